@@ -31,17 +31,8 @@ def cluster(_cluster):
 
 
 @pytest.fixture
-def start(bank, cluster):
-    runs = []
-
-    def start(*words):
-        runs.append(bank.start("--ray", cluster.address, *words, env=cluster.env))
-        return runs[-1]
-
-    yield start
-    for run in runs:
-        run.kill()
-        run.communicate()
+def spread(cluster):
+    return ["--ray", cluster.address], cluster.env
 
 
 def nothing_is_left(cluster):

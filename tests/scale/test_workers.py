@@ -26,17 +26,8 @@ def pay(world, amount: int):
 
 
 @pytest.fixture
-def start(bank):
-    runs = []
-
-    def start(*words):
-        runs.append(bank.start("--workers", 2, *words))
-        return runs[-1]
-
-    yield start
-    for run in runs:
-        run.kill()
-        run.communicate()
+def spread():
+    return ["--workers", 2], {}
 
 
 def workers(run):

@@ -1,9 +1,9 @@
-"""An event loop in a thread of its own, so that blocking code can use our coroutines, even inside a running loop."""
+"""Work that runs beside other work: an event loop in a thread of its own, a blocking call, or several coroutines."""
 
 import asyncio
 import contextlib
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
@@ -11,7 +11,10 @@ T = TypeVar("T")
 
 
 class BackgroundLoop:
-    """Starts on first use. Any thread but its own may call it."""
+    """Lets blocking code use our coroutines, even inside a running loop.
+
+    Starts on first use. Any thread but its own may call it.
+    """
 
     def __init__(self, name: str = "thinkingbox") -> None:
         self._name = name
@@ -75,6 +78,22 @@ async def apart(work: Callable[[], T]) -> T:
 
     threading.Thread(target=run, name="thinkingbox-apart", daemon=True).start()
     return await asyncio.wrap_future(outcome)
+
+
+async def together(work: Iterable[Awaitable[T]], *, cancel_on_error: bool = False) -> list[T]:
+    """Like `gather`, but nothing is still running when an error is raised: the rest finish, or are cancelled."""
+    pending = list(work)
+    if len(pending) == 1:
+        return [await pending[0]]
+    running = [asyncio.ensure_future(each) for each in pending]
+    try:
+        await asyncio.gather(*running, return_exceptions=not cancel_on_error)
+    except BaseException:
+        for each in running:
+            each.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
+        raise
+    return [each.result() for each in running]
 
 
 def _serve(loop: asyncio.AbstractEventLoop) -> None:

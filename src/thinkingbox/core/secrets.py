@@ -3,6 +3,8 @@
 Whoever reads a secret calls `protect`; whoever writes foreign text out calls `redact`.
 """
 
+from collections.abc import Mapping
+
 MASK = "***"
 
 # Masking "1" or "true" would garble every message, and hides nothing.
@@ -22,3 +24,8 @@ def redact(text: str) -> str:
     for value in _protected:
         text = text.replace(value, MASK)
     return text
+
+
+def secret_variables(environment: Mapping[str, str]) -> list[str]:
+    """The names of those that hold a secret, by which another process can protect it without being sent it."""
+    return [name for name, value in environment.items() if redact(value) != value]

@@ -16,7 +16,7 @@ from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.model import ModelFactory
-from thinkingbox.core.secrets import protect, redact
+from thinkingbox.core.secrets import protect, redact, secret_variables
 from thinkingbox.core.task import Task
 from thinkingbox.core.toolbox import Toolbox
 from thinkingbox.core.trial import Failure, Grade
@@ -119,7 +119,7 @@ class Grader:
             "judge_type": self._judge_type,
             "prompts": self._replaced_prompts,
             "live_session": relay.live_session,
-            "secret_variables": [name for name, value in self._env.items() if redact(value) != value],
+            "secret_variables": secret_variables(self._env),
             "timeout_signal": int(_TIMEOUT_SIGNAL),
             "timeout_message": too_slow,
         }

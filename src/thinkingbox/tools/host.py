@@ -4,8 +4,9 @@ import asyncio
 import sys
 from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Self, TypeVar
+from typing import Self
 
+from thinkingbox.core.background import together
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolDef
@@ -16,8 +17,6 @@ from thinkingbox.tools.pool import Connection, Pool, ProcessPool
 from thinkingbox.tools.remote import RemotePool
 from thinkingbox.tools.servers import ProcessServer, RemoteServer, Servers
 from thinkingbox.tools.toolbox import LocalToolbox, SessionOptions
-
-T = TypeVar("T")
 
 
 class LocalHost:
@@ -59,7 +58,7 @@ class LocalHost:
         """Get these servers ready to start quickly, and return each one's tools."""
         pools = [self._pool(name) for name in names]
         # A first start imports everything, however short the limit on a tool call.
-        tools = await _all(pool.prepare(max(self._timeout, 120)) for pool in pools)
+        tools = await together(pool.prepare(max(self._timeout, 120)) for pool in pools)
         async with self._shared:
             if self._search is None and any(pool.needs_search for pool in pools):
                 self._search = await self._resources.enter_async_context(search_service(model=self._search_model))
@@ -85,7 +84,7 @@ class LocalHost:
 
         abruptly = False
         try:
-            await _all(map(connect, state))
+            await together(map(connect, state))
             servers = {name: connections[name] for name in state}
             toolbox = LocalToolbox(servers, tools, options, search.engine if search else None, check_search)
             try:
@@ -97,7 +96,7 @@ class LocalHost:
             finally:
                 await _briefly(toolbox.tear_down(), 2 if abruptly else None)
         finally:
-            await _all(each.client.transport.close(abruptly=abruptly) for each in connections.values())
+            await together(each.client.transport.close(abruptly=abruptly) for each in connections.values())
 
     def _pool(self, name: str) -> Pool:
         if name not in self._pools:
@@ -147,16 +146,3 @@ async def _briefly(work: Awaitable[None], seconds: float | None) -> None:
         await asyncio.wait_for(work, seconds)
     except TimeoutError:
         return
-
-
-async def _all(work: Iterable[Awaitable[T]]) -> list[T]:
-    """Like `gather`, but nothing is still running when the first error is raised."""
-    pending = list(work)
-    if len(pending) == 1:
-        return [await pending[0]]
-    results = []
-    for outcome in await asyncio.gather(*pending, return_exceptions=True):
-        if isinstance(outcome, BaseException):
-            raise outcome
-        results.append(outcome)
-    return results

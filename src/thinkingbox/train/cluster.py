@@ -11,6 +11,7 @@ from typing import Self, Unpack
 
 from pydantic import BaseModel
 
+from thinkingbox.core.background import together
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
@@ -19,7 +20,7 @@ from thinkingbox.run.cluster.node import Node
 from thinkingbox.run.cluster.ray_site import RaySite
 from thinkingbox.run.cluster.relay import Models
 from thinkingbox.run.cluster.workers import MOST_TRIES, Cluster, Handlers
-from thinkingbox.train.environment import AsyncEnvironment, Environment, Options, together
+from thinkingbox.train.environment import AsyncEnvironment, Environment, Options
 from thinkingbox.train.rollouts import Policy, PolicyError, Rollout, Rules, ask_policy, configured_agent, roll_out
 from thinkingbox.train.wire import Action
 
@@ -46,7 +47,7 @@ class AsyncRayEnvironment(AsyncEnvironment):
         self, policy: Policy | None = None, size: int = 1, task: Task | None = None, *, seed: int | None = None
     ) -> list[Rollout]:
         task, seed = self._choose(task, seed)
-        return await together(self._roll_out(task, policy, seed) for _ in range(size))
+        return await together((self._roll_out(task, policy, seed) for _ in range(size)), cancel_on_error=True)
 
     async def _roll_out(self, task: Task, policy: Policy | None, seed: int) -> Rollout:
         raised: list[BaseException] = []

@@ -13,18 +13,16 @@ import random
 import weakref
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Self, TypedDict, TypeVar, Unpack
+from typing import Self, TypedDict, Unpack
 
 from thinkingbox.config import Config, load_config
-from thinkingbox.core.background import BackgroundLoop
+from thinkingbox.core.background import BackgroundLoop, together
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.tools.servers import Servers, load_servers
 from thinkingbox.train.rollouts import Play, Policy, Rollout, Rules, roll_out
 from thinkingbox.train.wire import Action
-
-T = TypeVar("T")
 
 _CLOSING_SECONDS = 30
 
@@ -128,7 +126,8 @@ class AsyncEnvironment:
     ) -> list[Rollout]:
         """Play a group to the end. With no `policy`, the config's agent plays."""
         task, seed = await self._chosen(task, seed)
-        return await together(roll_out(self.sandbox, task, policy, seed=seed, rules=self.rules) for _ in range(size))
+        group = (roll_out(self.sandbox, task, policy, seed=seed, rules=self.rules) for _ in range(size))
+        return await together(group, cancel_on_error=True)
 
     async def _chosen(self, task: Task | None, seed: int | None) -> tuple[Task, int]:
         task, seed = self._choose(task, seed)
@@ -154,7 +153,7 @@ class AsyncEnvironment:
         # After a step that was cut off, nobody knows which of its calls ran.
         over = list(steps)
         try:
-            await together(step() for step in steps.values())
+            await together((step() for step in steps.values()), cancel_on_error=True)
             over = [play for play in steps if play.rollout.done]
         finally:
             self._busy.difference_update(steps)
@@ -169,18 +168,6 @@ def _id_of(rollout: Rollout) -> str:
     if not isinstance(rollout, Rollout):
         raise InputError(f"Expected a rollout, and got a {type(rollout).__name__}. Pass what `reset` returned first.")
     return rollout.id
-
-
-async def together(work: Iterable[Awaitable[T]]) -> list[T]:
-    """Like `gather`, but the first error cancels the rest, and is raised once they have let go of their servers."""
-    running = [asyncio.ensure_future(each) for each in work]
-    try:
-        return await asyncio.gather(*running)
-    except BaseException:
-        for each in running:
-            each.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
-        raise
 
 
 class Options(TypedDict, total=False):

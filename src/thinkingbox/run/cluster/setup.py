@@ -14,7 +14,7 @@ from typing import Any
 
 from thinkingbox.config import Config
 from thinkingbox.core.errors import InputError
-from thinkingbox.core.secrets import protect, redact
+from thinkingbox.core.secrets import protect, secret_variables
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
 from thinkingbox.run.cluster.relay import without_models
@@ -52,7 +52,7 @@ class Setup:
         for name in servers_used(host.servers, tasks):
             if isinstance(entry := host.servers.entries[name], RemoteServer) and entry.credential:
                 raise InputError(f"Server {name} has someone sign in, and workers cannot ask. Give it `headers`.")
-        secret = [name for name, value in os.environ.items() if redact(value) != value]
+        secret = secret_variables(os.environ)
         return Setup(without_models(sandbox.config), host.servers, host.python, list(tasks), list(sys.path), secret)
 
     async def sandbox_here(self, fetch: Fetch, **options: Any) -> Sandbox:
