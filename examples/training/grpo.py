@@ -62,7 +62,7 @@ def main():
                 entry = {"step": trainer.state.global_step, "reward": rollout.reward, "rows": len(rollout.rows)}
                 entry["messages"] = rollout.messages
                 report.append(entry | (checked(trainer, batch, n) if options.check else {}))
-                print(json.dumps(report[-1]), flush=True)
+                print(json.dumps({key: value for key, value in report[-1].items() if key != "messages"}), flush=True)
             return batch
 
         trainer = GRPOTrainer(
@@ -92,11 +92,16 @@ def main():
 
     summary = {
         "steps": trainer.state.global_step,
+        "rewards": [entry["reward"] for entry in report],
         "gradient_norms": [entry["grad_norm"] for entry in trainer.state.log_history if "grad_norm" in entry],
         "largest_weight_change": small.largest_change(before, model),
     }
+    if options.check:
+        summary["largest_logprob_error"] = max(entry["logprob_error"] for entry in report)
     Path(options.output, "report.json").write_text(json.dumps(summary | {"rollouts": report}, indent=1))
     print(summary)
+    if summary.get("largest_logprob_error", 0) > 1e-3:
+        raise SystemExit("The check failed: a row's logprobs are not those of the model's own forward pass.")
 
 
 if __name__ == "__main__":

@@ -11,9 +11,9 @@ import pytest
 from openai.types.chat import ChatCompletionMessage
 
 from tests.endpoint import Raw
-from tests.run.project import pays
+from tests.run.project import Project, pays
 from tests.train.ledger import SERVERS, pay, play, task
-from thinkingbox import train
+from thinkingbox import load_tasks, train
 from thinkingbox.config import Limits
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.sandbox import Sandbox
@@ -213,3 +213,10 @@ def test_the_package_offers_the_names_that_its_page_lists():
     names = sorted(listed.partition(".")[0].split("`")[1::2])
 
     assert [getattr(train, name).__name__ for name in train.__all__] == names
+
+
+def test_the_servers_beside_the_dataset_are_found(tmp_path, endpoint, tb):
+    Project(tmp_path, endpoint, tb).save()
+
+    with train.Environment(load_tasks(tmp_path / "dataset", "plain")) as env:
+        assert play(env, [pay(), "Paid. <DONE>"]).reward == 1

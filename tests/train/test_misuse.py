@@ -14,6 +14,30 @@ def test_an_environment_takes_only_tasks(tasks):
         Environment(tasks)
 
 
+@pytest.mark.parametrize("option", ["config", "servers", "rules"])
+def test_an_option_given_as_a_dict_is_explained(option):
+    with pytest.raises(InputError, match=f"`{option}` must be .*, not a dict"):
+        Environment([TASK], **{option: {"tokens": True}})
+
+
+def test_a_group_that_is_asked_for_wrongly_is_explained_and_uses_up_no_task():
+    with Environment(iter([TASK])) as env:
+        for misuse, words in (
+            (lambda: env.roll_out(8), "size=8"),
+            (lambda: env.roll_out(size=8), "Give `roll_out` a policy"),
+            (lambda: env.roll_out(lambda rollout: None, size=0), "`size` must be"),
+            (lambda: env.reset_group(TASK), "`size` must be"),
+        ):
+            with pytest.raises(InputError, match=words):
+                misuse()
+
+        group = env.reset_group(2)
+        with pytest.raises(InputError, match="`actions` must be a list"):
+            env.step_many(group, "Hi")
+        with pytest.raises(InputError, match="`rollouts` must be a list"):
+            env.step_many(group[0], ["Hi"])
+
+
 def test_an_argument_of_the_wrong_kind_is_explained_and_the_episode_goes_on():
     with Environment([TASK]) as env:
         rollout = env.reset()

@@ -46,7 +46,8 @@ class AsyncRayEnvironment(AsyncEnvironment):
     async def roll_out(
         self, policy: Policy | None = None, size: int = 1, task: Task | None = None, *, seed: int | None = None
     ) -> list[Rollout]:
-        task, seed = self._choose(task, seed)
+        self._check_player(policy)
+        task, seed = self._choose(size, task, seed)
         return await together((self._roll_out(task, policy, seed) for _ in range(size)), cancel_on_error=True)
 
     async def _roll_out(self, task: Task, policy: Policy | None, seed: int) -> Rollout:

@@ -12,8 +12,9 @@ import asyncio
 import random
 import weakref
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
+from numbers import Integral
 from pathlib import Path
-from typing import Self, TypedDict, Unpack
+from typing import Any, Self, TypedDict, Unpack
 
 from thinkingbox.config import Config, load_config
 from thinkingbox.core.background import BackgroundLoop, together
@@ -23,6 +24,7 @@ from thinkingbox.sandbox import Sandbox
 from thinkingbox.tools.servers import Servers, load_servers
 from thinkingbox.train.rollouts import Play, Policy, Rollout, Rules, roll_out
 from thinkingbox.train.wire import Action
+from thinkingbox.worlds.host import folders_of
 
 _CLOSING_SECONDS = 30
 
@@ -51,6 +53,9 @@ class AsyncEnvironment:
         """`config` names the simulated user and the judge. `seed` fixes the order of tasks and their groups' seeds."""
         if isinstance(tasks, str | Task) or not isinstance(tasks, Iterable):
             raise InputError(f"Expected a list of tasks, and got a {type(tasks).__name__}. See `load_tasks`.")
+        _expect("config", config, Config | Path | str | None, "the path of a config file")
+        _expect("servers", servers, Servers | Path | str | None, "the path of a servers.yaml")
+        _expect("rules", rules, Rules | None, "a Rules(...)")
         self.rules = rules or Rules()
         self._known = list(tasks) if isinstance(tasks, Collection) else []
         for task in self._known:
@@ -60,11 +65,11 @@ class AsyncEnvironment:
         self._plays: dict[str, Play] = {}
         self._busy: set[Play] = set()
         self._entered = False
-        self.sandbox = Sandbox(
-            load_config(config) if isinstance(config, Path | str) else config,
-            load_servers(Path(servers)) if isinstance(servers, Path | str) else servers,
-            servers_python=servers_python,
-        )
+        config = load_config(config) if isinstance(config, Path | str) else config or Config()
+        if not isinstance(servers, Servers):
+            dataset = next((folders[-1] for folders in map(folders_of, self._known) if folders), None)
+            servers = load_servers(Path(servers) if servers else None, None if config.mcp_proxy else dataset)
+        self.sandbox = Sandbox(config, servers, servers_python=servers_python)
 
     async def __aenter__(self) -> Self:
         await self.sandbox.__aenter__()
@@ -98,7 +103,7 @@ class AsyncEnvironment:
 
     async def reset_group(self, size: int, task: Task | None = None, *, seed: int | None = None) -> list[Rollout]:
         """Open `size` episodes that share a task and a seed, each with tools of its own."""
-        task, seed = await self._chosen(task, seed)
+        task, seed = await self._chosen(size, task, seed)
         plays = [Play(self.sandbox, task, seed, self.rules) for _ in range(size)]
         self._plays |= {play.id: play for play in plays}
         return await self._advance({play: play.start for play in plays})
@@ -110,6 +115,9 @@ class AsyncEnvironment:
 
     async def step_many(self, rollouts: Sequence[Rollout], actions: Sequence[Action | None]) -> list[Rollout]:
         """Step them all at once, or none if an action is unusable. One that is `done` is returned as it is."""
+        _expect("rollouts", rollouts, Collection, "a list")
+        if isinstance(actions, str | dict) or not isinstance(actions, Collection):
+            raise InputError("`actions` must be a list, with one action for each rollout.")
         if len(rollouts) != len(actions) or len(set(map(_id_of, rollouts))) != len(rollouts):
             raise InputError("Give each rollout once, and one action for each.")
         plays = [None if rollout.done else self._playing(rollout) for rollout in rollouts]
@@ -125,18 +133,27 @@ class AsyncEnvironment:
         self, policy: Policy | None = None, size: int = 1, task: Task | None = None, *, seed: int | None = None
     ) -> list[Rollout]:
         """Play a group to the end. With no `policy`, the config's agent plays."""
-        task, seed = await self._chosen(task, seed)
+        self._check_player(policy)
+        task, seed = await self._chosen(size, task, seed)
         group = (roll_out(self.sandbox, task, policy, seed=seed, rules=self.rules) for _ in range(size))
         return await together(group, cancel_on_error=True)
 
-    async def _chosen(self, task: Task | None, seed: int | None) -> tuple[Task, int]:
-        task, seed = self._choose(task, seed)
+    def _check_player(self, policy: Policy | None) -> None:
+        if policy is not None and not callable(policy):
+            raise InputError(f"The policy is {policy!r:.60}, not a function. For a group of 8, write roll_out(size=8).")
+        if policy is None and not self.sandbox.config.agent_model:
+            raise InputError("Nobody can play. Give `roll_out` a policy, or the config an orchestrator.agent_model.")
+
+    async def _chosen(self, size: int, task: Task | None, seed: int | None) -> tuple[Task, int]:
+        task, seed = self._choose(size, task, seed)
         await self.sandbox.prepare([task])
         return task, seed
 
-    def _choose(self, task: Task | None, seed: int | None) -> tuple[Task, int]:
+    def _choose(self, size: int, task: Task | None, seed: int | None) -> tuple[Task, int]:
         if not self._entered:
             raise InputError("The environment is not open. Use it inside `with` or `async with`.")
+        if not isinstance(size, Integral) or size < 1:
+            raise InputError(f"`size` must be a whole number of at least 1, not {size!r:.60}.")
         task, drawn = self.draw() if task is None else (task, self._dice.getrandbits(31))
         self.rules.admit(task)
         return task, drawn if seed is None else seed
@@ -162,6 +179,11 @@ class AsyncEnvironment:
 
     async def _drop(self, ids: list[str]) -> None:
         await asyncio.gather(*(play.close() for each in ids if (play := self._plays.pop(each, None))))
+
+
+def _expect(name: str, value: object, kind: Any, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"`{name}` must be {wanted}, not a {type(value).__name__}.")
 
 
 def _id_of(rollout: Rollout) -> str:
