@@ -16,6 +16,7 @@ from thinkingbox.core.background import apart
 from thinkingbox.search import store
 from thinkingbox.search.api import Api
 from thinkingbox.search.embedder import Embedder
+from thinkingbox.search.limits import PausingLimits
 from thinkingbox.search.passages import passages
 from thinkingbox.search.protocol import DEFAULT_MODEL
 from thinkingbox.search.ranking import Ranker
@@ -60,13 +61,32 @@ async def test_no_search_waits_while_other_documents_are_first_embedded(embedder
         reply = await client.get(f"/collections/{name}/documents/search?q=run&query_by=embedding")
         return (await reply.json())["found"]
 
-    async with Client(Server(Api(ranker, pytest.fail).application())) as client:
+    events = []
+    async with Client(Server(Api(ranker, lambda event, _: events.append(event)).application())) as client:
         waiting = asyncio.gather(found("one", "New.", "Newer."), found("twin", "New.", "Newer."))
         await apart(lambda: both_busy.wait(60))
         assert await found("old", "Known to an earlier run.") == 1
         assert not waiting.done()
         release.set()
         assert (await waiting, sorted(embedded)) == ([2, 2], ["New.", "Newer."])
+    assert events == ["embedding", "embedded"]
+
+
+async def test_a_limit_stands_still_while_paused_and_then_runs_out():
+    limits = PausingLimits()
+
+    async def hang():
+        async with limits.timeout(0.01):
+            await asyncio.Event().wait()
+
+    calls = [asyncio.create_task(hang())]
+    await asyncio.sleep(0)
+    limits.pause()
+    calls.append(asyncio.create_task(hang()))
+    done, _ = await asyncio.wait(calls, timeout=0.05)
+    assert not done
+    limits.resume()
+    assert [type(each) for each in await asyncio.gather(*calls, return_exceptions=True)] == [TimeoutError] * 2
 
 
 def test_the_cache_tells_models_apart_and_takes_many_writers(tmp_path):

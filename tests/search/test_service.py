@@ -1,4 +1,5 @@
 import asyncio
+import logging
 import os
 import signal
 import socket
@@ -102,6 +103,33 @@ async def test_an_embedder_that_breaks_on_a_search_is_an_outage(port, model_fold
             urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url)
         await until(lambda: service.outages == 1)
         assert "A search failed" in caplog.text
+
+
+async def test_a_first_search_stops_every_runs_limits_and_giving_up_on_it_is_an_outage(
+    port, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setenv("THINKINGBOX_CACHE", str(tmp_path))
+    caplog.set_level(logging.INFO, "thinkingbox")
+
+    async def hang(service):
+        async with service.limits.timeout(0.01):
+            await asyncio.Event().wait()
+
+    async with search_service(port=port, model=SMALL_MODEL) as first:
+        # The test ends long before these are embedded.
+        fill(connect(port), "trial", {"long.md": "\n".join(f"Rule {n} " * 40 for n in range(10_000))})
+        _, caller = await asyncio.open_connection("127.0.0.1", port)
+        caller.write(b"GET /collections/trial/documents/search?q=rule&query_by=embedding HTTP/1.0\r\n\r\n")
+        await until(lambda: caplog.text.count("Embedding new documents") == 1)
+        async with search_service(port=port, model=SMALL_MODEL) as late:
+            await until(lambda: caplog.text.count("Embedding new documents") == 2)
+            calls = [asyncio.create_task(hang(service)) for service in (first, late)]
+            done, _ = await asyncio.wait(calls, timeout=0.05)
+            assert (done, first.outages) == (set(), 0)
+            caller.close()
+            await until(lambda: first.outages == late.outages == 1)
+            assert "stopped waiting" in caplog.text
+    assert [type(each) for each in await asyncio.gather(*calls, return_exceptions=True)] == [TimeoutError] * 2
 
 
 async def test_a_model_that_cannot_be_used_stops_the_run_up_front(port, model_folder, tmp_path, monkeypatch):

@@ -21,14 +21,20 @@ if TYPE_CHECKING:
 _MAX_SEARCHES = 50
 _EMBEDDERS = 2
 """Each has at most half the cores, which the trials do not need while they wait for their first search."""
+_GAVE_UP = (
+    "A tool server stopped waiting while its documents were first embedded. "
+    "If this keeps happening, raise its Typesense client's connection_timeout_seconds."
+)
 
 
 class Api:
-    def __init__(self, ranker: "asyncio.Future[Ranker]", on_outage: Callable[[str], None]) -> None:
+    def __init__(self, ranker: "asyncio.Future[Ranker]", announce: Callable[[str, str], None]) -> None:
+        """`announce` tells the runs of an event, with its message."""
         self._ranker = ranker
-        self._on_outage = on_outage
+        self._announce = announce
         self._store = Store()
         self._embedders = ThreadPoolExecutor(_EMBEDDERS)
+        self._being_embedded: list[tuple[str, ...]] = []
         # Trials that post the same documents wait for the same work.
         self._embedded = lru_cache(32)(lambda ranker, texts: asyncio.create_task(self._embed(ranker, texts)))
 
@@ -47,7 +53,7 @@ class Api:
             except Exception as error:
                 # Tool servers turn this reply into ordinary tool text, so the runs must hear of it from us.
                 message = f"{type(error).__name__}: {error}"
-                self._on_outage(message)
+                self._announce("outage", message)
                 return reply({"message": f"The embedded search failed. {message}"}, 500)
 
         app = web.Application(middlewares=[errors], client_max_size=MAX_BODY)
@@ -113,14 +119,28 @@ class Api:
         # Shielded, or a caller that hangs up would cancel for everyone the work that it was waiting for.
         ranker = await asyncio.shield(self._ranker)
         if texts := search.texts_to_embed:
-            await asyncio.shield(self._embedded(ranker, texts))
+            try:
+                await asyncio.shield(self._embedded(ranker, texts))
+            except asyncio.CancelledError:
+                # Its tool server may now tell the agent that the search failed.
+                if texts in self._being_embedded:
+                    self._announce("outage", _GAVE_UP)
+                raise
         return await asyncio.to_thread(search.run, ranker)
 
     async def _embed(self, ranker: "Ranker", texts: tuple[str, ...]) -> None:
         """Away from the ranking thread, so that no other search waits. What fails here fails again in the search."""
         loop, new = asyncio.get_running_loop(), await asyncio.to_thread(ranker.unembedded, texts)
+        if not new:
+            return
+        if not self._being_embedded:
+            self._announce("embedding", "")
+        self._being_embedded.append(texts)
         work = (loop.run_in_executor(self._embedders, ranker.embed, text) for text in new)
         await asyncio.gather(*work, return_exceptions=True)
+        self._being_embedded.remove(texts)
+        if not self._being_embedded:
+            self._announce("embedded", "")
 
 
 def _accept_only(request: web.Request, *names: str) -> None:

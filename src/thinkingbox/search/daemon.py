@@ -32,13 +32,15 @@ class _Leases:
     def __init__(self, model: str) -> None:
         self._model = model
         self._holders: set[asyncio.Queue[bytes]] = set()
-        self._state = b""
+        self._state = self._activity = b""
         self.held = asyncio.Event()
         self._exit = self._exit_in(_FIRST_LEASE_SECONDS)
 
     def announce(self, event: str, message: str = "") -> None:
         line = dumps({"event": event, "model": self._model, "message": redact(message)[:2000]}) + b"\n"
-        if event != "outage":
+        if event in ("embedding", "embedded"):
+            self._activity = line
+        elif event != "outage":
             self._state = line
         for holder in self._holders:
             holder.put_nowait(line)
@@ -46,7 +48,7 @@ class _Leases:
     async def hold(self, request: web.Request) -> web.StreamResponse:
         """Runs until the connection closes, which cancels it."""
         lines: asyncio.Queue[bytes] = asyncio.Queue()
-        lines.put_nowait(self._state)
+        lines.put_nowait(self._state + self._activity)
         self._holders.add(lines)
         self._exit.cancel()
         self.held.set()
@@ -80,7 +82,7 @@ async def _serve(model: str, listener: socket.socket) -> None:
     loop.set_default_executor(ThreadPoolExecutor(1))
     ranker: asyncio.Future[Ranker] = loop.create_future()
     leases = _Leases(model)
-    app = Api(ranker, lambda message: leases.announce("outage", message)).application()
+    app = Api(ranker, leases.announce).application()
     app.router.add_get(LEASE_PATH, leases.hold, allow_head=False)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
     await runner.setup()

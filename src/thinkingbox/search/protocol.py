@@ -1,7 +1,8 @@
 """What the search process and the runs that hold it agree on.
 
 A lease is a GET whose reply never ends. Each line of it is `{event, model, message}`: `downloading`, then `ready`
-or `failed`, then an `outage` for every search that failed through no fault of the caller.
+or `failed`, then an `outage` for every search that failed through no fault of the caller. In between,
+`embedding` and `embedded` bracket each time in which searches wait for new documents.
 """
 
 import os

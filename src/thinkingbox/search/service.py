@@ -13,13 +13,14 @@ import sys
 import threading
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import aiohttp
 
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json, loads
+from thinkingbox.search.limits import PausingLimits
 from thinkingbox.search.protocol import DEFAULT_MODEL, HOST, LEASE_PATH, OURS_HEADER, THREADS
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,8 @@ class SearchService:
     """`typesense` or `embedded:<model>`. Rankings differ between engines."""
     outages: int = 0
     """Grows whenever a search may have failed. A trial during which it grew must not be graded."""
+    limits: PausingLimits = field(default_factory=PausingLimits)
+    """For operations that may search."""
 
 
 @asynccontextmanager
@@ -120,9 +123,7 @@ class _Holder:
             if lease is None:
                 await self._watch_typesense(service)
                 continue
-            while event := await _next_event(lease.events):
-                service.outages += 1
-                log.warning("A search failed: %s", event.get("message"))
+            await _follow(service, lease)
             service.outages += 1
             log.warning("The search service stopped. Restarting it.")
             lease.events.close()
@@ -205,6 +206,26 @@ class _Holder:
             f"The tool servers expect search on {HOST}:{self._port}, but that port cannot be opened and does not "
             f"answer like Typesense. Stop the program that holds it; `ss -ltnp sport = :{self._port}` names it."
         )
+
+
+async def _follow(service: SearchService, lease: _Lease) -> None:
+    """Act on our service's events until it stops."""
+    has_said = False
+    try:
+        while event := await _next_event(lease.events):
+            match event.get("event"):
+                case "embedding":
+                    service.limits.pause()
+                    if not has_said:
+                        log.info("Embedding new documents for search. This can take minutes, and happens once.")
+                    has_said = True
+                case "embedded":
+                    service.limits.resume()
+                case "outage":
+                    service.outages += 1
+                    log.warning("A search failed: %s", event.get("message"))
+    finally:
+        service.limits.resume()
 
 
 async def _next_event(events: aiohttp.ClientResponse) -> Json | None:
