@@ -47,6 +47,16 @@ async def test_a_deferred_bundle_trusts_what_it_holds_and_nothing_else(tmp_path,
             site.shutdown()
 
 
+async def test_a_bundle_that_was_edited_is_read_again(tmp_path):
+    bundle = tmp_path / "ca.pem"
+    bundle.write_text(certifi.contents())
+    count = "len(ssl.create_default_context(cafile='ca.pem').get_ca_certs())"
+    add = f"open('ca.pem', 'a').write({trustme.CA().cert_pem.bytes().decode()!r})"
+    async with host_of(write_server(tmp_path, "import ssl", f"[{count}, {add}, {count}]"), cwd=str(tmp_path)) as host:
+        [(before, _, after)] = await probes(host, 1)
+    assert after == before + 1
+
+
 @pytest.mark.parametrize("early", [[], ["small"]])
 async def test_a_schema_reflects_the_state_when_it_was_asked_for(tmp_path, early):
     size = "helper.Order.model_json_schema()['properties']['size']['enum']"

@@ -24,8 +24,9 @@ from typing import Any, NoReturn
 from .family import shut_down
 from .inputs import READ, state_of
 from .picture import Picture, surroundings
-from .rehearsal import rehearse
+from .rehearsal import Rehearsals
 from .shortcuts import Schemas, cache_subclass_checks, defer_certificates
+from .stdio import serve_without_threads
 from .watch import Impure, Watch
 
 LIBRARY_ROOTS = tuple(
@@ -53,11 +54,12 @@ class Program:
     def __init__(self, mode: str, target: str, arguments: list[str]) -> None:
         """With the mode `package`, only that is imported, and each fork then goes on to `load` one of its modules."""
         self.package = target.partition(".")[0] if mode != "script" else None
-        self.settled = self.has_rehearsed = False
+        self.settled = False
         self.stamps: dict[tuple[str, str], object] = {}
         self.lessons: list[list[Any]] = []
         self.schemas = Schemas()
         self.watch = Watch(self.is_own)
+        self.rehearsals = Rehearsals(self.watch)
         self.retained = sys.modules["__main__"]
         self.main = sys.modules["__main__"] = types.ModuleType("__main__")
         sys.argv = [target, *arguments]
@@ -111,11 +113,10 @@ class Program:
         try:
             with self.watch.imports():
                 yield
-            if "fastmcp" in sys.modules and not self.has_rehearsed:
-                self.has_rehearsed = True
-                rehearse(self.watch)
-            self.stamp_sources()
             defer_certificates()
+            self.rehearsals.run()
+            self.stamp_sources()
+            serve_without_threads()
             cache_subclass_checks(self.own_modules())
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)

@@ -1,4 +1,4 @@
-"""FastMCP does much on first use, which each fork would repeat. A throwaway server of ours does it ahead."""
+"""Some libraries do much on first use, which each fork would repeat. Throwaway objects of ours do it ahead."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from .watch import Watch
@@ -15,27 +16,42 @@ _ROUNDS = 8
 _SECONDS = 20
 
 
-def rehearse(watch: Watch) -> None:
-    """Only if a fork that tries it first leaves nothing behind, so that no server is made cold by our doing."""
-    pid = os.fork()
-    if pid == 0:
-        try:
-            signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.alarm(_SECONDS)
-            with watch.imports():
-                _serve_once()
-            os._exit(0)
-        finally:
-            os._exit(1)
-    if os.waitpid(pid, 0)[1] == 0:
-        state = random.getstate()
-        with watch.imports():
-            for _ in range(_ROUNDS):
-                _serve_once()
-        random.setstate(state)
+class Rehearsals:
+    def __init__(self, watch: Watch) -> None:
+        self.watch = watch
+        self.waiting = {"fastmcp": _serve, "httpx": _make_a_client}
+
+    def run(self) -> None:
+        """Each once, as soon as the program has imported its library."""
+        for library in [name for name in self.waiting if name in sys.modules]:
+            use = self.waiting.pop(library)
+            if self.is_harmless(use):
+                state = random.getstate()
+                with self.watch.imports():
+                    for _ in range(_ROUNDS):
+                        use()
+                random.setstate(state)
+
+    def is_harmless(self, use: Callable[[], None]) -> bool:
+        """A fork tries it first, so that no server is made cold by our doing."""
+        pid = os.fork()
+        if pid == 0:
+            try:
+                signal.signal(signal.SIGALRM, signal.SIG_DFL)
+                signal.alarm(_SECONDS)
+                with self.watch.imports():
+                    use()
+                os._exit(0)
+            finally:
+                os._exit(1)
+        return os.waitpid(pid, 0)[1] == 0
 
 
-def _serve_once() -> None:
+def _make_a_client() -> None:
+    sys.modules["httpx"].Client().close()
+
+
+def _serve() -> None:
     fastmcp, asyncio = sys.modules["fastmcp"], sys.modules["asyncio"]
     server = fastmcp.FastMCP("rehearsal")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import functools
+import os
 import sys
 import types
 from collections.abc import Callable
@@ -25,11 +26,10 @@ def defer_certificates() -> None:
 
     def load_verify_locations(context: Any, cafile: Any = None, capath: Any = None, cadata: Any = None) -> None:
         if cafile and not capath and not cadata and context.protocol == ssl.PROTOCOL_TLS_CLIENT:
-            with contextlib.suppress(OSError, TypeError), open(cafile, "rb") as file:
-                pem = file.read()
-                # Only as a file can it hold revocation lists or trust settings.
-                if len(pem) > _BUNDLE_BYTES and 0 < pem.count(b"-BEGIN ") == pem.count(b"-BEGIN CERTIFICATE-"):
-                    vars(context).setdefault("_deferred", []).append(pem.decode("ascii", "ignore"))
+            with contextlib.suppress(OSError, TypeError):
+                found = os.stat(cafile)
+                if found.st_size > _BUNDLE_BYTES and (pem := _bundle(cafile, found.st_ino, found.st_ctime_ns)):
+                    vars(context).setdefault("_deferred", []).append(pem)
                     return
         load(context, cafile, capath, cadata)
 
@@ -47,6 +47,15 @@ def defer_certificates() -> None:
     ssl.SSLContext.load_verify_locations = load_verify_locations
     for name in ("_wrap_socket", "_wrap_bio", "get_ca_certs", "cert_store_stats"):
         setattr(ssl.SSLContext, name, loading_first(getattr(ssl.SSLContext, name)))
+
+
+@functools.lru_cache(4)
+def _bundle(path: Any, *version: int) -> str | None:
+    with open(path, "rb") as file:
+        pem = file.read()
+    # Only as a file can it hold revocation lists or trust settings.
+    is_plain = 0 < pem.count(b"-BEGIN ") == pem.count(b"-BEGIN CERTIFICATE-")
+    return pem.decode("ascii", "ignore") if is_plain else None
 
 
 def cache_subclass_checks(modules: list[types.ModuleType]) -> None:
