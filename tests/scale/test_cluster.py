@@ -171,19 +171,17 @@ ROLLOUTS = """
 import json, shutil, sys
 from pathlib import Path
 from thinkingbox.datasets.select import load_tasks
-from thinkingbox.tools.servers import load_servers
 from thinkingbox.train.cluster import RayEnvironment
 from thinkingbox.train.wire import Sample
 
 tasks = load_tasks(dataset=Path("dataset"), agent="plain", inputs=Path("dataset/test_case"))
-servers = load_servers(dataset=Path("dataset"))
 
 def policy(rollout):
     call = {"id": "1", "type": "function", "function": {"name": "pay", "arguments": '{"amount": 10}'}}
     message = "Paid. <DONE>" if rollout.steps else {"tool_calls": [call]}
     return Sample(message, [1, 2, 3][: 1 + 2 * rollout.steps], [2], [-0.5])
 
-with RayEnvironment(tasks, address=sys.argv[1], config="config.yaml", servers=servers) as env:
+with RayEnvironment(tasks, address=sys.argv[1], config="config.yaml") as env:
     for name in ("servers", "support", "dataset"):
         shutil.rmtree(name)
     by_model = [env.roll_out(None, 2, task, seed=5) for task in tasks]
@@ -205,7 +203,7 @@ def test_rollouts_run_on_both_nodes_with_the_policy_in_the_driver(bank, cluster)
     command = [sys.executable, "-c", ROLLOUTS, cluster.address]
     done = subprocess.run(command, cwd=bank.folder, env=os.environ | cluster.env, capture_output=True, text=True)
 
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and "was lost" not in done.stderr, done.stderr
     seen = json.loads(done.stdout)
     assert seen["rewards"] == [[reward] * 2 for reward in (1, 0, 1, 1, 0, 1)]
     assert seen["masks"] == [[1, 0, 1]] * 2

@@ -1,19 +1,22 @@
 """What is sent to nodes, and the errors that need no cluster."""
 
 import asyncio
+import contextlib
 import os
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from tests.scale.bank import KEY, RIGHT_TOTAL
 from thinkingbox.config import load_config
-from thinkingbox.core.errors import InputError
+from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.datasets.select import load_tasks
-from thinkingbox.run.cluster import shipment
+from thinkingbox.run.cluster import shipment, workers
 from thinkingbox.run.cluster.gathering import gather
+from thinkingbox.run.cluster.site import Machine
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.tools.environment import resolution_date
 from thinkingbox.tools.servers import load_servers
@@ -88,7 +91,8 @@ def test_an_address_where_no_ray_answers_is_an_error_that_keeps_earlier_results(
         assert f"No Ray cluster answers at {closed}" in bank.infer("--ray", closed, code=1).stderr
     web = bank.endpoint.base_url.split("/")[2]
     assert "something else listens there" in bank.infer("--ray", web, code=1).stderr
-    assert "is not a Ray address" in bank.infer("--ray", f"ray://{web}", code=1).stderr
+    assert "are not supported" in bank.infer("--ray", f"ray://{web}", code=1).stderr
+    assert "is not a Ray address" in bank.infer("--ray", "127.0.0.1", code=1).stderr
     assert bank.output.read_text() == "earlier\n"
 
 
@@ -98,6 +102,16 @@ def test_without_ray_the_error_says_what_to_install(bank):
     done = subprocess.run(command, cwd=bank.folder, capture_output=True, text=True)
 
     assert done.returncode == 1 and "pip install 'thinkingbox[ray]'" in done.stderr and "Traceback" not in done.stderr
+
+
+async def test_a_cluster_without_cpus_is_said_to_have_none(gathered, monkeypatch):
+    async def machines():
+        return {"head": Machine("the head", workers=0, cpus=0)}
+
+    monkeypatch.setattr(workers, "_EMPTY_SECONDS", 0.01)
+    site = SimpleNamespace(name="The cluster", setup=gathered()[0], joined=contextlib.nullcontext, machines=machines)
+    with pytest.raises(ThinkingBoxError, match="The cluster has no node with CPUs"):
+        await workers.Cluster(site, Sandbox()).__aenter__()
 
 
 def test_a_worker_whose_driver_falls_silent_ends():

@@ -88,8 +88,7 @@ async def aevaluate(
         batch = Batch(Attempts(sandbox), plan, journal, size=options.get("concurrency", 5), patience=patience)
         batch.observers.append(lambda trial, fresh: trials.append(trial))
         metadata = RunMetadata(batch, journal.path)
-        async with sandbox:
-            await sandbox.prepare(plan.tasks)
+        async with batch.attempts.ready_for(plan.tasks):
             if resume:
                 batch.resume(own=True, previous=None)
             else:

@@ -39,7 +39,7 @@ class RaySite:
     setup: Setup
 
     def __init__(self, address: str, sandbox: Sandbox, tasks: Sequence[Task]) -> None:
-        self.name = f"The Ray cluster at {address}"
+        self.name = f"The Ray cluster {_located(address)}"
         self.setup, shipment = gather(sandbox, tasks)
         self.files = shipment.packed
         self._address = address
@@ -84,7 +84,9 @@ async def _joined(address: str) -> AsyncIterator[None]:
         if not isinstance(error, Exception):
             raise
         why = str(error).strip() or f"No answer in {_JOIN_SECONDS} seconds."
-        raise ThinkingBoxError(f"Cannot join the Ray cluster at {address}. {why}\n{_WHERE}") from None
+        if address == "auto" and "any running Ray instance" in why:
+            why = "None is running."
+        raise ThinkingBoxError(f"Cannot join the Ray cluster {_located(address)}. {why}\n{_WHERE}") from None
     try:
         yield
     finally:
@@ -93,7 +95,13 @@ async def _joined(address: str) -> AsyncIterator[None]:
             await asyncio.wait_for(apart(ray.shutdown), _KNOCK_SECONDS)
 
 
+def _located(address: str) -> str:
+    return "on this machine" if address == "auto" else f"at {address}"
+
+
 def _knock(address: str) -> None:
+    if address.startswith("ray://"):
+        raise InputError(f"Ray Client addresses, such as {address}, are not supported. {_WHERE}")
     try:
         parts = urlsplit(f"//{address}")
         if not (parts.hostname and parts.port) or parts.path:

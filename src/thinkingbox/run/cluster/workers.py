@@ -70,7 +70,8 @@ class Cluster:
             await resources.enter_async_context(self._site.joined())
             resources.push_async_callback(self._dismiss)
             self._staff(await self._site.machines())
-            resources.callback(asyncio.create_task(self._watch()).cancel)
+            self._watching = asyncio.create_task(self._watch())
+            resources.callback(self._watching.cancel)
             first = list(self._workers)
             while not self._refusal and any(not worker.ready for worker in first if worker in self._workers):
                 await self._change()
@@ -118,6 +119,8 @@ class Cluster:
             try:
                 await asyncio.wait_for(self._change(), None if self._workers else _EMPTY_SECONDS)
             except TimeoutError:
+                if not (self._is_open or self._refusal):
+                    raise ThinkingBoxError(f"{self._site.name} has no node with CPUs. Add one.") from None
                 problem = f"{self._site.name} has no worker left that can run trials."
                 raise ThinkingBoxError(f"{problem} {self._refusal or ''}".strip()) from None
         return min(ready, key=lambda worker: (len(worker.jobs) + 1) / worker.cpus)
@@ -163,7 +166,8 @@ class Cluster:
         except* Exception as errors:
             log.debug("%s", lost, exc_info=errors)
         finally:
-            if self._is_open:
+            # A loop that winds down cancels all its tasks before we are closed, which is no loss.
+            if self._is_open and not self._watching.cancelling():
                 log.warning("%s%s", lost, f" Trials in flight there: {len(worker.jobs)}." if worker.jobs else "")
             worker.link.close(lost)
             self._strikes[worker.place] += not worker.ready
