@@ -52,6 +52,7 @@ BAD_RECORDS = {
     "a list": (lambda line: "[]", ":2: this is not a test"),
     "a result": (lambda line: '{"uid": "a", "messages": []}', "holds results"),
     "no query": (lambda line: line.replace('"query"', '"question"'), ":2: `query` is missing"),
+    "twice": (lambda line: line.replace('"query"', '"query":"","query"'), ":2: `query` is given twice"),
     "bad code": (lambda line: line.replace("import json", "import"), ":2: in line 1 of `test_code`"),
     "deep": (lambda line: line.replace('["Dune"]', "[" * 400 + "]" * 400), ":2: this is nested more than 100"),
     "deeper": (lambda line: line.replace('["Dune"]', "[" * 10**5 + "]" * 10**5), ":2: .*nested"),

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from thinkingbox.core.errors import InputError
-from thinkingbox.files.yaml import dump_yaml, parse_yaml
+from thinkingbox.files.yaml import dump_yaml, load_yaml, parse_yaml
 
 texts = st.text(st.characters(exclude_categories=["Cs"])) | st.text(" \n\t\r:#-'\"a1\x85\u2028😀")
 tricky = st.sampled_from(["NO", "01234", "12:30", "2024-01-02", "~", "", "1e3", "<<", "=", "a\n\n", " a\nb"])
@@ -72,6 +72,12 @@ def test_multi_line_text_is_dumped_as_a_block():
 def test_a_duplicate_key_is_reported(caplog):
     assert parse_yaml("a: 1\nb: 2\na: 3\n", "f", first_line=10).data == {"a": 3, "b": 2}
     assert caplog.messages == ["f:12: `a` is given twice, and this one wins. Remove one."]
+
+
+def test_a_duplicate_key_in_a_json_file_is_refused(tmp_path):
+    (tmp_path / "f.json").write_text('{"a": 1,\n "a": 2}')
+    with pytest.raises(InputError, match=r"f\.json:2: `a` is given twice"):
+        load_yaml(tmp_path / "f.json")
 
 
 def test_indenting_with_no_break_spaces_is_reported(caplog):

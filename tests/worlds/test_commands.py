@@ -66,16 +66,17 @@ def test_a_dataset_of_world_tasks_needs_no_servers_file_and_no_test_code(tb, inf
 def test_resuming_is_refused_after_an_edit_to_a_worlds_file_but_not_after_a_move(infer, tmp_path):
     write_dataset(tmp_path / "data", {"sql_world": "mine/world.py:world"})
     files = {"world.py": OWN_WORLD, "notes.sql": "CREATE TABLE notes (text TEXT);\n", "notes.csv": "text\nHello\n"}
+    files |= {"shop.py": (tmp_path / "data/shop.py").read_text() + "import rates\n", "rates.py": "VAT = 20\n"}
     (folder := tmp_path / "data/mine").mkdir()
-    shutil.move(tmp_path / "data/shop.py", folder)
     for name, text in files.items():
         (folder / name).write_text(text)
     infer("reference")
 
-    for name, more in {"notes.csv": "Again\n", "shop.py": "LIMIT = 3\n"}.items():
+    world, tools = "the world's schema, seed data or tools", "the tools' source code"
+    for name, what in {"notes.csv": world, "shop.py": world, "rates.py": tools}.items():
         before = (folder / name).read_text()
-        (folder / name).write_text(before + more)
-        assert "the world's schema, seed data or tools" in infer("reference", "--resume", code=1).stderr
+        (folder / name).write_text(before + "LIMIT = 3\n")
+        assert what in infer("reference", "--resume", code=1).stderr
         (folder / name).write_text(before, newline="\r\n")
     (tmp_path / "data").rename(tmp_path / "moved")
     assert len(infer("reference", "-r", 2, "--resume", "-d", "moved", "--inputs", "moved/test_case")) == 2

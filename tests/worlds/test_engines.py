@@ -231,6 +231,23 @@ async def test_seed_rows_may_come_before_their_parents(server):
             assert session.state.sql("SELECT conname FROM pg_constraint WHERE condeferrable") == []
 
 
+@pytest.mark.parametrize(
+    ("column", "seeded", "following"),
+    [
+        ("int DEFAULT nextval('s')", [1, 7, 5000], 8),
+        ("numeric DEFAULT nextval('s')", [1, 7], 8),
+        ("text DEFAULT 'A-' || nextval('s')", ["A-1", "A-7", "B-9", "A-x"], "A-8"),
+        ("varchar(9) DEFAULT '26' || lpad(nextval('s')::text, 3, '0')", ["26001", "26007"], "26008"),
+    ],
+)
+def test_a_sequence_that_no_column_owns_goes_on_from_the_seed(postgres, column, seeded, following):
+    tables = "".join(f'CREATE TABLE {name} ("Id" {column} PRIMARY KEY);' for name in "ab")
+    seed = {"a": [{"Id": seeded[0]}], "b": [{"Id": key} for key in seeded[1:]]}
+    world = World(schema=f"CREATE SEQUENCE s MAXVALUE 999; {tables}", seed=seed, postgres=postgres)
+    with Session.scratch(world) as session:
+        assert session.state.a.insert() == {"Id": following}
+
+
 async def test_forced_row_security_binds_the_agent_and_hides_nothing_from_grading(sandbox, postgres):
     schema = (
         "CREATE TABLE t (id serial PRIMARY KEY, v text); "

@@ -2,12 +2,14 @@
 
 import pytest
 
-from tests.worlds.conftest import differences, play
+from tests.worlds.conftest import differences, effects, play
 from thinkingbox import Expect, World, insert, update, world_task
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.messages import ParallelToolCall, ToolCall, ToolResponse
 from thinkingbox.worlds import Session, anything, contains, nonempty, one_of, regex
 from thinkingbox.worlds.changes import Ignored
+from thinkingbox.worlds.real_time import clock_reads
+from thinkingbox.worlds.sql_words import words_of
 from thinkingbox.worlds.stated import Stated
 
 SCHEMA = """
@@ -204,6 +206,74 @@ async def test_a_default_worked_out_from_the_clock_is_refused_until_it_is_settle
     given = "INSERT INTO t (c0) VALUES ('2030-01-01T00:00:00Z')"
     for expect in ({"sql": given}, {"changes": insert("t", c0="2030-01-01T00:00Z")}):
         assert await verdicts(Expect(**expect, ignore=names[1:]), given, world=world) == ["pass"]
+
+
+LOANS = "CREATE TABLE loans (id INTEGER PRIMARY KEY, due TIMESTAMPTZ, day DATE, note TEXT)"
+LOAN = {"loans": [{"id": 1, "due": "2026-02-01T00:00:00Z"}]}
+
+
+@pytest.fixture(scope="module")
+def library(server):
+    return make(server, LOANS, LOAN)
+
+
+async def test_expected_sql_that_works_from_the_real_clock_is_refused_with_what_to_write(verdicts, library, server):
+    in_a_week = "now() + interval '7 days'" if server else "datetime('now', '+7 days')"
+    renew = f"UPDATE loans SET due = {in_a_week}"
+    for expect, words in [
+        (Expect(sql=renew), "loans.due is worked out from the real time"),
+        (Expect(calls=[run(renew)]), "in a tool use `world.now`"),
+        (
+            Expect(sql=f"INSERT INTO loans (id) VALUES (1) ON CONFLICT (id) DO UPDATE SET due = {in_a_week}"),
+            "loans.due",
+        ),
+        (Expect(sql="INSERT INTO loans (id, day) SELECT 2, CURRENT_DATE"), "loans.day .* with CURRENT_DATE"),
+        (Expect(sql="DELETE FROM loans WHERE due < CURRENT_TIMESTAMP"), "world's time, '2026-01-15T12:00:00Z'"),
+        (Expect(sql="UPDATE loans SET due = CURRENT_TIMESTAMP WHERE due < CURRENT_TIMESTAMP"), "depend on when"),
+        *[(Expect(sql=f"UPDATE loans SET day = {day}"), "loans.day") for day in ("now()", "'today'") if server],
+    ]:
+        with pytest.raises(Fault, match=words):
+            await verdicts(expect, renew, world=library)
+
+    for settled in ({"ignore": "loans.due"}, {"match": {"loans.due": nonempty()}}):
+        expect = Expect(sql=f"{renew}, note = 'x'", **settled)
+        assert await verdicts(expect, f"{renew}, note = 'x'", renew, world=library) == ["pass", "fail"]
+
+
+async def test_expected_sql_may_write_the_present_instant(verdicts, library):
+    stamp = (
+        "UPDATE loans SET due = {}, note = 'now'; INSERT INTO loans (id, due) VALUES (2, '2020-01-01T00:00Z')".format
+    )
+    times = "CURRENT_TIMESTAMP", "'2026-01-15T12:00:00Z'", "'2026-01-16T12:00:00Z'"
+
+    assert await verdicts(Expect(sql=stamp(times[0])), *map(stamp, times), world=library) == ["pass", "pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "reads"),
+    [
+        ("date('NOW', '-1 day') || strftime('%s') || unixepoch()", ["date(...)", "strftime(...)", "unixepoch()"]),
+        ("ARRAY[Now(), age(born), LOCALTIME(0)]", ["Now()", "age(...)", "LOCALTIME"]),
+        ("date 'today', CAST('now' AS time), ('now'::text)::date", ["'today'", "'now'", "'now'"]),
+        ("DO $$ BEGIN PERFORM clock_timestamp(); END $$", ["clock_timestamp()"]),
+        ("INSERT INTO age (now) VALUES ('now', 'now()', $$now()$$, 'today'::text) -- now()", []),
+        ("age(a, b), date(due), strftime('%Y', due), \"current_date\", [localtime]", []),
+    ],
+)
+def test_the_real_clock_is_found_however_it_is_read(sql, reads):
+    assert list(clock_reads(words_of(sql))) == reads
+
+
+async def test_json_that_gives_a_key_two_values_equals_neither(sandbox, world):
+    prefer = "UPDATE users SET prefs = '{{{}}}' WHERE id = 1".format
+    task = world_task(world, "Do it.", expect=Expect(sql=prefer('"a": 1')))
+    found = []
+    for members in ('"a": 1, "a": 1.0', '"a": 2, "a": 1', '"a": 1, "a": true'):
+        found.append(
+            [each["actual"] for each in effects(await play(sandbox, task, run(prefer(members))))["state_diff"]]
+        )
+
+    assert found == [[], ['{"a": 2, "a": 1}'], ['{"a": 1, "a": true}']]
 
 
 async def test_one_of_takes_matchers(verdicts):

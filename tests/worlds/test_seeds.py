@@ -89,6 +89,21 @@ def test_a_csv_in_a_local_encoding_is_refused_as_ambiguous(tmp_path):
         items(tmp_path)
 
 
+@pytest.mark.parametrize("name", ["items.json", "items.yaml"])
+def test_a_seed_that_gives_a_key_twice_is_refused_by_line(tmp_path, name):
+    (tmp_path / name).write_text('[{"sku": "a"},\n {"sku": "b", "stock": 1,\n  "stock": 2}]')
+
+    with pytest.raises(ThinkingBoxError, match=f"{name}:3: `stock` is given twice"):
+        items(tmp_path)
+
+
+def test_a_json_seed_has_json_numbers(tmp_path):
+    (tmp_path / "t.json").write_text('[{"doc": {"small": 1e-07}}]')
+
+    with Session.scratch(World(schema="CREATE TABLE t (doc JSON)", seed=tmp_path)) as session:
+        assert session.state.t.first().doc == {"small": 1e-07}
+
+
 def test_options_settle_what_a_csv_leaves_open(tmp_path):
     (tmp_path / "export.csv").write_text("sku;price;since\na;1,234;01/02/2026")
 

@@ -4,7 +4,10 @@ Two things that upstream's records lack are derived on reading, and so are left 
 the golden calls, and an `eval_type` inherited from the scenario. Both programs then write the same bytes.
 """
 
+import json
+from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +87,9 @@ class _Reader:
 
     def _parse(self, line: str, where: str) -> dict[str, Any]:
         try:
-            record = jsonio.loads(line)
+            record = json.loads(line, object_pairs_hook=partial(_unique, where))
+        except RecursionError:
+            raise _too_deep(where) from None
         except ValueError as error:
             reason = getattr(error, "msg", error)
             raise InputError(f"{where}: this line is not JSON ({reason}). Run `tb dump-tests` again.") from None
@@ -93,6 +98,13 @@ class _Reader:
         if "messages" in record and "query" not in record:
             raise InputError(f"{self._path}: this holds results, not tests. `tb dump-tests` writes tests as JSONL.")
         return record
+
+
+def _unique(where: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f"{where}: `{key}` is given twice in one object. Remove one.")
+    return members
 
 
 def _check_depth(record: Any, where: str) -> None:

@@ -74,17 +74,22 @@ class Document:
         return join_problems(shown + [message for _, message in problems[MOST_SHOWN:]])
 
 
-def load_yaml(path: Path | str) -> Document:
-    return parse_yaml(read_text(path), path)
+def load_yaml(path: Path | str, *, unique_keys: bool = False) -> Document:
+    return parse_yaml(read_text(path), path, unique_keys=unique_keys or Path(path).suffix.lower() == ".json")
 
 
-def parse_yaml(text: str, origin: Path | str, first_line: int = 1) -> Document:
-    """Parse `text`, which starts at `first_line` of the file `origin`."""
+def parse_yaml(text: str, origin: Path | str, first_line: int = 1, *, unique_keys: bool = False) -> Document:
+    """Parse `text`, which starts at `first_line` of the file `origin`.
+
+    A key given twice is an error with `unique_keys`. Otherwise it gets a warning, since upstream takes such YAML.
+    """
     try:
         built = build(text)
     except Unreadable as error:
         raise InputError(f"{origin}:{first_line + error.line}: {error}") from None
     for line, key in built.duplicates[:MOST_SHOWN]:
+        if unique_keys:
+            raise InputError(f"{origin}:{first_line + line}: `{key}` is given twice. Remove one.")
         log.warning("%s:%d: `%s` is given twice, and this one wins. Remove one.", origin, first_line + line, key)
     for line in built.pasted_spaces[:MOST_SHOWN]:
         log.warning("%s:%d: YAML reads a no-break space as text. Type a plain space.", origin, first_line + line)

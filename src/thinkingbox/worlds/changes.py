@@ -12,7 +12,7 @@ from thinkingbox.core.text import suggest
 from thinkingbox.worlds.engine import Cells, Delta
 from thinkingbox.worlds.matchers import Matcher
 from thinkingbox.worlds.schema import Kind, Schema, Table, columns_named
-from thinkingbox.worlds.values import comparable, instant, loaded, plain, stored
+from thinkingbox.worlds.values import comparable, instant, loaded, plain, repeats_a_key, stored
 
 _LONGEST_SHOWN = 2000
 
@@ -63,7 +63,8 @@ def shown_cell(table: Table, column: str, cell: Any) -> Any:
         return cell.written()
     if isinstance(cell, str | bytes) and len(cell) > _LONGEST_SHOWN:
         return f"{plain(cell[:_LONGEST_SHOWN])}... ({len(cell):,} in all)"
-    return plain(loaded(cell, table.columns[column].kind))
+    kind = table.columns[column].kind
+    return plain(cell if kind == "json" and repeats_a_key(cell) else loaded(cell, kind))
 
 
 @dataclass

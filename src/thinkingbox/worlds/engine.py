@@ -1,7 +1,6 @@
 """What the kit needs from a database engine: frozen images, and private copies of them."""
 
 import hashlib
-import re
 import secrets
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -10,8 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from thinkingbox.worlds.schema import Schema
-
-_WORD = re.compile(r"""--[^\n]*|/\*.*?\*/|('[^']*'|\w+|[^\s"`\[\]])""", re.DOTALL)
+from thinkingbox.worlds.sql_words import same_sql
 
 Cells = tuple[Any, ...]
 """A row as stored, in the order of its table's columns."""
@@ -58,15 +56,6 @@ class Delta:
             old, new = before.get(key), after.get(key)
             if key[0] not in skip and key[0] not in self.reshaped and not same_sql(old, new):
                 self.redefined[key] = old, new
-
-
-def same_sql(one: str | None, other: str | None) -> bool:
-    """But for spacing, comments, and the case and quoting of names."""
-    return one == other or (one is not None and other is not None and _words(one) == _words(other))
-
-
-def _words(sql: str) -> list[str]:
-    return [word if word[0] == "'" else word.lower() for word in _WORD.findall(sql) if word]
 
 
 class Copy(Protocol):

@@ -53,7 +53,7 @@ def work_out(session: Session, world: World, outcome: Outcome, ignored: Ignored)
             + (" If not, use a matcher that the old value fails, or `match`." if declarations.has_matchers else "")
         )
     refuse_unlinked(changes, pinned)
-    _refuse_clock_defaults(session, changes, stated)
+    _refuse_real_time(session, changes, stated)
     return expected
 
 
@@ -81,7 +81,11 @@ def _make(session: Session, outcome: Outcome, stated: Stated, declarations: "_De
     try:
         for statements in outcome.sql:
             session.copy.script(statements)
-            stated.note_sql(statements)
+            if read := stated.note_script(statements):
+                raise InputError(
+                    f"The expected SQL reads the real clock with {read}, so the rows that it changes depend on when "
+                    f"it runs. {_write_instead(session)}."
+                )
         with session.transaction():
             for declared in outcome.changes:
                 declarations.make(declared)
@@ -119,17 +123,33 @@ def _unseen(session: Session, changes: Sequence[Change], ignored: Ignored) -> Ke
     return found
 
 
-def _refuse_clock_defaults(session: Session, changes: Sequence[Change], stated: Stated) -> None:
+def _refuse_real_time(session: Session, changes: Sequence[Change], stated: Stated) -> None:
+    """The present instant itself is no trouble: by now it has been read as the world's."""
+    now = session.clock.now
     for change in changes:
         table = change.table
-        for name, cell in change.after.items() if change.after and not change.before else ():
-            if not table.columns[name].clocked or isinstance(cell, Matcher) or stated.always_gives(table.name, name):
+        for name, cell in (change.after or {}).items():
+            column, read = table.columns[name], stated.clocked.get((table.name, name))
+            by_default = column.clocked and not change.before and not stated.always_gives(table.name, name)
+            if not (read or by_default) or isinstance(cell, Matcher) or name not in change.written():
                 continue
-            if instant(cell) != session.clock.now:
+            if cell is None or instant(cell) == now or (column.stamped and cell == str(now.date())):
+                continue
+            place = f"{table.name}.{name}"
+            if read:
                 raise InputError(
-                    f"The default of {table.name}.{name} is worked out from the real time, so it differs from trial "
-                    f'to trial. Add "{table.name}.{name}" to `ignore`, or give it a value or a matcher.'
+                    f"The expected {place} is worked out from the real time, with {read}, so it differs from trial to "
+                    f"trial. {_write_instead(session)}, and in a tool use `world.now`. If the agent has only the real "
+                    f'clock, add "{place}" to `ignore` or `match`.'
                 )
+            raise InputError(
+                f"The default of {place} is worked out from the real time, so it differs from trial to trial. "
+                f'Add "{place}" to `ignore`, or give it a value or a matcher.'
+            )
+
+
+def _write_instead(session: Session) -> str:
+    return f"Write the world's time, '{stored(session.clock.now, 'timestamp')}', in its place"
 
 
 class _Declarations:

@@ -65,22 +65,37 @@ WHERE proacl IS NOT NULL AND pg_has_role(proowner, 'USAGE') AND {_USERS}
     AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_proc'::regclass, p.oid, 'e'))
 """
 
-ADVANCE_SEQUENCES = """
-DO $$ DECLARE owned record; highest bigint; last bigint; BEGIN
-    FOR owned IN
-        SELECT objid::regclass AS counter, refobjid::regclass AS owner, attname
-        FROM pg_depend JOIN pg_sequence ON seqrelid = objid
-            JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
-        WHERE classid = 'pg_class'::regclass AND deptype IN ('a', 'i') AND seqincrement > 0
-            AND atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype)
+ADVANCE_SEQUENCES = r"""
+DO $$ DECLARE fed record; highest numeric; last bigint; BEGIN
+    FOR fed IN
+        SELECT seqrelid::regclass AS counter, seqmax, attrelid::regclass AS owner, CASE
+            WHEN atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype) THEN quote_ident(attname)
+            ELSE format(
+                'CASE WHEN starts_with(%1$I::text, %2$L) THEN substring(substr(%1$I::text, %3$s), %4$L)::numeric END',
+                attname, prefix, length(prefix) + 1, '^[0-9]+'
+            ) END AS number
+        FROM (
+            SELECT objid, refobjid, refobjsubid, '' FROM pg_depend
+            WHERE classid = 'pg_class'::regclass AND deptype IN ('a', 'i')
+            UNION SELECT refobjid, adrelid, adnum, coalesce(shape[2], '')
+            FROM pg_depend JOIN pg_attrdef d ON (classid, objid) = ('pg_attrdef'::regclass, d.oid),
+                regexp_match(pg_get_expr(adbin, adrelid), '^\(*(''([^'']*)''::text \|\| )?\(*(lpad\(+)?nextval\(') shape
+            WHERE refclassid = 'pg_class'::regclass AND shape IS NOT NULL
+        ) uses (counter, owner, place, prefix)
+            JOIN pg_sequence ON seqrelid = counter JOIN pg_class c ON c.oid = owner
+            JOIN pg_attribute ON (attrelid, attnum) = (owner, place)
+        WHERE seqincrement > 0 AND relkind IN ('r', 'p') AND has_sequence_privilege(seqrelid, 'UPDATE')
     LOOP
-        EXECUTE format('SELECT max(%I) FROM %s', owned.attname, owned.owner) INTO highest;
-        EXECUTE format('SELECT last_value FROM %s', owned.counter) INTO last;
-        IF highest >= last THEN PERFORM setval(owned.counter, highest); END IF;
+        EXECUTE format('SELECT max(%1$s) FROM %2$s WHERE %1$s <= %3$s', fed.number, fed.owner, fed.seqmax) INTO highest;
+        EXECUTE format('SELECT last_value FROM %s', fed.counter) INTO last;
+        IF highest >= last THEN PERFORM setval(fed.counter, highest::bigint); END IF;
     END LOOP;
 END $$
 """
-"""Seed rows state their keys, and a sequence would then give the same ones to new rows."""
+"""Seed rows state their keys, and a sequence would then give the same ones to new rows.
+
+A sequence feeds the column that owns it, and each whose default is its next value, perhaps padded or after a prefix.
+"""
 
 
 def read_schema(connection: Connection) -> Schema:

@@ -8,6 +8,8 @@ from typing import Literal
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.text import suggest
+from thinkingbox.worlds.real_time import clock_reads
+from thinkingbox.worlds.sql_words import words_of
 
 Kind = Literal["bool", "integer", "real", "decimal", "timestamp", "date", "json", "blob", "uuid", "text", "other"]
 
@@ -26,11 +28,6 @@ _KINDS: tuple[tuple[str, Kind], ...] = (
 )
 _CLOCK = re.compile(
     r"\(*(current_(timestamp|date)|localtimestamp|now\(\)|date(time)?\('now'\))\)*(::[a-z ]+)?", re.IGNORECASE
-)
-_READS_CLOCK = re.compile(
-    r"\b(current_(time|date)|localtime|now\(|timeofday\(|(clock|statement|transaction)_timestamp)|[(,]\s*'now'"
-    r"|\b(date|time|datetime|julianday|unixepoch|strftime)\(\s*(''\s*)?\)",
-    re.IGNORECASE,
 )
 _RANDOM = re.compile(r"(random\w*|uuid\w*|nextval)\(", re.IGNORECASE)
 
@@ -58,8 +55,7 @@ class Column:
         generated = serial or bool(_RANDOM.search(default or ""))
         required = not_null and default is None and not generated
         stamped = bool(_CLOCK.fullmatch(default or ""))
-        code = re.sub("'[^']*'", lambda text: text[0] if text[0].lower() == "'now'" else "''", default or "")
-        clocked = not stamped and not generated and bool(_READS_CLOCK.search(code))
+        clocked = not stamped and not generated and any(clock_reads(words_of(default or "")))
         return cls(name, kind, required, stamped, generated, reused, clocked)
 
 

@@ -3,9 +3,11 @@
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from thinkingbox.core import jsonio
 from thinkingbox.core.errors import InputError
 from thinkingbox.files.text import read_text
 from thinkingbox.worlds.csv_seed import Csv, read_csv
@@ -101,7 +103,11 @@ def _rows_in(source: Seed, schema: Schema) -> Mapping[str, Any]:
     if isinstance(source, Path):
         from thinkingbox.files.yaml import load_yaml
 
-        document = load_yaml(source)
+        document = load_yaml(source, unique_keys=True)
+        if source.suffix.lower() == ".json":
+            # YAML reads `1e-07` as text.
+            with suppress(ValueError):
+                document.data = jsonio.loads(document.text)
         document.warn_of_lookalikes()
         data = {source.stem: document.data} if isinstance(document.data, list) else document.data or {}
     where = f"{source}: " if isinstance(source, Path) else ""

@@ -1,27 +1,26 @@
-"""Which keys and columns a reference states, as against leaving them to the database. The rows alone do not tell."""
+"""What a reference states, leaves to the database or takes from the real clock. The rows alone do not tell."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from thinkingbox.core.jsonio import Json
 from thinkingbox.worlds.changes import Change
+from thinkingbox.worlds.real_time import clock_reads, is_the_present, named_moment
 from thinkingbox.worlds.schema import Schema, Table
+from thinkingbox.worlds.sql_words import Words, is_word, parts, unquoted, words_of
 
-_WORD = re.compile(
-    r"""--[^\n]*|/\*.*?\*/|('(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]|\$\$.*?\$\$|\w+|\S)""", re.DOTALL
-)
 _WRITES = re.compile(r"\b(into|update)\b", re.IGNORECASE)
-_ENDS = {";", "from", "where", "returning", "union", "on"}
-
-_Words = list[Any]
-"""A statement's words. What stands in brackets is a list, and a parameter is a tuple of its value."""
 
 
 class Stated:
     def __init__(self, schema: Schema, ids: Collection[str]) -> None:
         self.arguments: Json = {}
         """Of the call being made. A key that a tool gives is stated only if it is among them: it may be made up."""
+        self.clocked: dict[tuple[str, str], str] = {}
+        """For each table and column that was given a value worked out from the real time, what read the clock."""
+        self._reads_in_values: Counter[str] = Counter()
         self._schema, self._ids = schema, ids
         self._keys: set[tuple[str, str]] = set()
         self._tables: set[str] = set()
@@ -50,56 +49,79 @@ class Stated:
 
     def note_sql(self, statements: str, parameters: Sequence[Any] = ()) -> None:
         if _WRITES.search(statements):
-            self._read(_nested(iter(filter(None, _WORD.findall(statements))), iter(parameters)))
+            self._read(words_of(statements, parameters))
 
-    def _read(self, words: _Words) -> None:
+    def note_script(self, statements: str) -> str | None:
+        """Also returns what reads the clock other than for a column's value, as in a `WHERE`, if anything does."""
+        words = words_of(statements)
+        self._reads_in_values.clear()
+        self._read(words)
+        return next(iter(Counter(clock_reads(words)) - self._reads_in_values), None)
+
+    def _read(self, words: Words) -> None:
         for at, word in enumerate(words):
             if isinstance(word, list):
                 self._read(word)
-            elif _is(word, "into", "update"):
+            elif is_word(word, "into", "update"):
                 rest = words[at + 1 : next((n for n in range(at, len(words)) if words[n] == ";"), None)]
-                table, rest = self._table(rest[2:] if rest and _is(rest[0], "or") else rest)
+                table, rest = self._table(rest[2:] if rest and is_word(rest[0], "or") else rest)
                 if table:
-                    (self._read_insert if _is(word, "into") else self._read_update)(table, rest)
+                    (self._read_insert if is_word(word, "into") else self._read_update)(table, rest)
 
-    def _table(self, words: _Words) -> tuple[Table | None, _Words]:
+    def _table(self, words: Words) -> tuple[Table | None, Words]:
         size = 3 if words[1:2] == ["."] else 1
-        name = _spelt("".join(map(_bare, words[:size])), self._schema)
+        name = _spelt("".join(map(unquoted, words[:size])), self._schema)
         if size == 3 and name is None:
-            name = _spelt(_bare(words[2]), self._schema)
+            name = _spelt(unquoted(words[2]), self._schema)
         return self._schema.get(name or ""), words[size:]
 
-    def _read_insert(self, table: Table, words: _Words) -> None:
-        start = next((at for at, word in enumerate(words) if _is(word, "values", "select", "with", "default")), None)
-        if start is None or _is(words[start], "default"):
+    def _read_insert(self, table: Table, words: Words) -> None:
+        if upsert := next((at for at, word in enumerate(words) if is_word(word, "update")), None):
+            self._note_clock(table, _assigned(table, words[upsert:]))
+        start = next(
+            (at for at, word in enumerate(words) if is_word(word, "values", "select", "with", "default")), None
+        )
+        if start is None or is_word(words[start], "default"):
             self.note_insert(table, {})
             return
         listed = next((word for word in words[:start] if isinstance(word, list)), None)
-        names = [_spelt(_bare(each[0]), table.columns) for each in _parts(listed)] if listed else list(table.columns)
-        if _is(words[start], "values"):
-            rows = [_parts(each[0]) for each in _parts(words[start + 1 :]) if isinstance(each[0], list)]
+        names = [_spelt(unquoted(each[0]), table.columns) for each in parts(listed)] if listed else list(table.columns)
+        if is_word(words[start], "values"):
+            rows = [parts(each[0]) for each in parts(words[start + 1 :]) if isinstance(each[0], list)]
         else:
-            start = next((at for at, word in enumerate(words) if _is(word, "select")), start)
-            rows = [_parts(words[start + 1 :])]
+            start = next((at for at, word in enumerate(words) if is_word(word, "select")), start)
+            rows = [parts(words[start + 1 :])]
             if any(each[-1] == "*" for each in rows[0]):
                 rows = [[["*"]] * len(names)]
         for row in rows:
-            cells = {name: cell for name, cell in zip(names, row, strict=False) if name and not _is(cell[0], "default")}
+            cells = {
+                name: cell for name, cell in zip(names, row, strict=False) if name and not is_word(cell[0], "default")
+            }
             self.note_insert(
                 table, {n: cell[0][0] if isinstance(cell[0], tuple) else None for n, cell in cells.items()}
             )
+            self._note_clock(table, cells)
             # A statement has no way to ask for a key from `ids`, so it has to make one up.
             for name in _generated(table, cells) if table.name not in self._ids else ():
-                if not _is(cells[name][0], "null") and not any(isinstance(w, list | tuple) for w in cells[name]):
+                if not is_word(cells[name][0], "null") and not any(isinstance(w, list | tuple) for w in cells[name]):
                     self._note_key(table, cells[name])
 
-    def _read_update(self, table: Table, words: _Words) -> None:
-        start = next((at for at, word in enumerate(words) if _is(word, "set")), len(words))
-        cells = {_spelt(_bare(each[0]), table.columns) or "": each[2:] for each in _parts(words[start + 1 :])}
+    def _read_update(self, table: Table, words: Words) -> None:
+        cells = _assigned(table, words)
+        self._note_clock(table, cells)
         for name in _generated(table, cells):
             self._note_key(table, cells[name])
 
-    def _note_key(self, table: Table, words: _Words) -> None:
+    def _note_clock(self, table: Table, cells: Mapping[str, Words]) -> None:
+        for name, words in cells.items():
+            kind, reads = table.columns[name].kind, list(clock_reads(words))
+            self._reads_in_values.update(reads)
+            if kind in ("timestamp", "date") and len(words) == 1 and (moment := named_moment(words[0])):
+                reads.append(moment)
+            if reads and not (kind in ("timestamp", "text") and is_the_present(words)):
+                self.clocked[table.name, name] = reads[0]
+
+    def _note_key(self, table: Table, words: Words) -> None:
         word = words[0] if len(words) == 1 else None
         if isinstance(word, tuple):
             self._keys.add(_key(table, word[0]))
@@ -107,6 +129,12 @@ class Stated:
             self._keys.add(_key(table, int(word) if word.isdecimal() else word[1:-1].replace("''", "'")))
         else:
             self._tables.add(table.name)
+
+
+def _assigned(table: Table, words: Words) -> dict[str, Words]:
+    """The columns after `SET`, and their values."""
+    start = next((at for at, word in enumerate(words) if is_word(word, "set")), len(words))
+    return {name: each[2:] for each in parts(words[start + 1 :]) if (name := _spelt(unquoted(each[0]), table.columns))}
 
 
 def _key(table: Table, value: Any) -> tuple[str, str]:
@@ -124,41 +152,6 @@ def _leaves(value: Any) -> Iterator[str]:
             yield from _leaves(item)
     else:
         yield str(value)
-
-
-def _nested(words: Iterator[str], parameters: Iterator[Any]) -> _Words:
-    stack: list[_Words] = [[]]
-    for word in words:
-        if word == "(":
-            stack.append([])
-            stack[-2].append(stack[-1])
-        elif word == ")" and len(stack) > 1:
-            stack.pop()
-        else:
-            stack[-1].append((next(parameters, None),) if word == "?" else word)
-    return stack[0]
-
-
-def _parts(words: _Words) -> list[_Words]:
-    """What commas separate, up to the end of the clause."""
-    parts: list[_Words] = [[]]
-    for word in words:
-        if _is(word, *_ENDS):
-            break
-        if word == ",":
-            parts.append([])
-        else:
-            parts[-1].append(word)
-    return [part for part in parts if part]
-
-
-def _is(word: Any, *keywords: str) -> bool:
-    return isinstance(word, str) and word.lower() in keywords
-
-
-def _bare(word: Any) -> str:
-    text = word if isinstance(word, str) else ""
-    return text[1:-1].replace('""', '"') if text.startswith(('"', "`", "[", "'")) else text
 
 
 def _spelt(written: str, names: Collection[str]) -> str | None:

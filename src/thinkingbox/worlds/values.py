@@ -68,7 +68,7 @@ def loaded(value: Any, kind: Kind) -> Any:
     if kind == "decimal" and isinstance(value, int | float):
         return Decimal(_number(value)) if math.isfinite(value) else value
     if kind == "json" and isinstance(value, str):
-        return value if (parsed := _json(value, float)) is _UNREAD else parsed
+        return value if (parsed := _json(value, float, None)) is _UNREAD else parsed
     if kind == "timestamp":
         return instant(value) or _midnight(value) or value
     if kind == "date" and isinstance(value, str) and (day := _midnight(value)):
@@ -139,16 +139,33 @@ def _comparable_json(value: Any) -> Any:
         return "object", frozenset((key, _comparable_json(item)) for key, item in value.items())
     if isinstance(value, list):
         return "array", tuple(map(_comparable_json, value))
+    if isinstance(value, tuple):
+        first, last = map(_comparable_json, value)
+        return last if first == last else ("repeated", first, last)
     if isinstance(value, bool):
         return "bool", value
     return _number(value) if isinstance(value, float) else value
 
 
-def _json(text: str, number: Any = Decimal) -> Any:
+def repeats_a_key(value: Any) -> bool:
+    """Whether it is JSON text that parsing would lose a value of."""
+    return isinstance(value, str) and _comparable_json(_json(value)) != _comparable_json(_json(value, Decimal, None))
+
+
+def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """SQLite reads the first value of a repeated key, and most others the last. So both count, as a tuple."""
+    last = dict(pairs)
+    if len(last) == len(pairs):
+        return last
+    first = dict(reversed(pairs))
+    return {key: (first[key], value) for key, value in last.items()}
+
+
+def _json(text: str, number: Any = Decimal, members: Any = _members) -> Any:
     try:
         # This parser refuses deep nesting, which would overflow the stack of whatever walks the result.
         pydantic_core.from_json(text)
-        return json.loads(text, parse_float=number)
+        return json.loads(text, parse_float=number, object_pairs_hook=members)
     except (ValueError, TypeError, ArithmeticError):
         return _UNREAD
 
