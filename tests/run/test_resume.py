@@ -95,6 +95,20 @@ def test_resuming_under_other_settings_is_refused_by_name(project, what):
     assert conversations(project) == 2
 
 
+def test_resuming_is_refused_after_an_edit_to_an_agents_file_or_a_tests_import(project):
+    project.task(check="import rules; assert rules.PASSES")
+    project.config["orchestrator"]["agent_model"] = {"type": "python", "function": "mine:agent"}
+    for reply, passes in [("Done.", False), ("All done.", True)]:
+        project.write("mine.py", f"def agent(turn):\n    return '{reply} <DONE>'\n")
+        project.write("rules.py", f"PASSES = {passes}\n")
+        said = project.infer("--resume", code=int(passes)).stderr
+    assert "  the agent's source code" in said and "  the test's code, imports" in said
+
+    project.tb("run-test", "-r", "results.jsonl", "--update")
+    project.write("mine.py", "def agent(turn):\n    return 'Done. <DONE>'\n")
+    assert passed(project.trial("--resume"))
+
+
 def test_new_keys_time_limits_and_tasks_do_not_prevent_resuming(project):
     project.infer()
     project.config["orchestrator"]["agent_model"] |= {"timeout": 5, "credential": {"api_key": "another-key"}}

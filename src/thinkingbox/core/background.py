@@ -65,19 +65,33 @@ class BackgroundLoop:
                 ending.result(seconds)
 
 
-async def apart(work: Callable[[], T]) -> T:
-    """Like `to_thread`, but a call that never returns cannot hold up our exit."""
-    outcome: Future[T] = Future()
-    outcome.set_running_or_notify_cancel()
+class Overdue(Exception):
+    """The work is still running, and nobody waits for it any more. No `TimeoutError`, which the work may raise."""
+
+
+async def apart(work: Callable[[], T], seconds: float | None = None) -> T:
+    """Like `to_thread`, but on a thread of its own: a call that never returns fills no pool and holds up no exit."""
+    loop = asyncio.get_running_loop()
+    # An error travels as a value, because a future cannot hold `StopIteration`.
+    outcome: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
 
     def run() -> None:
         try:
-            outcome.set_result(work())
+            result: tuple[Any, BaseException | None] = work(), None
         except BaseException as error:
-            outcome.set_exception(error)
+            result = None, error
+        with contextlib.suppress(RuntimeError):
+            loop.call_soon_threadsafe(outcome.set_result, result)
 
     threading.Thread(target=run, name="thinkingbox-apart", daemon=True).start()
-    return await asyncio.wrap_future(outcome)
+    await asyncio.wait([outcome], timeout=seconds)
+    if not outcome.done():
+        raise Overdue
+    value: T
+    value, error = outcome.result()
+    if error:
+        raise error
+    return value
 
 
 async def together(work: Iterable[Awaitable[T]], *, cancel_on_error: bool = False) -> list[T]:

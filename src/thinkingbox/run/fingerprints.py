@@ -13,14 +13,17 @@ from thinkingbox.core.task import Task
 from thinkingbox.models.settings import LlmSettings
 from thinkingbox.net.masking import masked
 from thinkingbox.net.settings import HttpSettings
+from thinkingbox.run.code import Code
 from thinkingbox.sandbox import Sandbox
 
 MEANINGS = {
     "model": "the agent's model or its settings",
     "agent": "the agent's prompt or builtin tools",
+    "agent_code": "the agent's source code",
     "task": "the task or its scenario",
     "world": "the world's schema, seed data or tools",
-    "test": "the test's code or fixtures",
+    "tool_code": "the tools' source code",
+    "test": "the test's code, imports or fixtures",
     "user": "the simulated user's model or prompt",
     "judge": "the judge's model or prompts",
     "limits": "limits.agent_actions or --skip-agent",
@@ -40,10 +43,12 @@ def _model(settings: LlmSettings | None) -> Any:
     return settings.type, sorted(masked(chosen).items())
 
 
-def test_fingerprint(task: Task) -> str:
+def _test(task: Task, *more_code: str) -> str:
     # Blank lines stand in for the file's other tests, which may change freely.
     code = [line for line in task.test_code.split("\n") if line]
-    return _digest(code, {name: fixture.model_dump() for name, fixture in task.fixtures.items()})
+    return _digest(
+        code, {name: fixture.model_dump() for name, fixture in task.fixtures.items()}, *filter(None, more_code)
+    )
 
 
 def judge_fingerprint(sandbox: Sandbox) -> str:
@@ -59,6 +64,8 @@ class Fingerprints:
             "limits": _digest(config.limits.agent_actions, skip_agent),
         }
         self._user = _digest(_model(config.user_model), config.user_can_end_conversation, dict(sandbox.user_prompts))
+        self._code = Code(sandbox)
+        self._is_settled = False
         self._known: dict[int, tuple[object, Any]] = {}
 
     def of(self, task: Task) -> dict[str, str]:
@@ -69,20 +76,35 @@ class Fingerprints:
             digests = self._run | {
                 "agent": self._part(task.agent, set()),
                 "task": _digest(scenario, task.model_dump(exclude=apart, exclude_defaults=True)),
-                "test": test_fingerprint(task),
             }
+            checks = tool_code = ""
             if task.world_server:
-                from thinkingbox.worlds.host import world_fingerprint
+                from thinkingbox.worlds.host import world_prints
 
-                digests |= {"world": world} if (world := world_fingerprint(task)) else {}
+                world, checks, tool_files = world_prints(task)
+                digests |= {"world": world} if world else {}
+                tool_code = self._code.of_files(tool_files) if self._is_settled else ""
+            elif self._is_settled:
+                tool_code = self._code.of_servers(task)
+            digests["test"] = _test(task, self._code.of_test(task), checks)
+            digests |= {"tool_code": _digest(tool_code)} if tool_code else {}
             self._known[id(task)] = task, digests | ({"user": self._user} if task.user_context else {})
         return dict(self._known[id(task)][1])
 
     def settle(self, tasks: Iterable[Task]) -> None:
-        """Read the worlds' files now, since they may be edited while the run goes on."""
+        """Read the files now, since they may be edited while the run goes on.
+
+        Only after this do the agent's and the tools' code count: a worker, or grading again, has no use for them.
+        """
+        self._is_settled = True
+        if agent_code := self._code.of_agent():
+            self._run["agent_code"] = _digest(agent_code)
         for task in tasks:
             if task.world_server:
                 self.of(task)
+            else:
+                self._code.of_servers(task)
+                self._code.of_test(task)
 
     def _part(self, shared: Any, apart: set[str]) -> Any:
         if id(shared) not in self._known:

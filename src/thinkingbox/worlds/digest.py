@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from thinkingbox.core import jsonio
@@ -20,6 +21,16 @@ def digest(ingredients: Iterable[object]) -> str:
         with suppress(OSError):
             whole.update(hashlib.sha256(_content(each)).digest())
     return whole.hexdigest()[:16]
+
+
+def functions_digest(things: Iterable[object]) -> str:
+    """Of the functions' own source, and not of their files, which may hold other tasks."""
+    return "".join(_of_function(thing) for thing in things if inspect.isfunction(thing))
+
+
+@lru_cache(1024)
+def _of_function(function: object) -> str:
+    return digest([function])
 
 
 def _content(ingredient: object) -> bytes:

@@ -4,21 +4,22 @@ import asyncio
 import hashlib
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from thinkingbox.core import jsonio
+from thinkingbox.core.background import Overdue, apart
 from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolDef, calls_in
 from thinkingbox.core.task import WORLD, ReferenceCall, Task
 from thinkingbox.core.text import suggest
 from thinkingbox.files.validation import join_problems
+from thinkingbox.worlds.digest import functions_digest
 from thinkingbox.worlds.entry import Entry
 from thinkingbox.worlds.locate import find
 from thinkingbox.worlds.setup import Setup
-from thinkingbox.worlds.threads import Overdue, off_loop
 from thinkingbox.worlds.toolbox import SETUP_SECONDS, WorldToolbox
 from thinkingbox.worlds.values import plain
 from thinkingbox.worlds.world import World
@@ -66,7 +67,7 @@ class WorldHost:
         if problems:
             raise InputError(join_problems([f"{uid}: {problem}" for problem, uid in problems.items()]))
         for world in worlds:
-            await off_loop(world.image, None)
+            await apart(world.image)
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator[WorldToolbox]:
@@ -80,7 +81,7 @@ class WorldHost:
 
     async def close(self) -> None:
         # Dropping the last reference to an image drops its database.
-        await off_loop(self._setups.clear, None)
+        await apart(self._setups.clear)
         self._bytes = 0
 
     def _visible(self, world: World, task: Task) -> list[ToolDef]:
@@ -133,7 +134,7 @@ class WorldHost:
     async def _build_apart(self, key: Any, build: Callable[[], Setup]) -> Setup:
         seconds = max(self._timeout, SETUP_SECONDS)
         try:
-            return self._keep(key, await off_loop(build, seconds))
+            return self._keep(key, await apart(build, seconds))
         except Overdue:
             raise Fault("test", f"Seeding the world and running the reference took over {seconds:g} seconds.") from None
         finally:
@@ -160,13 +161,30 @@ def folders_of(task: Task) -> list[Path]:
     return folders[: top + 2]
 
 
-def world_fingerprint(task: Task) -> str | None:
-    """None for a world that cannot be loaded here, and for ours, whose suite's version says what it is."""
-    try:
+class Prints(NamedTuple):
+    """What tells one version of a task's world from another."""
+
+    world: str = ""
+    checks: str = ""
+    tool_files: Sequence[Path] = ()
+
+
+def world_prints(task: Task) -> Prints:
+    """Empty for what cannot be loaded here, and for what is ours, whose suite's version says what it is."""
+    prints = Prints()
+    with suppress(ThinkingBoxError):
         _, world, config = _world_of(task)
-        return None if str(config[WORLD]).startswith("thinkingbox.") else world.fingerprint
-    except ThinkingBoxError:
-        return None
+        if not _is_ours(config[WORLD]):
+            files = [each for each in world._tool_code if isinstance(each, Path)]
+            prints = Prints(world.fingerprint, tool_files=files)
+        if isinstance(expect := config.get("expect"), dict) and isinstance(names := expect.get("checks"), list):
+            checks = [find(str(name), folders_of(task)) for name in names if not _is_ours(name)]
+            prints = prints._replace(checks=functions_digest(checks))
+    return prints
+
+
+def _is_ours(address: object) -> bool:
+    return str(address).startswith("thinkingbox.")
 
 
 def _world_of(task: Task) -> tuple[str, World, Json]:

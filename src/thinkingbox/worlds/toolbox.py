@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from thinkingbox.core import jsonio
+from thinkingbox.core.background import Overdue, apart
 from thinkingbox.core.errors import Fault, Party
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolDef
@@ -16,7 +17,6 @@ from thinkingbox.worlds.session import Answer, Session
 from thinkingbox.worlds.setup import Setup
 from thinkingbox.worlds.sqlite import LARGEST_IN_MEMORY
 from thinkingbox.worlds.state import WorldState
-from thinkingbox.worlds.threads import Overdue, off_loop
 from thinkingbox.worlds.values import plain
 
 T = TypeVar("T")
@@ -92,7 +92,7 @@ class WorldToolbox:
         if session and self._inline:
             session.copy.close()
         elif session:
-            await off_loop(session.copy.close, None)
+            await apart(session.copy.close)
 
     async def _run(
         self,
@@ -111,7 +111,7 @@ class WorldToolbox:
             try:
                 if self._inline and not threaded:
                     return self._work(work)
-                return await off_loop(lambda: self._work(work), seconds)
+                return await apart(lambda: self._work(work), seconds)
             except SqlError as error:
                 raise Fault(
                     party, f"{what} failed in the world {self.server}: {error}", retryable=party != "test"

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any
 
+from thinkingbox.core.background import Overdue, apart
 from thinkingbox.core.diff import STATE_DIFF, Difference
 from thinkingbox.core.errors import Fault, ThinkingBoxError
 from thinkingbox.core.secrets import redact
@@ -17,7 +18,6 @@ from thinkingbox.core.verdict import TestContext, TestResult
 from thinkingbox.worlds.difference_table import format_differences
 from thinkingbox.worlds.host import folders_of
 from thinkingbox.worlds.locate import find
-from thinkingbox.worlds.threads import Overdue, off_loop
 from thinkingbox.worlds.tool import finished
 from thinkingbox.worlds.toolbox import WorldToolbox
 
@@ -103,6 +103,6 @@ async def _run_check(
             raise Fault("tool_server", f"The check {name} reads the trial's database, which is gone. Run it again.")
         return await toolbox.inspect(run, seconds, quick=quick)
     try:
-        return run() if quick else await off_loop(run, seconds)
+        return run() if quick else await apart(run, seconds)
     except Overdue:
         raise Fault("test", f"The check {name} ran past its limit of {seconds:g} seconds.", retryable=False) from None

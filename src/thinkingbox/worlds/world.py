@@ -97,18 +97,23 @@ class World:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of its options, data and tools. Of a script or notebook, which holds much else, only the tools count."""
+        """Of its options, data and tools."""
         ingredients: list[object] = [self.now, self.ids, self.ignore, self._links, sorted(self._natural)]
         for part in self._parts:
             ingredients += [each for seed in part._schema + part._seed for each in sources_of(seed, part._folder)]
         if self._database and not _is_postgres(self._database):
             ingredients.append(self._database_file())
+        return digest([*ingredients, *self._tool_code])
+
+    @cached_property
+    def _tool_code(self) -> list[object]:
+        """The files that define the tools. Of a script or notebook, which holds much else, only the functions."""
         functions = [inspect.unwrap(tool.function) for tool in self.tools.values()]
         is_script = self.address.startswith("memory:")
         code = (
             each if is_script else Path(each.__code__.co_filename) for each in filter(inspect.isfunction, functions)
         )
-        return digest([*ingredients, *dict.fromkeys(code)])
+        return list(dict.fromkeys(code))
 
     def image(self) -> Image:
         """The seeded database, built once."""

@@ -1,0 +1,107 @@
+"""Which edits to a user's code are noticed. `test_resume` shows what a run does about them."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from thinkingbox import Expect, World, world_task
+from thinkingbox.config import Config
+from thinkingbox.core.task import AgentConfig, ScenarioConfig, Task
+from thinkingbox.run.fingerprints import Fingerprints
+from thinkingbox.sandbox import Sandbox
+from thinkingbox.tools.servers import load_servers
+
+FILES = {
+    "servers/servers.yaml": """servers:
+      script: {command: ["{python}", "{env[THINKINGBOX_DATA]}/servers/script.py"]}
+      module: {command: ["{python}", -m, packaged]}
+      node: {command: [node, index.js], cwd: servers}
+      unused: {command: ["{python}", servers/unused.py]}
+    """,
+    "servers/script.py": "import beside_script",
+    "servers/beside_script.py": "",
+    "servers/index.js": "",
+    "servers/unused.py": "",
+    "servers/project/pyproject.toml": "",
+    "servers/project/src/packaged/__main__.py": "",
+    "my_agent.py": "import my_prompts",
+    "my_prompts.py": "",
+    "helpers.py": "",
+    "my_fixtures.py": "",
+    "dataset/test_case/beside_test.py": "",
+}
+NOTICED = {
+    "servers/script.py": ["tool_code"],
+    "servers/beside_script.py": ["tool_code"],
+    "servers/index.js": ["tool_code"],
+    "servers/project/src/packaged/__main__.py": ["tool_code"],
+    "my_agent.py": ["agent_code"],
+    "my_prompts.py": ["agent_code"],
+    "helpers.py": ["test"],
+    "my_fixtures.py": ["test"],
+    "dataset/test_case/beside_test.py": ["test"],
+}
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    monkeypatch.delenv("THINKINGBOX_DATA", raising=False)
+    for name, text in FILES.items():
+        (file := tmp_path / "checkout" / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"{text}\n# {name}\n")
+    monkeypatch.chdir(tmp_path / "checkout")
+
+
+def settled():
+    task = Task(
+        uid="task",
+        agent=AgentConfig(system_instructions="", builtin_tools=[]),
+        scenario=ScenarioConfig(world_state={"script": {}, "module": {}}, tools=[]),
+        init={"node": {}},
+        query="Go.",
+        test_code="import json, helpers\ndef test(x):\n    from beside_test import check",
+        fixtures={"mine": {"type": "my_fixtures.Mine"}},
+        metadata={"test_case_file": str(Path("dataset/test_case/tasks.py").absolute())},
+    )
+    config = Config.model_validate({"orchestrator": {"agent_model": {"type": "command", "command": "sh my_agent.py"}}})
+    fingerprints = Fingerprints(Sandbox(config, load_servers(dataset=Path("dataset"))))
+    fingerprints.settle([task])
+    return fingerprints, task
+
+
+def changed_since(earlier):
+    fingerprints, task = settled()
+    return fingerprints.changed(task, earlier[0].of(earlier[1]))
+
+
+def test_an_edit_is_noticed_under_the_part_that_it_belongs_to(checkout):
+    noticed = {}
+    for name in FILES:
+        earlier = settled()
+        Path(name).write_text(Path(name).read_text() + "# Edited while the run went on.\n")
+        noticed |= {name: changed} if (changed := changed_since(earlier)) else {}
+
+    assert noticed == NOTICED
+
+
+def test_moving_the_checkout_and_changing_its_line_endings_is_no_edit(checkout, tmp_path, monkeypatch):
+    earlier = settled()
+    monkeypatch.chdir(shutil.move(tmp_path / "checkout", tmp_path / "moved"))
+    for name in FILES:
+        Path(name).write_text(Path(name).read_text(), newline="\r\n")
+
+    assert changed_since(earlier) == []
+
+
+def test_a_worlds_check_is_part_of_the_test():
+    def strict(world):
+        return False
+
+    def lenient(world):
+        return True
+
+    world, fingerprints = World(schema="CREATE TABLE t (a)"), Fingerprints(Sandbox())
+    one, other = (world_task(world, "Go.", expect=Expect(refusal=True, checks=[each])) for each in (strict, lenient))
+
+    assert "test" in fingerprints.changed(one, fingerprints.of(other))
