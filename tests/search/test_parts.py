@@ -1,6 +1,8 @@
 import asyncio
+import json
 import sqlite3
 import threading
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -11,7 +13,7 @@ from aiohttp.test_utils import TestServer as Server
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.search.conftest import DOCUMENTS, FIELDS, SMALL_MODEL
+from tests.search.conftest import DOCUMENTS, FIELDS, SMALL_MODEL, connect, fill, sources
 from thinkingbox.core.background import apart
 from thinkingbox.search import store
 from thinkingbox.search.api import Api
@@ -70,6 +72,31 @@ async def test_no_search_waits_while_other_documents_are_first_embedded(embedder
         release.set()
         assert (await waiting, sorted(embedded)) == ([2, 2], ["New.", "Newer."])
     assert events == ["embedding", "embedded"]
+
+
+async def test_a_client_hears_from_us_while_it_waits_for_new_documents(embedder, tmp_path, monkeypatch):
+    release, real = threading.Event(), embedder.embed_whole
+    monkeypatch.setattr(embedder, "embed_whole", lambda text: release.wait(60) and real(text))
+    monkeypatch.setattr("thinkingbox.search.api._BEAT_SECONDS", 0.01)
+    loop = asyncio.get_running_loop()
+    loop.set_default_executor(ThreadPoolExecutor(1))
+    (ranker := loop.create_future()).set_result(Ranker(embedder, VectorCache(tmp_path / "cache.sqlite")))
+    path, beat = "/collections/trial/documents/search?q=puppy&query_by=embedding", b"HTTP/1.1 100 Continue\r\n\r\n"
+
+    async with Server(Api(ranker, lambda event, message: None).application()) as server:
+        documents = await apart(lambda: fill(connect(server.port), "trial"))
+        waiting = asyncio.gather(
+            apart(lambda: sources(documents, "puppy")),
+            apart(lambda: json.load(urllib.request.urlopen(str(server.make_url(path))))),
+        )
+        reader, writer = await asyncio.open_connection(server.host, server.port)
+        writer.write(f"GET {path} HTTP/1.1\r\nHost: here\r\n\r\n".encode())
+        assert await reader.readexactly(20 * len(beat)) == 20 * beat
+        release.set()
+        from_the_sdk, from_urllib = await waiting
+        writer.close()
+
+    assert from_the_sdk[0] == from_urllib["hits"][0]["document"]["source"] == "pets and more.md"
 
 
 async def test_a_limit_stands_still_while_paused_and_then_runs_out():

@@ -12,6 +12,7 @@ import pytest
 from aiohttp import web
 
 from tests.search.conftest import SMALL_MODEL, another_run, connect, fill, listeners, sources, until
+from tests.tools.support import host_of, trial, write_server
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.search.service import search_service
 
@@ -105,6 +106,14 @@ async def test_an_embedder_that_breaks_on_a_search_is_an_outage(port, model_fold
         assert "A search failed" in caplog.text
 
 
+async def begin_endless_embedding(port):
+    """A test ends long before these are embedded. Returns the connection of the search that waits for them."""
+    fill(connect(port), "trial", {"long.md": "\n".join(f"Rule {n} " * 40 for n in range(10_000))})
+    _, caller = await asyncio.open_connection("127.0.0.1", port)
+    caller.write(b"GET /collections/trial/documents/search?q=rule&query_by=embedding HTTP/1.0\r\n\r\n")
+    return caller
+
+
 async def test_a_first_search_stops_every_runs_limits_and_giving_up_on_it_is_an_outage(
     port, tmp_path, monkeypatch, caplog
 ):
@@ -116,10 +125,7 @@ async def test_a_first_search_stops_every_runs_limits_and_giving_up_on_it_is_an_
             await asyncio.Event().wait()
 
     async with search_service(port=port, model=SMALL_MODEL) as first:
-        # The test ends long before these are embedded.
-        fill(connect(port), "trial", {"long.md": "\n".join(f"Rule {n} " * 40 for n in range(10_000))})
-        _, caller = await asyncio.open_connection("127.0.0.1", port)
-        caller.write(b"GET /collections/trial/documents/search?q=rule&query_by=embedding HTTP/1.0\r\n\r\n")
+        caller = await begin_endless_embedding(port)
         await until(lambda: caplog.text.count("Embedding new documents") == 1)
         async with search_service(port=port, model=SMALL_MODEL) as late:
             await until(lambda: caplog.text.count("Embedding new documents") == 2)
@@ -130,6 +136,24 @@ async def test_a_first_search_stops_every_runs_limits_and_giving_up_on_it_is_an_
             await until(lambda: first.outages == late.outages == 1)
             assert "stopped waiting" in caplog.text
     assert [type(each) for each in await asyncio.gather(*calls, return_exceptions=True)] == [TimeoutError] * 2
+
+
+async def test_a_tool_call_is_not_charged_for_the_time_that_documents_are_first_embedded(
+    port, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setenv("THINKINGBOX_CACHE", str(tmp_path))
+    monkeypatch.setattr(
+        "thinkingbox.tools.host.search_service", lambda model: search_service(port=port, model=SMALL_MODEL)
+    )
+    caplog.set_level(logging.INFO, "thinkingbox")
+    server = write_server(tmp_path, "import time", probe="time.sleep(0.1) or 7")
+
+    async with host_of(server, search=True) as host, trial(host, "probe", timeout=0.01) as box:
+        caller = await begin_endless_embedding(port)
+        await until(lambda: "Embedding new documents" in caplog.text)
+
+        assert await box.call("probe", {}) == "7"
+        caller.close()
 
 
 async def test_a_model_that_cannot_be_used_stops_the_run_up_front(port, model_folder, tmp_path, monkeypatch):

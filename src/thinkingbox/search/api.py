@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from aiohttp import web
+from aiohttp import HttpVersion11, web
 from aiohttp.typedefs import Handler
 
 from thinkingbox.core.jsonio import Json
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _MAX_SEARCHES = 50
 _EMBEDDERS = 2
 """Each has at most half the cores, which the trials do not need while they wait for their first search."""
+_BEAT_SECONDS = 1.0
 _GAVE_UP = (
     "A tool server stopped waiting while its documents were first embedded. "
     "If this keeps happening, raise its Typesense client's connection_timeout_seconds."
@@ -90,7 +91,8 @@ class Api:
         return reply(self._store.get(request.match_info["name"]).add(document, replace=action == "upsert"), 201)
 
     async def _search(self, request: web.Request) -> web.Response:
-        return reply(await self._run(Search(self._store.for_search(request.match_info["name"]), dict(request.query))))
+        search = Search(self._store.for_search(request.match_info["name"]), dict(request.query))
+        return reply(await self._run(request, search))
 
     async def _multi_search(self, request: web.Request) -> web.Response:
         body = await read_object(request)
@@ -112,15 +114,15 @@ class Api:
                 results.append({"code": refusal.status, "error": str(refusal)})
                 continue
             # Any other refusal fails the whole request: clients read an error among the results as "no hits".
-            results.append(await self._run(Search(collection, parameters)))
+            results.append(await self._run(request, Search(collection, parameters)))
         return reply({"results": results})
 
-    async def _run(self, search: Search) -> Json:
+    async def _run(self, request: web.Request, search: Search) -> Json:
         # Shielded, or a caller that hangs up would cancel for everyone the work that it was waiting for.
         ranker = await asyncio.shield(self._ranker)
         if texts := search.texts_to_embed:
             try:
-                await asyncio.shield(self._embedded(ranker, texts))
+                await _keep_waiting(request, self._embedded(ranker, texts))
             except asyncio.CancelledError:
                 # Its tool server may now tell the agent that the search failed.
                 if texts in self._being_embedded:
@@ -141,6 +143,15 @@ class Api:
         self._being_embedded.remove(texts)
         if not self._being_embedded:
             self._announce("embedded", "")
+
+
+async def _keep_waiting(request: web.Request, work: "asyncio.Task[None]") -> None:
+    """A client's time limit is on silence, so interim replies keep it from giving up. `work` is never cancelled."""
+    while not (await asyncio.wait([work], timeout=_BEAT_SECONDS))[0]:
+        # 100 is the only such status that `http.client`, and so `requests`, reads past.
+        if request.transport and request.version >= HttpVersion11:
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+    work.result()
 
 
 def _accept_only(request: web.Request, *names: str) -> None:

@@ -86,7 +86,10 @@ class LocalHost:
         try:
             await together(map(connect, state))
             servers = {name: connections[name] for name in state}
-            toolbox = LocalToolbox(servers, tools, options, search.engine if search else None, check_search)
+            if search:
+                toolbox = LocalToolbox(servers, tools, options, search.engine, check_search, search.limits.timeout)
+            else:
+                toolbox = LocalToolbox(servers, tools, options)
             try:
                 await toolbox.initialise(state)
                 yield toolbox

@@ -5,6 +5,7 @@ import json
 import logging
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -50,6 +51,7 @@ class LocalToolbox:
         options: SessionOptions,
         search_engine: str | None = None,
         check_search: Callable[[], None] = lambda: None,
+        time_limit: Callable[[float], AbstractAsyncContextManager[object]] = asyncio.timeout,
     ) -> None:
         self.session_id = options.session_id
         self.search_engine = search_engine
@@ -57,6 +59,7 @@ class LocalToolbox:
         self._servers = servers
         self._options = options
         self._check_search = check_search
+        self._time_limit = time_limit
         wanted = set(visible)
         self._owners = {tool: name for name, server in servers.items() for tool in server.tools if tool in wanted}
         if missing := next((tool for tool in visible if tool not in self._owners), None):
@@ -132,7 +135,7 @@ class LocalToolbox:
         async with self._turn:
             self._stuck.add(server)
             try:
-                async with asyncio.timeout(self._options.timeout):
+                async with self._time_limit(self._options.timeout):
                     result = await self._servers[server].client.call(tool, arguments)
             except TimeoutError:
                 raise ToolTimeout(server, tool, self._options.timeout) from None
