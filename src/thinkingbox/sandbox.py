@@ -19,6 +19,7 @@ from thinkingbox.core.model import Model, ModelFactory
 from thinkingbox.core.task import UNLIMITED, Task
 from thinkingbox.core.text import suggest
 from thinkingbox.core.toolbox import ToolHost
+from thinkingbox.core.wording import option
 from thinkingbox.episode import Episode
 from thinkingbox.files.validation import join_problems
 from thinkingbox.grading.grader import Grader
@@ -124,7 +125,7 @@ class Sandbox:
             return
         needs = {(_scenario(task), tuple(task.state), tuple(task.tool_names)): None for task in tasks}
         known, file = self.host.servers.entries, self.host.servers.file
-        where = f"in {file}" if file else "built in; name a servers.yaml with --servers"
+        where = f"in {file}" if file else f"built in; name a servers.yaml with {option('--servers')}"
         _refuse(
             f"{scenario}: there is no server {name!r} {where}. {suggest(name, known)}"
             for scenario, names, _ in needs

@@ -78,6 +78,11 @@ def test_an_agents_words_cannot_drive_the_terminal():
         (tb.world_task(shop, "Hello."), {}, "nothing says what is right"),
         (function, {}, "Expected tasks"),
         (ordered(), {"repeat": 0}, "at least 1"),
+        ({"cancel": ordered()}, {}, "Give its `.values"),
+        (ordered(), {"agent_seconds": "5"}, "`agent_seconds` must be a number of seconds above 0, not '5'"),
+        (ordered(), {"database": "no"}, "`database` must be True or False"),
+        (ordered(), {"config": {"api_key": "secret"}}, "`config` must be a path, not a dict"),
+        (ordered(), {"judge_model": function}, "`judge_model` must be a model's name"),
         (ordered(), {"resume": True}, "needs the `output`"),
         (ordered(), {"user_model": "command:true"}, "needs a model"),
     ],
@@ -85,6 +90,51 @@ def test_an_agents_words_cannot_drive_the_terminal():
 def test_what_cannot_be_measured_is_refused(tasks, options, said):
     with pytest.raises(tb.ThinkingBoxError, match=said):
         tb.evaluate(function, tasks, **options)
+
+
+@pytest.mark.parametrize(
+    ("agent", "options", "said"),
+    [
+        (None, {}, "a model's name as `agent`, or a file as `config`"),
+        ("gpt-5", {}, "openai/gpt-5 with its URL in OPENAI_BASE_URL"),
+        ("anthropic/claude", {}, "or ANTHROPIC_BASE_URL for a server of your own"),
+        ("azure/gpt-5", {}, "Set AZURE_OPENAI_ENDPOINT."),
+        ("builtin:facts", {}, "Give it as `user_model`"),
+        (function, {"judge_model": "builtin:idle"}, "`judge_model`: a builtin script"),
+        (function, {"servers_python": "no-such-python"}, "`servers_python`: there is no interpreter"),
+    ],
+)
+def test_errors_name_arguments_and_not_flags(agent, options, said, monkeypatch):
+    for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "AZURE_OPENAI_ENDPOINT"):
+        monkeypatch.delenv(name, raising=False)
+
+    with pytest.raises(tb.ThinkingBoxError) as caught:
+        tb.evaluate(agent, ordered(), **options)
+
+    assert said in str(caught.value) and "--" not in str(caught.value)
+
+
+def test_advice_given_during_a_run_names_arguments_too(tmp_path, caplog):
+    judged = {"test_code": "__tb_test_fn = lambda judge: judge.yesno('Is it?')", "user_context": "You are in a hurry."}
+    task = ordered({"calls": [CANCEL]}).model_copy(update=judged)
+
+    assert "Pass `judge_model`" in str(tb.evaluate(function, task, output=tmp_path / "out.jsonl"))
+    assert "Pass `user_model`" in caplog.text
+    with pytest.raises(tb.ThinkingBoxError, match="leave out `resume`"):
+        tb.evaluate("builtin:idle", task, output=tmp_path / "out.jsonl", resume=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ({"agent": function}, "names a prompt in the dataset"),
+        ({"test_list": ["loans.py:renew"]}, "Give a list of tests as `names`"),
+        ({"dataset": __file__}, "this is a file"),
+    ],
+)
+def test_load_tasks_says_what_its_arguments_are(arguments, said):
+    with pytest.raises(tb.ThinkingBoxError, match=said):
+        tb.load_tasks(**{"dataset": "dataset", "agent": "base"} | arguments)
 
 
 def test_a_misspelt_option_is_refused():

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Unpack
 
-from thinkingbox.api.evaluation import Agent, Options, check_options, evaluate, listed
-from thinkingbox.api.results import check_threshold
+from thinkingbox.api.arguments import Agent, Options, check_arguments, check_threshold, listed
+from thinkingbox.api.evaluation import evaluate
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.task import Task
@@ -23,7 +23,7 @@ def gate(
     from thinkingbox.pytest_plugin import TRIALS
 
     __tracebackhide__ = True
-    check_options(repeat, options)
+    check_arguments(agent, repeat, options)
     check_threshold(threshold)
     tasks = listed(tasks)
 

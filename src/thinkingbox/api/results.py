@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Self
 
 from thinkingbox.analysis.tally import Tally, party_of
-from thinkingbox.core.errors import InputError
+from thinkingbox.api.arguments import check_count, check_threshold
 from thinkingbox.core.messages import spoken
 from thinkingbox.core.text import count, printable
 from thinkingbox.core.trial import Trial
@@ -26,8 +26,7 @@ class Results:
 
     def pass_all(self, k: int) -> float | None:
         """pass^k: the chance that k trials of a task all pass, averaged over tasks. None with too few trials."""
-        if k < 1:
-            raise InputError(f"k must be at least 1, not {k}.")
+        check_count("k", k)
         return self._tally.pass_all_k(k)
 
     def check(self, threshold: float = 1.0) -> Self:
@@ -61,11 +60,6 @@ class Results:
             if rest := sum(len(trials) for _, trials in kinds[_MOST_KINDS:]):
                 lines += ["", f"{uid}: {count(rest, 'more trial')} went wrong in other ways."]
         return printable("\n".join(lines))
-
-
-def check_threshold(threshold: float) -> None:
-    if not 0 < threshold <= 1:
-        raise InputError(f"`threshold` is a share of trials, above 0 and at most 1, not {threshold!r}.")
 
 
 def score_line(tally: Tally) -> str:

@@ -8,6 +8,7 @@ import click
 
 from thinkingbox.cli.options import PATH, together
 from thinkingbox.core.errors import InputError
+from thinkingbox.core.wording import option, worded
 
 if TYPE_CHECKING:
     from thinkingbox.config import Config
@@ -63,11 +64,13 @@ def resolve_config(
     result = load_config(config, without=unread) if config else Config()
 
     if model == "builtin:facts":
-        raise InputError("builtin:facts can play only the user. Give it as --user-model.")
+        raise InputError(f"builtin:facts can play only the user. Give it as {option('--user-model')}.")
     agent = named_model(model, base_url) if model else result.agent_model
     if agent is None and need_agent:
-        place = f"add `orchestrator.agent_model` to {config}" if config else "a config file with -c"
-        raise InputError(f"There is no agent. Give --model, such as --model openai/gpt-5-mini, or {place}.")
+        named = worded("--model, such as --model openai/gpt-5-mini", python="a function or a model's name as `agent`")
+        file = worded("a config file with -c", python="a file as `config`")
+        place = f"add `orchestrator.agent_model` to {config}" if config else file
+        raise InputError(f"There is no agent. Give {named}, or {place}.")
     scripted = agent is None or agent.type in ("builtin", "python", "command", "http")
     if agent and not model and not scripted:
         agent = _changed(agent, "--base-url", base_url)
@@ -76,33 +79,34 @@ def resolve_config(
 
     doubled, url_used = [], not scripted
     for role, name, url in (("user", user_model, user_base_url), ("judge", judge_model, judge_base_url)):
-        settings, option = getattr(result, f"{role}_model"), f"--{role}-base-url"
+        settings, url_option = getattr(result, f"{role}_model"), f"--{role}-base-url"
         if (role, name) == ("user", "builtin:facts"):
-            result.user_model = _changed(named_model("builtin:facts"), option, url)
+            result.user_model = _changed(named_model("builtin:facts"), url_option, url)
             continue
         if name and family(name) == "builtin":
-            raise InputError(f"--{role}-model: a builtin script can play only the agent. Name a real model.")
+            given = option(f"--{role}-model")
+            raise InputError(f"{given}: a builtin script can play only the agent. Name a real model.")
         if name and base_url and not url and (scripted or family(name) == family(model or "")):
             url, url_used = base_url, True
             if not scripted:
-                log.info("The %s, %s, also uses --base-url. %s gives it another address.", role, name, option)
+                log.info("The %s, %s, also uses --base-url. %s gives it another address.", role, name, url_option)
         if not name and model and not config and not scripted:
             name, url = model, url or base_url
             doubled += [role] if need_agent or role == "judge" else []
         if name:
-            settings = named_model(name, url, url_option=option)
+            settings = named_model(name, url, url_option=url_option)
         elif url and settings is None:
-            raise InputError(f"{option} needs a model. Add --{role}-model.")
-        setattr(result, f"{role}_model", settings if name else _changed(settings, option, url))
+            raise InputError(f"{url_option} needs a model. Add --{role}-model.")
+        setattr(result, f"{role}_model", settings if name else _changed(settings, url_option, url))
     if base_url and not url_used:
         raise InputError("--base-url needs a model that is not a builtin script. Add --model or --judge-model.")
     if doubled and need_agent:
-        options = " and ".join(f"--{role}-model" for role in doubled)
+        options = " and ".join(option(f"--{role}-model") for role in doubled)
         log.info("%s also plays the %s. To change that, give %s.", model, " and the ".join(doubled), options)
     return result
 
 
-def _changed(settings: "LlmSettings", option: str, value: str | float | None) -> "LlmSettings":
+def _changed(settings: "LlmSettings", flag: str, value: str | float | None) -> "LlmSettings":
     """The settings with the temperature or the base URL that an option gave."""
     from pydantic import ValidationError
 
@@ -112,7 +116,7 @@ def _changed(settings: "LlmSettings", option: str, value: str | float | None) ->
     if value is None:
         return settings
     if not isinstance(settings, HostedSettings):
-        raise InputError(f"{option} does not apply to the {settings.type} model {settings.name}. Leave it out.")
+        raise InputError(f"{flag} does not apply to the {settings.type} model {settings.name}. Leave it out.")
     fields = dict(settings)
     try:
         if isinstance(value, str):
@@ -123,4 +127,4 @@ def _changed(settings: "LlmSettings", option: str, value: str | float | None) ->
         return type(settings).model_validate(fields)
     except ValueError as error:
         reason = error.errors()[0]["msg"].removeprefix("Value error, ") if isinstance(error, ValidationError) else error
-        raise InputError(f"{option}: {reason}.") from None
+        raise InputError(f"{flag}: {reason}.") from None

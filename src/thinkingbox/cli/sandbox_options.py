@@ -10,6 +10,7 @@ import click
 
 from thinkingbox.cli.options import PATH, together
 from thinkingbox.core.errors import NotFoundError
+from thinkingbox.core.wording import option
 
 if TYPE_CHECKING:
     from thinkingbox.config import Config
@@ -48,7 +49,7 @@ def _find_python(name: str | None) -> str | None:
     path = os.path.expanduser(name)
     found = shutil.which(os.path.join(path, "bin", "python") if os.path.isdir(path) else path)
     if found is None:
-        raise NotFoundError(f"--servers-python: there is no interpreter {name}.")
+        raise NotFoundError(f"{option('--servers-python')}: there is no interpreter {name}.")
     # Not resolved: an environment's interpreter is a link to the base one.
     return os.path.abspath(found)
 

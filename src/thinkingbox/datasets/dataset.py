@@ -35,6 +35,8 @@ class Dataset:
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path).expanduser()
         self.test_folder = self.path / "test_case"
+        if self.path.is_file():
+            raise NotFoundError(f"{self.path}: this is a file. A dataset is the folder that holds test_case/.")
         if not self.path.is_dir():
             raise NotFoundError(f"{self.path}: there is no such dataset folder. Check the path.")
         if not any((self.path / part).is_dir() for part in ("agent", "scenario", "test_case")):

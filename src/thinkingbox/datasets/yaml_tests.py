@@ -8,6 +8,7 @@ from typing import Any
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.messages import Record
+from thinkingbox.core.wording import option
 from thinkingbox.datasets.definition import Definition, Fields, syntax_error
 from thinkingbox.files.yaml import Document, load_yaml
 
@@ -61,7 +62,7 @@ class _YamlTest(Definition):
 def read_yaml_tests(path: Path) -> list[Definition]:
     document = load_yaml(path)
     if isinstance(document.data, list) and all(isinstance(item, str) for item in document.data):
-        raise InputError(f"{path}:1: this is a list of names, not of tests. Pass it as --test-list.")
+        raise InputError(f"{path}:1: this is a list of names, not of tests. Pass it as {option('--test-list')}.")
     names = [entry.uid for entry in document.validate(_File).test_cases]
     _warn_of_defaults(document)
     seen = set()

@@ -14,12 +14,12 @@ from thinkingbox.core.model import Model, ModelFactory, Usage
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.toolbox import SERVER_TOOL, Toolbox
 from thinkingbox.core.trial import Failure
+from thinkingbox.core.wording import option
 from thinkingbox.grading.judge import judge_fault
 
 MAX_JUDGE_REQUESTS = 1000
 """Per grading. Waiting for the judge stops the clock, so without this a looping test would spend without end."""
 
-_NO_JUDGE = "This test asks a judge, but none is set. Pass --judge-model, or add judge_model to the config file."
 _MESSAGES = TypeAdapter(list[MessageField], config={"defer_build": True})
 
 
@@ -62,7 +62,8 @@ class Relay:
 
     async def _ask_judge(self, request: Json) -> Json:
         if self._make_judge is None:
-            raise Fault("judge", _NO_JUDGE, retryable=False)
+            advice = f"Pass {option('--judge-model')}, or add judge_model to the config file."
+            raise Fault("judge", f"This test asks a judge, but none is set. {advice}", retryable=False)
         if self.failure:
             # The verdict is void already, so further answers would be paid for and thrown away.
             raise ThinkingBoxError(self.failure.message)

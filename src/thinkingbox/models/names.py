@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.text import suggest
+from thinkingbox.core.wording import worded
 from thinkingbox.models.outside import named_agent
 from thinkingbox.models.settings import BuiltinSettings, LlmField, LlmSettings
 
@@ -66,7 +67,8 @@ def named_model(name: str, base_url: str | None = None, *, url_option: str = "--
     prefix, _, deployment = name.partition("/")
     if prefix not in _PROVIDERS or not deployment:
         forms = f"Write PROVIDER/NAME, with one of {', '.join(_PROVIDERS)}; or builtin:NAME."
-        example = f"For any OpenAI-compatible server: openai/{name} {url_option} URL."
+        address = worded(f"{url_option} URL", python="with its URL in OPENAI_BASE_URL")
+        example = f"For any OpenAI-compatible server: openai/{name} {address}."
         raise InputError(f"{name!r} is not a model's name. {forms} {example}")
     try:
         return TypeAdapter(LlmField).validate_python(_fields(prefix, deployment, base_url, url_option))
@@ -75,7 +77,7 @@ def named_model(name: str, base_url: str | None = None, *, url_option: str = "--
     except ValueError as error:
         reason = error.errors()[0]["msg"].removeprefix("Value error, ") if isinstance(error, ValidationError) else error
         provider = _PROVIDERS[prefix]
-        sources = f"{url_option}, {provider.url_variable} and {provider.key_variable}"
+        sources = f"{worded(f'{url_option}, ', python='')}{provider.url_variable} and {provider.key_variable}"
         raise InputError(f"{name}: {reason}. Check {sources}.") from None
 
 
@@ -90,7 +92,8 @@ def _fields(prefix: str, deployment: str, base_url: str | None, url_option: str)
     provider, vendor = _PROVIDERS[prefix], family(prefix)
     base = base_url or os.environ.get(provider.url_variable) or provider.default_url
     if not base:
-        raise InputError(f"{prefix}/{deployment} needs an address. Set {provider.url_variable}, or give {url_option}.")
+        otherwise = worded(f", or give {url_option}", python="")
+        raise InputError(f"{prefix}/{deployment} needs an address. Set {provider.url_variable}{otherwise}.")
     if vendor == "ollama" and re.fullmatch(r"[\w.-]+", base):
         base += ":11434"
     url = route_url(base, provider.type, "/openai/v1" if vendor == "azure" else "/v1")
@@ -106,7 +109,8 @@ def _fields(prefix: str, deployment: str, base_url: str | None, url_option: str)
     ):
         fields["credential"] = {"api_key": token}
     elif hosted:
-        advice = f"Set {provider.key_variable}, or give {url_option} for a server of your own."
+        address = worded(f"give {url_option}", python=provider.url_variable)
+        advice = f"Set {provider.key_variable}, or {address} for a server of your own."
         raise InputError(f"{prefix}/{deployment} needs an API key. {advice}")
     if provider.type == "aoai":
         # With no effort set, this only makes the server's reasoning show in transcripts.

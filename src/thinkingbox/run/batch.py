@@ -12,6 +12,7 @@ from thinkingbox.analysis.tally import Tally
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
+from thinkingbox.core.wording import worded
 from thinkingbox.results.journal import Journal, left_in
 from thinkingbox.run.attempts import Attempts
 from thinkingbox.run.discards import Discards
@@ -184,4 +185,5 @@ class Batch:
             await asyncio.sleep(self._progressed + self._patience - time.monotonic())
             if time.monotonic() - self._progressed >= self._patience:
                 self._progressed = time.monotonic()
-                self.attempts.abandon_running(f"no trial finished in {self._patience:g} seconds (--timeout)")
+                limit = worded(" (--timeout)", python="")
+                self.attempts.abandon_running(f"no trial finished in {self._patience:g} seconds{limit}")

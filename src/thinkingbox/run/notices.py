@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from thinkingbox.config import Config
 from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
+from thinkingbox.core.wording import option
 from thinkingbox.models.settings import BuiltinSettings
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,8 @@ def warn_of_gaps(config: Config, tasks: Sequence[Task]) -> None:
     elif config.user_model is None and (needy := [task.uid for task in tasks if task.user_context]):
         log.warning(
             "There is no simulated user, which %s may need, such as %s: an agent that asks a question gets no "
-            "answer. Pass --user-model, or set user_model in the config.",
+            "answer. Pass %s, or set user_model in the config.",
             count(len(needy), "task"),
             needy[0],
+            option("--user-model"),
         )

@@ -12,6 +12,7 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
+from thinkingbox.core.wording import worded
 from thinkingbox.run.fingerprints import MEANINGS, Fingerprints
 
 log = logging.getLogger(__name__)
@@ -91,9 +92,12 @@ class Resumption:
             )
             if not allow_changes:
                 regrade = " `tb run-test --update` grades them anew." if changed.keys() <= {"test", "judge"} else ""
+                advice = worded(
+                    "Undo that, choose another output, or pass --allow-changes to mix the results.",
+                    python="Undo that, choose another `output`, or leave out `resume` to start afresh.",
+                )
                 raise InputError(
-                    f"{source} cannot be resumed, because these have changed since:{lines}\n"
-                    f"Undo that, choose another output, or pass --allow-changes to mix the results.{regrade}"
+                    f"{source} cannot be resumed, because these have changed since:{lines}\n{advice}{regrade}"
                 )
             log.warning("Mixing results, although these have changed:%s", lines)
         return strays

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.paths import cache_dir
+from thinkingbox.core.wording import option
 from thinkingbox.processes.launcher import Launcher
 
 log = logging.getLogger(__name__)
@@ -96,7 +97,7 @@ async def _uv(folder: Path, *words: str) -> None:
         if await child.stop():
             raise ThinkingBoxError(
                 f"Could not build the tool servers' environment:\n{child.stderr_tail()}\n"
-                "Mend that, or install the servers yourself and pass --servers-python."
+                f"Mend that, or install the servers yourself and pass {option('--servers-python')}."
             )
     finally:
         await launcher.close()

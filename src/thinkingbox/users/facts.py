@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.messages import DONE, MessageT, Record, Text, spoken
 from thinkingbox.core.task import Task
+from thinkingbox.core.wording import option
 from thinkingbox.users.simulated import UserTurn
 
 FACTS = "user_facts"
@@ -68,7 +69,7 @@ def sheet_of(task: Task) -> list[Fact]:
     except ValidationError:
         raise InputError(
             f"{task.uid}: builtin:facts needs `{FACTS}` in the task's metadata: a list in which each has `say` and "
-            "`cues`. Generated tasks have one. For others, give --user-model a model."
+            f"`cues`. Generated tasks have one. For others, give {option('--user-model')} a model."
         ) from None
 
 

@@ -1,0 +1,86 @@
+"""What `evaluate` and `gate` take, checked before anything runs."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+from typing import TypedDict
+
+from thinkingbox.agents.turn import AgentFunction
+from thinkingbox.core.errors import InputError
+from thinkingbox.core.task import Task
+
+Agent = AgentFunction | str | None
+"""A function, a name as `--model` takes, or None for the config file's agent."""
+
+
+class Options(TypedDict, total=False):
+    concurrency: int
+    user_model: str | None
+    judge_model: str | None
+    config: str | Path | None
+    agent_seconds: float | None
+    database: bool
+    servers: str | Path | None
+    servers_python: str | Path | None
+
+
+def listed(tasks: Task | Iterable[Task]) -> list[Task]:
+    if isinstance(tasks, Mapping):
+        raise InputError("The tasks are in a dict. Give its `.values()`.")
+    found = list(tasks) if isinstance(tasks, Iterable) and not isinstance(tasks, Task) else [tasks]
+    if not found:
+        raise InputError("There are no tasks. Give at least one.")
+    for task in found:
+        if not isinstance(task, Task):
+            advice = "`world_task` and `load_tasks` make them."
+            raise InputError(f"Expected tasks after the agent, and got a {type(task).__name__}. {advice}")
+        if not task.is_graded:
+            missing = "an `expect` or a `reference`" if task.world_server else "its `test_code`"
+            raise InputError(f"{task.uid}: nothing says what is right. Give the task {missing}.")
+    [(uid, times)] = Counter(task.uid for task in found).most_common(1)
+    if times > 1:
+        raise InputError(f"{times} tasks are called {uid!r}, so their trials would count as one's. Give each a `uid`.")
+    return found
+
+
+def check_arguments(agent: Agent, repeat: int, options: Options) -> None:
+    if unknown := sorted(options.keys() - Options.__optional_keys__):
+        raise TypeError(f"There is no option {unknown[0]!r}. There are {', '.join(Options.__annotations__)}.")
+    if not (callable(agent) or isinstance(agent, str | None)):
+        raise InputError(f"The agent is a {type(agent).__name__}. Give a function that takes a turn and runs it.")
+    check_count("repeat", repeat)
+    check_count("concurrency", options.get("concurrency", 1))
+    seconds = options.get("agent_seconds")
+    if seconds is not None and not (isinstance(seconds, Real) and 0 < seconds < math.inf):
+        raise _not("agent_seconds", "a number of seconds above 0", seconds)
+    if not isinstance(database := options.get("database", False), bool):
+        raise _not("database", "True or False", database)
+    for name in ("user_model", "judge_model"):
+        if not isinstance(model := options.get(name), str | None):
+            raise _not(name, "a model's name, such as 'openai/gpt-5-mini'", model)
+    for name in ("config", "servers", "servers_python"):
+        check_path(name, options.get(name))
+
+
+def check_count(name: str, number: object) -> None:
+    if not isinstance(number, Integral) or number < 1:
+        raise _not(name, "a whole number of at least 1", number)
+
+
+def check_path(name: str, path: object) -> None:
+    if not isinstance(path, str | PathLike | None):
+        raise _not(name, "a path", path)
+
+
+def check_threshold(threshold: object) -> None:
+    if not isinstance(threshold, Real) or not 0 < float(threshold) <= 1:
+        raise _not("threshold", "a share of trials, above 0 and at most 1", threshold)
+
+
+def _not(name: str, wanted: str, value: object) -> InputError:
+    # Anything larger, such as a config as a dict, may hold a key.
+    given = repr(value) if isinstance(value, str | Real | None) else f"a {type(value).__name__}"
+    return InputError(f"`{name}` must be {wanted}, not {given}.")
