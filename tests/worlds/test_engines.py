@@ -238,6 +238,7 @@ async def test_seed_rows_may_come_before_their_parents(server):
         ("numeric DEFAULT nextval('s')", [1, 7], 8),
         ("text DEFAULT 'A-' || nextval('s')", ["A-1", "A-7", "B-9", "A-x"], "A-8"),
         ("varchar(9) DEFAULT '26' || lpad(nextval('s')::text, 3, '0')", ["26001", "26007"], "26008"),
+        ("int DEFAULT ('26' || lpad(nextval('s')::text, 3, '0'))::int", [26001, 26007], 26008),
     ],
 )
 def test_a_sequence_that_no_column_owns_goes_on_from_the_seed(postgres, column, seeded, following):
@@ -246,6 +247,23 @@ def test_a_sequence_that_no_column_owns_goes_on_from_the_seed(postgres, column, 
     world = World(schema=f"CREATE SEQUENCE s MAXVALUE 999; {tables}", seed=seed, postgres=postgres)
     with Session.scratch(world) as session:
         assert session.state.a.insert() == {"Id": following}
+
+
+@pytest.mark.parametrize(
+    ("default", "following"),
+    [
+        ("'26' || lpad(nextval('s')::text, 3, '0')", "26003"),
+        ("lpad('26', 2) || lpad(nextval('s')::text, 3, '0')", "26003"),
+        ("lpad(nextval('s')::text, 3, '0') || '26'", "00326"),
+    ],
+)
+def test_other_digits_of_a_key_are_not_taken_for_its_sequences(postgres, default, following):
+    schema = (
+        f"CREATE SEQUENCE s; CREATE TABLE t (id text PRIMARY KEY DEFAULT {default}); ALTER SEQUENCE s OWNED BY t.id"
+    )
+    world = World(schema=schema, seed="INSERT INTO t VALUES (DEFAULT), (DEFAULT)", postgres=postgres)
+    with Session.scratch(world) as session:
+        assert session.state.t.insert() == {"id": following}
 
 
 async def test_forced_row_security_binds_the_agent_and_hides_nothing_from_grading(sandbox, postgres):

@@ -69,22 +69,27 @@ ADVANCE_SEQUENCES = r"""
 DO $$ DECLARE fed record; highest numeric; last bigint; BEGIN
     FOR fed IN
         SELECT seqrelid::regclass AS counter, seqmax, attrelid::regclass AS owner, CASE
-            WHEN atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype) THEN quote_ident(attname)
+            WHEN is_integer AND prefix = '' THEN quote_ident(attname)
             ELSE format(
                 'CASE WHEN starts_with(%1$I::text, %2$L) THEN substring(substr(%1$I::text, %3$s), %4$L)::numeric END',
                 attname, prefix, length(prefix) + 1, '^[0-9]+'
             ) END AS number
         FROM (
-            SELECT objid, refobjid, refobjsubid, '' FROM pg_depend
+            SELECT objid, refobjid, refobjsubid, '', true FROM pg_depend
+                LEFT JOIN pg_attrdef ON (adrelid, adnum) = (refobjid, refobjsubid)
             WHERE classid = 'pg_class'::regclass AND deptype IN ('a', 'i')
-            UNION SELECT refobjid, adrelid, adnum, coalesce(shape[2], '')
+                AND coalesce(pg_get_expr(adbin, adrelid), '') !~ '\|\|'
+            UNION SELECT refobjid, adrelid, adnum, coalesce(shape[2], ''), false
             FROM pg_depend JOIN pg_attrdef d ON (classid, objid) = ('pg_attrdef'::regclass, d.oid),
-                regexp_match(pg_get_expr(adbin, adrelid), '^\(*(''([^'']*)''::text \|\| )?\(*(lpad\(+)?nextval\(') shape
-            WHERE refclassid = 'pg_class'::regclass AND shape IS NOT NULL
-        ) uses (counter, owner, place, prefix)
+                pg_get_expr(adbin, adrelid) written,
+                regexp_match(written, '^\(*(''([^'']*)''::text \|\| )?\(*(lpad\(+)?nextval\(') shape
+            WHERE refclassid = 'pg_class'::regclass AND shape IS NOT NULL AND written !~ 'nextval.*\|\| (?!''\D)'
+        ) uses (counter, owner, place, prefix, is_owned)
             JOIN pg_sequence ON seqrelid = counter JOIN pg_class c ON c.oid = owner
-            JOIN pg_attribute ON (attrelid, attnum) = (owner, place)
+            JOIN pg_attribute ON (attrelid, attnum) = (owner, place),
+            LATERAL (SELECT atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype)) kind (is_integer)
         WHERE seqincrement > 0 AND relkind IN ('r', 'p') AND has_sequence_privilege(seqrelid, 'UPDATE')
+            AND (is_integer OR NOT is_owned)
     LOOP
         EXECUTE format('SELECT max(%1$s) FROM %2$s WHERE %1$s <= %3$s', fed.number, fed.owner, fed.seqmax) INTO highest;
         EXECUTE format('SELECT last_value FROM %s', fed.counter) INTO last;
@@ -94,7 +99,8 @@ END $$
 """
 """Seed rows state their keys, and a sequence would then give the same ones to new rows.
 
-A sequence feeds the column that owns it, and each whose default is its next value, perhaps padded or after a prefix.
+A sequence feeds the integer column that owns it, and each whose default is its next value, perhaps padded or after a
+prefix. Where other digits are joined to that value, the keys do not tell how far it has got.
 """
 
 
