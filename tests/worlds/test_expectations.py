@@ -228,6 +228,11 @@ async def test_expected_sql_that_works_from_the_real_clock_is_refused_with_what_
             "loans.due",
         ),
         (Expect(sql="INSERT INTO loans (id, day) SELECT 2, CURRENT_DATE"), "loans.day .* with CURRENT_DATE"),
+        (Expect(calls=[run("UPDATE loans SET (note, day) = ('x', CURRENT_DATE)")]), "loans.day"),
+        (
+            Expect(calls=[run("INSERT INTO loans (id, day) SELECT 2, NULL UNION ALL SELECT 3, CURRENT_DATE")]),
+            "loans.day",
+        ),
         (Expect(sql="DELETE FROM loans WHERE due < CURRENT_TIMESTAMP"), "world's time, '2026-01-15T12:00:00Z'"),
         (Expect(sql="UPDATE loans SET due = CURRENT_TIMESTAMP WHERE due < CURRENT_TIMESTAMP"), "depend on when"),
         *[(Expect(sql=f"UPDATE loans SET day = {day}"), "loans.day") for day in ("now()", "'today'") if server],
@@ -249,6 +254,20 @@ async def test_expected_sql_may_write_the_present_instant(verdicts, library):
     assert await verdicts(Expect(sql=stamp(times[0])), *map(stamp, times), world=library) == ["pass", "pass", "fail"]
 
 
+async def test_the_present_instant_may_be_written_in_other_ways(verdicts, library, server):
+    statements = [
+        "UPDATE loans SET (due, note) = (CURRENT_TIMESTAMP, 'x')",
+        "INSERT INTO loans (id, due) SELECT 2, CURRENT_TIMESTAMP UNION ALL SELECT 3, CURRENT_TIMESTAMP",
+        "INSERT INTO loans (id, due) VALUES (2, coalesce(NULL, CURRENT_TIMESTAMP)), (3, '2020-01-01T00:00Z')",
+    ]
+    if server:
+        statements.append("UPDATE ONLY loans SET note = note IS DISTINCT FROM 'x', due = now()::timestamptz")
+        block = "DO $do$ BEGIN UPDATE loans SET due = now(); END $do$"
+        assert await verdicts(Expect(sql=block), "UPDATE loans SET due = now()", world=library) == ["pass"]
+    for sql in statements:
+        assert await verdicts(Expect(sql=sql), sql, world=library) == ["pass"]
+
+
 @pytest.mark.parametrize(
     ("sql", "reads"),
     [
@@ -257,6 +276,11 @@ async def test_expected_sql_may_write_the_present_instant(verdicts, library):
         ("date 'today', CAST('now' AS time), ('now'::text)::date", ["'today'", "'now'", "'now'"]),
         ("DO $$ BEGIN PERFORM clock_timestamp(); END $$", ["clock_timestamp()"]),
         ("INSERT INTO age (now) VALUES ('now', 'now()', $$now()$$, 'today'::text) -- now()", []),
+        ("DO $body$ BEGIN PERFORM pg_catalog.now(); END $body$", ["now()"]),
+        ("due < 'today' AND due >= 'Yesterday' AND date(\"now\")", ["'today'", "'Yesterday'", "date(...)"]),
+        ("SELECT 'now' AS time, doc->'now', doc->>'now', note <> 'now', $a$now()$a$, E'it\\'s now()'", []),
+        ("WITH age(n) AS (SELECT t.current_date FROM t) INSERT INTO public.age (n) SELECT n FROM age", []),
+        ("INSERT INTO t (localtime) VALUES (1); UPDATE t SET current_time = 1, localtime = 2", []),
         ("age(a, b), date(due), strftime('%Y', due), \"current_date\", [localtime]", []),
     ],
 )

@@ -83,8 +83,8 @@ def _make(session: Session, outcome: Outcome, stated: Stated, declarations: "_De
             session.copy.script(statements)
             if read := stated.note_script(statements):
                 raise InputError(
-                    f"The expected SQL reads the real clock with {read}, so the rows that it changes depend on when "
-                    f"it runs. {_write_instead(session)}."
+                    f"The expected SQL reads the real clock with {read} other than for a column's value, so the rows "
+                    f"that it changes may depend on when it runs. {_write_instead(session)}."
                 )
         with session.transaction():
             for declared in outcome.changes:

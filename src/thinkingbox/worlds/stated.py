@@ -9,7 +9,7 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.worlds.changes import Change
 from thinkingbox.worlds.real_time import clock_reads, is_the_present, named_moment
 from thinkingbox.worlds.schema import Schema, Table
-from thinkingbox.worlds.sql_words import Words, is_word, parts, unquoted, words_of
+from thinkingbox.worlds.sql_words import Words, dollar_quoted, is_word, parts, unquoted, words_of
 
 _WRITES = re.compile(r"\b(into|update)\b", re.IGNORECASE)
 
@@ -62,13 +62,17 @@ class Stated:
         for at, word in enumerate(words):
             if isinstance(word, list):
                 self._read(word)
+            elif at and is_word(words[at - 1], "do") and (body := dollar_quoted(word)):
+                self._read(words_of(body))
             elif is_word(word, "into", "update"):
                 rest = words[at + 1 : next((n for n in range(at, len(words)) if words[n] == ";"), None)]
-                table, rest = self._table(rest[2:] if rest and is_word(rest[0], "or") else rest)
+                table, rest = self._table(rest)
                 if table:
                     (self._read_insert if is_word(word, "into") else self._read_update)(table, rest)
 
     def _table(self, words: Words) -> tuple[Table | None, Words]:
+        if words and is_word(words[0], "or", "only"):
+            words = words[2 if is_word(words[0], "or") else 1 :]
         size = 3 if words[1:2] == ["."] else 1
         name = _spelt("".join(map(unquoted, words[:size])), self._schema)
         if size == 3 and name is None:
@@ -90,9 +94,9 @@ class Stated:
             rows = [parts(each[0]) for each in parts(words[start + 1 :]) if isinstance(each[0], list)]
         else:
             start = next((at for at, word in enumerate(words) if is_word(word, "select")), start)
-            rows = [parts(words[start + 1 :])]
-            if any(each[-1] == "*" for each in rows[0]):
-                rows = [[["*"]] * len(names)]
+            unions = [at for at in range(start + 1, len(words)) if _is_joined_select(words, at)]
+            rows = [parts(words[at + 1 :]) for at in (start, *unions)]
+            rows = [[["*"]] * len(names) if any(each[-1] == "*" for each in row) else row for row in rows]
         for row in rows:
             cells = {
                 name: cell for name, cell in zip(names, row, strict=False) if name and not is_word(cell[0], "default")
@@ -134,7 +138,18 @@ class Stated:
 def _assigned(table: Table, words: Words) -> dict[str, Words]:
     """The columns after `SET`, and their values."""
     start = next((at for at, word in enumerate(words) if is_word(word, "set")), len(words))
-    return {name: each[2:] for each in parts(words[start + 1 :]) if (name := _spelt(unquoted(each[0]), table.columns))}
+    pairs: list[tuple[Any, Words]] = []
+    for each in parts(words[start + 1 :]):
+        match each:
+            case [list(names), "=", list(values)] if len(parts(names)) == len(parts(values)):
+                pairs += zip((name[0] for name in parts(names)), parts(values), strict=True)
+            case _:
+                pairs.append((each[0], each[2:]))
+    return {name: value for written, value in pairs if (name := _spelt(unquoted(written), table.columns))}
+
+
+def _is_joined_select(words: Words, at: int) -> bool:
+    return is_word(words[at], "select") and is_word(words[at - 1], "union", "all")
 
 
 def _key(table: Table, value: Any) -> tuple[str, str]:
