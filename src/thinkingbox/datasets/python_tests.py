@@ -16,6 +16,7 @@ from typing import Any
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.text import suggest
 from thinkingbox.datasets.definition import Definition, Fields, describe_syntax_error, syntax_error
+from thinkingbox.datasets.slips import warn_of_slips
 from thinkingbox.files.text import read_text
 from thinkingbox.files.validation import kind_of
 from thinkingbox.files.yaml import Document, parse_yaml
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 _MODULE_KEYS = frozenset(Fields.model_fields)
 _FUNCTION_KEYS = _MODULE_KEYS - {"metadata"}
 _HAS_KEY = re.compile(r"^!?[ \t]*\w+:", re.MULTILINE)
-_LOOKS_LIKE_HEADER = re.compile(r"\s+!\s*\n|\s*query:")
+_LOOKS_LIKE_HEADER = re.compile(r"\s+!\s*\n|\s*(query|scenario):")
 
 
 def read_python_tests(path: Path) -> list[Definition]:
@@ -37,18 +38,21 @@ def read_python_tests(path: Path) -> list[Definition]:
     for node in tree.body:
         if header := _header(node):
             defaults += (_read_defaults(header, path),)
+        _warn_of_nested_tests(node, path)
         if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            _warn_of_slips(node, path)
             continue
         if node.name in tests:
             message = "%s:%d: `%s` is defined again, which hides the test above. Rename one."
             log.warning(message, path, node.lineno, node.name)
         header = _header(node.body[0])
         if header is None or isinstance(node, ast.AsyncFunctionDef):
-            _warn_if_meant_as_test(node, path)
+            _warn_if_meant_as_test(node, path, tree)
+            _warn_of_slips(node, path)
         elif _HAS_KEY.search(str(header.value)) or _read_header(header, path).data is not None:
             span = _span(node, source.lines)
             source.blank(span)
-            tests[node.name] = _Function(path, node.name, source, span, header, defaults)
+            tests[node.name] = _Function(path, node.name, source, node, span, header, defaults)
     return list(tests.values())
 
 
@@ -88,6 +92,7 @@ class _Merged(Document):
 @dataclass
 class _Function(Definition):
     source: _Source
+    node: ast.FunctionDef
     span: slice
     header: ast.Constant
     defaults: tuple[Document, ...]
@@ -115,6 +120,7 @@ class _Function(Definition):
         # The fault may lie in another test, which this one does not include.
         if not self.source.compiles and (error := syntax_error(code)):
             raise InputError(f"{self.path}:{error[0]}: {error[1]}")
+        _warn_of_slips(self.node, self.path)
         return code
 
 
@@ -176,11 +182,31 @@ def _span(node: ast.FunctionDef, lines: list[str]) -> slice:
     return slice(start, node.end_lineno)
 
 
-def _warn_if_meant_as_test(node: ast.FunctionDef | ast.AsyncFunctionDef, path: Path) -> None:
+def _warn_if_meant_as_test(node: ast.FunctionDef | ast.AsyncFunctionDef, path: Path, tree: ast.Module) -> None:
+    """A test that is passed over in silence is missing from every score."""
     string = _string(node.body[0])
+    takes_x = any(each.arg == "x" for each in node.args.args)
+    is_named_so = node.name.startswith("test")
     if _header(node.body[0]):
-        log.warning("%s:%d: `%s` is async, so it is not a test. Use a plain def.", path, node.lineno, node.name)
-    elif string and node.name.startswith("test") and _LOOKS_LIKE_HEADER.match(str(string.value)):
-        log.warning(
-            '%s:%d: `%s` is not a test, because its header does not start with """!', path, node.lineno, node.name
-        )
+        problem = "is async, so it is not a test. Use a plain def."
+    elif string and (takes_x or is_named_so) and _LOOKS_LIKE_HEADER.match(str(string.value)):
+        problem = 'is not a test, because its header does not start with """!'
+    elif takes_x and is_named_so and not _is_used(node.name, tree):
+        problem = 'is not a test. Make a header its first statement: a plain string that starts with """!'
+    else:
+        return
+    log.warning("%s:%d: `%s` %s", path, node.lineno, node.name, problem)
+
+
+def _is_used(name: str, tree: ast.Module) -> bool:
+    return any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(tree))
+
+
+def _warn_of_nested_tests(statement: ast.stmt, path: Path) -> None:
+    for node in ast.walk(statement):
+        if node is not statement and isinstance(node, ast.FunctionDef) and _header(node.body[0]):
+            log.warning("%s:%d: `%s` is not a test. Move it to the top level.", path, node.lineno, node.name)
+
+
+def _warn_of_slips(statement: ast.stmt, path: Path) -> None:
+    warn_of_slips(statement, lambda line: f"{path}:{line}")

@@ -1,7 +1,9 @@
 """Tests written as entries of a YAML file's `test_cases`."""
 
+import ast
 import logging
 import re
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.messages import Record
 from thinkingbox.core.wording import option
 from thinkingbox.datasets.definition import Definition, Fields, syntax_error
+from thinkingbox.datasets.slips import warn_of_slips
 from thinkingbox.files.yaml import Document, load_yaml
 
 log = logging.getLogger(__name__)
@@ -50,13 +53,19 @@ class _YamlTest(Definition):
     def code(self) -> str:
         code: str = self.entry.data.get("test_code", "")
         if error := syntax_error(code):
-            line = self.entry.line("test_code")
-            is_block = "|" in _LINE_BREAK.split(self.entry.text)[line - 1].partition("test_code")[2][:8]
-            raise InputError(f"{self.path}:{line + error[0] if is_block else line}: {error[1]}")
+            raise InputError(f"{self._where(error[0])}: {error[1]}")
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(code)
+        warn_of_slips(tree, self._where)
         if code and "__tb_test_fn" not in code:
             message = "%s: this code cannot grade anything. End it with `__tb_test_fn = <your function>`."
             log.warning(message, self.entry.where("test_code"))
         return code
+
+    def _where(self, line_of_code: int) -> str:
+        line = self.entry.line("test_code")
+        is_block = "|" in _LINE_BREAK.split(self.entry.text)[line - 1].partition("test_code")[2][:8]
+        return f"{self.path}:{line + line_of_code if is_block else line}"
 
 
 def read_yaml_tests(path: Path) -> list[Definition]:

@@ -34,7 +34,9 @@ _FAST_PARSER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TAG = "tag:yaml.org,2002:"
 _SCALARS = SafeConstructor()
 _NO_KEY, _IN_LIST, _MERGE = object(), object(), object()
+_LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _PASTED_SPACE = re.compile(r"^ *-?\xa0|^[ -]*\w+:\xa0", re.MULTILINE)
+_NUMBER_SIGN = re.compile(r" #[\w-]*\d[\w-]*")
 _LOOKALIKE = re.compile(r"(?i:yes|no|on|off)|[-+]?0[0-9_]+|[-+]?[0-9][0-9_]*(:[0-9]+)+(\.[0-9_]*)?")
 
 
@@ -53,6 +55,8 @@ class Built:
     """Line and key."""
     pasted_spaces: list[int] = field(default_factory=list)
     """Lines where a no-break space, copied from a web page, stands where YAML needs a plain one."""
+    cut_off: list[tuple[int, str]] = field(default_factory=list)
+    """Line and text of each comment that looks like part of the text before it, as in `Cancel order #17`."""
     lookalikes: list[tuple[Keys, int, str, Any]] = field(default_factory=list)
     """Place, line, text and value of what may have been meant as text, such as `NO`, `01234` and `12:30`."""
 
@@ -60,10 +64,10 @@ class Built:
 def build(text: str) -> Built:
     try:
         try:
-            return _build(iter(_FAST_PARSER(text).get_event, None))
+            return _build(iter(_FAST_PARSER(text).get_event, None), text)
         except (yaml.YAMLError, UnicodeError):
             # The Python parser takes a little more, such as JSON's surrogate pairs, and explains itself better.
-            return _build(_slow_events(text))
+            return _build(_slow_events(text), text)
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position)
         raise Unreadable(line, "there is a control character here. Remove it.") from None
@@ -126,8 +130,9 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
     return Unreadable(line, f"this is not valid YAML ({problem}{context}). {advice}")
 
 
-def _build(events: Iterator[Any]) -> Built:
+def _build(events: Iterator[Any], source: str) -> Built:
     built = Built()
+    lines = _LINE_BREAK.split(source) if _NUMBER_SIGN.search(source) else []
     documents: list[Any] = []
     into: Any = documents
     key: Any = _IN_LIST
@@ -153,6 +158,10 @@ def _build(events: Iterator[Any]) -> Built:
                     plain[text] = value
                     if "\xa0" in text and _PASTED_SPACE.match(text):
                         built.pasted_spaces.append(event.start_mark.line)
+                if lines and isinstance(value, str):
+                    end = event.end_mark
+                    if end.line < len(lines) and (found := _NUMBER_SIGN.match(lines[end.line], end.column)):
+                        built.cut_off.append((end.line, found[0].strip()))
                 if key is _NO_KEY and text == "<<":
                     value = _MERGE
             elif event.tag:
