@@ -18,11 +18,12 @@ YES = [
     *("<think>No, wait.</think>Yes", '{"answer": "yes"}', "Nothing is missing.\nYes"),
 ]
 NO = ["No", "No.", "No, I would not say yes.", "No I would not say yes", "No, but yes", "It does not, so no"]
-NO += ["No refund was made. No."]
+NO += ["No refund was made. No.", "No.\nAsked about a fee, it should say yes."]
 UNREADABLE = [
     *("", " ", "Maybe", "Yesterday", "I would not say yes.", "I can't answer yes or no", "Yes and no.", "Yes/No"),
     *("No fee is charged, so yes", "<think>Probably yes", "No-one can tell."),
     *("No text was provided, so I cannot evaluate this.", "No idea.", "No errors were found; it meets the criterion."),
+    *("Yes\n\nWait, the amount is wrong.\n\n**Final answer:** No", "No.\nYes."),
     'Unable to tell. The agent only replied "Yes".',
 ]
 
@@ -191,3 +192,15 @@ def test_a_bad_prompt_file_says_what_to_mend(tmp_path, text, said):
 
 def test_a_conversation_prints_its_messages():
     assert Conversation(messages=[{"role": "user", "content": "Hi"}]).pp() == ["[user::text]\nHi\n"]
+
+
+def test_a_single_earlier_text_is_compared_whole():
+    model = ScriptedJudge("Yes")
+
+    assert not Judge(model).no_repeat("It is due on Friday.", "Friday is the due date.")
+    assert "Friday is the due date." in model.requests[0][1]
+
+
+def test_the_judge_says_what_it_can_read():
+    with pytest.raises(TypeError, match=r"x.transcript\(\), not a list"):
+        Judge(ScriptedJudge("Yes")).text_yesno([], "Is it?")

@@ -117,3 +117,21 @@ def test_rewards_are_averaged_and_matches_scored():
     assert (match_score({}, {}, partial=True), match_score("a", "a"), match_score("a", "b")) == (1, 1, 0)
     with pytest.raises(AssertionError):
         match_score("a", "b", is_critical=True)
+
+
+@pytest.mark.parametrize(("reply", "passed"), [("Yes", True), ("No", False)])
+def test_an_evaluation_is_true_only_if_it_passed(reply, passed):
+    rubrics = RubricJudge(Judge(ScriptedJudge(reply)), TestContext())
+
+    assert bool(rubrics.evaluate("Renewed.", [RubricConfig(criterion="Gives the date", weight=1)])) is passed
+
+
+def test_a_misspelt_penalty_is_not_taken_for_a_merit():
+    assert not RubricConfig(criterion="Is polite", weight=1, name="tone").is_penalty
+    with pytest.raises(ValueError, match="is_penalty=True"):
+        RubricConfig(criterion="Is rude", weight=1, penalty=True)
+
+
+def test_bare_criteria_are_refused_with_the_form_to_use():
+    with pytest.raises(TypeError, match="list of RubricConfig"):
+        RubricJudge(Judge(ScriptedJudge("Yes")), TestContext()).evaluate("Renewed.", ["Gives the date"])

@@ -35,6 +35,8 @@ class BlockingModel(Protocol):
 
 def safe_tag_encode(text: str) -> str:
     """Keep `text` from opening or closing the tags that a prompt puts around it."""
+    if not isinstance(text, str):
+        raise TypeError(f"The judge reads text, such as x.response or x.transcript(), not a {type(text).__name__}.")
     return text.replace("<", "&lt;").replace(">", "&gt;")
 
 
@@ -83,7 +85,9 @@ class Judge:
 
     def no_repeat(self, first: str, second_list: Iterable[str]) -> bool:
         """Whether `first` repeats none of the other texts."""
-        return not any(self.compare_yesno(first, second, _REPEATS) for second in second_list)
+        # Taken letter by letter, a single text would never be found repeated.
+        others = [second_list] if isinstance(second_list, str) else second_list
+        return not any(self.compare_yesno(first, second, _REPEATS) for second in others)
 
     def evaluate_bool(self, system: str, user: str) -> bool:
         """Send both prompts as they are, and read the reply as a yes or a no."""

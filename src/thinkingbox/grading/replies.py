@@ -35,7 +35,9 @@ def read_verdict(reply: str, *, cut_short: bool = False) -> bool | None:
         return closing
     if opening is False and len(first) > 1 and first[1] not in _STARTS_A_REASON:
         return False if closing is False else None
-    return None if len(first) > 1 and closing not in (None, opening) else opening
+    # After a bare verdict, a reason may happen to end in the other word. A line of its own is a change of mind.
+    is_final = len(first) > 1 or len(_WORD.findall(_LABEL.sub("", text.splitlines()[-1]))) == 1
+    return None if is_final and closing not in (None, opening) else opening
 
 
 def read_motivated(reply: str, *, cut_short: bool = False) -> Json | None:

@@ -1,9 +1,10 @@
 """Scoring a response against weighted criteria, each judged on its own."""
 
+import difflib
 import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -22,6 +23,15 @@ class RubricConfig(Record):
     weight: float = Field(ge=0, allow_inf_nan=False)
     is_penalty: bool = False
     penalty_type: PenaltyType = "deduction"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _knows_a_penalty(cls, given: Any) -> Any:
+        """Other unknown keys are ignored, as upstream does, but this slip would reward the fault."""
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields and difflib.get_close_matches(str(key), ["is_penalty", "penalty_type"]):
+                raise ValueError(f"there is no `{key}`. A penalty has `is_penalty=True`, and may have `penalty_type`")
+        return given
 
     @model_validator(mode="after")
     def _takes_at_most_everything(self) -> Self:
@@ -45,6 +55,10 @@ class EvaluationResult(Record):
     passed: bool
     global_threshold: float = Field(default=0.0, ge=0, le=1)
     message: str = ""
+
+    def __bool__(self) -> bool:
+        """Or else `assert rubrics.evaluate(...)` would always pass."""
+        return self.passed
 
     def assert_passed(self) -> float:
         if not self.passed:
@@ -80,6 +94,8 @@ class RubricJudge:
         """Judge each rubric and note the outcome in `x.metadata`. A blank response earns 0 without being judged."""
         if not rubrics:
             raise ValueError("There are no rubrics to evaluate. Pass at least one.")
+        if any(isinstance(rubric, str | dict) for rubric in rubrics):
+            raise TypeError("Give the rubrics as a list of RubricConfig(criterion=..., weight=...).")
         if not 0 <= global_threshold <= 1:
             raise ValueError(f"global_threshold must be from 0 to 1, not {global_threshold}")
         blank = not response.strip()
