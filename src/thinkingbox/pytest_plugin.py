@@ -4,7 +4,8 @@ pytest loads this in every project of an environment, so it imports nothing of o
 """
 
 import argparse
-from collections.abc import Generator, Sequence
+import weakref
+from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,34 @@ if TYPE_CHECKING:
     from thinkingbox.core.trial import Trial
 
 TRIALS: "pytest.StashKey[Sequence[Trial]]" = pytest.StashKey()
+
+_dropped: list[str] = []
+"""Where each gate was made that has been thrown away before pytest saw it."""
+
+
+def expect_collection(gate: Callable[..., None], where: str) -> None:
+    """A gate that nobody keeps runs nothing, which would look like a pass."""
+    vars(gate)["if_dropped"] = weakref.finalize(gate, _dropped.append, where)
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if isinstance(watch := getattr(metafunc.function, "if_dropped", None), weakref.finalize):
+        watch.detach()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report() -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    _dropped.clear()
+    report = yield
+    _fail_if_a_gate_was_dropped(report)
+    return report
+
+
+def _fail_if_a_gate_was_dropped(report: pytest.CollectReport | pytest.TestReport) -> None:
+    if _dropped and report.passed:
+        advice = "Assign it to a name of its own in the module. Inside a test, use `evaluate(...).check()`."
+        report.outcome, report.longrepr = "failed", f"{_dropped[0]}: this gate never runs. {advice}"
+    _dropped.clear()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -32,6 +61,7 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
+    _fail_if_a_gate_was_dropped(report)
     if TRIALS in item.stash:
         from thinkingbox.core import jsonio
 

@@ -90,3 +90,18 @@ def test_a_gate_runs_in_a_test_class(run_pytest, tmp_path):
     (tmp_path / "test_gates.py").write_text(GATES + in_class)
 
     assert "missing insert" in run_pytest("-k", "inside", code=1)
+
+
+@pytest.mark.parametrize(
+    ("code", "status"),
+    [
+        ("tb.gate(respond, tasks)", 2),
+        ("test_twice = tb.gate(respond, tasks); test_twice = tb.gate(respond, tasks[0])", 2),
+        ("def test_inside(): assert tb.gate(respond, tasks)", 1),
+    ],
+)
+def test_a_gate_that_would_never_run_is_a_failure(run_pytest, tmp_path, code, status):
+    (tmp_path / "test_gates.py").write_text(GATES + code)
+
+    line = GATES.count("\n") + 1
+    assert f"test_gates.py:{line}: this gate never runs" in run_pytest("-k", "inside", code=status)

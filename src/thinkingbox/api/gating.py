@@ -1,5 +1,6 @@
 """Tasks as an ordinary parametrised pytest function, so that fixtures, marks, `-k`, xdist and JUnit all apply."""
 
+import sys
 from collections.abc import Callable, Iterable
 from typing import Unpack
 
@@ -20,7 +21,7 @@ def gate(
     """
     import pytest
 
-    from thinkingbox.pytest_plugin import TRIALS
+    from thinkingbox.pytest_plugin import TRIALS, expect_collection
 
     __tracebackhide__ = True
     check_arguments(agent, repeat, options)
@@ -46,4 +47,6 @@ def gate(
     # Collected under any name: a gate that silently never ran would be worse than none.
     vars(test)["__test__"] = True
     vars(test)["tasks"] = tasks
+    caller = sys._getframe(1)
+    expect_collection(test, f"{caller.f_code.co_filename}:{caller.f_lineno}")
     return test
