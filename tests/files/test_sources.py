@@ -31,6 +31,7 @@ FILES = {
     "plugins/tests/unused.py": "",
     "elsewhere/editable.py": "",
     "site-packages/library/__init__.py": "",
+    "site-packages/script.py": "",
 }
 
 
@@ -42,7 +43,9 @@ def test_an_edit_changes_the_digest_exactly_if_the_program_reaches_the_file(tmp_
         monkeypatch.syspath_prepend(tmp_path / folder)
 
     def digest():
-        return Sources().digest([tmp_path / "main.py"], (), [tmp_path / "site-packages"])
+        return Sources().digest(
+            [tmp_path / "main.py", tmp_path / "site-packages/script.py"], (), [tmp_path / "site-packages"]
+        )
 
     unnoticed = []
     for name in FILES:
@@ -50,4 +53,4 @@ def test_an_edit_changes_the_digest_exactly_if_the_program_reaches_the_file(tmp_
         (tmp_path / name).write_text((tmp_path / name).read_text() + "EDITED = True\n")
         unnoticed += [name] if digest() == before else []
 
-    assert unnoticed == [name for name in FILES if "unused" in name or "library" in name]
+    assert unnoticed == [name for name in FILES if "unused" in name or "site-packages" in name]

@@ -38,9 +38,9 @@ NOTICED = {
     "servers/project/src/packaged/__main__.py": ["tool_code"],
     "my_agent.py": ["agent_code"],
     "my_prompts.py": ["agent_code"],
-    "helpers.py": ["test"],
-    "my_fixtures.py": ["test"],
-    "dataset/test_case/beside_test.py": ["test"],
+    "helpers.py": ["test_imports"],
+    "my_fixtures.py": ["test_imports"],
+    "dataset/test_case/beside_test.py": ["test_imports"],
 }
 
 
@@ -94,6 +94,18 @@ def test_moving_the_checkout_and_changing_its_line_endings_is_no_edit(checkout, 
     assert changed_since(earlier) == []
 
 
+def test_installing_a_tests_imports_as_libraries_is_no_edit(checkout, tmp_path, monkeypatch):
+    earlier = settled()
+    (libraries := tmp_path / "site-packages").mkdir()
+    monkeypatch.syspath_prepend(libraries)
+    for name, parts in NOTICED.items():
+        if parts == ["test_imports"]:
+            shutil.move(name, libraries)
+
+    fingerprints, task = settled()
+    assert changed_since(earlier) == earlier[0].changed(earlier[1], fingerprints.of(task)) == []
+
+
 def test_a_worlds_check_is_part_of_the_test():
     def strict(world):
         return False
@@ -104,4 +116,4 @@ def test_a_worlds_check_is_part_of_the_test():
     world, fingerprints = World(schema="CREATE TABLE t (a)"), Fingerprints(Sandbox())
     one, other = (world_task(world, "Go.", expect=Expect(refusal=True, checks=[each])) for each in (strict, lenient))
 
-    assert "test" in fingerprints.changed(one, fingerprints.of(other))
+    assert "test_imports" in fingerprints.changed(one, fingerprints.of(other))

@@ -102,7 +102,7 @@ def test_resuming_is_refused_after_an_edit_to_an_agents_file_or_a_tests_import(p
         project.write("mine.py", f"def agent(turn):\n    return '{reply} <DONE>'\n")
         project.write("rules.py", f"PASSES = {passes}\n")
         said = project.infer("--resume", code=int(passes)).stderr
-    assert "  the agent's source code" in said and "  the test's code, imports" in said
+    assert "  the agent's source code" in said and "  the code that the test imports" in said
 
     project.tb("run-test", "-r", "results.jsonl", "--update")
     project.write("mine.py", "def agent(turn):\n    return 'Done. <DONE>'\n")

@@ -63,7 +63,7 @@ class Sources:
         return self._digests[key]
 
     def _reached(self, files: Sequence[Path], modules: Sequence[str], folders: Sequence[Path]) -> set[str]:
-        waiting = [os.path.realpath(file) for file in files]
+        waiting = [path for path in map(os.path.realpath, files) if not _is_library(path)]
         roots = [*map(os.path.dirname, waiting), *map(os.path.realpath, folders)]
         roots = [root for root in dict.fromkeys(roots) if not _is_library(root)]
         waiting += [file for name in modules if may_be_own(name) for file in self._files_of(name, "", roots)]

@@ -205,7 +205,8 @@ class Attempts:
         if trial.thinkingbox.judge_replies and trial.outcome != "error":
             digests["judge"] = self.fingerprints.judge
         if task and digests:
-            digests["test"] = self.fingerprints.of(task)["test"]
+            digests.pop("test_imports", None)
+            digests |= self.fingerprints.of_test(task)
 
     def _record_unfinished_grading(self, trial: Trial, cause: Exception) -> None:
         """The conversation is whole, so a resumed run only has to grade it."""

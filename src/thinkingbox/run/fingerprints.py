@@ -23,11 +23,14 @@ MEANINGS = {
     "task": "the task or its scenario",
     "world": "the world's schema, seed data or tools",
     "tool_code": "the tools' source code",
-    "test": "the test's code, imports or fixtures",
+    "test": "the test's code or fixtures",
+    "test_imports": "the code that the test imports or names",
     "user": "the simulated user's model or prompt",
     "judge": "the judge's model or prompts",
     "limits": "limits.agent_actions or --skip-agent",
 }
+OF_THE_TEST = ("test", "test_imports")
+"""Grading a trial again brings these up to date."""
 
 _PLUMBING = {*HttpSettings.model_fields, "endpoint_url", "account_name", "api_version", "price"}
 
@@ -43,22 +46,20 @@ def _model(settings: LlmSettings | None) -> Any:
     return settings.type, sorted(masked(chosen).items())
 
 
-def _test(task: Task, *more_code: str) -> str:
+def _test(task: Task) -> str:
     # Blank lines stand in for the file's other tests, which may change freely.
     code = [line for line in task.test_code.split("\n") if line]
-    return _digest(
-        code, {name: fixture.model_dump() for name, fixture in task.fixtures.items()}, *filter(None, more_code)
-    )
+    return _digest(code, {name: fixture.model_dump() for name, fixture in task.fixtures.items()})
 
 
-def judge_fingerprint(sandbox: Sandbox) -> str:
+def _judge(sandbox: Sandbox) -> str:
     return _digest(_model(sandbox.config.judge_model), sandbox.config.judge_type, sandbox.judge_prompts.model_dump())
 
 
 class Fingerprints:
     def __init__(self, sandbox: Sandbox, *, skip_agent: bool = False) -> None:
         config = sandbox.config
-        self.judge = judge_fingerprint(sandbox)
+        self.judge = _judge(sandbox)
         self._run = {
             "model": _digest(_model(config.agent_model)),
             "limits": _digest(config.limits.agent_actions, skip_agent),
@@ -76,6 +77,7 @@ class Fingerprints:
             digests = self._run | {
                 "agent": self._part(task.agent, set()),
                 "task": _digest(scenario, task.model_dump(exclude=apart, exclude_defaults=True)),
+                "test": _test(task),
             }
             checks = tool_code = ""
             if task.world_server:
@@ -86,10 +88,14 @@ class Fingerprints:
                 tool_code = self._code.of_files(tool_files) if self._is_settled else ""
             elif self._is_settled:
                 tool_code = self._code.of_servers(task)
-            digests["test"] = _test(task, self._code.of_test(task), checks)
-            digests |= {"tool_code": _digest(tool_code)} if tool_code else {}
+            # Code that is not found, as after it has been installed as a library, gets no digest and is not compared.
+            code = {"tool_code": tool_code, "test_imports": self._code.of_test(task) + checks}
+            digests |= {name: _digest(found) for name, found in code.items() if found}
             self._known[id(task)] = task, digests | ({"user": self._user} if task.user_context else {})
         return dict(self._known[id(task)][1])
+
+    def of_test(self, task: Task) -> dict[str, str]:
+        return {name: digest for name, digest in self.of(task).items() if name in OF_THE_TEST}
 
     def settle(self, tasks: Iterable[Task]) -> None:
         """Read the files now, since they may be edited while the run goes on.

@@ -13,7 +13,7 @@ from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
 from thinkingbox.core.wording import worded
-from thinkingbox.run.fingerprints import MEANINGS, Fingerprints
+from thinkingbox.run.fingerprints import MEANINGS, OF_THE_TEST, Fingerprints
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +91,8 @@ class Resumption:
                 for name, uids in changed.items()
             )
             if not allow_changes:
-                regrade = " `tb run-test --update` grades them anew." if changed.keys() <= {"test", "judge"} else ""
+                is_grading = changed.keys() <= {*OF_THE_TEST, "judge"}
+                regrade = " `tb run-test --update` grades them anew." if is_grading else ""
                 advice = worded(
                     "Undo that, choose another output, or pass --allow-changes to mix the results.",
                     python="Undo that, choose another `output`, or leave out `resume` to start afresh.",
@@ -153,4 +154,4 @@ class Resumption:
 
     def _changes(self, slot: int, trial: Trial) -> list[str]:
         changes = self._fingerprints.changed(self._plan.at(slot)[0], trial.thinkingbox.fingerprints)
-        return [name for name in changes if name != "test" or not self._needs_grading(slot, trial)]
+        return [name for name in changes if name not in OF_THE_TEST or not self._needs_grading(slot, trial)]

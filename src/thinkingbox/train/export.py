@@ -118,7 +118,7 @@ class Export:
         with tempfile.TemporaryFile() as spool:
             for trial, reward, messages, tools in usable:
                 tool_lists.setdefault(digest := _digest(tools), tools)
-                task = trial.uid, *map(trial.thinkingbox.fingerprints.get, ("task", "test"))
+                task = trial.uid, *map(trial.thinkingbox.fingerprints.get, ("task", "test", "test_imports"))
                 is_model_answer = reward >= self._least and not _has_malformed_call(trial)
                 tasks[digest, task].append(_Stored(reward, is_model_answer, spool.tell()))
                 spool.write(jsonio.dumps(messages) + b"\n")

@@ -175,7 +175,7 @@ def world_prints(task: Task) -> Prints:
     with suppress(ThinkingBoxError):
         _, world, config = _world_of(task)
         if not _is_ours(config[WORLD]):
-            files = [each for each in world._tool_code if isinstance(each, Path)]
+            files = [each for each in world.tool_code if isinstance(each, Path)]
             prints = Prints(world.fingerprint, tool_files=files)
         if isinstance(expect := config.get("expect"), dict) and isinstance(names := expect.get("checks"), list):
             checks = [find(str(name), folders_of(task)) for name in names if not _is_ours(name)]

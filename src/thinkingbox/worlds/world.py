@@ -103,10 +103,10 @@ class World:
             ingredients += [each for seed in part._schema + part._seed for each in sources_of(seed, part._folder)]
         if self._database and not _is_postgres(self._database):
             ingredients.append(self._database_file())
-        return digest([*ingredients, *self._tool_code])
+        return digest([*ingredients, *self.tool_code])
 
     @cached_property
-    def _tool_code(self) -> list[object]:
+    def tool_code(self) -> list[object]:
         """The files that define the tools. Of a script or notebook, which holds much else, only the functions."""
         functions = [inspect.unwrap(tool.function) for tool in self.tools.values()]
         is_script = self.address.startswith("memory:")
