@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,8 @@ from openai.types.chat import ChatCompletionMessage
 from tests.endpoint import Raw
 from tests.run.project import Project, pays
 from tests.train.ledger import SERVERS, pay, play, task
-from thinkingbox import load_tasks, train
+from tests.worlds.shop import shop
+from thinkingbox import Expect, load_tasks, train, world_task
 from thinkingbox.config import Limits
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.sandbox import Sandbox
@@ -220,3 +222,24 @@ def test_the_servers_beside_the_dataset_are_found(tmp_path, endpoint, tb):
 
     with train.Environment(load_tasks(tmp_path / "dataset", "plain")) as env:
         assert play(env, [pay(), "Paid. <DONE>"]).reward == 1
+
+
+def test_paths_mean_what_they_do_on_the_command_line(tmp_path, endpoint, tb, monkeypatch):
+    Project(tmp_path, endpoint, tb).save()
+    (tmp_path / "limits.yaml").write_text("limits: {tool_seconds: 60}")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    paths = {"config": "~/limits.yaml", "servers": "~/servers/servers.yaml", "servers_python": Path(sys.prefix)}
+
+    with train.Environment(load_tasks("~/dataset", "plain"), **paths) as env:
+        assert play(env, [pay(), "Paid. <DONE>"]).reward == 1
+
+
+def test_a_blocking_policy_is_asked_for_the_whole_group_at_once():
+    everyone = threading.Barrier(40)
+
+    def batching(rollout):
+        everyone.wait(60)
+        return "No. <DONE>"
+
+    with train.Environment([world_task(shop, "Wait.", expect=Expect(refusal=True))]) as env:
+        assert [rollout.reward for rollout in env.roll_out(batching, size=40)] == [1] * 40

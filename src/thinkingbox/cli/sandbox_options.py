@@ -1,8 +1,6 @@
 """The options that say where tools run, for every command that hosts them."""
 
 import logging
-import os
-import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +8,7 @@ import click
 
 from thinkingbox.cli.options import PATH, together
 from thinkingbox.core.errors import NotFoundError
-from thinkingbox.core.wording import option
+from thinkingbox.core.paths import find_python
 
 if TYPE_CHECKING:
     from thinkingbox.config import Config
@@ -21,7 +19,7 @@ log = logging.getLogger(__name__)
 
 def _checked_python(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
     try:
-        return _find_python(name)
+        return find_python(name)
     except NotFoundError as error:
         raise click.UsageError(str(error)) from None
 
@@ -43,17 +41,6 @@ sandbox_options = together(
 )
 
 
-def _find_python(name: str | None) -> str | None:
-    if name is None:
-        return None
-    path = os.path.expanduser(name)
-    found = shutil.which(os.path.join(path, "bin", "python") if os.path.isdir(path) else path)
-    if found is None:
-        raise NotFoundError(f"{option('--servers-python')}: there is no interpreter {name}.")
-    # Not resolved: an environment's interpreter is a link to the base one.
-    return os.path.abspath(found)
-
-
 def make_sandbox(
     config: "Config", dataset: Path | None, servers: Path | None, servers_python: str | None, **options: Any
 ) -> "Sandbox":
@@ -67,4 +54,4 @@ def make_sandbox(
     if options.get("linger"):
         log.warning("--linger-sessions needs an mcp_proxy. Tools that this command hosts end with it.")
     hosted = load_servers(servers and servers.expanduser(), dataset and dataset.expanduser())
-    return Sandbox(config, hosted, servers_python=_find_python(servers_python), **options)
+    return Sandbox(config, hosted, servers_python=find_python(servers_python), **options)

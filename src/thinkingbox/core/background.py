@@ -21,6 +21,11 @@ class BackgroundLoop:
         self._lock = threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
 
+    @property
+    def is_current(self) -> bool:
+        """Whether the caller runs on this loop, and so would `wait` for ever."""
+        return self._loop is not None and threading.current_thread() is self._thread
+
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         with self._lock:
             if self._loop is None:

@@ -12,7 +12,7 @@ from typing import Self, Unpack
 from pydantic import BaseModel
 
 from thinkingbox.core.background import together
-from thinkingbox.core.errors import Fault
+from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
 from thinkingbox.run.cluster.link import Lost
@@ -29,13 +29,15 @@ class AsyncRayEnvironment(AsyncEnvironment):
     """`roll_out` runs on the cluster. `reset` and `step` stay here, as a lost episode could not be carried on."""
 
     def __init__(self, tasks: Iterable[Task] = (), *, address: str = "auto", **options: Unpack[Options]) -> None:
+        if not isinstance(address, str):
+            raise InputError(f"`address` must be 'auto' or the HOST:PORT of the cluster's head, not {address!r:.60}.")
         super().__init__(tasks, **options)
-        self._cluster = Cluster(RaySite(address, self.sandbox, self._known), self.sandbox)
+        self._cluster = Cluster(RaySite(address, self._sandbox, self._known), self._sandbox)
         self._resources = contextlib.AsyncExitStack()
 
     async def __aenter__(self) -> Self:
         await self._resources.enter_async_context(self._cluster)
-        await self.sandbox.__aenter__()
+        await self._sandbox.__aenter__()
         self._entered = True
         return self
 
@@ -63,12 +65,12 @@ class AsyncRayEnvironment(AsyncEnvironment):
             # A node need not have the SDK that made it.
             return action.model_dump(exclude_none=True) if isinstance(action, BaseModel) else action
 
-        agent = functools.partial(configured_agent, self.sandbox, task, self.rules, 0)
+        agent = functools.partial(configured_agent, self._sandbox, task, self._rules, 0)
         for _ in range(MOST_TRIES):
             handlers: Handlers = {"reply": Models(self._cluster.factories(agent, seed)).reply, "act": act}
             try:
                 rollout: Rollout = await self._cluster.run(
-                    _play, task, policy is not None, seed, self.rules, handlers=handlers
+                    _play, task, policy is not None, seed, self._rules, handlers=handlers
                 )
                 return rollout
             except Lost as lost:

@@ -11,25 +11,29 @@ with Environment(tasks) as env:
 import asyncio
 import random
 import weakref
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Iterator, Sequence
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 from thinkingbox.config import Config, load_config
 from thinkingbox.core.background import BackgroundLoop, together
 from thinkingbox.core.errors import InputError
+from thinkingbox.core.paths import find_python
 from thinkingbox.core.task import Task
+from thinkingbox.core.wording import called_from_python
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.tools.servers import Servers, load_servers
 from thinkingbox.train.rollouts import Play, Policy, Rollout, Rules, roll_out
 from thinkingbox.train.wire import Action
 from thinkingbox.worlds.host import folders_of
 
+T = TypeVar("T")
+
 _CLOSING_SECONDS = 30
 
 
-def draws(tasks: Iterable[Task], seed: int = 0) -> Iterator[tuple[Task, int]]:
+def _draws(tasks: Iterable[Task], seed: int = 0) -> Iterator[tuple[Task, int]]:
     """Tasks, each with a seed for its group. A collection is repeated for ever, in a new order each time."""
     dice = random.Random(seed)
     if not isinstance(tasks, Collection):
@@ -46,7 +50,7 @@ class AsyncEnvironment:
         *,
         config: Config | Path | str | None = None,
         servers: Servers | Path | str | None = None,
-        servers_python: str | None = None,
+        servers_python: Path | str | None = None,
         rules: Rules | None = None,
         seed: int = 0,
     ) -> None:
@@ -55,27 +59,31 @@ class AsyncEnvironment:
             raise InputError(f"Expected a list of tasks, and got a {type(tasks).__name__}. See `load_tasks`.")
         _expect("config", config, Config | Path | str | None, "the path of a config file")
         _expect("servers", servers, Servers | Path | str | None, "the path of a servers.yaml")
+        _expect("servers_python", servers_python, Path | str | None, "the path of an interpreter")
         _expect("rules", rules, Rules | None, "a Rules(...)")
-        self.rules = rules or Rules()
+        self._rules = rules or Rules()
         self._known = list(tasks) if isinstance(tasks, Collection) else []
         for task in self._known:
-            self.rules.admit(task)
-        self._draws = draws(tasks, seed)
+            self._rules.admit(task)
+        self._draws = _draws(tasks, seed)
         self._dice = random.Random(seed)
         self._plays: dict[str, Play] = {}
         self._busy: set[Play] = set()
         self._entered = False
-        config = load_config(config) if isinstance(config, Path | str) else config or Config()
+        config = load_config(Path(config).expanduser()) if isinstance(config, Path | str) else config or Config()
         if not isinstance(servers, Servers):
             dataset = next((folders[-1] for folders in map(folders_of, self._known) if folders), None)
-            servers = load_servers(Path(servers) if servers else None, None if config.mcp_proxy else dataset)
-        self.sandbox = Sandbox(config, servers, servers_python=servers_python)
+            servers = load_servers(
+                Path(servers).expanduser() if servers else None, None if config.mcp_proxy else dataset
+            )
+        with called_from_python():
+            self._sandbox = Sandbox(config, servers, servers_python=find_python(servers_python))
 
     async def __aenter__(self) -> Self:
-        await self.sandbox.__aenter__()
+        await self._sandbox.__aenter__()
         self._entered = True
         try:
-            await self.sandbox.prepare(self._known)
+            await self._sandbox.prepare(self._known)
         except BaseException:
             await self.close()
             raise
@@ -89,7 +97,7 @@ class AsyncEnvironment:
         try:
             await self._drop(list(self._plays))
         finally:
-            await self.sandbox.__aexit__()
+            await self._sandbox.__aexit__()
 
     def draw(self) -> tuple[Task, int]:
         """The next task, and the seed for its group."""
@@ -104,7 +112,7 @@ class AsyncEnvironment:
     async def reset_group(self, size: int, task: Task | None = None, *, seed: int | None = None) -> list[Rollout]:
         """Open `size` episodes that share a task and a seed, each with tools of its own."""
         task, seed = await self._chosen(size, task, seed)
-        plays = [Play(self.sandbox, task, seed, self.rules) for _ in range(size)]
+        plays = [Play(self._sandbox, task, seed, self._rules) for _ in range(size)]
         self._plays |= {play.id: play for play in plays}
         return await self._advance({play: play.start for play in plays})
 
@@ -135,18 +143,18 @@ class AsyncEnvironment:
         """Play a group to the end. With no `policy`, the config's agent plays."""
         self._check_player(policy)
         task, seed = await self._chosen(size, task, seed)
-        group = (roll_out(self.sandbox, task, policy, seed=seed, rules=self.rules) for _ in range(size))
+        group = (roll_out(self._sandbox, task, policy, seed=seed, rules=self._rules) for _ in range(size))
         return await together(group, cancel_on_error=True)
 
     def _check_player(self, policy: Policy | None) -> None:
         if policy is not None and not callable(policy):
             raise InputError(f"The policy is {policy!r:.60}, not a function. For a group of 8, write roll_out(size=8).")
-        if policy is None and not self.sandbox.config.agent_model:
+        if policy is None and not self._sandbox.config.agent_model:
             raise InputError("Nobody can play. Give `roll_out` a policy, or the config an orchestrator.agent_model.")
 
     async def _chosen(self, size: int, task: Task | None, seed: int | None) -> tuple[Task, int]:
         task, seed = self._choose(size, task, seed)
-        await self.sandbox.prepare([task])
+        await self._sandbox.prepare([task])
         return task, seed
 
     def _choose(self, size: int, task: Task | None, seed: int | None) -> tuple[Task, int]:
@@ -155,7 +163,7 @@ class AsyncEnvironment:
         if not isinstance(size, Integral) or size < 1:
             raise InputError(f"`size` must be a whole number of at least 1, not {size!r:.60}.")
         task, drawn = self.draw() if task is None else (task, self._dice.getrandbits(31))
-        self.rules.admit(task)
+        self._rules.admit(task)
         return task, drawn if seed is None else seed
 
     def _playing(self, rollout: Rollout) -> Play:
@@ -195,7 +203,7 @@ def _id_of(rollout: Rollout) -> str:
 class Options(TypedDict, total=False):
     config: Config | Path | str | None
     servers: Servers | Path | str | None
-    servers_python: str | None
+    servers_python: Path | str | None
     rules: Rules | None
     seed: int
 
@@ -225,25 +233,33 @@ class Environment:
     def close(self) -> None:
         self._close()
 
+    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+        if self._loop.is_current:
+            work.close()
+            raise InputError(
+                "An async policy cannot call its blocking Environment. Use AsyncEnvironment, and await it."
+            )
+        return self._loop.wait(work)
+
     def draw(self) -> tuple[Task, int]:
         return self._inner.draw()
 
     def reset(self, task: Task | None = None, *, seed: int | None = None) -> Rollout:
-        return self._loop.wait(self._inner.reset(task, seed=seed))
+        return self._wait(self._inner.reset(task, seed=seed))
 
     def reset_group(self, size: int, task: Task | None = None, *, seed: int | None = None) -> list[Rollout]:
-        return self._loop.wait(self._inner.reset_group(size, task, seed=seed))
+        return self._wait(self._inner.reset_group(size, task, seed=seed))
 
     def step(self, rollout: Rollout, action: Action | None) -> Rollout:
-        return self._loop.wait(self._inner.step(rollout, action))
+        return self._wait(self._inner.step(rollout, action))
 
     def step_many(self, rollouts: Sequence[Rollout], actions: Sequence[Action | None]) -> list[Rollout]:
-        return self._loop.wait(self._inner.step_many(rollouts, actions))
+        return self._wait(self._inner.step_many(rollouts, actions))
 
     def abandon(self, *rollouts: Rollout) -> None:
-        self._loop.wait(self._inner.abandon(*rollouts))
+        self._wait(self._inner.abandon(*rollouts))
 
     def roll_out(
         self, policy: Policy | None = None, size: int = 1, task: Task | None = None, *, seed: int | None = None
     ) -> list[Rollout]:
-        return self._loop.wait(self._inner.roll_out(policy, size, task, seed=seed))
+        return self._wait(self._inner.roll_out(policy, size, task, seed=seed))

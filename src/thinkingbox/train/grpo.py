@@ -37,6 +37,8 @@ class GrpoRollouts:
         parse: Parser | None = None,
     ) -> None:
         """A rollout is truncated when another reply could take it past `max_tokens`, prompt included."""
+        if not isinstance(environment, Environment):
+            raise InputError(f"GrpoRollouts takes an Environment(tasks), and got a {type(environment).__name__}.")
         self.latest: list[Rollout] = []
         """The rollouts of the last batch."""
         self._environment = environment

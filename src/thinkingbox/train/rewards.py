@@ -5,6 +5,7 @@ Somebody else's failure gives no reward at all, since a zero would teach the age
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 from thinkingbox.analysis.state_diff import GOLDEN, INITIAL, RESULT, has_states, state_diff
@@ -20,8 +21,8 @@ NATURAL_ENDS = ("done", "end_turn_tool", "user_done", "no_user_llm")
 
 
 def check_partial_credit(weight: float) -> None:
-    if not 0 <= weight < 1:
-        raise InputError(f"Partial credit is {weight}. Make it at least 0 and below 1, so that a pass is worth more.")
+    if not (isinstance(weight, Real) and 0 <= float(weight) < 1):
+        raise InputError(f"Partial credit is {weight!r}. Make it at least 0 and below 1, so that a pass is worth more.")
 
 
 def crashed_the_test(trial: Trial) -> bool:

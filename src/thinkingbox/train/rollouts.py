@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
+from thinkingbox.core.background import apart
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.model import Model, Reply, Tokens
@@ -83,7 +84,7 @@ class Rollout:
 
 
 Policy = Callable[[Rollout], Action | Awaitable[Action | None] | None]
-"""Gives the next action, or None to stop and be graded. One that is not async is run in a thread."""
+"""Gives the next action, or None to stop and be graded. One that is not async is run on a thread of its own."""
 
 
 async def roll_out(
@@ -240,7 +241,8 @@ class PolicyError(Exception):
 
 async def ask_policy(policy: Policy, rollout: Rollout) -> Action | None:
     try:
-        answer = policy(rollout) if inspect.iscoroutinefunction(policy) else await asyncio.to_thread(policy, rollout)
+        # Not in the loop's pool, whose few threads would have a large group take turns.
+        answer = policy(rollout) if inspect.iscoroutinefunction(policy) else await apart(lambda: policy(rollout))
         return await answer if inspect.isawaitable(answer) else answer
     except Fault:
         raise

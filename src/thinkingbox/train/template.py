@@ -24,6 +24,8 @@ class ChatTemplate:
         self, tokenizer: Any, *, stop_ids: Sequence[int] = (), parse: Parser | None = None, **template_options: Any
     ) -> None:
         """`tokenizer` is one of Hugging Face's. Without `parse`, calls are JSON between `<tool_call>` tags."""
+        if not hasattr(tokenizer, "apply_chat_template"):
+            raise InputError(f"Expected a tokenizer, and got {tokenizer!r:.60}. Use AutoTokenizer.from_pretrained.")
         self._tokenizer = tokenizer
         self._stop_ids = {tokenizer.eos_token_id, *stop_ids}
         self._parse = parse or self._parse_tags

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 
 from pydantic import BaseModel
@@ -26,6 +26,13 @@ class Sample:
     logprobs: Sequence[float]
     cut_short: bool = False
     """Sampling stopped at a length limit."""
+
+    def __post_init__(self) -> None:
+        for name in ("prompt_ids", "sampled_ids", "logprobs"):
+            if not isinstance(value := getattr(self, name), Sized):
+                raise InputError(
+                    f"A Sample's `{name}` must be a list, not {value!r:.60}. With no tokens, give the message."
+                )
 
 
 Action = str | Json | BaseModel | Sample | Reply
@@ -76,6 +83,12 @@ def read_action(action: Action, earlier: Sequence[MessageT]) -> Reply:
         raise InputError(
             f"An action is text, an assistant message, a chat completion or a Sample, but this is {action!r:.200}."
         )
+    if not _is_text(given.get("content")):
+        # It would be read as silence, and the agent would get a zero for calls that were never run.
+        raise InputError(
+            "An action is in the Chat Completions format: `content` is text, and calls are in `tool_calls`. "
+            f"This one's content is {given['content']!r:.200}."
+        )
     return dataclasses.replace(chat.decode(_settings(), {"choices": [{"message": given}]}, earlier), usage=None)
 
 
@@ -87,3 +100,9 @@ def _is_assistant_message(given: Json) -> bool:
         and isinstance(calls, list)
         and all(isinstance(call, dict) and isinstance(call.get("function"), dict) for call in calls)
     )
+
+
+def _is_text(content: object) -> bool:
+    if isinstance(content, list):
+        return all(isinstance(part, dict) and part.get("type") in ("text", "thinking", "refusal") for part in content)
+    return isinstance(content, str | None)
