@@ -277,3 +277,11 @@ async def test_the_working_directory_is_importable_but_cannot_replace_the_grader
     task = one_liner("import limits, os; assert limits.MOST == 3 and 'PYTHONSAFEPATH' not in os.environ")
     async with Grader(None) as grader:
         assert (await grader.grade(task, TestContext())).result.tb == ""
+
+
+def test_a_helper_beside_the_test_is_told_where_to_go(grade, tmp_path):
+    (tmp_path / "loan_helpers.py").touch()
+
+    graded = grade(one_liner("import loan_helpers", file=tmp_path / "loans.py"))
+
+    assert "use the working directory, or PYTHONPATH" in graded.failure.message

@@ -24,7 +24,7 @@ from thinkingbox.grading.judge import Judge
 from thinkingbox.grading.link import Link, connected
 from thinkingbox.grading.script import ENTRY, Compiled, Script, theirs
 
-MAX_TEXT = 1_000_000
+_MAX_TEXT = 1_000_000
 """Characters kept of a test's prints, and of its traceback."""
 
 _MODULE = "_tb_dbg_string"
@@ -119,7 +119,7 @@ class Execution:
         return function(*positional, **keywords)
 
     def _print(self, *values: object, sep: str | None = " ", end: str | None = "\n", **_: object) -> None:
-        if self._prints.tell() <= MAX_TEXT:
+        if self._prints.tell() <= _MAX_TEXT:
             builtins.print(*values, sep=sep, end=end, file=self._prints)
 
     def _returned(self, value: Any) -> Json:
@@ -150,13 +150,15 @@ class Execution:
             summary = str(error)
         else:
             summary = traceback.format_exception_only(error)[-1 if isinstance(error, SyntaxError) else 0].strip()
+        if isinstance(error, ModuleNotFoundError) and self._script.is_beside(error.name or ""):
+            summary += ". A test's own folder is not importable: use the working directory, or PYTHONPATH."
         problem = broken_by + cut(redact(summary), 1000)
         return {"problem": problem, "tb": tb, "lineno": lineno if lineno > 0 else self._lineno}
 
     def _report(self, ending: Json) -> Json:
         prints = redact(self._prints.getvalue())
-        if len(prints) > MAX_TEXT:
-            prints = prints[:MAX_TEXT] + "\n(The rest of the output was dropped.)\n"
+        if len(prints) > _MAX_TEXT:
+            prints = prints[:_MAX_TEXT] + "\n(The rest of the output was dropped.)\n"
         scratch = self._x.metadata if isinstance(self._x.metadata, dict) else {}
         metadata = {**scratch, "judge_motivation": self._judge.drain_decisions() or None}
         return {
@@ -164,7 +166,7 @@ class Execution:
             "reward": 0.0,
             "problem": None,
             **ending,
-            "tb": cut(redact(ending.get("tb", "")), MAX_TEXT),
+            "tb": cut(redact(ending.get("tb", "")), _MAX_TEXT),
             "line_content": self._script.line(ending["lineno"]) if "lineno" in ending else "",
             "prints": prints,
             "metadata": redact_all({str(key): _serialisable(value) for key, value in metadata.items()}),

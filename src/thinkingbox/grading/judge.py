@@ -16,7 +16,7 @@ from thinkingbox.grading import link
 from thinkingbox.grading.prompts import JudgePrompts
 from thinkingbox.grading.replies import read_motivated, read_verdict
 
-JUDGE_TYPES = ("legacy", "motivation")
+_JUDGE_TYPES = ("legacy", "motivation")
 
 _REPEATS = "Does the first text repeat the information that the second text gives?"
 # Asked the same thing again, a judge at temperature 0 would give the same reply.
@@ -41,7 +41,7 @@ def safe_tag_encode(text: str) -> str:
 
 
 def check_judge_type(judge_type: str) -> str:
-    if judge_type not in JUDGE_TYPES:
+    if judge_type not in _JUDGE_TYPES:
         raise InputError(f"judge_type must be 'legacy' or 'motivation', not {judge_type!r}.")
     return judge_type
 

@@ -17,7 +17,7 @@ from thinkingbox.core.trial import Failure
 from thinkingbox.core.wording import option
 from thinkingbox.grading.judge import judge_fault
 
-MAX_JUDGE_REQUESTS = 1000
+_MAX_JUDGE_REQUESTS = 1000
 """Per grading. Waiting for the judge stops the clock, so without this a looping test would spend without end."""
 
 _MESSAGES = TypeAdapter(list[MessageField], config={"defer_build": True})
@@ -68,8 +68,8 @@ class Relay:
             # The verdict is void already, so further answers would be paid for and thrown away.
             raise ThinkingBoxError(self.failure.message)
         self._requests += 1
-        if self._requests > MAX_JUDGE_REQUESTS:
-            raise Fault("test", f"The test asked the judge more than {MAX_JUDGE_REQUESTS:,} times.", retryable=False)
+        if self._requests > _MAX_JUDGE_REQUESTS:
+            raise Fault("test", f"The test asked the judge more than {_MAX_JUDGE_REQUESTS:,} times.", retryable=False)
         try:
             messages = _MESSAGES.validate_python(request["messages"])
         except ValidationError:

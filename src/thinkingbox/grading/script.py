@@ -15,7 +15,7 @@ from typing import NamedTuple
 from thinkingbox.grading.asserts import compile_checked, source_lines
 
 ENTRY = "__tb_test_fn"
-NO_LINE = "<no line of the test file>"
+_NO_LINE = "<no line of the test file>"
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _OURS = (*(os.path.join(_PACKAGE, part, "") for part in ("grading", "fixtures", "common")), "<frozen importlib")
@@ -56,7 +56,11 @@ class Script:
         linecache.cache[self.filename] = (len(self.source), None, self.lines, self.filename)
 
     def line(self, number: int) -> str:
-        return self.lines[number - 1].rstrip("\n") if 0 < number <= len(self.lines) else NO_LINE
+        return self.lines[number - 1].rstrip("\n") if 0 < number <= len(self.lines) else _NO_LINE
+
+    def is_beside(self, module: str) -> bool:
+        path = os.path.join(os.path.dirname(self.filename), module)
+        return os.path.isfile(f"{path}.py") or os.path.isfile(os.path.join(path, "__init__.py"))
 
     def deepest_line(self, frames: Iterable[traceback.FrameSummary]) -> int:
         return next((f.lineno or -1 for f in reversed(list(frames)) if f.filename == self.filename), -1)
