@@ -52,6 +52,7 @@ def test_the_list_loads_as_every_test_that_can_run(data, tb, tmp_path):
         ("-k hol -k deep.py:*", [DEEP, HOLD]),
         ("-x dataset/train.yaml", [HOLD]),
         ("--one-per-file", [DEEP, RENEW]),
+        ("-k hol?", [HOLD]),
         ("-k nothing", []),
     ],
 )
@@ -64,7 +65,7 @@ def test_filters(listed, words, names):
     ("words", "names"),
     [
         ("", ["gone.py:a", HOLD]),
-        ("--by file --min-pass 25", ["gone.py:a", "gone.py:b", HOLD]),
+        ("--by file --min-pass 25%", ["gone.py:a", "gone.py:b", HOLD]),
         ("-d dataset --min-pass 0 --max-pass 25", [DEEP, HOLD]),
     ],
 )
@@ -74,6 +75,7 @@ def test_pass_rates_count_errors_as_failures_and_include_their_bounds(listed, wo
 
 def test_mistakes_are_explained(tb):
     assert "--min-pass needs --results" in tb("list", "--min-pass", 5, code=2).stderr
+    assert "Write 50% or 0.5%" in tb("list", "--min-pass", 0.5, code=2).stderr
     assert "would overwrite" in tb("list", "-x", "dataset/train.yaml", "-o", "dataset/train.yaml", code=2).stderr
     assert "Did you mean 'smoke'?" in tb("list", "-t", "smok").stderr
 

@@ -69,3 +69,16 @@ def test_a_query_that_yaml_cuts_at_a_number_sign_gets_a_warning(data, caplog):
 
     assert data.task("user_context: Your café card is #A-4471.").user_context == "Your café card is"
     assert "extra.py:5: YAML drops the rest of the line from #A-4471 on" in caplog.text
+
+
+def test_a_placeholder_that_will_not_be_filled_gets_a_warning(data, caplog):
+    data.task("user_context: Your card is {init[library][card]}.", "format_query: true")
+    assert caplog.messages == []
+
+    data.task("user_context: Your card is {init[library][card]}.")
+    assert "extra.py:5: `{init[...]}` is sent as written" in caplog.text
+
+
+def test_state_given_with_no_server_is_told_which_there_are(data):
+    with pytest.raises(ValueError, match="The keys of `init` are servers, and the scenario has: library"):
+        data.task("init: {books: [Emma]}")

@@ -35,4 +35,8 @@ def task_problems(task: Task) -> Iterator[Problem]:
         if not isinstance(config, dict):
             place = ("init", server) if server in task.init else ("scenario", "world_state", server)
             advice = f"For an empty one, write `{server}: {{}}`."
+            if server not in task.scenario.world_state and config is not None:
+                advice = (
+                    f"The keys of `init` are servers, and the scenario has: {', '.join(task.scenario.world_state)}."
+                )
             yield place, f"the config of server {server!r} must be a mapping, but it is {kind_of(config)}. {advice}"

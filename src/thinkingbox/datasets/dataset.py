@@ -1,5 +1,6 @@
 """A dataset folder, and the tasks made from it. Each file is read once, when it is first needed."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -11,7 +12,7 @@ from thinkingbox.core.task import AgentConfig, FixtureConfig, ScenarioConfig, Ta
 from thinkingbox.core.text import suggest
 from thinkingbox.datasets import layout
 from thinkingbox.datasets.checks import agent_problems, bare_tool_names, task_problems
-from thinkingbox.datasets.definition import Definition
+from thinkingbox.datasets.definition import Definition, Fields
 from thinkingbox.datasets.history import BadRange, HistoryRange, Transcripts, companions
 from thinkingbox.datasets.problems import Problems
 from thinkingbox.datasets.python_tests import read_python_tests
@@ -19,6 +20,8 @@ from thinkingbox.datasets.reference import derive_reference
 from thinkingbox.datasets.taxonomy import load_taxonomy
 from thinkingbox.datasets.yaml_tests import read_yaml_tests
 from thinkingbox.files.yaml import Document, load_yaml
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -117,6 +120,7 @@ class Dataset:
         document = definition.document()
         fields = definition.fields(strict=strict or agent is not None)
         document.warn_of_lookalikes("init")
+        _warn_of_placeholders(fields, document)
         problems = Problems()
         with problems.gather():
             code = definition.code()
@@ -238,6 +242,14 @@ class Dataset:
 def _raise(problems: list[str]) -> None:
     if problems:
         raise InputError("\n".join(problems))
+
+
+def _warn_of_placeholders(fields: Fields, document: Document) -> None:
+    for key in () if fields.format_query else ("query", "user_context", "bot_instructions"):
+        if "{init[" in (getattr(fields, key) or ""):
+            log.warning(
+                "%s: `{init[...]}` is sent as written. Add `format_query: true` to fill it.", document.where(key)
+            )
 
 
 def _merge_tags(scenario: Tags, test: Tags) -> Tags:

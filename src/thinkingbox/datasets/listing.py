@@ -66,9 +66,9 @@ def with_tags(entries: Sequence[Entry], wanted: Sequence[str], unwanted: Sequenc
 
 
 def matching(entries: Sequence[Entry], patterns: Sequence[str]) -> list[Entry]:
-    """A pattern with `*`, `?` or `[` must match the whole uid or name; any other may be a part of the name."""
+    """A pattern with `*`, `?` or `[` must match the whole uid, name or test; any other may be a part of the name."""
     globs = [pattern if set(pattern) & set("*?[") else f"*{pattern}*" for pattern in patterns]
-    return [e for e in entries if any(fnmatchcase(e.uid, glob) or fnmatchcase(e.name, glob) for glob in globs)]
+    return [e for e in entries if any(fnmatchcase(text, glob) for text in (e.uid, e.name, e.test) for glob in globs)]
 
 
 def excluding(entries: Sequence[Entry], test_list: Path) -> list[Entry]:

@@ -11,7 +11,7 @@ from thinkingbox.core.tags import Tags
 from thinkingbox.core.text import suggest
 from thinkingbox.files.yaml import load_yaml
 
-VARIABLE = "THINKINGBOX_TAXONOMY"
+_VARIABLE = "THINKINGBOX_TAXONOMY"
 _FILE = "tag_taxonomy.yaml"
 
 _Member = Annotated[str, StringConstraints(pattern=r"^[A-Z_][A-Z0-9_]*$")]
@@ -38,7 +38,7 @@ class Taxonomy(Record):
 
 def load_taxonomy(dataset: Path | None = None) -> Taxonomy:
     """The first of: `$THINKINGBOX_TAXONOMY`, the dataset's file, one placed in the package, the defaults."""
-    if chosen := os.environ.get(VARIABLE):
+    if chosen := os.environ.get(_VARIABLE):
         return load_yaml(Path(chosen).expanduser()).validate(Taxonomy)
     for folder in (dataset, Path(__file__).parent.parent / "common" / "data"):
         if folder and (folder / _FILE).is_file():

@@ -2,7 +2,6 @@
 
 import ast
 import logging
-import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +15,6 @@ from thinkingbox.datasets.slips import warn_of_slips
 from thinkingbox.files.yaml import Document, load_yaml
 
 log = logging.getLogger(__name__)
-
-_LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
-"""As YAML counts lines."""
 
 
 class _Named(Record, extra="allow"):
@@ -64,7 +60,7 @@ class _YamlTest(Definition):
 
     def _where(self, line_of_code: int) -> str:
         line = self.entry.line("test_code")
-        is_block = "|" in _LINE_BREAK.split(self.entry.text)[line - 1].partition("test_code")[2][:8]
+        is_block = "|" in self.entry.written("test_code").partition("test_code")[2][:8]
         return f"{self.path}:{line + line_of_code if is_block else line}"
 
 

@@ -34,7 +34,7 @@ _FAST_PARSER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TAG = "tag:yaml.org,2002:"
 _SCALARS = SafeConstructor()
 _NO_KEY, _IN_LIST, _MERGE = object(), object(), object()
-_LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
+LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _PASTED_SPACE = re.compile(r"^ *-?\xa0|^[ -]*\w+:\xa0", re.MULTILINE)
 _NUMBER_SIGN = re.compile(r" #[\w-]*\d[\w-]*")
 _LOOKALIKE = re.compile(r"(?i:yes|no|on|off)|[-+]?0[0-9_]+|[-+]?[0-9][0-9_]*(:[0-9]+)+(\.[0-9_]*)?")
@@ -132,7 +132,7 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
 
 def _build(events: Iterator[Any], source: str) -> Built:
     built = Built()
-    lines = _LINE_BREAK.split(source) if _NUMBER_SIGN.search(source) else []
+    lines = LINE_BREAK.split(source) if _NUMBER_SIGN.search(source) else []
     documents: list[Any] = []
     into: Any = documents
     key: Any = _IN_LIST

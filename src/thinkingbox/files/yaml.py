@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import well_formed
-from thinkingbox.files._yaml_events import Unreadable, build, line_of
+from thinkingbox.files._yaml_events import LINE_BREAK, Unreadable, build, line_of
 from thinkingbox.files.text import read_text
 from thinkingbox.files.validation import MOST_SHOWN, Keys, explain, join_problems, unknown_keys
 
@@ -45,6 +45,10 @@ class Document:
     def line(self, *keys: Any) -> int:
         """Where the entry at `keys` is, or else the nearest one that encloses it."""
         return self.first_line + line_of(self.text, (*self.root, *keys))
+
+    def written(self, *keys: Any) -> str:
+        """The text of that line."""
+        return LINE_BREAK.split(self.text)[self.line(*keys) - self.first_line]
 
     def where(self, *keys: Any) -> str:
         return f"{self.origin}:{self.line(*keys)}"
