@@ -64,3 +64,15 @@ def test_tasks_that_share_a_uid_are_each_replayed_with_their_own_test(tb, ask_fo
     shown = tb("replay", "r.jsonl", "--all", "-f", "json").stdout
 
     assert [json.loads(line)["replayed"] for line in shown.splitlines()] == ["pass", "pass"]
+
+
+def test_an_edit_that_breaks_the_test_is_pointed_out(tb, tmp_path, ask_for):
+    ask_for("milk")
+    infer(tb)
+    file = tmp_path / "dataset/test_case/notes.yaml"
+    [case] = json.loads(file.read_text())["test_cases"]
+    file.write_text(json.dumps({"test_cases": [case | {"test_code": "__tb_test_fn = lambda x: x.effects['nots']"}]}))
+
+    said = tb("run-test", "-r", "r.jsonl", "--update").stderr
+
+    assert "The test broke on 1 trial" in said and "KeyError: 'nots'" in said

@@ -85,6 +85,9 @@ def command(
         _copy_metadata(resultfile, destination.path)
     kept = f" {regrading.without_state:,} have no state and stay as they were." if regrading.without_state else ""
     log.info("Regraded %s; %d changed outcome.%s", count(regrading.regraded, "trial"), regrading.changed, kept)
+    if broken := regrading.test_errors:
+        message = "The test broke on %s, leaving no verdict. Mend it and grade again. %s"
+        log.warning(message, count(len(broken), "trial"), broken[0].message)
     if regrading.outages:
         problem = regrading.outages[0].message
         raise ThinkingBoxError(

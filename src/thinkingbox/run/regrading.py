@@ -20,6 +20,7 @@ class Regrading:
     def __init__(self, attempts: Attempts, task_of: Callable[[Trial], Task], *, size: int) -> None:
         self.regraded = self.changed = self.without_state = 0
         self.outages: list[Failure] = []
+        self.test_errors: list[Failure] = []
         self._attempts = attempts
         self._task_of = task_of
         self._size = size
@@ -55,6 +56,8 @@ class Regrading:
         if failure and failure.party != "test":
             self.outages.append(failure)
             return trial if trial.outcome in ("pass", "fail") else fresh
+        if failure:
+            self.test_errors.append(failure)
         self.regraded += 1
         self.changed += fresh.outcome != trial.outcome
         return fresh
