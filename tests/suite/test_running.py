@@ -51,7 +51,7 @@ def test_a_model_asks_the_fact_sheet_user_and_passes_with_no_second_model(tb, tm
 
 
 def test_a_run_with_tool_faults_is_cited_summed_up_replayed_and_regraded_by_the_suites_name(tb, tmp_path):
-    tb("infer", "--suite", RETAIL, "--model", "builtin:reference", "--tool-faults", 0.2, "-o", "out.jsonl")
+    tb("infer", "--suite", RETAIL, "--model", "builtin:reference", "--tool-faults", "20%", "-o", "out.jsonl")
 
     trials = list(read_trials(tmp_path / "out.jsonl"))
     line, failed = next((at, trial) for at, trial in enumerate(trials, 1) if trial.outcome == "fail")

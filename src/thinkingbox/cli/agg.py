@@ -38,13 +38,15 @@ def _parse_floors(ctx: click.Context, param: click.Parameter, values: tuple[str,
 @results_argument
 @format_option("json", "csv", "markdown", "junit")
 @click.option("-k", "ks", multiple=True, metavar="K[,K...]", callback=_parse_ks, help="The k of pass@k and pass^k.")
-@click.option("--by", "groupings", multiple=True, type=click.Choice(GROUPINGS), help="Break the figures down.")
+@click.option(
+    "--by", "groupings", multiple=True, type=click.Choice(GROUPINGS), help="Break the figures down. Repeatable."
+)
 @click.option(
     "--aggregate-dataset-suffix",
     "suffixes",
     multiple=True,
     metavar="SUFFIX",
-    help="Break down by dataset, pooling files whose names differ only by this suffix.",
+    help="Break down by dataset, pooling files whose names differ only by this suffix. Repeatable.",
 )
 @click.option("--concise/--show-details", default=None, help="Leave out the averages, or show them even if too wide.")
 @click.option("--summary", is_flag=True, help="Leave out the row per task. In CSV, write the figures instead.")
@@ -54,7 +56,7 @@ def _parse_floors(ctx: click.Context, param: click.Parameter, values: tuple[str,
     multiple=True,
     metavar="[FIGURE=]FLOOR",
     callback=_parse_floors,
-    help="Exit 3 if the pass rate is below this, like 0.8; or another figure, like pass^5=0.5.",
+    help="Exit 3 if the pass rate is below this, like 0.8; or another figure, like pass^5=0.5. Repeatable.",
 )
 @click.option("--allow-missing", is_flag=True, help="Let --fail-under judge an unfinished run.")
 def command(

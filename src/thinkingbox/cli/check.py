@@ -35,10 +35,15 @@ _SECONDS_BETWEEN_NOTICES = 30
 @sandbox_options
 @config_option
 @click.option(
-    "--mutations", type=click.IntRange(min=0), default=5, show_default=True, help="Spoilt runs to try on each task."
+    "--mutations",
+    metavar="N",
+    type=click.IntRange(min=0),
+    default=5,
+    show_default=True,
+    help="Spoilt copies of each task's reference to try.",
 )
-@click.option("--all-mutations", is_flag=True, help="Try every one.")
-@click.option("--seed", type=int, default=0, show_default=True, help="Chooses the mutations.")
+@click.option("--all-mutations", is_flag=True, help="Try every mutation.")
+@click.option("--seed", metavar="N", type=int, default=0, show_default=True, help="Chooses the mutations.")
 @click.option(
     "--ignore",
     type=click.Choice(list(KINDS)),

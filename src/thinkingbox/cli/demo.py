@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from thinkingbox.cli.model_options import model_options, resolve_config
-from thinkingbox.cli.options import PATH, batch_size_option
+from thinkingbox.cli.options import PATH, batch_size_option, repeat_option
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.text import count, printable
 
@@ -25,7 +25,7 @@ _CONFIRMATION = "You're all booked, and I have asked the hotel for a quiet room.
 
 @click.command()
 @model_options
-@click.option("-r", "--repeat", type=click.IntRange(min=1), default=20, show_default=True, help="Trials of each task.")
+@repeat_option(20)
 @batch_size_option("Trials")
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Keep the results in this file.")
 def command(repeat: int, batch_size: int, output: Path | None, **models: Any) -> None:

@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 @click.option(
     "-f",
     "--format",
-    type=click.Choice(["sft", "dpo", "rollouts"]),
+    "--output-format",
+    type=click.Choice(["sft", "dpo", "rollouts"], case_sensitive=False),
     required=True,
     help="Good conversations, pairs of a better and a worse one, or every graded one with its reward.",
 )
@@ -30,11 +31,18 @@ log = logging.getLogger(__name__)
 @click.option(
     "--style", type=click.Choice(["trl", "openai"]), default="trl", show_default=True, help="Who will read the file."
 )
-@click.option("--min-reward", type=click.FloatRange(0, 1), help="Default: 1, or 0 for rollouts. In a pair, the better.")
+@click.option(
+    "--min-reward",
+    type=click.FloatRange(0, 1),
+    metavar="REWARD",
+    help="The least that a kept trial, or the better of a pair, has earned. Default: 1, or 0 for rollouts.",
+)
 @click.option(
     "--partial-credit",
     type=click.FloatRange(0, 1, max_open=True),
+    metavar="REWARD",
     default=0.0,
+    show_default=True,
     help="The most that a failed trial can earn for the state it left.",
 )
 @click.option("--keep-duplicates", is_flag=True, help="Keep conversations that repeat another.")

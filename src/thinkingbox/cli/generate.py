@@ -9,7 +9,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from thinkingbox.cli.options import PATH
+from thinkingbox.cli.options import PATH, count_option
 from thinkingbox.core.text import count
 
 log = logging.getLogger(__name__)
@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 
 @click.command(context_settings={"show_default": True})
 @click.option("--domain", "domains", multiple=True, metavar="NAME", help="Repeatable. Default: all of them, in turn.")
-@click.option("--count", type=click.IntRange(min=1), default=100, help="Tasks in all. Each two are twins.")
-@click.option("--seed", type=int, default=0, help="The same seed gives the same files.")
+@count_option("--count", default=100, help="Tasks in all. Each two are twins.")
+@click.option("--seed", type=int, metavar="N", default=0, help="The same seed gives the same files.")
 @click.option("--split", type=click.Choice(["train", "test"]), default="train", help="They share no tasks.")
 @click.option(
     "--difficulty",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from thinkingbox.cli.model_options import model_options, resolve_config
-from thinkingbox.cli.options import PATH
+from thinkingbox.cli.options import PATH, Fraction, count_option, repeat_option
 from thinkingbox.cli.result_files import refuse_to_replace
 from thinkingbox.cli.sandbox_options import make_sandbox, sandbox_options
 from thinkingbox.cli.selection import select_tasks, selection_options
@@ -38,40 +38,40 @@ _HOW_TO_RESUME = "To carry on from here, run the same command with --resume."
 @click.option(
     "-o", "--output", type=PATH, metavar="FILE", required=True, help="Result file: JSONL, or .yaml for a single trial."
 )
-@click.option("-r", "--repeat", type=click.IntRange(min=1), default=1, show_default=True, help="Trials of each task.")
-@click.option("-b", "--batch-size", type=int, default=5, show_default=True, help="Trials in flight.")
+@repeat_option(1)
+@click.option("-b", "--batch-size", type=int, metavar="N", default=5, show_default=True, help="Trials in flight.")
 @sandbox_options
-@click.option(
-    "--workers", type=click.IntRange(min=1), default=1, show_default=True, help="Processes that run trials here."
-)
+@count_option("--workers", default=1, help="Processes that run trials here.")
 @click.option("--ray", metavar="ADDRESS", help="Run tools and tests on the nodes of this Ray cluster.")
 @click.option("--resume", is_flag=True, help="Keep the output's finished trials, and do the rest.")
 @click.option(
     "--previous-results-file", "previous", type=PATH, metavar="FILE", help="Take finished trials from this file."
 )
-@click.option("--allow-changes", is_flag=True, help="Resume although the model, prompts or tasks have changed.")
+@click.option("--allow-changes", is_flag=True, help="Resume although models, prompts, tasks or code have changed.")
 @click.option("--until-fail", is_flag=True, help="Stop each task at its first failure, which settles its pass^n.")
 @click.option("--max-cost", type=float, metavar="USD", help="Start no trial that may take the output's cost past this.")
 @click.option("--estimate", is_flag=True, help="Run a pilot of up to 20 trials, and estimate the whole run's cost.")
 @click.option(
     "--timeout",
     type=float,
+    metavar="SECONDS",
     default=900.0,
     show_default=True,
-    help="If no trial finishes for this many seconds, record those in flight as errors. 0 waits for ever.",
+    help="If no trial finishes for this long, record those in flight as errors. 0 waits for ever.",
 )
 @click.option(
     "--tool-faults",
-    type=float,
-    metavar="RATE",
+    type=Fraction(),
     help="In SQL worlds, this share of calls fails, comes back empty, or commits and times out.",
 )
-@click.option("--no-test", is_flag=True, help="Do not grade.")
+@click.option("--no-test", is_flag=True, help="Do not grade. `tb run-test` can, later.")
 @click.option("--skip-agent", is_flag=True, help="Grade the untouched state, with no conversation.")
 @click.option("--dump", default="", metavar="PARTS", help="Also record any of: tools,testcontext,userllm,raw.")
 @click.option("--debug-test", is_flag=True, help="Run the test from its file in this process, so breakpoint() works.")
 @click.option("--linger-sessions", is_flag=True, help="Leave sessions alive on the mcp_proxy.")
-@click.option("--output-queue-size", type=int, default=-1, help="No effect: trials are written as they finish.")
+@click.option(
+    "--output-queue-size", type=int, metavar="N", default=-1, help="No effect: trials are written as they finish."
+)
 @click.option("-v", "--verbose", is_flag=True, help="Print each trial as `tb pp` does.")
 def command(
     dataset: Path | None,
@@ -104,7 +104,11 @@ def command(
     verbose: bool,
     **models: Any,
 ) -> None:
-    """Run tasks against an agent and grade what the tools' state holds afterwards."""
+    """Run tasks against an agent and grade what the tools' state holds afterwards.
+
+    Give --suite; or --dataset and --agent with one of --name, --inputs and --test-list; or only --inputs, if that is
+    JSONL. The agent's model comes from --model or --config.
+    """
     from thinkingbox.cli.run_summary import RunSummary
     from thinkingbox.cli.running import Interrupted, run
     from thinkingbox.results.journal import Journal, is_yaml
@@ -146,7 +150,7 @@ def command(
 
     attempts = _attempts(sandbox, options, workers, ray)
     with Journal(output) as journal:
-        batch = Batch(attempts, plan, journal, size=batch_size, patience=max(timeout, 0))
+        batch = Batch(attempts, plan, journal, size=batch_size, patience=timeout if timeout > 0 else None)
         summary = RunSummary(batch)
         if max_cost:
             Budget(batch, max_cost)

@@ -15,7 +15,13 @@ from thinkingbox.core.text import count
 
 log = logging.getLogger(__name__)
 
-_PERCENT = click.FloatRange(0, 100)
+
+def _percent(ctx: click.Context, param: click.Parameter, written: str) -> float:
+    number: float = click.FloatRange(0, 100)(written.strip().removesuffix("%"), param, ctx)
+    # Other commands take a rate as a fraction.
+    if 0 < number < 1 and "%" not in written:
+        raise click.BadParameter(f"this is in percent. Write {number * 100:g}% or {number:g}%, whichever you mean.")
+    return number
 
 
 @click.command()
@@ -31,9 +37,19 @@ _PERCENT = click.FloatRange(0, 100)
 @click.option(
     "-r", "--results", type=EXISTING_FILE, multiple=True, help="Keep tests by their pass rate in this result file."
 )
-@click.option("--min-pass", type=_PERCENT, default=1, show_default=True, metavar="PERCENT", help="Lowest rate kept.")
-@click.option("--max-pass", type=_PERCENT, default=99, show_default=True, metavar="PERCENT", help="Highest rate kept.")
-@click.option("--by", type=click.Choice(["test", "file"]), default="test", help="Whose rate --min-pass applies to.")
+@click.option(
+    "--min-pass", callback=_percent, default="1%", show_default=True, metavar="PERCENT", help="Lowest rate kept."
+)
+@click.option(
+    "--max-pass", callback=_percent, default="99%", show_default=True, metavar="PERCENT", help="Highest rate kept."
+)
+@click.option(
+    "--by",
+    type=click.Choice(["test", "file"]),
+    default="test",
+    show_default=True,
+    help="Whose rate --min-pass applies to.",
+)
 @click.option("--one-per-file", is_flag=True, help="Keep only the first remaining test of each file.")
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the list here instead of printing it.")
 def command(
@@ -51,7 +67,10 @@ def command(
     one_per_file: bool,
     output: Path | None,
 ) -> None:
-    """Choose tests and write a list for --test-list. With no filter, every test that can run."""
+    """Choose tests and write a list for --test-list. With no filter, every test that can run.
+
+    --inputs, --tag, --without-tag, --match, --exclude and --results can be repeated.
+    """
     from thinkingbox.datasets import listing
     from thinkingbox.datasets.dataset import Dataset
     from thinkingbox.datasets.select import load_usable_tasks

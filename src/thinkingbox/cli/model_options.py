@@ -34,7 +34,9 @@ model_options = together(
         "Or your own: python:MODULE:FUNCTION, command:WORDS, http://URL.",
     ),
     click.option("--base-url", metavar="URL", help="Where the model is served, such as http://127.0.0.1:8000/v1."),
-    click.option("--temperature", type=click.FloatRange(min=0), help="The agent's sampling temperature."),
+    click.option(
+        "--temperature", metavar="NUMBER", type=click.FloatRange(min=0), help="The agent's sampling temperature."
+    ),
     click.option("--user-model", metavar="NAME", help="The model that plays the user, or builtin:facts."),
     click.option("--user-base-url", metavar="URL", help="Where the user's model is served."),
     _judge_options,

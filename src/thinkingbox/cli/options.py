@@ -30,9 +30,16 @@ def format_option(*formats: str, help: str = "How to print it.") -> Callable[[Co
     return click.option("-f", "--output-format", type=choice, default="table", show_default=True, help=help)
 
 
+def count_option(*names: str, default: int, help: str) -> Callable[[Command], Command]:
+    return click.option(*names, type=click.IntRange(min=1), metavar="N", default=default, show_default=True, help=help)
+
+
+def repeat_option(default: int) -> Callable[[Command], Command]:
+    return count_option("-r", "--repeat", default=default, help="Trials of each task.")
+
+
 def batch_size_option(what: str) -> Callable[[Command], Command]:
-    size = click.IntRange(min=1)
-    return click.option("-b", "--batch-size", type=size, default=5, show_default=True, help=f"{what} in flight.")
+    return count_option("-b", "--batch-size", default=5, help=f"{what} in flight.")
 
 
 class Fraction(click.ParamType):  # type: ignore[type-arg]  # Older releases of click refuse the argument.

@@ -17,12 +17,14 @@ _DATASET = "The folder that holds agent/, scenario/ and test_case/."
 _AGENT = "The name of a file in the dataset's agent/ folder, without .yaml."
 
 suite_option = click.option(
-    "--suite", metavar="NAME", help="Bundled tasks (business-v1, or business-v1/DOMAIN), or those that FILE.py makes."
+    "--suite",
+    metavar="NAME|FILE.py",
+    help="Bundled tasks (business-v1 or business-v1/DOMAIN), or those that a Python file makes.",
 )
 selection_options = together(
     click.option("-d", "--dataset", type=PATH, metavar="DIR", help=_DATASET),
     click.option("-a", "--agent", metavar="NAME", help=_AGENT),
-    click.option("-n", "--name", metavar="FILE:TEST", help="One test."),
+    click.option("-n", "--name", metavar="FILE:TEST", help="One test, or the uid of a suite's task."),
     click.option("-i", "--inputs", type=PATH, help="A test file, a folder of them, or JSONL from `tb dump-tests`."),
     click.option("--test-list", type=PATH, metavar="FILE", help="A YAML list of test names."),
     suite_option,

@@ -12,7 +12,9 @@ from thinkingbox.core.trial import Outcome, Trial
 from thinkingbox.results.reader import name_of, read_line, read_numbered
 
 trial_options = together(
-    click.option("--line", type=click.IntRange(min=1), help="Only the record on this line, counting from 1."),
+    click.option(
+        "--line", metavar="N", type=click.IntRange(min=1), help="Only the record on this line, counting from 1."
+    ),
     click.option("--uid", metavar="NAME", help="Only trials of this task."),
     click.option("--first-failure", is_flag=True, help="Only the first trial that failed."),
 )
