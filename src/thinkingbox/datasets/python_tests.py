@@ -16,7 +16,7 @@ from typing import Any
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.text import suggest
 from thinkingbox.datasets.definition import Definition, Fields, describe_syntax_error, syntax_error
-from thinkingbox.datasets.slips import warn_of_slips
+from thinkingbox.datasets.slips import statements, warn_of_slips
 from thinkingbox.files.text import read_text
 from thinkingbox.files.validation import kind_of
 from thinkingbox.files.yaml import Document, parse_yaml
@@ -203,7 +203,7 @@ def _is_used(name: str, tree: ast.Module) -> bool:
 
 
 def _warn_of_nested_tests(statement: ast.stmt, path: Path) -> None:
-    for node in ast.walk(statement):
+    for node in statements(statement):
         if node is not statement and isinstance(node, ast.FunctionDef) and _header(node.body[0]):
             log.warning("%s:%d: `%s` is not a test. Move it to the top level.", path, node.lineno, node.name)
 

@@ -18,8 +18,17 @@ def warn_of_slips(code: ast.AST, where: Callable[[int], str]) -> None:
         log.warning("%s: %s", where(line), problem)
 
 
+def statements(code: ast.AST) -> list[ast.AST]:
+    """`ast.walk`, without the expressions, which are most of a file."""
+    found = [code]
+    for node in found:
+        for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+            found += getattr(node, block, ())
+    return found
+
+
 def _slips(code: ast.AST) -> Iterator[tuple[int, str]]:
-    for node in ast.walk(code):
+    for node in statements(code):
         match node:
             case ast.Assert() if why := _always_true(node.test):
                 yield node.lineno, f"this assert cannot tell right from wrong: {why}"
