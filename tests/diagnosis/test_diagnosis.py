@@ -85,7 +85,7 @@ def test_without_state_the_failed_assertion_is_the_cause(line, silent):
 
 def test_damaged_state_is_noted_and_a_passing_trials_is_never_unpacked():
     trial = solved_instead_of_hold()
-    trial.thinkingbox.context = "not base64 of zlib"
+    trial.thinkingbox.context = "not a packed state"
     assert "damaged" in diagnose(trial).notes[0]
 
     trial.test_result.result = True

@@ -3,10 +3,8 @@
 The keys are upstream's, so each program reads the other's files. Ours sit under `thinkingbox`.
 """
 
-import base64
 import functools
 import traceback
-import zlib
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -16,12 +14,12 @@ from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault, InputError, Party, ThinkingBoxError
 from thinkingbox.core.messages import MessageField, Record, ToolDef
 from thinkingbox.core.model import Usage
+from thinkingbox.core.packing import pack, unpack
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.tags import Tags
 from thinkingbox.core.verdict import TestContext, TestResult
 
 FORMAT = 1
-MAX_CONTEXT_BYTES = 1 << 30
 
 FinishReason = Literal[
     "done", "end_turn_tool", "agent_error", "agent_limit", "user_limit", "user_done", "no_user_llm", "skipped"
@@ -111,7 +109,7 @@ class Details(Record):
     spend: dict[Role, Spend] = Field(default_factory=dict)
     """Tokens, and money at the prices of the day."""
     context: str | None = None
-    """The test context without its messages, as base64 of zlib-compressed JSON."""
+    """The test context without its messages, as base64 of Zstandard-compressed JSON."""
     tools: str | None = None
     """The tools that the agent was shown, packed in the same way."""
 
@@ -166,16 +164,16 @@ class Trial(Record):
 
     def store_context(self, context: TestContext) -> None:
         data = jsonio.dumps({name: value for name, value in context if name != "messages"})
-        self.thinkingbox.context = base64.b64encode(zlib.compress(data, 1)).decode()
+        self.thinkingbox.context = pack(data)
 
     def stored_context(self) -> TestContext | None:
         """What the test was given, if the trial got that far."""
         if self.test_context is not None or self.thinkingbox.context is None:
             return self.test_context
         try:
-            fields = _unpacked(self.thinkingbox.context)
+            fields = unpack(self.thinkingbox.context)
             return TestContext.model_validate({**fields, "messages": self.messages})
-        except (ValueError, TypeError, zlib.error):
+        except (ValueError, TypeError):
             raise InputError(f"{self.uid}: the state stored with this trial is damaged. Run it again.") from None
 
     def store_tools(self, tools: list[ToolDef]) -> None:
@@ -187,20 +185,16 @@ class Trial(Record):
             return self.tools
         try:
             return _unpacked_tools(self.thinkingbox.tools)
-        except (ValueError, TypeError, zlib.error):
+        except (ValueError, TypeError):
             raise InputError(f"{self.uid}: the tools stored with this trial are damaged. Run it again.") from None
-
-
-def _unpacked(text: str) -> Any:
-    return jsonio.loads(zlib.decompressobj().decompress(base64.b64decode(text), MAX_CONTEXT_BYTES))
 
 
 # The tasks of a scenario share their tools, so a run has few distinct lists.
 @functools.lru_cache(64)
 def _packed_tools(data: bytes) -> str:
-    return base64.b64encode(zlib.compress(data, 9)).decode()
+    return pack(data, 12)
 
 
 @functools.lru_cache(64)
 def _unpacked_tools(text: str) -> list[ToolDef]:
-    return [ToolDef.model_validate(tool) for tool in _unpacked(text)]
+    return [ToolDef.model_validate(tool) for tool in unpack(text)]

@@ -128,7 +128,7 @@ test_context:
   init_result:
     ledger:
       account: A-7
-  session_id: d4baad0c-fde4-46d2-b370-497f0412c34a
+  session_id: 0321475e-d432-4409-ab28-3b4f469b8a40
   metadata: {}
 test_tags:
   labels: []
@@ -211,7 +211,7 @@ user_llm_history:
       How much?
       </latest_message>
 
-      What does the customer say next?
+      You are the customer. Reply to the assistant's latest message, using your facts.
   - T: Text
     metadata: {}
     role: assistant
@@ -243,18 +243,18 @@ metadata:
   agent: plain
   test_case_file: /project/dataset/test_case/ledger.yaml
   test_case_name: judged
-  time_agent: 0.012300294000056056
-  time_user: 0.002269205999937185
-  time_tool: 0.0016543629999432596
-  time_test: 0.26499436500000684
-  time_agent_user_loop: 0.0175588219999554
+  time_agent: 0.01567103499996847
+  time_user: 0.001793266000049698
+  time_tool: 0.0006928539999080385
+  time_test: 0.2880376079999678
+  time_agent_user_loop: 0.019067693999886615
   repetition: 0
-  execution_time: 0.30953060899992124
+  execution_time: 0.3377513230000204
 is_system_error: false
 finish_reason: done
 thinkingbox:
   format: 1
-  id: 9d2a4bfd01b942a5b4ebee4f0d5f02a0
+  id: 5667aca3485b4740b82325b0bda816ab
   failure: null
   fingerprints:
     model: b4f4ac4a63d8fc62
@@ -262,7 +262,8 @@ thinkingbox:
     agent: 34caa2833391c906
     task: c6fee2f275bdeccf
     test: 44022ccaa6dc7fe6
-    user: 6ddb0c6da1ba1d61
+    tool_code: a0a72697be0f4592
+    user: d3857fad325a16d9
     judge: dd44f76a58e4d01d
   model: agent
   scripted: false
@@ -311,5 +312,5 @@ thinkingbox:
       cache_write_tokens: 0
       output_tokens: 2
       usd: 4.5e-05
-  context: eAFdkMFqwzAQRH8l7NkuciJqakqgNL22peQWG7OR5GAiS0GSD8Xo37tKYoh7045G80Y7gVP+Yo1XUME39vJp9br7+vzYQgbBWt3K3ikR2tnloTo0GaiuI5WGCbSSJ+XS6YK/gzJJPRSsifGeIFDrpE23wDQm956AeyK8pzmDQQWUGDBdKecsJZpRawoxOKRylE42dKfxDpkABzuaAFXByNZLMqXwlsGMnls/8n7m/y6Y/znCmkB/ocipBh8wjL6GalWDPdcQqcgCFxsSTH9d06jp1eNaUIhbTXjLS0hr8cr73pr2miH5EVEykXdS8Zw/y3V+3JQs5y9lx3ixFhuOy/3E+AfexZDx
-  tools: eNrFjkEKAjEMRa8iWQ8eYNbeQqRkOhErbRqadDEMvbsZEHHh3m1ePu9dd2AsBDMsmJEjwQQraWxJLFX2+6WSnt7w7DSxdAsaH1QQ5h1sk2NelydFcy6tCjVLpAfFUjvb1x/3slCDMYaLUvNNaKRSWZ1yz9kNGojXYL25/45ZaUyfTMHtd6KDv+XdXk5mc9E=
+  context: KLUv/WS2ADUIAJIPMSMwa6wDKOkXIcp3lGhCQuLPxxS1J7NP9A3JnbC8ieCcgoKCVXcxTjwKAQaxZ0ESysOIYjGGKAt7SAcgWKIsy5ET1tr16t4jkII7xzZKUMKr5v6eaZhnDu1MlSzbemZ6Wzkdw5fz9gev7krarZRmxJ+kBuWrP9gRsby6MUqynU5Kmy0/th1dPUY2iHMu3r6YYmR3b7MShuzowQ7ajdfxU3u1riGorxpGe3WsawqfE+e0VydASFA4GDgAPMgLb+8qp6M2/RQYAHxZv0e0pTJsaKwcKisYcnT7wtI1kLjDgRviZuSRewL8oOGNwNBIFGRs9WkdlQWZe7VaUoQsOa3QYgcSofRXvlJi
+  tools: KLUv/WRHAEUEANLJHBmQF1QH1pUmSGQlGZGj2E0Ita+bFY7lZj40BMQlcTnaFV0BMS62ZcAXPR4IMSS+okr9Kmu+zuDRWvO6kBguMpXOBbH+7HqqlR5e8wNBmfhJrAviSzcwWpYlHg8HAOiVgIlRnc2zjH7w8A0eOsHET4cuBgIFAFZk6TCZGqcyBeJSBh5k6gmhjdhc

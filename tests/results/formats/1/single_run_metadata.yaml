@@ -24,7 +24,7 @@ setup_config:
       - 529
       max_rate_limit_wait: 900.0
       deployment: agent
-      endpoint_url: http://127.0.0.1:42597/v1/chat/completions
+      endpoint_url: http://127.0.0.1:35575/v1/chat/completions
       temperature: 1.0
       max_completion_tokens: 4096
       parallel_tool_calls: false
@@ -64,7 +64,7 @@ setup_config:
     - 529
     max_rate_limit_wait: 900.0
     deployment: judge
-    endpoint_url: http://127.0.0.1:42597/v1/chat/completions
+    endpoint_url: http://127.0.0.1:35575/v1/chat/completions
     temperature: 1.0
     max_completion_tokens: 4096
     parallel_tool_calls: false
@@ -105,7 +105,7 @@ setup_config:
     - 529
     max_rate_limit_wait: 900.0
     deployment: user
-    endpoint_url: http://127.0.0.1:42597/v1/chat/completions
+    endpoint_url: http://127.0.0.1:35575/v1/chat/completions
     temperature: 1.0
     max_completion_tokens: 4096
     parallel_tool_calls: false
@@ -163,9 +163,9 @@ user_config:
     {last_message}
     </latest_message>
 
-    What does the customer say next?
-run_start_dt: '2026-12-26T08:47:47.606737Z'
-run_duration (sec): 0.33251571899995724
+    You are the customer. Reply to the assistant's latest message, using your facts.
+run_start_dt: '2026-12-26T19:45:13.717915Z'
+run_duration (sec): 0.36560851400008687
 planned_trials: 1
 discarded_usd: {}
 search_engines: []
