@@ -17,33 +17,30 @@ if TYPE_CHECKING:
 
 TRIALS: "pytest.StashKey[Sequence[Trial]]" = pytest.StashKey()
 
-_dropped: list[str] = []
-"""Where each gate was made that has been thrown away before pytest saw it."""
+_made: list[tuple[weakref.ref[Callable[..., None]], str]] = []
+"""The gates made by the module or test in hand, and where."""
 
 
 def expect_collection(gate: Callable[..., None], where: str) -> None:
     """A gate that nobody keeps runs nothing, which would look like a pass."""
-    vars(gate)["if_dropped"] = weakref.finalize(gate, _dropped.append, where)
-
-
-def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if isinstance(watch := getattr(metafunc.function, "if_dropped", None), weakref.finalize):
-        watch.detach()
+    _made.append((weakref.ref(gate), where))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report() -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-    _dropped.clear()
+    _made.clear()
     report = yield
     _fail_if_a_gate_was_dropped(report)
     return report
 
 
 def _fail_if_a_gate_was_dropped(report: pytest.CollectReport | pytest.TestReport) -> None:
-    if _dropped and report.passed:
+    # Judged once, here: a skipped module's gates are freed whenever the collector next runs, in some other test.
+    dropped = [where for gate, where in _made if gate() is None]
+    _made.clear()
+    if dropped and report.passed:
         advice = "Assign it to a name of its own in the module. Inside a test, use `evaluate(...).check()`."
-        report.outcome, report.longrepr = "failed", f"{_dropped[0]}: this gate never runs. {advice}"
-    _dropped.clear()
+        report.outcome, report.longrepr = "failed", f"{dropped[0]}: this gate never runs. {advice}"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -105,3 +105,10 @@ def test_a_gate_that_would_never_run_is_a_failure(run_pytest, tmp_path, code, st
 
     line = GATES.count("\n") + 1
     assert f"test_gates.py:{line}: this gate never runs" in run_pytest("-k", "inside", code=status)
+
+
+def test_the_gates_of_a_skipped_module_fail_no_other_test(run_pytest, tmp_path):
+    (tmp_path / "test_gates.py").write_text(GATES + "pytest.importorskip('no_such_sdk')")
+    (tmp_path / "test_other.py").write_text("import gc\ndef test_other(): gc.collect()")
+
+    assert "1 passed, 1 skipped" in run_pytest()
