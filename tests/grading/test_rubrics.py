@@ -126,10 +126,15 @@ def test_an_evaluation_is_true_only_if_it_passed(reply, passed):
     assert bool(rubrics.evaluate("Renewed.", [RubricConfig(criterion="Gives the date", weight=1)])) is passed
 
 
-def test_a_misspelt_penalty_is_not_taken_for_a_merit():
-    assert not RubricConfig(criterion="Is polite", weight=1, name="tone").is_penalty
+@pytest.mark.parametrize("key", ["penalty", "isPenalty", "is_penatly", "penalise", "penalty_kind"])
+def test_a_misspelt_penalty_is_not_taken_for_a_merit(key):
     with pytest.raises(ValueError, match="is_penalty=True"):
-        RubricConfig(criterion="Is rude", weight=1, penalty=True)
+        RubricConfig(criterion="Is rude", weight=1, **{key: True})
+
+
+@pytest.mark.parametrize("key", ["name", "is_optional", "is_mandatory", "is_essential", "eval_type"])
+def test_a_rubric_may_carry_keys_of_its_authors_own(key):
+    assert not RubricConfig(criterion="Is polite", weight=1, **{key: True}).is_penalty
 
 
 def test_bare_criteria_are_refused_with_the_form_to_use():

@@ -29,7 +29,8 @@ class RubricConfig(Record):
     def _knows_a_penalty(cls, given: Any) -> Any:
         """Other unknown keys are ignored, as upstream does, but this slip would reward the fault."""
         for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields and difflib.get_close_matches(str(key), ["is_penalty", "penalty_type"]):
+            is_near = difflib.get_close_matches(str(key), ["penalty", "is_penalty", "penalty_type"], cutoff=0.8)
+            if key not in cls.model_fields and (is_near or "penal" in str(key).lower()):
                 raise ValueError(f"there is no `{key}`. A penalty has `is_penalty=True`, and may have `penalty_type`")
         return given
 
