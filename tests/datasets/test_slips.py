@@ -1,5 +1,7 @@
 import pytest
 
+from thinkingbox.files.yaml import parse_yaml
+
 HEADER = '    """!\n    scenario: library\n    query: Hello.\n    """\n'
 
 
@@ -68,7 +70,23 @@ def test_a_query_that_yaml_cuts_at_a_number_sign_gets_a_warning(data, caplog):
     assert caplog.messages == []
 
     assert data.task("user_context: Your café card is #A-4471.").user_context == "Your café card is"
-    assert "extra.py:5: YAML drops the rest of the line from #A-4471 on" in caplog.text
+    assert "extra.py:5: YAML drops the rest of the line from the # on" in caplog.text
+    assert "A-4471" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("line", "warnings"),
+    [
+        ("title: Order #17", 1),
+        ("model: gpt-5 #gpt-4o", 0),
+        ("api_key: sk-new1 #sk-old1", 0),
+        ("- loans.py:renew #123", 0),
+    ],
+)
+def test_a_comment_after_a_name_or_a_key_is_only_a_comment(caplog, line, warnings):
+    parse_yaml(line, "file.yaml")
+
+    assert len(caplog.messages) == warnings
 
 
 def test_a_placeholder_that_will_not_be_filled_gets_a_warning(data, caplog):

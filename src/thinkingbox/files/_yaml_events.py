@@ -37,6 +37,8 @@ _NO_KEY, _IN_LIST, _MERGE = object(), object(), object()
 LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _PASTED_SPACE = re.compile(r"^ *-?\xa0|^[ -]*\w+:\xa0", re.MULTILINE)
 _NUMBER_SIGN = re.compile(r" #[\w-]*\d[\w-]*")
+_WORDS = re.compile(r"\s|\A[^\W\d_]+\W?\Z")
+"""What a number may follow. After a name or a key, as in `model: gpt-5 #gpt-4o`, a comment is meant."""
 _LOOKALIKE = re.compile(r"(?i:yes|no|on|off)|[-+]?0[0-9_]+|[-+]?[0-9][0-9_]*(:[0-9]+)+(\.[0-9_]*)?")
 
 
@@ -55,8 +57,8 @@ class Built:
     """Line and key."""
     pasted_spaces: list[int] = field(default_factory=list)
     """Lines where a no-break space, copied from a web page, stands where YAML needs a plain one."""
-    cut_off: list[tuple[int, str]] = field(default_factory=list)
-    """Line and text of each comment that looks like part of the text before it, as in `Cancel order #17`."""
+    cut_off: list[int] = field(default_factory=list)
+    """Lines with a comment that looks like part of the text before it, as in `Cancel order #17`."""
     lookalikes: list[tuple[Keys, int, str, Any]] = field(default_factory=list)
     """Place, line, text and value of what may have been meant as text, such as `NO`, `01234` and `12:30`."""
 
@@ -160,8 +162,9 @@ def _build(events: Iterator[Any], source: str) -> Built:
                         built.pasted_spaces.append(event.start_mark.line)
                 if lines and isinstance(value, str):
                     end = event.end_mark
-                    if end.line < len(lines) and (found := _NUMBER_SIGN.match(lines[end.line], end.column)):
-                        built.cut_off.append((end.line, found[0].strip()))
+                    found = end.line < len(lines) and _NUMBER_SIGN.match(lines[end.line], end.column)
+                    if found and _WORDS.search(text):
+                        built.cut_off.append(end.line)
                 if key is _NO_KEY and text == "<<":
                     value = _MERGE
             elif event.tag:

@@ -97,9 +97,10 @@ def parse_yaml(text: str, origin: Path | str, first_line: int = 1, *, unique_key
         log.warning("%s:%d: `%s` is given twice, and this one wins. Remove one.", origin, first_line + line, key)
     for line in built.pasted_spaces[:MOST_SHOWN]:
         log.warning("%s:%d: YAML reads a no-break space as text. Type a plain space.", origin, first_line + line)
-    for line, comment in built.cut_off[:MOST_SHOWN]:
-        message = "%s:%d: YAML drops the rest of the line from %s on. If it is text, put the value in quotes."
-        log.warning(message, origin, first_line + line, comment)
+    for line in built.cut_off[:MOST_SHOWN]:
+        # The comment is not quoted, since it may be an old key.
+        message = "%s:%d: YAML drops the rest of the line from the # on. If it is text, put the value in quotes."
+        log.warning(message, origin, first_line + line)
     return Document(built.data, str(origin), text, first_line, built.lookalikes)
 
 
