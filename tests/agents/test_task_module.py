@@ -56,15 +56,23 @@ def test_a_gates_trials_are_replayed_regraded_and_audited(tb, run_pytest, tmp_pa
     assert "Checked 3 tasks" in tb("check", *suite).stdout
 
 
+def test_a_gate_in_a_class_is_not_left_out(tb, tmp_path):
+    in_class = "class TestShop:\n    test_inside = tb.gate('builtin:idle', task('inside'))\n"
+    (tmp_path / "in_class.py").write_text(MODULE + in_class)
+
+    assert "Checked 4 tasks" in tb("check", "--suite", "in_class.py").stdout
+
+
 @pytest.mark.parametrize(
     ("name", "text", "problem"),
     [
         ("tasks.py", "x = 1", "no top-level name holds a task"),
         ("tasks.py", "import nothing_here", "importing it failed. ModuleNotFoundError"),
+        ("tasks.py", "import pytest; pytest.importorskip('no_sdk')", "Skipped: could not import 'no_sdk'"),
         ("tasks.py", MODULE + "twin = task('spare').model_copy(update={'query': 'Hi.'})", "two different tasks"),
         ("json.py", MODULE, "another module is already called json"),
     ],
-    ids=["empty", "broken", "one uid", "taken name"],
+    ids=["empty", "broken", "skipped", "one uid", "taken name"],
 )
 def test_an_unusable_file_is_explained(tb, tmp_path, name, text, problem):
     (tmp_path / "checks").mkdir()

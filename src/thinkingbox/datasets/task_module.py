@@ -11,7 +11,7 @@ from thinkingbox.core.task import Task
 
 
 def tasks_in_module(path: Path) -> list[Task]:
-    """Those that its top-level names hold: alone, in a list, tuple or dict, or as the `tasks` of a gate."""
+    """Those that its top-level names hold: alone, in a list, tuple or dict, or in a gate, which a class may hold."""
     tasks: dict[str, Task] = {}
     for task in _held_by(_imported(path)):
         if tasks.setdefault(task.uid, task) != task:
@@ -23,7 +23,10 @@ def tasks_in_module(path: Path) -> list[Task]:
 
 
 def _held_by(module: ModuleType) -> Iterator[Task]:
-    for value in vars(module).values():
+    values = list(vars(module).values())
+    classes = [value for value in values if isinstance(value, type)]
+    members = [member for each in classes for base in each.__mro__ for member in vars(base).values()]
+    for value in values + [member for member in members if isinstance(member, FunctionType)]:
         held = vars(value).get("tasks") if isinstance(value, FunctionType) else value
         if isinstance(held, dict):
             held = list(held.values())
@@ -44,7 +47,9 @@ def _imported(path: Path) -> ModuleType:
         module = importlib.import_module(".".join(names))
     except ThinkingBoxError as error:
         raise InputError(f"{path}: {error}") from error
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # Neither an exit nor pytest's skip is an `Exception`.
         raise InputError(f"{path}: importing it failed. {type(error).__name__}: {error}") from error
     if Path(getattr(module, "__file__", None) or "").resolve() != file:
         raise InputError(f"{path}: another module is already called {module.__name__}. Rename the file.")
