@@ -285,3 +285,8 @@ def test_a_helper_beside_the_test_is_told_where_to_go(grade, tmp_path):
     graded = grade(one_liner("import loan_helpers", file=tmp_path / "loans.py"))
 
     assert "use the working directory, or PYTHONPATH" in graded.failure.message
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="There, pdb exits instead.")
+def test_a_forgotten_breakpoint_is_named(grade):
+    assert "stopped at a breakpoint" in grade(one_liner("import pdb; pdb.set_trace()")).failure.message

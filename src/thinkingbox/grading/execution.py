@@ -148,6 +148,8 @@ class Execution:
             summary = f"The test called exit({error.code!r}) instead of returning."
         elif isinstance(error, ThinkingBoxError):
             summary = str(error)
+        elif type(error).__name__ == "BdbQuit":
+            summary = "The test stopped at a breakpoint. Remove it, or debug it with `tb infer --debug-test`."
         else:
             summary = traceback.format_exception_only(error)[-1 if isinstance(error, SyntaxError) else 0].strip()
         if isinstance(error, ModuleNotFoundError) and self._script.is_beside(error.name or ""):
