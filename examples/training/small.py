@@ -11,11 +11,22 @@ def load(name, layers):
     """The model and its tokenizer. Only the last `layers` layers are trained; 0 means all of it."""
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    require_tools(tokenizer)
     model = AutoModelForCausalLM.from_pretrained(name, dtype="float32")
     if layers:
         model.requires_grad_(False)
         model.model.layers[-layers:].requires_grad_(True)
-    return model, AutoTokenizer.from_pretrained(name)
+    return model, tokenizer
+
+
+def require_tools(tokenizer):
+    """A template with no place for tools drops the calls too, which would teach claiming work that was never done."""
+    parameters = {"type": "object", "properties": {"path": {"type": "string", "description": "Where."}}}
+    tool = {"type": "function", "function": {"name": "delete_file", "description": "Delete.", "parameters": parameters}}
+    text = tokenizer.apply_chat_template([{"role": "user", "content": "Hello."}], tools=[tool], tokenize=False)
+    if "delete_file" not in text:
+        raise SystemExit(f"This model's chat template leaves out the tools. Use one that calls tools, such as {MODEL}.")
 
 
 def trained_weights(model):

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import runpy
 import subprocess
 import sys
 from collections import defaultdict
@@ -12,7 +13,9 @@ import pytest
 
 from tests.endpoint import calls
 from tests.train.ledger import play, task
+from tests.train.letters import Letters
 from tests.train.records import paid, trial
+from thinkingbox.core.errors import InputError
 from thinkingbox.core.messages import ToolCall, ToolDef
 from thinkingbox.datasets.select import load_tasks
 from thinkingbox.train.template import ChatTemplate
@@ -40,6 +43,20 @@ def test_the_examples_task_rewards_only_the_right_file(environment, endpoint):
     plays = (["Which?", calls(("delete_file", {"path": path}))] for path in ("notes.txt", "plan.txt"))
 
     assert [play(env, actions).reward for actions in plays] == [1, 0]
+
+
+def test_a_template_without_tools_is_refused_by_the_examples_and_in_a_rollout(environment):
+    class WithoutTools(Letters):
+        def apply_chat_template(self, messages, tools=None, **options):
+            return super().apply_chat_template(messages, **options)
+
+    require_tools = runpy.run_path(str(EXAMPLES / "small.py"))["require_tools"]
+
+    require_tools(Letters())
+    with pytest.raises(SystemExit, match="leaves out the tools"):
+        require_tools(WithoutTools())
+    with pytest.raises(InputError, match="leaves out the tools"):
+        ChatTemplate(WithoutTools()).prompt(environment([task()]).reset())
 
 
 @pytest.mark.timeout(3600)
