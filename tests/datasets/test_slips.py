@@ -78,6 +78,9 @@ def test_a_query_that_yaml_cuts_at_a_number_sign_gets_a_warning(data, caplog):
     ("line", "warnings"),
     [
         ("title: Order #17", 1),
+        ("order_id: #W123", 1),
+        ("- #W123", 1),
+        ("orders: #2\n  - one", 0),
         ("model: gpt-5 #gpt-4o", 0),
         ("api_key: sk-new1 #sk-old1", 0),
         ("- loans.py:renew #123", 0),

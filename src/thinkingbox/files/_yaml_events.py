@@ -37,8 +37,8 @@ _NO_KEY, _IN_LIST, _MERGE = object(), object(), object()
 LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _PASTED_SPACE = re.compile(r"^ *-?\xa0|^[ -]*\w+:\xa0", re.MULTILINE)
 _NUMBER_SIGN = re.compile(r" #[\w-]*\d[\w-]*")
-_WORDS = re.compile(r"\s|\A[^\W\d_]+\W?\Z")
-"""What a number may follow. After a name or a key, as in `model: gpt-5 #gpt-4o`, a comment is meant."""
+_WORDS = re.compile(r"\s|\A([^\W\d_]+\W?)?\Z")
+"""What a number may follow: words, or nothing. After a name, as in `model: gpt-5 #gpt-4o`, a comment is meant."""
 _LOOKALIKE = re.compile(r"(?i:yes|no|on|off)|[-+]?0[0-9_]+|[-+]?[0-9][0-9_]*(:[0-9]+)+(\.[0-9_]*)?")
 
 
@@ -160,7 +160,7 @@ def _build(events: Iterator[Any], source: str) -> Built:
                     plain[text] = value
                     if "\xa0" in text and _PASTED_SPACE.match(text):
                         built.pasted_spaces.append(event.start_mark.line)
-                if lines and isinstance(value, str):
+                if lines and (isinstance(value, str) or not text):
                     end = event.end_mark
                     found = end.line < len(lines) and _NUMBER_SIGN.match(lines[end.line], end.column)
                     if found and _WORDS.search(text):
