@@ -106,6 +106,8 @@ async def together(work: Iterable[Awaitable[T]], *, cancel_on_error: bool = Fals
         return [await pending[0]]
     running = [asyncio.ensure_future(each) for each in pending]
     try:
+        # A task that is cancelled before its first step runs none of its `finally` blocks.
+        await asyncio.sleep(0)
         await asyncio.gather(*running, return_exceptions=not cancel_on_error)
     except BaseException:
         for each in running:
@@ -113,6 +115,15 @@ async def together(work: Iterable[Awaitable[T]], *, cancel_on_error: bool = Fals
         await asyncio.gather(*running, return_exceptions=True)
         raise
     return [each.result() for each in running]
+
+
+async def see_out(ending: asyncio.Future[Any], seconds: float = 5) -> None:
+    """For work that was cancelled and is about to say so: wait for `ending`, deaf to being cancelled again."""
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + seconds
+    while not ending.done() and loop.time() < deadline:
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.wait([ending], timeout=deadline - loop.time())
 
 
 def _serve(loop: asyncio.AbstractEventLoop) -> None:

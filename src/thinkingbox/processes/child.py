@@ -9,6 +9,7 @@ import signal
 import termios
 from collections.abc import Callable
 
+from thinkingbox.core.background import see_out
 from thinkingbox.core.secrets import redact
 
 MAX_LINE_BYTES = 256 << 20
@@ -100,6 +101,10 @@ class Child:
                 async with asyncio.timeout(1):
                     await self._stderr.closed.wait()
             return status
+        except asyncio.CancelledError:
+            self._kill()
+            await see_out(self.exited)
+            raise
         finally:
             self._kill()
             for transport in self._readers:

@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 
+from thinkingbox.core.background import see_out
 from thinkingbox.core.errors import Fault
 from thinkingbox.processes.child import Child
 from thinkingbox.processes.client import ForkServer, Trunk
@@ -78,7 +79,12 @@ class Launcher:
         try:
             return await asyncio.shield(starting)
         except asyncio.CancelledError:
-            starting.add_done_callback(_stop_unwanted)
+            stopping = asyncio.ensure_future(_stop_unwanted(starting))
+            _stopping.add(stopping)
+            stopping.add_done_callback(_stopping.discard)
+            # One that has yet to serve is importing, which may never end.
+            if self._server and self._server.has_served:
+                await see_out(stopping)
             raise
 
     async def _spawn(self, scout: bool) -> Child:
@@ -147,14 +153,13 @@ class Launcher:
         await asyncio.gather(*(server.close() for server in servers))
 
 
-_stopping: set[asyncio.Future[int]] = set()
+_stopping: set[asyncio.Future[None]] = set()
 
 
-def _stop_unwanted(starting: asyncio.Future[Child]) -> None:
+async def _stop_unwanted(starting: asyncio.Future[Child]) -> None:
+    await asyncio.wait([starting])
     if not starting.cancelled() and not starting.exception():
-        task = asyncio.ensure_future(starting.result().stop(grace=0))
-        _stopping.add(task)
-        task.add_done_callback(_stopping.discard)
+        await starting.result().stop(grace=0)
 
 
 def _split_python(command: list[str]) -> tuple[list[str], str, list[str]] | None:

@@ -8,7 +8,6 @@ with Environment(tasks) as env:
 ```
 """
 
-import asyncio
 import random
 import weakref
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Iterator, Sequence
@@ -186,7 +185,7 @@ class AsyncEnvironment:
         return [play.rollout for play in steps]
 
     async def _drop(self, ids: list[str]) -> None:
-        await asyncio.gather(*(play.close() for each in ids if (play := self._plays.pop(each, None))))
+        await together(play.close() for each in ids if (play := self._plays.pop(each, None)))
 
 
 def _expect(name: str, value: object, kind: Any, wanted: str) -> None:
