@@ -4,9 +4,11 @@ pytest loads this in every project of an environment, so it imports nothing of o
 """
 
 import argparse
+import sys
 import weakref
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
+from types import FunctionType
 from typing import TYPE_CHECKING
 
 import pytest
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 
 TRIALS: "pytest.StashKey[Sequence[Trial]]" = pytest.StashKey()
 
+_WHERE = "thinkingbox_where"
+
 _made: list[tuple[weakref.ref[Callable[..., None]], str]] = []
 """The gates made by the module or test in hand, and where."""
 
@@ -24,14 +28,28 @@ _made: list[tuple[weakref.ref[Callable[..., None]], str]] = []
 def expect_collection(gate: Callable[..., None], where: str) -> None:
     """A gate that nobody keeps runs nothing, which would look like a pass."""
     _made.append((weakref.ref(gate), where))
+    vars(gate)[_WHERE] = where
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_make_collect_report() -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
     _made.clear()
     report = yield
     _fail_if_a_gate_was_dropped(report)
+    if report.passed and (where := _gate_in_a_test_case(collector)):
+        advice = "pytest cannot run one in a unittest.TestCase. Move it to the module, or to a plain test class."
+        report.outcome, report.longrepr = "failed", f"{where}: this gate never runs. {advice}"
     return report
+
+
+def _gate_in_a_test_case(collector: pytest.Collector) -> str | None:
+    unittest = sys.modules.get("unittest")
+    if not (unittest and isinstance(collector, pytest.Class) and issubclass(collector.obj, unittest.TestCase)):
+        return None
+    members = (member for base in collector.obj.__mro__ for member in vars(base).values())
+    return next((vars(each)[_WHERE] for each in members if type(each) is FunctionType and _WHERE in vars(each)), None)
 
 
 def _fail_if_a_gate_was_dropped(report: pytest.CollectReport | pytest.TestReport) -> None:

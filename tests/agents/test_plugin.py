@@ -107,6 +107,21 @@ def test_a_gate_that_would_never_run_is_a_failure(run_pytest, tmp_path, code, st
     assert f"test_gates.py:{line}: this gate never runs" in run_pytest("-k", "inside", code=status)
 
 
+@pytest.mark.parametrize("name", ["test_inside", "inside"])
+def test_a_gate_in_a_unittest_case_is_refused(run_pytest, tmp_path, name):
+    case = f"import unittest\nclass Notes(unittest.TestCase): {name} = tb.gate(respond, tasks)"
+    (tmp_path / "test_gates.py").write_text(GATES + case)
+
+    line = GATES.count("\n") + 2
+    assert f"test_gates.py:{line}: this gate never runs. pytest cannot run one in a unittest" in run_pytest(code=2)
+
+
+def test_an_ordinary_unittest_case_is_left_alone(run_pytest, tmp_path):
+    (tmp_path / "test_plain.py").write_text("import unittest\nclass Plain(unittest.TestCase):\n  def test_it(_): pass")
+
+    assert "1 passed" in run_pytest("test_plain.py")
+
+
 def test_the_gates_of_a_skipped_module_fail_no_other_test(run_pytest, tmp_path):
     (tmp_path / "test_gates.py").write_text(GATES + "pytest.importorskip('no_such_sdk')")
     (tmp_path / "test_other.py").write_text("import gc\ndef test_other(): gc.collect()")
