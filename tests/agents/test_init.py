@@ -91,6 +91,16 @@ def test_a_script_for_postgres_needs_a_server(tb, tmp_path, postgres, run_pytest
     assert "2 passed" in run_pytest("--tb-repeat", 1)
 
 
+def test_a_checkout_without_the_saved_url_asks_for_the_variable(tmp_path, postgres, run_pytest):
+    (tmp_path / "schema.sql").write_text("CREATE TABLE notes (id SERIAL PRIMARY KEY, body TEXT)")
+    create_project(tmp_path, str(tmp_path / "schema.sql"), postgres)
+    (tmp_path / ".thinkingbox/database.url").unlink()
+
+    shown = run_pytest(code=2, env={"THINKINGBOX_DATABASE_URL": ""})
+    assert "Set THINKINGBOX_DATABASE_URL to" in shown and "FileNotFoundError" not in shown
+    assert "2 passed" in run_pytest("--tb-repeat", 1, env={"THINKINGBOX_DATABASE_URL": postgres})
+
+
 @pytest.mark.parametrize("name", ["schema.sql", "agent.py", "test_agent.py"])
 def test_no_file_is_replaced_and_none_is_added(tmp_path, name):
     (tmp_path / name).write_text("mine")

@@ -16,7 +16,10 @@ _TEMPLATES = Path(__file__).with_name("templates")
 _POSTGRES = re.compile(r"postgres(ql)?(\+\w+)?://")
 _READ_URL = f'''
 # The URL may hold a password, so it is in a file that git ignores. In CI, set the variable.
-URL = os.environ.get("THINKINGBOX_DATABASE_URL") or Path(__file__).parent.joinpath("{_URL_FILE}").read_text()
+SAVED = Path(__file__).parent / "{_URL_FILE}"
+URL = os.environ.get("THINKINGBOX_DATABASE_URL") or (SAVED.read_text().strip() if SAVED.exists() else "")
+if not URL:
+    pytest.fail(f"Set THINKINGBOX_DATABASE_URL to a postgresql:// URL, or put one in {{SAVED}}.", pytrace=False)
 '''
 
 
@@ -59,7 +62,7 @@ def _files_from(folder: Path, source: str, postgres: str | None) -> dict[str, st
     edit = first_edit(world)
     statement = edit.statement("\0").replace("%", "%%").replace("\0", "%s") if url else edit.statement()
     fields = {
-        "imports": "import os\nfrom pathlib import Path\n\n" if url else "",
+        "imports": "import os\nfrom pathlib import Path\n\nimport pytest\n" if url else "",
         "url": _READ_URL if url else "",
         "arguments": arguments,
         "request": _literal(edit.request),
