@@ -40,7 +40,7 @@ def pytest_make_collect_report(
     _fail_if_a_gate_was_dropped(report)
     if report.passed and (where := _gate_in_a_test_case(collector)):
         advice = "pytest cannot run one in a unittest.TestCase. Move it to the module, or to a plain test class."
-        report.outcome, report.longrepr = "failed", f"{where}: this gate never runs. {advice}"
+        _fail(report, where, advice)
     return report
 
 
@@ -58,7 +58,11 @@ def _fail_if_a_gate_was_dropped(report: pytest.CollectReport | pytest.TestReport
     _made.clear()
     if dropped and report.passed:
         advice = "Assign it to a name of its own in the module. Inside a test, use `evaluate(...).check()`."
-        report.outcome, report.longrepr = "failed", f"{dropped[0]}: this gate never runs. {advice}"
+        _fail(report, dropped[0], advice)
+
+
+def _fail(report: pytest.CollectReport | pytest.TestReport, where: str, advice: str) -> None:
+    report.outcome, report.longrepr = "failed", f"{where}: this gate never runs. {advice}"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -2,11 +2,10 @@
 
 import asyncio
 import itertools
-from pathlib import Path
 
 import pytest
 
-from tests.tools.support import eventually, write_server
+from tests.tools.support import children_of, eventually, write_server
 from thinkingbox.tools.host import LocalHost
 from thinkingbox.tools.servers import ProcessServer, Servers
 
@@ -35,10 +34,6 @@ class Cancelling:
         return awaited
 
 
-def children_of(parents):
-    return [pid for parent in parents for pid in Path(f"/proc/{parent}/task/{parent}/children").read_text().split()]
-
-
 @pytest.mark.parametrize("times", [1, 2])
 @pytest.mark.parametrize("names", ["a", "ab"])
 async def test_a_cancelled_trial_leaves_nothing_running(tmp_path, names, times):
@@ -56,7 +51,7 @@ async def test_a_cancelled_trial_leaves_nothing_running(tmp_path, names, times):
             trial = asyncio.ensure_future(playing)
             await asyncio.wait([trial])
 
-            assert (children_of(fork_servers), asyncio.all_tasks()) == ([], tasks), f"Cancelled at wait {wait}"
+            assert (children_of(*fork_servers), asyncio.all_tasks()) == ([], tasks), f"Cancelled at wait {wait}"
             assert trial.cancelled() == playing.did_cancel
             if not playing.did_cancel:
                 break

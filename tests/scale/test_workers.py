@@ -3,13 +3,13 @@
 import json
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
 from tests.run.project import keys, passed, wait_until
 from tests.scale.bank import JUDGED, RIGHT_TOTAL, WORLD, teller
 from tests.scale.support import Gate, finish, gist, has_paid, until
+from tests.tools.support import children_of
 
 SPINS = """
 from pathlib import Path
@@ -31,7 +31,7 @@ def spread():
 
 
 def workers(run):
-    return [int(pid) for pid in Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()]
+    return children_of(run.pid)
 
 
 def test_workers_give_the_records_of_one_process(bank):

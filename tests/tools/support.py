@@ -76,6 +76,10 @@ async def probes(host, count=3):
         return [json.loads(await box.call("probe", {})) for box in boxes]
 
 
+def children_of(*parents):
+    return [int(pid) for each in parents for pid in Path(f"/proc/{each}/task/{each}/children").read_text().split()]
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+_SEEING_OUT_SECONDS = 5
+
 
 class BackgroundLoop:
     """Lets blocking code use our coroutines, even inside a running loop.
@@ -117,10 +119,10 @@ async def together(work: Iterable[Awaitable[T]], *, cancel_on_error: bool = Fals
     return [each.result() for each in running]
 
 
-async def see_out(ending: asyncio.Future[Any], seconds: float = 5) -> None:
+async def see_out(ending: asyncio.Future[Any]) -> None:
     """For work that was cancelled and is about to say so: wait for `ending`, deaf to being cancelled again."""
     loop = asyncio.get_running_loop()
-    deadline = loop.time() + seconds
+    deadline = loop.time() + _SEEING_OUT_SECONDS
     while not ending.done() and loop.time() < deadline:
         with contextlib.suppress(asyncio.CancelledError):
             await asyncio.wait([ending], timeout=deadline - loop.time())
