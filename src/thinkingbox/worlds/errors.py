@@ -10,6 +10,9 @@ class Refusal(ThinkingBoxError):
 class SqlError(ThinkingBoxError):
     """The database could not run a statement. Unless a tool catches it, that is the tool's bug."""
 
+    line: int | None = None
+    """Where in a script."""
+
 
 class Violation(SqlError, Refusal):
     """The database rejected a value: it breaks a constraint, or does not fit its column."""

@@ -46,6 +46,8 @@ class Column:
     """A deleted row's value may be given to the next new row."""
     clocked: bool = False
     """Its default is worked out from the present time."""
+    computed: bool = False
+    """The database works it out from the row's other columns, and it cannot be written."""
 
     @classmethod
     def declared(

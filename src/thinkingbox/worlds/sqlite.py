@@ -24,6 +24,7 @@ from thinkingbox.worlds.sqlite_catalog import (
     row_identity,
 )
 from thinkingbox.worlds.sqlite_files import FILE, connect, copied, copy_of_source, error_code, written
+from thinkingbox.worlds.sqlite_script import run_script
 from thinkingbox.worlds.values import plain
 
 LARGEST_IN_MEMORY = 1 << 20
@@ -198,8 +199,7 @@ class SqliteCopy:
             with self._woken():
                 return self.script(statements)
         try:
-            self.connection.executescript(statements)
-            self.connection.commit()
+            run_script(self.connection, statements)
             # A dump turns them off.
             self.connection.execute("PRAGMA foreign_keys = ON")
         except (*_FAILURES, ValueError) as error:

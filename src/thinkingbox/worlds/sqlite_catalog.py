@@ -13,7 +13,8 @@ SELECT list.name, list.wr, master.sql FROM sqlite_master master JOIN pragma_tabl
 WHERE list.schema = 'main' AND list.type IN ('table', 'virtual') AND list.name NOT LIKE 'sqlite!_%' ESCAPE '!'
 ORDER BY master.rowid
 """
-_COLUMNS = "SELECT name, type, \"notnull\", dflt_value, pk FROM pragma_table_xinfo(?, 'main') WHERE hidden != 1"
+_COLUMNS = """SELECT name, type, "notnull", dflt_value, pk, hidden FROM pragma_table_xinfo(?, 'main') WHERE hidden != 1
+"""
 _DEFINITIONS = """
 SELECT tbl_name, type, name, sql FROM sqlite_master WHERE sql IS NOT NULL AND name NOT LIKE 'sqlite!_%' ESCAPE '!'
     AND tbl_name NOT IN (SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'shadow')
@@ -78,10 +79,12 @@ def _table(connection: sqlite3.Connection, name: str, without_rowid: bool, defin
     rows = _columns(connection, name)
     key = tuple(row[0] for row in sorted(rows, key=lambda row: row[4]) if row[4])
     columns = {}
-    for column, declared, not_null, default, _ in rows:
+    for column, declared, not_null, default, _, hidden in rows:
         serial = key == (column,) and declared.upper() == "INTEGER" and not without_rowid
         reused = serial and "AUTOINCREMENT" not in definition.upper()
         columns[column] = Column.declared(column, declared, bool(not_null), default, serial=serial, reused=reused)
+        if hidden:
+            columns[column] = replace(columns[column], computed=True, required=False)
     if not key:
         query = 'SELECT name FROM pragma_index_list(?) WHERE "unique" AND NOT partial'
         for (index,) in connection.execute(query, [name]).fetchall():
