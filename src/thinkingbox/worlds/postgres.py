@@ -6,6 +6,7 @@ A copy holds a connection only while it is working, so live trials do not use up
 import contextlib
 import re
 import threading
+import time
 import weakref
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
@@ -25,6 +26,7 @@ from thinkingbox.worlds.postgres_catalog import (
     unforce_row_security,
 )
 from thinkingbox.worlds.postgres_server import Connection, Login, Server, server_at
+from thinkingbox.worlds.postgres_source import PostgresSource
 from thinkingbox.worlds.schema import Schema, Table
 from thinkingbox.worlds.values import stored
 
@@ -34,6 +36,20 @@ _FIRST = re.compile(r"--[^\n\r]*|/\*|\*/|\w+")
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _ENDINGS = ("commit", "end", "rollback", "abort", "prepare")
 _NOT_LET_IN = re.compile(r"authenticat|pg_hba|no such user", re.IGNORECASE)
+_MOVE = """
+SELECT setval(seqrelid, (at + seqincrement * least($3::int, floor(room / abs(seqincrement) / 2)))::bigint)
+FROM pg_attribute JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
+    JOIN pg_sequence ON seqrelid = pg_get_serial_sequence($1, $2)::regclass OR seqrelid IN (
+        SELECT refobjid FROM pg_depend WHERE refclassid = 'pg_class'::regclass
+            AND (classid, objid) IN (('pg_attrdef'::regclass, d.oid), ('pg_type'::regclass, t.oid))
+    ),
+    LATERAL (SELECT coalesce(pg_sequence_last_value(seqrelid), nextval(seqrelid))::numeric OFFSET 0) last (at),
+    LATERAL (SELECT CASE coalesce(nullif(typbasetype, 0), atttypid)
+        WHEN 'int2'::regtype THEN 32767 WHEN 'int4'::regtype THEN 2147483647 END) type (most),
+    LATERAL (SELECT CASE WHEN seqincrement > 0 THEN least(seqmax, most) - at ELSE at - greatest(seqmin, -most) END)
+        left_over (room)
+WHERE attrelid = $1::text::regclass AND attname = $2::text AND room > 0
+"""
 _REJECTIONS = (
     psycopg.IntegrityError,
     psycopg.DataError,
@@ -44,7 +60,12 @@ _REJECTIONS = (
 )
 
 
-def start(url: str, *, copy_it: bool) -> "PostgresCopy":
+def source(url: str, role: str | None = None) -> PostgresSource:
+    server = server_at(url, keep_out=True)
+    return PostgresSource(server, lambda pristine: PostgresCopy(server, None, pristine))
+
+
+def start(url: str, role: str | None = None, *, copy_it: bool = False) -> "PostgresCopy":
     """An empty database on the server, or with `copy_it` a clone of the one that the URL names."""
     server = server_at(url, keep_out=copy_it)
     return PostgresCopy(server, None, server.database if copy_it else "template0")
@@ -57,6 +78,7 @@ class PostgresImage:
         self.definitions = definitions
         self.schema = schema
         self.rows = rows
+        self.clock_ahead = server.clock_ahead()
         self.size = _EMPTY_DATABASE_BYTES + 200 * sum(map(len, rows.values()))
         self._server, self._name = server, name
         weakref.finalize(self, server.drop, name)
@@ -164,7 +186,13 @@ class PostgresCopy:
 
     def script(self, statements: str) -> None:
         with self._connected() as connection:
-            connection.execute(statements)
+            try:
+                connection.execute(statements)
+            except psycopg.Error as error:
+                problem, at = _translated(error), error.diag.statement_position
+                if isinstance(problem, SqlError) and at:
+                    problem.line = statements.count("\n", 0, int(at)) + 1
+                raise problem from None
             if connection.info.transaction_status == TransactionStatus.INTRANS:
                 connection.execute("COMMIT")
             with self.transaction():
@@ -209,6 +237,19 @@ class PostgresCopy:
 
     def url(self) -> str:
         return self._admitted().url
+
+    def activity(self) -> object | None:
+        if self._login is None or not self._server.sessions_in(self._name):
+            return None
+        # A connection that was just closed is listed for a moment longer.
+        time.sleep(0.01)
+        return self._server.sessions_in(self._name) or None
+
+    def move_counters(self, places: Sequence[tuple[str, str]]) -> None:
+        assert self._image
+        with self._connected() as connection:
+            for number, (table, column) in enumerate(places):
+                connection.execute(_MOVE, [self._image.schema[table].sql, column, 1000 * (number + 1) + 7])
 
     def freeze(self, schema: Schema) -> PostgresImage:
         with self._connected() as connection:

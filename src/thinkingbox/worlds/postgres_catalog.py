@@ -6,14 +6,15 @@ from thinkingbox.worlds.engine import Definitions
 from thinkingbox.worlds.postgres_server import Connection
 from thinkingbox.worlds.schema import Column, Schema, Table, quote
 
-_USERS = "nspname !~ '^pg_' AND nspname != 'information_schema'"
+USERS = "nspname !~ '^pg_' AND nspname != 'information_schema'"
 _NAME = "CASE nspname WHEN 'public' THEN '' ELSE nspname || '.' END || {}"
 _COLUMNS = f"""
 SELECT c.oid, nspname, relname, attnum, attname, format_type(coalesce(nullif(typbasetype, 0), atttypid), NULL),
-    typtype = 'e', attnotnull, pg_get_expr(adbin, adrelid), attidentity != ''
+    typtype = 'e', attnotnull, coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0)),
+    attidentity != '', attgenerated != ''
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = c.oid
     JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
-WHERE relkind IN ('r', 'p') AND NOT relispartition AND attnum > 0 AND NOT attisdropped AND {_USERS}
+WHERE relkind IN ('r', 'p') AND NOT relispartition AND attnum > 0 AND NOT attisdropped AND {USERS}
 ORDER BY c.oid, attnum
 """
 _CONSTRAINTS = """
@@ -25,7 +26,7 @@ WITH relations AS (
     SELECT c.*, {_NAME.format("root.relname")} AS name
     FROM pg_class c JOIN pg_class root ON root.oid = coalesce(pg_partition_root(c.oid), c.oid)
         JOIN pg_namespace n ON n.oid = root.relnamespace
-    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {_USERS}
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {USERS}
 )
 SELECT name, CASE WHEN relispartition THEN relname || ' ' ELSE '' END || what, sql FROM relations r, LATERAL (
     SELECT 'definition', concat_ws(' ', relkind, relpersistence, pg_get_viewdef(r.oid),
@@ -49,9 +50,9 @@ SELECT name, CASE WHEN relispartition THEN relname || ' ' ELSE '' END || what, s
 UNION ALL SELECT {_NAME.format("proname")},
     'function' || coalesce(' of ' || nullif(pg_get_function_identity_arguments(p.oid), ''), ''),
     pg_get_functiondef(p.oid)
-FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace WHERE prokind != 'a' AND {_USERS}
+FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace WHERE prokind != 'a' AND {USERS}
 UNION ALL SELECT {_NAME.format("typname")}, 'enum', string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder)
-FROM pg_enum JOIN pg_type t ON t.oid = enumtypid JOIN pg_namespace n ON n.oid = typnamespace WHERE {_USERS} GROUP BY 1
+FROM pg_enum JOIN pg_type t ON t.oid = enumtypid JOIN pg_namespace n ON n.oid = typnamespace WHERE {USERS} GROUP BY 1
 """
 _FORCED = "SELECT oid::regclass::text FROM pg_class WHERE relforcerowsecurity AND pg_has_role(relowner, 'USAGE')"
 _IMMEDIATE = """
@@ -61,7 +62,7 @@ WHERE contype = 'f' AND NOT condeferrable AND conparentid = 0 AND pg_has_role(re
 """
 _PRIVATE_FUNCTIONS = f"""
 SELECT p.oid::regprocedure::text FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
-WHERE proacl IS NOT NULL AND pg_has_role(proowner, 'USAGE') AND {_USERS}
+WHERE proacl IS NOT NULL AND pg_has_role(proowner, 'USAGE') AND {USERS}
     AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_proc'::regclass, p.oid, 'e'))
 """
 
@@ -107,13 +108,11 @@ prefix. Where other digits are joined to that value, the keys do not tell how fa
 def read_schema(connection: Connection) -> Schema:
     names: dict[int, tuple[str, str]] = {}
     columns: dict[int, dict[int, Column]] = defaultdict(dict)
-    for table, space, name, number, column, declared, is_enum, not_null, default, identity in connection.execute(
-        _COLUMNS
-    ):
+    for table, space, name, number, *about in connection.execute(_COLUMNS):
+        column, declared, is_enum, not_null, default, identity, computed = about
         names[table] = name if space == "public" else f"{space}.{name}", f"{quote(space)}.{quote(name)}"
-        columns[table][number] = Column.declared(
-            column, "text" if is_enum else declared, not_null, default, serial=identity
-        )
+        found = Column.declared(column, "text" if is_enum else declared, not_null, default, serial=identity)
+        columns[table][number] = Column(column, found.kind, computed=True) if computed else found
     keys: dict[int, tuple[str, ...]] = {}
     links: dict[int, dict[str, tuple[str, str]]] = defaultdict(dict)
     for table, kind, own, parent, theirs in connection.execute(_CONSTRAINTS):
@@ -152,7 +151,7 @@ def defer_constraints(connection: Connection) -> list[str]:
 
 def grants(connection: Connection, role: str) -> list[str]:
     """What lets the role read and write every row, find names as the owner does, and alter no table."""
-    spaces = [quote(name) for (name,) in connection.execute(f"SELECT nspname FROM pg_namespace WHERE {_USERS}")]
+    spaces = [quote(name) for (name,) in connection.execute(f"SELECT nspname FROM pg_namespace WHERE {USERS}")]
     rights = ("USAGE ON", "SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON ALL TABLES IN", "ALL ON ALL SEQUENCES IN")
     path = [quote(name) for (name,) in connection.execute("SELECT unnest(current_schemas(false))")]
     return [

@@ -9,6 +9,8 @@ import os
 import re
 import secrets
 import threading
+import time
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import quote as quote_url
 from urllib.parse import urlencode
@@ -103,7 +105,7 @@ class Server:
         self._warned: set[str] = set()
         self._put_off: list[str] = []
         try:
-            leftovers = self._run(_LEFTOVERS)
+            leftovers = self.run(_LEFTOVERS)
         except psycopg.Error as error:
             raise InputError(redact(f"Cannot connect to PostgreSQL: {' '.join(str(error).split())}")) from None
         for (name,) in leftovers:
@@ -131,8 +133,8 @@ class Server:
         name = signed_name(self._mark)
         try:
             # Closed until the public has lost its right to connect.
-            self._run(f"CREATE DATABASE {name} TEMPLATE {quote(template)} ALLOW_CONNECTIONS false")
-            self._run(f"REVOKE ALL ON DATABASE {name} FROM PUBLIC; ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+            self.run(f"CREATE DATABASE {name} TEMPLATE {quote(template)} ALLOW_CONNECTIONS false")
+            self.run(f"REVOKE ALL ON DATABASE {name} FROM PUBLIC; ALTER DATABASE {name} ALLOW_CONNECTIONS true")
             self._copy_settings(template, name)
         except psycopg.Error as error:
             self.drop(name)
@@ -146,14 +148,14 @@ class Server:
 
     def _copy_settings(self, template: str, name: str) -> None:
         """Those of `ALTER DATABASE ... SET`, which a clone does not inherit."""
-        for (setting,) in self._run(_SETTINGS.format(Literal(template).as_string())):
+        for (setting,) in self.run(_SETTINGS.format(Literal(template).as_string())):
             key, _, value = setting.partition("=")
             if key in _NOT_INHERITED:
                 continue
             # `SET key = value` would read a list, such as a search path, as one name.
             now = f"SELECT set_config({Literal(key).as_string()}, {Literal(value).as_string()}, true)"
             try:
-                self._run(f"{now}; ALTER DATABASE {name} SET {quote(key)} FROM CURRENT")
+                self.run(f"{now}; ALTER DATABASE {name} SET {quote(key)} FROM CURRENT")
             except (psycopg.ProgrammingError, psycopg.DataError) as error:
                 self.warn(f"Trials lack the database's setting {key}: {error.diag.message_primary}.")
 
@@ -163,14 +165,41 @@ class Server:
             self._warned.add(message)
             log.warning("%s", message)
 
+    @property
+    def address(self) -> str:
+        assert self._admin
+        return f"the database {self.database} at {self._settings.get('host') or 'localhost'}"
+
+    def has_database(self, name: str) -> bool:
+        return bool(self.run(f"SELECT 1 FROM pg_database WHERE datname = {Literal(name).as_string()}"))
+
+    @contextlib.contextmanager
+    def turn_at_source(self) -> Iterator[None]:
+        """Other processes clone it too, which they cannot while we read it."""
+        with self.connect(self._home) as connection:
+            connection.execute("SET lock_timeout = 0; SET statement_timeout = 0")
+            connection.execute("SELECT pg_advisory_lock(hashtext('thinkingbox'), hashtext($1))", [self.database])
+            yield
+
+    def keep(self, name: str, new_name: str) -> None:
+        self.run(f"ALTER DATABASE {name} RENAME TO {quote(new_name)}")
+
+    def clock_ahead(self) -> float:
+        before = time.clock_gettime(time.CLOCK_REALTIME)
+        [(there,)] = self.run("SELECT extract(epoch FROM clock_timestamp())::float8")
+        after = time.clock_gettime(time.CLOCK_REALTIME)
+        # No more than the server's answer proves, however long it took.
+        ahead = float(there - min(max(there, before), after))
+        return ahead if abs(ahead) >= 0.2 else 0.0
+
     def seal(self, name: str) -> None:
-        self._run(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        self.run(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
 
     def admit(self, name: str) -> Login:
         """A role for the database, which can connect to none of our others."""
         user, password, role = name, secrets.token_hex(16), name
         try:
-            self._run(
+            self.run(
                 f"CREATE ROLE {name} LOGIN PASSWORD '{password}'; GRANT {name} TO CURRENT_USER; "
                 f"GRANT CONNECT, TEMPORARY ON DATABASE {name} TO {name}"
             )
@@ -195,12 +224,19 @@ class Server:
 
     def readmit(self, login: Login) -> None:
         """A role may change its own password and settings."""
-        self._run(f"ALTER ROLE {login.role} PASSWORD '{login.password}'; ALTER ROLE {login.role} RESET ALL")
+        self.run(f"ALTER ROLE {login.role} PASSWORD '{login.password}'; ALTER ROLE {login.role} RESET ALL")
+
+    def sessions_in(self, name: str) -> list[tuple[Any, ...]]:
+        """Those of others, with the time at which each last ran something."""
+        return self.run(
+            "SELECT pid, CASE state WHEN 'active' THEN clock_timestamp() ELSE state_change END FROM pg_stat_activity "
+            f"WHERE datname = '{name}' AND usename IS NOT NULL AND application_name != '{self._mark}' ORDER BY pid"
+        )
 
     def disconnect(self, name: str) -> None:
         clients = f"datname = '{name}' AND usename IS NOT NULL"
         with contextlib.suppress(psycopg.Error):
-            self._run(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {clients}")
+            self.run(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {clients}")
 
     def drop(self, name: str) -> None:
         if os.getpid() != self._pid:
@@ -211,15 +247,15 @@ class Server:
                 self._put_off.append(name)
                 return
         try:
-            self._run(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
-            if self._run(f"SELECT 1 FROM pg_roles WHERE rolname = '{name}'"):
-                self._run(f"DROP ROLE IF EXISTS {name}")
+            self.run(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
+            if self.run(f"SELECT 1 FROM pg_roles WHERE rolname = '{name}'"):
+                self.run(f"DROP ROLE IF EXISTS {name}")
         except psycopg.Error as error:
             log.warning(
                 "The database %s could not be dropped; the next run will try again. %s", name, redact(str(error))
             )
 
-    def _run(self, statement: str) -> list[tuple[Any, ...]]:
+    def run(self, statement: str) -> list[tuple[Any, ...]]:
         with self._lock:
             self._busy = True
             try:
