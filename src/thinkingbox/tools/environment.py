@@ -1,7 +1,8 @@
 """A cached Python environment for the server packages that lie beside a `servers.yaml`.
 
 They are installed editable, because wheels often omit a server's data files, and resolved as of the
-dataset's last commit, because unpinned dependencies move on.
+dataset's last commit, because unpinned dependencies move on. Many package mirrors do not say when a file was
+uploaded. There, the MCP SDKs are held to the major versions of that day, and the rest is current.
 """
 
 import asyncio
@@ -22,6 +23,11 @@ from thinkingbox.processes.launcher import Launcher
 log = logging.getLogger(__name__)
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
+_SDK_RELEASES = {
+    "mcp": {2: "2026-07-28T13:45"},
+    "fastmcp": {2: "2025-04-11T16:07", 3: "2026-02-18T21:25", 4: "2026-08-31T18:20"},
+}
+"""When each major version came out, in UTC. Each broke servers that were written for the one before."""
 
 
 def find_packages(folder: Path) -> list[Path]:
@@ -55,11 +61,30 @@ async def build_environment(packages: list[Path], server: str) -> str:
         )
         shutil.rmtree(home, ignore_errors=True)
         await _uv(home.parent, "venv", "--python", sys.executable, str(home))
-        editable = [word for package in packages for word in ("--editable", str(package))]
-        options = ["--python", str(python), "--exclude-newer", as_of, "--compile-bytecode"]
-        await _uv(home.parent, "pip", "install", *options, *editable)
+        await _install(home, packages, as_of)
         ready.touch()
     return str(python)
+
+
+async def _install(home: Path, packages: list[Path], as_of: str) -> None:
+    editable = [word for package in packages for word in ("--editable", str(package))]
+    install = ["pip", "install", "--python", str(home / "bin/python"), "--compile-bytecode", *editable]
+    try:
+        await _uv(home.parent, *install, "--exclude-newer", as_of)
+    except ThinkingBoxError as error:
+        if "is missing an upload date" not in str(error):
+            raise
+        ceilings = _sdk_ceilings(as_of)
+        held = f", apart from {' and '.join(ceilings)}" if ceilings else ""
+        log.warning("The package index gives no upload dates, so the servers get current dependencies%s.", held)
+        (constraints := home / "constraints.txt").write_text("\n".join(ceilings))
+        # uv splits this option's value at spaces, which a URL has none of.
+        await _uv(home.parent, *install, *(["--constraint", constraints.as_uri()] if ceilings else []))
+
+
+def _sdk_ceilings(as_of: str) -> list[str]:
+    later = {name: [major for major, at in majors.items() if at > as_of] for name, majors in _SDK_RELEASES.items()}
+    return [f"{name}<{min(majors)}" for name, majors in later.items() if majors]
 
 
 def _try_lock(descriptor: int) -> bool:
@@ -90,14 +115,15 @@ def resolution_date(manifests: list[Path]) -> str:
 async def _uv(folder: Path, *words: str) -> None:
     from uv import find_uv_bin
 
-    launcher = Launcher([find_uv_bin(), "--quiet", "--color", "never", *words], name="uv", cwd=str(folder))
+    launcher = Launcher([find_uv_bin(), "--no-progress", "--color", "never", *words], name="uv", cwd=str(folder))
     try:
         child = await launcher.spawn()
         await asyncio.wait([child.exited])
         if await child.stop():
             raise ThinkingBoxError(
                 f"Could not build the tool servers' environment:\n{child.stderr_tail()}\n"
-                f"Mend that, or install the servers yourself and pass {option('--servers-python')}."
+                "Behind a package mirror, set UV_DEFAULT_INDEX to its URL. "
+                f"Or install the servers yourself and pass {option('--servers-python')}."
             )
     finally:
         await launcher.close()
