@@ -1,12 +1,16 @@
 import os
 import re
+import runpy
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import psycopg
 import pytest
 
+from tests.worlds.postgres import programs
+from tests.worlds.test_migrations import write
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.scaffold.project import create_project
 
@@ -83,17 +87,45 @@ def test_a_postgres_database_is_cloned_and_its_password_stays_out_of_git(tb, tmp
         assert db.execute('SELECT "class" FROM "a ""b"" 100% $x"').fetchall() == [(None,)]
 
 
-def test_a_script_for_postgres_needs_a_server(tb, tmp_path, postgres, run_pytest):
-    (tmp_path / "schema.sql").write_text("CREATE SCHEMA s; CREATE TABLE s.notes (id SERIAL PRIMARY KEY, body TEXT)")
-    with pytest.raises(ThinkingBoxError, match="--postgres URL"):
-        create_project(tmp_path, str(tmp_path / "schema.sql"))
-    tb("init", ".", "--from", "schema.sql", "--postgres", postgres)
+def test_migrations_for_postgres_and_their_seeds_get_a_private_server(tb, tmp_path, run_pytest):
+    programs()
+    files = {
+        "db/1_notes.up.sql": "CREATE TABLE notes (id SERIAL PRIMARY KEY, body TEXT)",
+        "db/1_notes.down.sql": "DROP TABLE notes",
+        "notes.csv": "id,body\n4,milk",
+    }
+    write(tmp_path, files)
+    tb("init", ".", "--from", "db", "--from", "notes.csv")
+
+    written = (tmp_path / "test_agent.py").read_text()
+    assert 'schema="db", seed="notes.csv", postgres="private"' in written and '{"id": 4}' in written
     assert "2 passed" in run_pytest("--tb-repeat", 1)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "users (id INTEGER PRIMARY KEY, password TEXT, name TEXT); INSERT INTO users VALUES (1, 'hunter2', 'Ada')",
+        "users (id INTEGER PRIMARY KEY, apiKey TEXT, n INT); INSERT INTO users VALUES (1, 'hunter2', 5)",
+        "users (id INTEGER PRIMARY KEY, a TEXT, n INT); INSERT INTO users VALUES (1, 'smtp://a:hunter2@b', 5)",
+        "user_tokens (key TEXT PRIMARY KEY, note TEXT); INSERT INTO user_tokens VALUES ('hunter2', 'a')",
+        "settings (name TEXT PRIMARY KEY, value TEXT); INSERT INTO settings VALUES ('smtp.password', 'hunter2')",
+    ],
+    ids=["password", "key", "url", "token-as-key", "setting"],
+)
+def test_the_first_task_neither_changes_nor_quotes_a_credential(tmp_path, table):
+    with closing(sqlite3.connect(tmp_path / "site.db")) as db:
+        db.executescript(f"CREATE TABLE {table}")
+        create_project(tmp_path, str(tmp_path / "site.db"))
+        assert "hunter2" not in (tmp_path / "test_agent.py").read_text() + (tmp_path / "agent.py").read_text()
+        respond = runpy.run_path(str(tmp_path / "agent.py"))["respond"]
+        respond(SimpleNamespace(database_path=tmp_path / "site.db"))
+        assert "hunter2" in "".join(db.iterdump())
 
 
 def test_a_checkout_without_the_saved_url_asks_for_the_variable(tmp_path, postgres, run_pytest):
     (tmp_path / "schema.sql").write_text("CREATE TABLE notes (id SERIAL PRIMARY KEY, body TEXT)")
-    create_project(tmp_path, str(tmp_path / "schema.sql"), postgres)
+    create_project(tmp_path, str(tmp_path / "schema.sql"), postgres=postgres)
     (tmp_path / ".thinkingbox/database.url").unlink()
 
     shown = run_pytest(code=2, env={"THINKINGBOX_DATABASE_URL": ""})
@@ -115,6 +147,7 @@ def test_no_file_is_replaced_and_none_is_added(tmp_path, name):
         ("none.db", "no file"),
         ("text.db", "cannot be read"),
         ("empty.sql", "no tables"),
+        ("host=db password=hunter2", "^--from: write the server's address as a URL[^=]*$"),
         ("mysql://x", "takes a SQLite"),
     ],
 )

@@ -134,3 +134,113 @@ def test_a_plain_csv_with_three_decimals_needs_no_option(tmp_path):
 def test_a_world_that_cannot_be_built_says_why(options, words):
     with pytest.raises(ThinkingBoxError, match=words):
         World(**options).image()
+
+
+def column(tmp_path, declared, name, text, server=None, **options):
+    """The values of `t.a`, as the database stores them."""
+    (tmp_path / name).write_text(text)
+    seed = Csv(tmp_path / name, **options) if options else tmp_path
+    built = World(schema=f"CREATE TABLE t (id INTEGER PRIMARY KEY, n REAL, a {declared})", seed=seed, postgres=server)
+    with Session.scratch(built) as session:
+        return [row.a for row in session.state.sql("SELECT CAST(a AS TEXT) AS a FROM t ORDER BY id")]
+
+
+def yaml_rows(*cells):
+    return "".join(f"- id: {number}\n  a: {cell}\n" for number, cell in enumerate(cells))
+
+
+def test_yaml_that_looks_like_a_number_is_text_in_a_text_column(tmp_path, server, caplog):
+    cells = ["+4915112345678", "1.10", "007", "NO", "on", "True", "12:30", "1_000", "0x1F", "1.0e+3", ".inf"]
+
+    assert column(tmp_path, "TEXT", "t.yaml", yaml_rows(*cells, "~"), server) == [*cells, None]
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("declared", "name", "text", "expected"),
+    [
+        (
+            "TEXT",
+            "t.json",
+            '[{"id": 1, "a": 1.10}, {"id": 2, "a": true}, {"id": 3, "a": 1e3}]',
+            ["1.10", "true", "1e3"],
+        ),
+        ("INTEGER", "t.yaml", yaml_rows("010", "1_000", "-3"), ["10", "1000", "-3"]),
+        ("TIME", "t.yaml", yaml_rows("12:30:00"), ["12:30:00"]),
+        ("DATE", "t.yaml", yaml_rows("31/01/2026", "2026-02-01"), ["2026-01-31", "2026-02-01"]),
+        ("JSON", "t.yaml", yaml_rows("{on: 1.5, 2: [true]}"), ['{"on": 1.5, "2": [true]}']),
+        (
+            "TIMESTAMP",
+            "t.csv",
+            "id,a\n1,2026-01-02 09:00:00\n2,31.01.2026 9:00",
+            ["2026-01-02 09:00:00", "2026-01-31 09:00:00"],
+        ),
+        ("TEXT", "t.csv", 'id,n,a\n1,NULL,NULL\n2,1,"NULL"\n3,1,\n4,1,null', [None, "NULL", "", "null"]),
+        ("TEXT", "t.csv", 'id,a\n1,\\N\n2,"\\N"', [None, "\\N"]),
+        ("TEXT", "t.csv", 'id,a\n1,\n2,""\n3,"a ""b""\nc"', [None, "", 'a "b"\nc']),
+        ("TEXT", "t.csv", '"id","n","a"\n"1","NULL","NULL"', [None]),
+        ("TEXT", "t.csv", '"id","a"\n"1",""', [None]),
+        ("TEXT NOT NULL", "t.csv", "id,a\n1,NULL\n2,", ["NULL", ""]),
+        ("INTEGER GENERATED ALWAYS AS (id * 2) STORED", "t.csv", "id,a\n4,8", ["8"]),
+        ("INTEGER GENERATED ALWAYS AS (id * 2) STORED", "t.json", '[{"id": 4, "a": 8}]', ["8"]),
+    ],
+)
+def test_a_value_is_stored_as_it_was_meant(tmp_path, server, declared, name, text, expected):
+    assert column(tmp_path, declared, name, text, server) == expected
+
+
+def test_on_sqlite_a_time_keeps_its_spelling(tmp_path):
+    cells = ["2026-01-02T09:00:00Z", "2026-01-02 09:00:00.1234567", "2026-01-02 09:00:00.120 +02:00", "2026-01-02"]
+    cells += ["1767344400000"]
+
+    assert column(tmp_path, "DATETIME", "t.csv", "a\n" + "\n".join(cells)) == cells
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.yaml"])
+def test_postgresql_does_not_drop_an_offset(tmp_path, postgres, name):
+    text = {"t.csv": "id,a\n1,2026-01-02 09:00:00+02", "t.yaml": yaml_rows("2026-01-02 09:00:00+02")}[name]
+
+    assert column(tmp_path, "TIMESTAMP", name, text, postgres) == ["2026-01-02 07:00:00"]
+
+
+def test_postgresql_keeps_every_digit_and_the_text_of_an_array(tmp_path, postgres):
+    assert column(tmp_path, "NUMERIC", "t.yaml", yaml_rows("12345678901234567.10"), postgres) == [
+        "12345678901234567.10"
+    ]
+    assert column(tmp_path, "TEXT[]", "t.yaml", yaml_rows("[NO, 1.10]"), postgres) == ["{NO,1.10}"]
+
+
+@pytest.mark.parametrize(("null", "expected"), [("NULL", [None, ""]), ("", ["NULL", None])])
+def test_an_option_says_what_stands_for_null(tmp_path, null, expected):
+    assert column(tmp_path, "TEXT DEFAULT 'x'", "t.csv", "id,a\n1,NULL\n2,", null=null) == expected
+
+
+def test_text_in_a_boolean_column_is_read_as_one(server):
+    rows = [{"sku": "a", "live": "false"}, {"sku": "b", "live": "Yes"}]
+
+    assert [row.live for row in items({"items": rows}, postgres=server)] == [False, True]
+
+
+def test_a_lookalike_inside_json_is_named(tmp_path, caplog):
+    column(tmp_path, "JSON", "t.yaml", yaml_rows("{country: NO}"))
+
+    assert "t.yaml:2: YAML reads NO as false" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("declared", "name", "text", "words"),
+    [
+        ("DATE", "t.yaml", yaml_rows("2026-01-01", "03/02/2026"), "t.yaml:4: '03/02/2026' in t.a is ambiguous"),
+        ("DATE", "t.yaml", yaml_rows("03/02/26"), "t.yaml:2: .* is not a date"),
+        ("INTEGER", "t.yaml", yaml_rows("12:30"), "t.yaml:2: .* is not a number"),
+        ("BOOLEAN", "t.yaml", yaml_rows("maybe"), "t.yaml:2: .* is not true or false"),
+        ("TEXT", "t.yaml", "t:\n- id: 1\n- id: 2\n  b: 1", "t.yaml:4: .* no column 'b'"),
+        ("TEXT UNIQUE", "t.yaml", yaml_rows("x", "y", "x", "z"), "t.yaml:5: A seed row of t was rejected"),
+        ("TEXT CHECK (a != 'z')", "t.csv", 'id,a\n1,"x\ny"\n2,z\n3,y', "t.csv:4: A seed row of t was rejected"),
+        ("INTEGER REFERENCES t (id)", "t.csv", "id,a\n1,2\n2,9", "t.csv:3: t.a is 9, and no row of t has that id"),
+        ("TEXT", "t.csv", "id,a\n1,NULL", "t.csv:2: 'NULL' in the column a is ambiguous.*null="),
+    ],
+)
+def test_a_value_that_cannot_be_stored_is_named_by_line(tmp_path, server, declared, name, text, words):
+    with pytest.raises(ThinkingBoxError, match=words):
+        column(tmp_path, declared, name, text, server)

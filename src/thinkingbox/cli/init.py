@@ -12,13 +12,21 @@ from thinkingbox.core.text import printable
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=PATH)
-@click.option("--from", "source", metavar="SOURCE", help="A SQLite file, a .sql script or a postgresql:// URL.")
-@click.option("--postgres", metavar="URL", help="The server on which to run a script written for PostgreSQL.")
-def command(folder: Path, source: str | None, postgres: str | None) -> None:
+@click.option(
+    "--from",
+    "sources",
+    metavar="SOURCE",
+    multiple=True,
+    help="A SQLite file, a postgresql:// URL, a .sql script or a folder of migrations. Repeat it to add seeds.",
+)
+@click.option(
+    "--postgres", metavar="URL", help="A server for scripts written for PostgreSQL, instead of a private one."
+)
+def command(folder: Path, sources: tuple[str, ...], postgres: str | None) -> None:
     """Write a pytest project that tests an agent against a database. It replaces no file and never writes to SOURCE."""
     from thinkingbox.scaffold.project import create_project
 
-    written = create_project(folder.expanduser(), source, postgres)
+    written = create_project(folder.expanduser(), *sources, postgres=postgres)
     steps = [] if importlib.util.find_spec("pytest") else ["pip install pytest"]
     steps += [f"cd {shlex.quote(str(folder))}", "pytest"]
     lines = [f"Wrote {', '.join(written)} in {folder}. Its tests pass as they are, with no key:", ""]

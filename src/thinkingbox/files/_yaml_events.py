@@ -24,6 +24,7 @@ from yaml.events import (
 )
 from yaml.resolver import Resolver
 
+from thinkingbox.files.scalars import Unquoted
 from thinkingbox.files.validation import MAX_DEPTH, Keys
 
 MAX_ALIASED = 50_000_000
@@ -63,13 +64,14 @@ class Built:
     """Place, line, text and value of what may have been meant as text, such as `NO`, `01234` and `12:30`."""
 
 
-def build(text: str) -> Built:
+def build(text: str, *, spellings: bool = False) -> Built:
+    """With `spellings`, numbers and truth values come as `Unquoted`, and keys as text."""
     try:
         try:
-            return _build(iter(_FAST_PARSER(text).get_event, None), text)
+            return _build(iter(_FAST_PARSER(text).get_event, None), text, spellings)
         except (yaml.YAMLError, UnicodeError):
             # The Python parser takes a little more, such as JSON's surrogate pairs, and explains itself better.
-            return _build(_slow_events(text), text)
+            return _build(_slow_events(text), text, spellings)
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position)
         raise Unreadable(line, "there is a control character here. Remove it.") from None
@@ -132,7 +134,7 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
     return Unreadable(line, f"this is not valid YAML ({problem}{context}). {advice}")
 
 
-def _build(events: Iterator[Any], source: str) -> Built:
+def _build(events: Iterator[Any], source: str, spellings: bool) -> Built:
     built = Built()
     lines = LINE_BREAK.split(source) if _NUMBER_SIGN.search(source) else []
     documents: list[Any] = []
@@ -167,6 +169,8 @@ def _build(events: Iterator[Any], source: str) -> Built:
                         built.cut_off.append(end.line)
                 if key is _NO_KEY and text == "<<":
                     value = _MERGE
+                elif spellings and value is not text and not isinstance(value, str):
+                    value = text if key is _NO_KEY else value if value is None else Unquoted(text, value)
             elif event.tag:
                 value = _tagged_scalar(event.tag, event)
             if event.anchor:

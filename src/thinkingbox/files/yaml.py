@@ -82,13 +82,16 @@ def load_yaml(path: Path | str, *, unique_keys: bool = False) -> Document:
     return parse_yaml(read_text(path), path, unique_keys=unique_keys or Path(path).suffix.lower() == ".json")
 
 
-def parse_yaml(text: str, origin: Path | str, first_line: int = 1, *, unique_keys: bool = False) -> Document:
+def parse_yaml(
+    text: str, origin: Path | str, first_line: int = 1, *, unique_keys: bool = False, spellings: bool = False
+) -> Document:
     """Parse `text`, which starts at `first_line` of the file `origin`.
 
     A key given twice is an error with `unique_keys`. Otherwise it gets a warning, since upstream takes such YAML.
+    With `spellings`, each number and truth value is an `Unquoted`.
     """
     try:
-        built = build(text)
+        built = build(text, spellings=spellings)
     except Unreadable as error:
         raise InputError(f"{origin}:{first_line + error.line}: {error}") from None
     for line, key in built.duplicates[:MOST_SHOWN]:

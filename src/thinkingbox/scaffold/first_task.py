@@ -1,6 +1,7 @@
 """A first task for a database that we know nothing about: one change, found by trying candidates on a copy."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -10,6 +11,7 @@ from uuid import UUID
 from thinkingbox.core.diff import STATE_DIFF
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json
+from thinkingbox.scaffold.credentials import has_credentials, is_credential, looks_secret
 from thinkingbox.worlds.matchers import Matcher, anything
 from thinkingbox.worlds.schema import Table, quote
 from thinkingbox.worlds.session import Session
@@ -17,6 +19,7 @@ from thinkingbox.worlds.setup import Setup
 from thinkingbox.worlds.world import World
 
 _MOST_TRIES = 40
+_BOOKKEEPING = re.compile(r"migration|schema_history|_version$|^ar_internal|^django_|^auth_(permission|group)")
 _PEOPLE = ("customer", "user", "client", "account", "order")
 
 
@@ -63,19 +66,37 @@ class Edit:
 
 
 def first_edit(world: World) -> Edit:
-    """One whose statement passes its task, and whose task fails when nothing is done."""
+    """One whose statement passes its task, and whose task fails when nothing is done.
+
+    It neither changes nor quotes a credential. A failure shows its row, so tables that hold none are tried first.
+    """
     readable = [table for table in world.image().schema.values() if table.columns]
-    tables = sorted(readable, key=lambda table: not any(w in table.name.lower() for w in _PEOPLE))
+    tables = sorted(readable, key=_preference)
     with Session.scratch(world) as session:
-        rows = [(table, _first_row(session, table)) for table in tables]
+        rows = [(table, _first_row(session, table)) for table in tables if not is_credential(table.name)]
+    # In a table of settings, the name is one cell and the secret another.
+    rows = [(table, row) for table, row in rows if not any(_names_a_credential(cell) for cell in row.values())]
     updates = (edit for table, row in rows for edit in itertools.islice(_updates(table, row), 3))
-    inserts = (_insert(table) for table in sorted(tables, key=lambda table: len(table.links)))
-    deletes = (Edit(table, where) for table, row in rows if (where := _key_of(table, row)))
+    inserts = (_insert(table) for table in sorted(tables, key=lambda table: (has_credentials(table), len(table.links))))
+    deletes = (Edit(table, where) for table, row in rows if (where := _key_of(table, row)) and _is_public(table, row))
     for candidates in (updates, inserts, deletes):
         for edit in itertools.islice(candidates, _MOST_TRIES):
             if _works(world, edit):
                 return edit
     raise InputError("The database accepts none of the changes tried for a first task. Add a row to it, and try again.")
+
+
+def _preference(table: Table) -> tuple[bool, bool, bool]:
+    name = table.name.lower()
+    return bool(_BOOKKEEPING.search(name)), has_credentials(table), not any(word in name for word in _PEOPLE)
+
+
+def _names_a_credential(cell: Any) -> bool:
+    return isinstance(cell, str) and len(cell) < 80 and " " not in cell and "$" not in cell and is_credential(cell)
+
+
+def _is_public(table: Table, row: Json) -> bool:
+    return not has_credentials(table) and not any(map(looks_secret, row.values()))
 
 
 def _first_row(session: Session, table: Table) -> Json:
@@ -86,6 +107,8 @@ def _first_row(session: Session, table: Table) -> Json:
 
 def _key_of(table: Table, row: Json) -> Json:
     key = {name: str(value) if isinstance(value := row.get(name), UUID) else value for name in table.key}
+    if any(is_credential(name) or (name != "id" and looks_secret(value)) for name, value in key.items()):
+        return {}
     return key if all(isinstance(value, int | str) for value in key.values()) else {}
 
 
@@ -94,6 +117,8 @@ def _updates(table: Table, row: Json) -> Iterator[Edit]:
         return
     free = [column for column in table.columns.values() if column.name not in (*table.key, *table.links)]
     for column in sorted(free, key=lambda column: column.kind != "text"):
+        if column.computed or is_credential(column.name) or looks_secret(row[column.name]):
+            continue
         if column.kind == "text":
             yield Edit(table, where, {column.name: "Updated" if row[column.name] != "Updated" else "Changed"})
         elif column.kind in ("integer", "real", "decimal"):

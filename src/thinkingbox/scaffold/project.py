@@ -3,17 +3,25 @@
 import keyword
 import os
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from string import Template
+from typing import Any
 
 from thinkingbox.core.errors import InputError, NotFoundError
 from thinkingbox.scaffold.first_task import Edit, first_edit
+from thinkingbox.worlds.migrations import SUFFIXES
+from thinkingbox.worlds.sqlite import SqliteImage
 from thinkingbox.worlds.world import World
 
 _URL_FILE = ".thinkingbox/database.url"
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _POSTGRES = re.compile(r"postgres(ql)?(\+\w+)?://")
+_PRIVATE = "private"
+_POSTGRES_TYPES = {"serial", "bigserial", "smallserial", "serial4", "serial8", "timestamptz", "bytea"}
+_SCRIPTS_ONLY = "--postgres names the server for a SQL script. Give the script with --from."
 _READ_URL = f'''
 # The URL may hold a password, so it is in a file that git ignores. In CI, set the variable.
 SAVED = Path(__file__).parent / "{_URL_FILE}"
@@ -23,17 +31,17 @@ if not URL:
 '''
 
 
-def create_project(folder: Path, source: str | None = None, postgres: str | None = None) -> list[str]:
+def create_project(folder: Path, *sources: str, postgres: str | None = None) -> list[str]:
     """Return the names of the files written."""
-    if postgres and not _POSTGRES.match(postgres):
-        raise InputError("--postgres takes a URL, such as postgresql://user:password@127.0.0.1/postgres.")
-    if postgres and not (source or "").lower().endswith(".sql"):
-        raise InputError("--postgres names the server for a SQL script. Give the script with --from.")
+    if postgres and postgres != _PRIVATE and not _POSTGRES.match(postgres):
+        raise InputError("--postgres takes a URL, such as postgresql://user:password@127.0.0.1/postgres, or private.")
+    if postgres and not sources:
+        raise InputError(_SCRIPTS_ONLY)
     _refuse_to_replace(folder, ["agent.py", "test_agent.py"])
-    if source is None:
-        files = {name: _template(name) for name in ("schema.sql", "agent.py", "test_agent.py")}
+    if sources:
+        files = _files_from(folder, sources, postgres)
     else:
-        files = _files_from(folder, source, postgres)
+        files = {name: _template(name) for name in ("schema.sql", "agent.py", "test_agent.py")}
     _refuse_to_replace(folder, list(files))
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -50,26 +58,25 @@ def _refuse_to_replace(folder: Path, names: list[str]) -> None:
         raise InputError(f"{folder} already has {', '.join(taken)}, so nothing was written. Name another folder.")
 
 
-def _files_from(folder: Path, source: str, postgres: str | None) -> dict[str, str]:
-    url = source if _POSTGRES.match(source) else postgres
-    world, arguments = (World("db", database=url), "database=URL") if url == source else _of_file(folder, source, url)
-    try:
-        world.image()
-    except InputError as error:
-        is_script = not url and arguments.startswith("schema")
-        advice = " If the script is written for PostgreSQL, name a server with --postgres URL." if is_script else ""
-        raise InputError(f"{error}{advice}") from None
+def _files_from(folder: Path, sources: Sequence[str], postgres: str | None) -> dict[str, str]:
+    options = _options(sources, postgres)
+    world = _built(options)
+    url = next((each for each in options.values() if isinstance(each, str) and _POSTGRES.match(each)), None)
+    on_postgres = not isinstance(world.image(), SqliteImage)
+    if on_postgres and not url:
+        options["postgres"] = _PRIVATE
+    arguments = ", ".join(f"{name}={_argument(value, folder, url)}" for name, value in options.items())
     edit = first_edit(world)
-    statement = edit.statement("\0").replace("%", "%%").replace("\0", "%s") if url else edit.statement()
+    statement = edit.statement("\0").replace("%", "%%").replace("\0", "%s") if on_postgres else edit.statement()
     fields = {
         "imports": "import os\nfrom pathlib import Path\n\nimport pytest\n" if url else "",
         "url": _READ_URL if url else "",
         "arguments": arguments,
         "request": _literal(edit.request),
         "change": _as_code(edit),
-        "driver": "import psycopg" if url else "import sqlite3",
-        "connect": "psycopg.connect(turn.database_url)" if url else "sqlite3.connect(turn.database_path)",
-        "keys": "" if url else '        db.execute("PRAGMA foreign_keys = ON")\n',
+        "driver": "import psycopg" if on_postgres else "import sqlite3",
+        "connect": "psycopg.connect(turn.database_url)" if on_postgres else "sqlite3.connect(turn.database_path)",
+        "keys": "" if on_postgres else '        db.execute("PRAGMA foreign_keys = ON")\n',
         "statement": repr(statement),
         "parameters": _literal(edit.parameters),
     }
@@ -77,17 +84,52 @@ def _files_from(folder: Path, source: str, postgres: str | None) -> dict[str, st
     return files | ({".thinkingbox/.gitignore": "*\n", _URL_FILE: url} if url else {})
 
 
-def _of_file(folder: Path, source: str, postgres: str | None) -> tuple[World, str]:
+def _options(sources: Sequence[str], postgres: str | None) -> dict[str, Any]:
+    """Those of the `World`."""
+    found = [each if _POSTGRES.match(each) else _path(each) for each in sources]
+    if any(isinstance(each, str) or not (each.is_dir() or each.suffix.lower() in SUFFIXES) for each in found):
+        if len(found) > 1:
+            raise InputError(
+                f"Several --from must all be folders or {', '.join(SUFFIXES)} files. Give a database alone."
+            )
+        if postgres:
+            raise InputError(_SCRIPTS_ONLY)
+        return {"database": found[0]}
+    schema, *seeds = found
+    options = {"schema": schema, "seed": seeds[0] if len(seeds) == 1 else seeds, "postgres": postgres}
+    return {name: value for name, value in options.items() if value}
+
+
+def _path(source: str) -> Path:
     if "://" in (name := source.removeprefix("sqlite:///")):
-        raise InputError("--from takes a SQLite file, a .sql script or a postgresql:// URL.")
-    if not (path := Path(name).expanduser().resolve()).is_file():
-        raise NotFoundError(f"--from: there is no file {name}.")
-    if not path.stat().st_size:
+        raise InputError("--from takes a SQLite file, a .sql script, a folder of migrations or a postgresql:// URL.")
+    if re.search(r"(?i)password\s*=|:[^/]*@", name) and not Path(name).exists():
+        raise InputError("--from: write the server's address as a URL, postgresql://user:password@host/name.")
+    if not (path := Path(name).expanduser().resolve()).exists():
+        raise NotFoundError(f"--from: there is no file or folder {name}.")
+    if path.is_file() and not path.stat().st_size:
         raise InputError(f"--from: {name} is empty, so it has no tables. Check the path.")
-    written = _literal(os.path.relpath(path, folder.resolve()))
-    if path.suffix.lower() != ".sql":
-        return World("db", database=path), f"database={written}"
-    return World("db", schema=path, postgres=postgres), f"schema={written}{', postgres=URL' if postgres else ''}"
+    return path
+
+
+def _built(options: dict[str, Any]) -> World:
+    """SQLite takes any word for a type, so it can read a script for PostgreSQL and make no keys for a `SERIAL`."""
+    world = World("db", **options)
+    image = world.image()
+    types = {column.type_name for table in image.schema.values() for column in table.columns.values()}
+    if isinstance(image, SqliteImage) and "schema" in options and types & _POSTGRES_TYPES:
+        with suppress(InputError):
+            (private := World("db", **options, postgres=_PRIVATE)).image()
+            return private
+    return world
+
+
+def _argument(value: Any, folder: Path, url: str | None) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(_argument(each, folder, url) for each in value)}]"
+    if isinstance(value, Path):
+        return _literal(os.path.relpath(value, folder.resolve()))
+    return "URL" if value == url else _literal(value)
 
 
 def _as_code(edit: Edit) -> str:

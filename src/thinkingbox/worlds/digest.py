@@ -35,7 +35,8 @@ def _of_function(function: object) -> str:
 
 def _content(ingredient: object) -> bytes:
     if isinstance(ingredient, Csv):
-        return _content(Path(ingredient.path)) + repr(replace(ingredient, path=Path(ingredient.path).name)).encode()
+        options = repr(replace(ingredient, path=Path(ingredient.path).name))
+        return _content(Path(ingredient.path)) + options.replace(", null=None", "").encode()
     if isinstance(ingredient, Path):
         # Reading by lines bounds the memory, and lets a checkout with CRLF equal one without.
         content = hashlib.sha256()

@@ -88,9 +88,10 @@ class PrivateServer:
     def __init__(self) -> None:
         programs, password = installed_programs(), secrets.token_hex(16)
         protect(password)
+        problem = ""
         for _ in range(_PORT_TRIES):
             port = _free_port()
-            if (problem := self._start(programs, password, port)) is None:
+            if not (problem := self._start(programs, password, port)):
                 self.url = f"postgresql://postgres:{password}@127.0.0.1:{port}/postgres"
                 return
             if "could not create any TCP/IP sockets" not in problem:
@@ -98,8 +99,8 @@ class PrivateServer:
         needs = f" As root it runs as nobody, who must be let into {programs} and TMPDIR." if os.geteuid() == 0 else ""
         raise InputError(f"A private PostgreSQL server did not start: {' '.join(problem.split())[-500:]}.{needs}")
 
-    def _start(self, programs: Path, password: str, port: int) -> str | None:
-        """Returns what went wrong."""
+    def _start(self, programs: Path, password: str, port: int) -> str:
+        """Returns what went wrong, if anything."""
         folder = Folder()
         home = folder.path / "server"
         home.mkdir(0o700)
@@ -121,7 +122,7 @@ class PrivateServer:
                     # At exit the latest finalizer runs first, so databases are dropped while the server is there.
                     self.stop = weakref.finalize(self, _stop, watch, folder, os.getpid())
                     if _becomes_ready(watch, home / "data" / "postmaster.pid"):
-                        return None
+                        return ""
                     self.stop()
             except OSError as error:
                 return str(error)

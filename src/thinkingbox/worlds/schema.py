@@ -48,6 +48,8 @@ class Column:
     """Its default is worked out from the present time."""
     computed: bool = False
     """The database works it out from the row's other columns, and it cannot be written."""
+    type_name: str = ""
+    """As the engine gives it, in lower case."""
 
     @classmethod
     def declared(
@@ -58,7 +60,7 @@ class Column:
         required = not_null and default is None and not generated
         stamped = bool(_CLOCK.fullmatch(default or ""))
         clocked = not stamped and not generated and any(clock_reads(words_of(default or "")))
-        return cls(name, kind, required, stamped, generated, reused, clocked)
+        return cls(name, kind, required, stamped, generated, reused, clocked, type_name=type_name.lower())
 
 
 @dataclass(frozen=True)

@@ -198,12 +198,7 @@ class SqliteCopy:
         if self._idle:
             with self._woken():
                 return self.script(statements)
-        try:
-            run_script(self.connection, statements)
-            # A dump turns them off.
-            self.connection.execute("PRAGMA foreign_keys = ON")
-        except (*_FAILURES, ValueError) as error:
-            raise self._translated(error) from None
+        return run_script(self.connection, statements, self._translated)
 
     def has_written(self) -> bool:
         return self.connection.total_changes != self._changes_before

@@ -16,9 +16,11 @@ from thinkingbox.worlds import sqlite
 from thinkingbox.worlds.digest import digest
 from thinkingbox.worlds.engine import Copy, Image
 from thinkingbox.worlds.locate import name_of
+from thinkingbox.worlds.private_postgres import private_url
 from thinkingbox.worlds.schema import Schema, columns_named, table_named
-from thinkingbox.worlds.seeds import Seed, load_seeds, sources_of
+from thinkingbox.worlds.seeds import ScriptError, Seed, load_seeds, on_neither, sources_of
 from thinkingbox.worlds.tool import Tool
+from thinkingbox.worlds.values import instant, loaded
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -48,7 +50,8 @@ class World:
             schema: SQL, or files of it.
             seed: SQL, `{table: rows}`, or files and folders of SQL, YAML, JSON and CSV.
             database: An existing SQLite file or PostgreSQL URL to start from. It is never written.
-            postgres: The URL of a server on which to build the world, instead of SQLite.
+            postgres: The URL of a server on which to build the world, or `"private"` for a throwaway one. By default
+                it is built on SQLite, unless only PostgreSQL can read its scripts.
             include: Worlds whose tables, seeds and tools this one has too.
             ids: Table to the pattern of its generated keys, such as `"ORD-{:05d}"`, or `"uuid"`.
             links: Foreign keys that the schema does not declare, as `{"table.column": "parent"}`.
@@ -119,27 +122,47 @@ class World:
         """The seeded database, built once."""
         with self._building:
             if self._image is None:
-                copy = self._start()
                 try:
-                    load_seeds(copy, [(each, part._folder) for part in self._parts for each in part._schema])
-                    load_seeds(copy, [(each, part._folder) for part in self._parts for each in part._seed])
-                    self._image = copy.freeze(self._annotated(copy.schema()))
-                except BaseException as error:
-                    copy.close()
-                    if isinstance(error, InputError):
-                        raise InputError(f"The world {self.name}: {error}") from None
-                    raise
+                    self._image = self._build_where_it_can_be_read()
+                except ScriptError as error:
+                    raise InputError(f"The world {self.name}: {error}") from None
             return self._image
+
+    def _build_where_it_can_be_read(self) -> Image:
+        try:
+            return self._build(self._start())
+        except ScriptError as error:
+            if self._postgres or self._database or error.understood:
+                raise
+            on_sqlite = error
+        try:
+            copy = _start_postgres("private")
+        except InputError as error:
+            raise ScriptError(f"{on_sqlite} If it is written for PostgreSQL: {error}") from None
+        try:
+            image = self._build(copy)
+        except ScriptError as error:
+            raise on_neither(on_sqlite, error) from None
+        self._quick = False
+        return image
+
+    def _build(self, copy: Copy) -> Image:
+        schemas = [(each, part._folder) for part in self._parts for each in part._schema]
+        seeds = [(each, part._folder) for part in self._parts for each in part._seed]
+        try:
+            load_seeds(copy, [schemas, seeds], instant(loaded(str(self.now), "timestamp")) or DEFAULT_NOW)
+            return copy.freeze(self._annotated(copy.schema()))
+        except BaseException as error:
+            copy.close()
+            if isinstance(error, InputError) and not isinstance(error, ScriptError):
+                raise InputError(f"The world {self.name}: {error}") from None
+            raise
 
     def _start(self) -> Copy:
         if self._postgres and self._database:
             raise InputError(f"The world {self.name} has both `database` and `postgres`. Give only one.")
         if url := self._postgres or (_is_postgres(self._database) and str(self._database)):
-            try:
-                from thinkingbox.worlds import postgres
-            except ImportError:
-                raise InputError("A world on PostgreSQL needs psycopg. Install thinkingbox[postgres].") from None
-            return postgres.start(url, copy_it=not self._postgres)
+            return _start_postgres(url, copy_it=not self._postgres)
         return sqlite.start(self._database_file() if self._database else None)
 
     def _database_file(self) -> Path:
@@ -168,6 +191,14 @@ class World:
                 if (name, column) != (parent, key[0]):
                     schema[name] = replace(schema[name], links={**schema[name].links, column: (parent, key[0])})
         return schema
+
+
+def _start_postgres(url: str, *, copy_it: bool = False) -> Copy:
+    try:
+        from thinkingbox.worlds import postgres
+    except ImportError:
+        raise InputError("A world on PostgreSQL needs psycopg. Install thinkingbox[postgres].") from None
+    return postgres.start(private_url() if url == "private" else url, copy_it=copy_it)
 
 
 def _listed(value: Any) -> list[Any]:
