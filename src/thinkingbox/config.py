@@ -15,10 +15,9 @@ from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_v
 from thinkingbox.core.errors import InputError, NotFoundError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Record
-from thinkingbox.core.secrets import protect
 from thinkingbox.files.yaml import Document, load_yaml
 from thinkingbox.models.settings import BuiltinSettings, LlmField, LlmSettings
-from thinkingbox.net.masking import is_secret_name, masked
+from thinkingbox.net.masking import is_secret_name, masked, protect_named
 from thinkingbox.net.settings import ProxySettings
 
 log = logging.getLogger(__name__)
@@ -149,7 +148,7 @@ def _substituted(value: Any, keys: tuple[Any, ...], document: Document, missing:
             return "${"
         if text := os.environ.get(name):
             if is_secret_name(name):
-                protect(text)
+                protect_named(name, text)
             return text
         if default is None:
             state = "empty" if name in os.environ else "not set"

@@ -82,9 +82,9 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
     report = yield
     _fail_if_a_gate_was_dropped(report)
     if TRIALS in item.stash:
-        from thinkingbox.core import jsonio
+        from thinkingbox.results.records import as_line
 
-        vars(report)["thinkingbox_trials"] = [jsonio.dumps(trial).decode() for trial in item.stash[TRIALS]]
+        vars(report)["thinkingbox_trials"] = [as_line(trial).decode() for trial in item.stash[TRIALS]]
         del item.stash[TRIALS]
     return report
 

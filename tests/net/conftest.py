@@ -12,7 +12,8 @@ from thinkingbox.net.client import Http
 def _fresh_process(monkeypatch):
     """Undo what earlier tests left behind: registered secrets, and the command line's own log handler."""
     monkeypatch.setattr(logging.getLogger("thinkingbox"), "propagate", True)
-    monkeypatch.setattr(secrets, "_protected", [])
+    monkeypatch.setattr(secrets, "_passwords", {})
+    monkeypatch.setattr(secrets, "_settings", {})
 
 
 @pytest.fixture

@@ -8,8 +8,9 @@ import pytest
 import yaml
 
 from thinkingbox.core.trial import FORMAT
-from thinkingbox.results.journal import as_line, left_in
+from thinkingbox.results.journal import left_in
 from thinkingbox.results.reader import read_trials
+from thinkingbox.results.records import as_line
 from thinkingbox.run.discards import Discards
 
 OUTCOMES = {

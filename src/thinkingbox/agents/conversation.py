@@ -42,7 +42,7 @@ class Conversation:
                     return
                 if len(reply) > LONGEST_REPLY:
                     raise bad_reply(f"The agent's reply is over {LONGEST_REPLY:,} characters long.")
-                await episode.step([Text(role="assistant", content=redact(reply))] if reply.strip() else [])
+                await episode.step([Text(role="assistant", content=reply)] if reply.strip() else [])
         except Misbehaved as failure:
             episode.flag(failure.flag)
             episode.trial.thinkingbox.agent_failure = self._fit_to_keep(str(failure))

@@ -10,6 +10,7 @@ from thinkingbox.api.arguments import check_count, check_threshold
 from thinkingbox.core.messages import spoken
 from thinkingbox.core.text import count, printable
 from thinkingbox.core.trial import Trial
+from thinkingbox.results.records import masked
 
 _MOST_KINDS = 3
 
@@ -18,7 +19,7 @@ class Results:
     """True when every trial passed. Printing it shows the score and the commonest failures."""
 
     def __init__(self, trials: Iterable[Trial]) -> None:
-        self.trials: Sequence[Trial] = list(trials)
+        self.trials: Sequence[Trial] = [masked(trial) for trial in trials]
         self._tally = tally = Tally()
         for trial in self.trials:
             tally.add(trial)

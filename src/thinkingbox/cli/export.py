@@ -52,6 +52,7 @@ log = logging.getLogger(__name__)
 def command(sources: tuple[str, ...], output: Path, **options: Any) -> None:
     """Write results as chat JSONL with tool schemas, for fine-tuning."""
     from thinkingbox.results.reader import read_trials
+    from thinkingbox.results.records import masked
     from thinkingbox.train.export import Export
 
     if options["keep_reasoning"] and options["style"] == "openai":
@@ -60,7 +61,7 @@ def command(sources: tuple[str, ...], output: Path, **options: Any) -> None:
     refuse_to_erase(output, *sources)
     export, written = Export(**options), 0
     with atomic_write(output) as file:
-        for line in export.lines(itertools.chain.from_iterable(map(read_trials, sources))):
+        for line in export.lines(map(masked, itertools.chain.from_iterable(map(read_trials, sources)))):
             file.write(jsonio.dumps(line) + b"\n")
             written += 1
         reasons = "".join(f"\n  left out: {number:,} {reason}" for reason, number in export.left_out.most_common())

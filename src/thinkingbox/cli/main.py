@@ -2,7 +2,9 @@
 
 import importlib
 import logging
+import os
 import sys
+import traceback
 from typing import Any
 
 import click
@@ -11,6 +13,7 @@ from thinkingbox.cli.streams import dispensable
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.text import printable, suggest
+from thinkingbox.net.masking import protect_environment
 
 COMMANDS = {
     "demo": "See a silent failure caught, with no key or network.",
@@ -70,12 +73,16 @@ class _Commands(click.Group):
             raise
         except (ThinkingBoxError, OSError) as error:
             raise click.ClickException(printable(redact(str(error)))) from None
+        except MemoryError:
+            raise click.ClickException("There is not enough memory. Allow more, or give a smaller input.") from None
 
 
 @click.group(cls=_Commands, name="tb", context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="thinkingbox")
 def main() -> None:
     """Grade tool-using agents by what the database holds, over repeated trials."""
+    protect_environment(os.environ)
+    sys.excepthook = lambda *error: sys.stderr.write(redact("".join(traceback.format_exception(*error))))
     logger = logging.getLogger("thinkingbox")
     logger.handlers = [_Notices()]
     logger.setLevel(logging.INFO)

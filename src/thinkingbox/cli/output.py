@@ -16,7 +16,7 @@ from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
-from thinkingbox.core.secrets import redact
+from thinkingbox.core.secrets import mask_within, redact
 from thinkingbox.core.text import printable
 
 _UNLIMITED = 100_000
@@ -92,12 +92,12 @@ def _markdown(text: str) -> str:
 
 
 def print_json(value: Any) -> None:
-    write(json.dumps(to_jsonable_python(value), indent=2) + "\n")
+    write(json.dumps(mask_within(to_jsonable_python(value)), indent=2) + "\n")
 
 
 def print_json_line(value: Any) -> None:
     """For output that is streamed, a trial at a time."""
-    write(redact(json.dumps(to_jsonable_python(value))) + "\n")
+    write(json.dumps(mask_within(to_jsonable_python(value), redact)) + "\n")
 
 
 def print_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:

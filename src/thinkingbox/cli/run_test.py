@@ -83,7 +83,7 @@ def command(
             run(_regrade(sandbox, regrading, resultfile, file, encode, verbose=verbose))
     if output and trials > 1:
         _copy_metadata(resultfile, destination.path)
-    kept = f" Left {regrading.without_state:,} with no state unchanged." if regrading.without_state else ""
+    kept = f" Left {regrading.without_state:,} with no exact state unchanged." if regrading.without_state else ""
     log.info("Regraded %s; %d changed outcome.%s", count(regrading.regraded, "trial"), regrading.changed, kept)
     if broken := regrading.test_errors:
         message = "The test broke on %s, leaving no verdict. Mend it and grade again. %s"
@@ -108,13 +108,12 @@ def _task_finder(dataset: Path | None, suite: str | None, name: str | None) -> "
 def _survey(source: Path, task_of: "Callable[[Trial], Task]", fingerprints: "Fingerprints | None") -> int:
     """Count the trials, and refuse before any is graded if one has lost its test or ran another task than today's."""
     from thinkingbox.results.reader import read_trials
-    from thinkingbox.run.regrading import can_regrade
 
     trials = gradable = 0
     changed: dict[str, None] = {}
     for trial in read_trials(source):
         trials += 1
-        if can_regrade(trial):
+        if trial.can_be_graded_again:
             gradable += 1
             task = task_of(trial)
             # Applying another task's test with --name is deliberate.
@@ -125,7 +124,8 @@ def _survey(source: Path, task_of: "Callable[[Trial], Task]", fingerprints: "Fin
         raise InputError(f"{source} holds no trials. Give a file written by `tb infer`.")
     if not gradable:
         raise InputError(
-            f"{source} holds no state to grade: its trials broke, or upstream ran them without --dump testcontext."
+            f"{source} holds no state to grade: its trials broke, were stored with a password masked or a text "
+            "shortened, or upstream ran them without --dump testcontext."
         )
     if changed:
         others = f", and in {count(len(changed) - 1, 'other task')}" if len(changed) > 1 else ""
@@ -177,11 +177,11 @@ async def _regrade(
 def _encoder(source: Path, output: Path | None, *, is_single: bool) -> "Callable[[Trial], bytes]":
     from thinkingbox.files.text import read_lines
     from thinkingbox.files.yaml import dump_yaml
-    from thinkingbox.results.journal import as_line
+    from thinkingbox.results.records import as_line, masked
 
     if not is_single or (output and output.suffix == ".jsonl"):
         return as_line
     if output:
-        return lambda trial: dump_yaml(trial.model_dump(include={"test_result"})).encode()
+        return lambda trial: dump_yaml(masked(trial).model_dump(include={"test_result"})).encode()
     is_json = next(filter(str.strip, read_lines(source))).lstrip().startswith("{")
-    return as_line if is_json else lambda trial: dump_yaml(trial.model_dump()).encode()
+    return as_line if is_json else lambda trial: dump_yaml(masked(trial).model_dump()).encode()

@@ -2,12 +2,17 @@
 
 from typing import Any, Literal
 
+from thinkingbox.core.secrets import mask_passwords
+
 Party = Literal["provider", "user", "judge", "tool_server", "test", "harness"]
 """Who broke a trial. `provider` serves the agent's model. The agent is absent: its misbehaviour is graded."""
 
 
 class ThinkingBoxError(Exception):
     """The message says where, what is wrong and what to do next."""
+
+    def __str__(self) -> str:
+        return mask_passwords(super().__str__())
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickle would call a subclass's constructor with the message alone, and a trainer's process pool would break.

@@ -2,12 +2,14 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 import pydantic_core
 
 Json = dict[str, Any]
 
+_LARGE = 16 << 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -33,14 +35,15 @@ def dumps_strict(value: Any) -> bytes:
 
 def loads(data: str | bytes) -> Any:
     """Parse JSON or raise `ValueError`, also for nesting too deep to parse."""
+    # The fast parser aborts the process if memory runs out, where the standard one raises.
+    if len(data) < _LARGE:
+        with suppress(ValueError, TypeError):
+            return pydantic_core.from_json(data)
+    # The standard parser also takes lone surrogates, and its messages are the ones users know.
     try:
-        return pydantic_core.from_json(data)
-    except (ValueError, TypeError):
-        # The standard parser also takes lone surrogates, and its messages are the ones users know.
-        try:
-            return json.loads(data)
-        except RecursionError:
-            raise ValueError("JSON is nested too deeply") from None
+        return json.loads(data)
+    except RecursionError:
+        raise ValueError("JSON is nested too deeply") from None
 
 
 def well_formed(text: str) -> str:

@@ -20,12 +20,16 @@ def pack(data: bytes, level: int = 3) -> str:
 
 def unpack(text: str) -> Any:
     """Raises `ValueError` if it is damaged."""
+    return jsonio.loads(unpacked_bytes(text))
+
+
+def unpacked_bytes(text: str) -> bytes:
     import zstandard
 
     frame = base64.b64decode(text)
     try:
         if not 0 <= zstandard.frame_content_size(frame) <= _MOST_BYTES:
             raise ValueError("The frame is too large, or does not give its size.")
-        return jsonio.loads(zstandard.decompress(frame))
+        return zstandard.decompress(frame)
     except zstandard.ZstdError as error:
         raise ValueError(str(error)) from None

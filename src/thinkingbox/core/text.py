@@ -4,12 +4,14 @@ import difflib
 import re
 from collections.abc import Iterable
 
+from thinkingbox.core.secrets import mask_passwords
+
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, so that a model's or tool's text cannot drive a terminal."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    """Mask passwords, and spell out control characters so that a model's or tool's text cannot drive a terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], mask_passwords(text).replace("\r\n", "\n"))
 
 
 def suggest(name: str, known: Iterable[str], *, most: int = 12) -> str:
@@ -25,3 +27,10 @@ def suggest(name: str, known: Iterable[str], *, most: int = 12) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def cut(text: str, most: int) -> str:
+    if len(text) <= most:
+        return text
+    head = most * 3 // 4
+    return f"{text[:head]} ...({len(text) - most:,} more characters)... {text[head - most :]}"

@@ -28,6 +28,9 @@ Outcome = Literal["pass", "fail", "error", "ungraded"]
 Role = Literal["agent", "user", "judge"]
 ROLES: tuple[Role, ...] = ("agent", "user", "judge")
 
+MASKED, SHORTENED = "password_masked", "record_shortened"
+"""Flags of a record that no longer holds exactly what its test was given."""
+
 
 class Failure(Record):
     """Why a trial has no verdict."""
@@ -136,6 +139,11 @@ class Trial(Record):
         if self.test_result is None:
             return "ungraded"
         return "pass" if self.test_result.result else "fail"
+
+    @property
+    def can_be_graded_again(self) -> bool:
+        is_exact = {MASKED, SHORTENED}.isdisjoint(self.thinkingbox.flags)
+        return is_exact and not self.is_system_error and bool(self.test_context or self.thinkingbox.context)
 
     def spend(self, role: Role) -> Spend:
         """Other programs' records have tokens at most, so their cost is unknown."""

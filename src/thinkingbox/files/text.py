@@ -37,17 +37,22 @@ def read_text(path: Path | str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def read_lines(source: Path | str) -> Iterator[str]:
+def read_lines(source: Path | str, longest: int = sys.maxsize) -> Iterator[str]:
     """Stream a file, or standard input for `-`.
 
     Only `\\n` ends a line, and `\\r\\n` is given as `\\n`. A last line that was cut short has no line end; a character
-    cut in half there becomes U+FFFD.
+    cut in half there becomes U+FFFD. A line of over `longest` bytes is refused before the rest of it is read.
     """
     piped = str(source) == "-"
     with nullcontext(sys.stdin.buffer) if piped else _open(Path(source)) as file:
         pending: list[str] = []
-        for text in _decode(file, "standard input" if piped else source):
+        name, number, size = "standard input" if piped else source, 1, 0
+        for text in _decode(file, name):
             *ends, rest = text.split("\n")
+            if (size := size + len((ends[0].removesuffix("\r") if ends else rest).encode())) > longest:
+                raise InputError(f"{name}:{number}: this line is over the limit of {longest >> 20} MiB. Delete it.")
+            if ends:
+                number, size = number + len(ends), len(rest.encode())
             for end in ends:
                 yield "".join([*pending, end]).removesuffix("\r") + "\n"
                 pending.clear()

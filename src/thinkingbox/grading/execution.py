@@ -15,9 +15,10 @@ import pydantic_core
 
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.jsonio import Json, well_formed
-from thinkingbox.core.secrets import redact
+from thinkingbox.core.secrets import mask_within, redact
+from thinkingbox.core.text import cut
 from thinkingbox.core.verdict import TestContext
-from thinkingbox.grading.explain import cut, describe, redact_all
+from thinkingbox.grading.explain import describe
 from thinkingbox.grading.imports import checked_imports
 from thinkingbox.grading.injection import Fixtures
 from thinkingbox.grading.judge import Judge
@@ -171,7 +172,7 @@ class Execution:
             "tb": cut(redact(ending.get("tb", "")), _MAX_TEXT),
             "line_content": self._script.line(ending["lineno"]) if "lineno" in ending else "",
             "prints": prints,
-            "metadata": redact_all({str(key): _serialisable(value) for key, value in metadata.items()}),
+            "metadata": mask_within({str(key): _serialisable(value) for key, value in metadata.items()}, redact),
         }
 
 

@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from thinkingbox.core.secrets import redact
+from thinkingbox.core.text import cut
 from thinkingbox.core.verdict import TestContext
 
 _INLINE = 60
@@ -61,22 +62,6 @@ def describe(value: object, most: int = _LONGEST) -> str:
         return cut(redact(repr(value)), most)
     except Exception:
         return f"<{type(value).__name__} that cannot be shown>"
-
-
-def redact_all(value: Any) -> Any:
-    """`redact` for every text in a JSON value."""
-    if isinstance(value, dict):
-        return {redact(key): redact_all(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [redact_all(item) for item in value]
-    return redact(value) if isinstance(value, str) else value
-
-
-def cut(text: str, most: int) -> str:
-    if len(text) <= most:
-        return text
-    head = most * 3 // 4
-    return f"{text[:head]} ...({len(text) - most:,} more characters)... {text[head - most :]}"
 
 
 def _is_data(value: object) -> bool:

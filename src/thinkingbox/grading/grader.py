@@ -16,16 +16,16 @@ from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.model import ModelFactory
-from thinkingbox.core.secrets import protect, redact, secret_variables
+from thinkingbox.core.secrets import mask_within, redact, secret_variables
 from thinkingbox.core.task import Task
 from thinkingbox.core.toolbox import Toolbox
 from thinkingbox.core.trial import Failure, Grade
 from thinkingbox.core.verdict import TestContext, TestResult
-from thinkingbox.grading.explain import redact_all
 from thinkingbox.grading.judge import check_judge_type
 from thinkingbox.grading.prompts import JudgePrompts
 from thinkingbox.grading.relay import Relay
 from thinkingbox.grading.script import Script, precompile
+from thinkingbox.net.masking import protect_environment
 from thinkingbox.processes.child import Child, describe_exit
 from thinkingbox.processes.launcher import Launcher
 
@@ -58,7 +58,7 @@ class Grader:
         self._memory_mb = memory_mb
         self._warned: set[str] = set()
         # Tests inherit the environment, so they can also print the keys of providers that this run does not use.
-        protect(*(value for name, value in os.environ.items() if name.endswith(("_API_KEY", "_PROXY_KEY"))))
+        protect_environment(os.environ)
         self._env = {name: value for name, value in os.environ.items() if name != "PYTHONOPTIMIZE"}
         # A `thinkingbox` folder or `queue.py` in the working directory must not replace ours. `warm` undoes this.
         self._env["PYTHONSAFEPATH"] = self._env.get("PYTHONSAFEPATH") or "thinkingbox"
@@ -83,7 +83,7 @@ class Grader:
         try:
             report = await self._run(task, context, relay)
             problem = report.pop("problem")
-            result = TestResult.model_validate(redact_all(report))
+            result = TestResult.model_validate({name: mask_within(each, redact) for name, each in report.items()})
             failure = relay.failure or (_test_failure(task, problem, result) if problem else None)
         except Exception as error:
             result, failure = TestResult(result=False, reward=0), relay.failure or Failure.of(error)

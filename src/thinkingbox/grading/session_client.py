@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.secrets import protect, redact
+from thinkingbox.core.secrets import protect_setting, redact
 from thinkingbox.core.toolbox import SERVER_TOOL
 from thinkingbox.grading import link
 
@@ -30,7 +30,7 @@ class SessionClientFixture:
         self.session_id = grading.session_id if (grading := link.current()) else None
         api_key = api_key or os.environ.get("THINKINGBOX_SESSION_PROXY_KEY", "").strip()
         self._headers = {**(headers or {}), **({"Authorization": f"Bearer {api_key}"} if api_key else {})}
-        protect(api_key, *(headers or {}).values())
+        protect_setting(api_key, *(headers or {}).values())
 
     def set_session(self, session_id: str) -> None:
         """Inside a test, the session is the trial's own until this is called."""

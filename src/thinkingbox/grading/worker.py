@@ -11,7 +11,7 @@ from types import FrameType
 from typing import NoReturn
 
 from thinkingbox.core import jsonio
-from thinkingbox.core.secrets import protect
+from thinkingbox.core.secrets import protect_setting
 from thinkingbox.core.verdict import TestContext
 from thinkingbox.grading.channel import Channel
 from thinkingbox.grading.execution import Execution
@@ -24,7 +24,7 @@ from thinkingbox.grading.warm import DEFAULT_PROMPTS
 def main() -> None:
     channel = Channel()
     job = channel.read()
-    protect(*(os.environ.get(name, "") for name in job["secret_variables"]))
+    protect_setting(*(os.environ.get(name, "") for name in job["secret_variables"]))
     source, compiled, context = map(channel.read_bytes, job["sizes"])
     script = Script(source.decode(errors="surrogatepass"), job["filename"])
     # Parsed JSON has no cycles, so collecting garbage among it is wasted work.

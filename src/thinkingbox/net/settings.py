@@ -12,8 +12,8 @@ from urllib.parse import urlsplit, urlunsplit
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
 
 from thinkingbox.core.messages import Record
-from thinkingbox.core.secrets import protect
-from thinkingbox.net.masking import protect_url, protect_within
+from thinkingbox.core.secrets import protect, protect_setting
+from thinkingbox.net.masking import protect_named, protect_url, protect_within
 
 _AZURE_AI = "https://cognitiveservices.azure.com/"
 # Redacting a date or a media type would garble ordinary text, and hide nothing.
@@ -42,7 +42,7 @@ def _header_value(value: Any) -> Any:
     # A key pasted from a file often ends in a newline.
     value = value.strip()
     if not value.isprintable():
-        protect(value, repr(value)[1:-1], *value.split())
+        protect_setting(value, *value.split())
         raise ValueError("the value holds a line break or a control character")
     return value
 
@@ -167,7 +167,7 @@ class HttpSettings(Record):
     def _protect_headers(self) -> Self:
         for name, value in (self.headers or {}).items():
             if name.lower() not in _PUBLIC_HEADERS:
-                protect(value, re.sub(r"(?i)^(bearer|basic|token) +", "", value))
+                protect_named(name, value)
         return self
 
 

@@ -14,6 +14,7 @@ from thinkingbox.core.trial import Outcome
 from thinkingbox.report.store import Store
 from thinkingbox.report.trials import trial_view
 from thinkingbox.results.reader import name_of, planned_trials, read_numbered
+from thinkingbox.results.records import masked
 
 
 class _Cell(NamedTuple):
@@ -30,7 +31,8 @@ class Run:
         self._tasks: dict[str, TaskSummary] = defaultdict(TaskSummary)
         self._cells: dict[str, list[tuple[int, _Cell]]] = defaultdict(list)
         models = set()
-        for line, trial in read_numbered(source):
+        for line, stored in read_numbered(source):
+            trial = masked(stored)
             diagnosis = self._tasks[trial.uid].add(trial)
             models.add(trial.thinkingbox.model)
             item = store.add(trial_view(trial, diagnosis, store))

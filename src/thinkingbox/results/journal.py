@@ -22,6 +22,7 @@ from thinkingbox.core.trial import Trial
 from thinkingbox.files.atomic import atomic_write
 from thinkingbox.files.yaml import dump_yaml
 from thinkingbox.results.reader import as_trial, metadata_path, read_trials
+from thinkingbox.results.records import as_line
 
 log = logging.getLogger(__name__)
 
@@ -31,10 +32,6 @@ _STREAM_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 def is_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
-
-
-def as_line(trial: Trial) -> bytes:
-    return jsonio.dumps(trial) + b"\n"
 
 
 def left_in(path: Path) -> Iterator[Trial]:

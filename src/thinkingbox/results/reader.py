@@ -9,6 +9,7 @@ import json
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from thinkingbox.core.trial import FORMAT, Trial
 from thinkingbox.files.text import read_lines
 from thinkingbox.files.yaml import load_yaml, parse_yaml
 from thinkingbox.results import tau
+from thinkingbox.results.records import LONGEST_LINE
 
 logger = logging.getLogger(__name__)
 
@@ -47,12 +49,26 @@ def read_trials(source: Path | str) -> Iterator[Trial]:
 
 def read_numbered(source: Path | str) -> Iterator[tuple[int, Trial]]:
     """The same, each with the number that `read_line` finds it by."""
-    for position, (number, record) in enumerate(_records(source), 1):
-        yield number or position, _trial(record, _place(source, number))
+    with _within_memory(source):
+        for position, (number, record) in enumerate(_records(source), 1):
+            yield number or position, _trial(record, _place(source, number))
 
 
 def read_line(source: Path | str, number: int) -> Trial:
     """The trial on that line of a JSONL file, from 1, whatever the other lines hold. Other files go by position."""
+    with _within_memory(source):
+        return _read_line(source, number)
+
+
+@contextmanager
+def _within_memory(source: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise InputError(f"{name_of(source)}: there is not enough memory to read this. Allow more.") from None
+
+
+def _read_line(source: Path | str, number: int) -> Trial:
     lines = _filled_lines(source)
     head = list(itertools.islice(lines, 2))
     if not _is_jsonl(head):
@@ -100,7 +116,7 @@ def _place(source: Path | str, number: int | None) -> str:
 
 def _filled_lines(source: Path | str) -> Iterator[_Line]:
     """Numbered lines that are not blank. Files joined with `cat` keep their byte order marks, which are dropped."""
-    for number, line in enumerate(read_lines(source), 1):
+    for number, line in enumerate(read_lines(source, LONGEST_LINE), 1):
         text = line.lstrip("\ufeff").rstrip("\r\n")
         if text and not text.isspace():
             yield number, text

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from thinkingbox.core.errors import ThinkingBoxError
+from thinkingbox.core.secrets import mask_within
 from thinkingbox.core.trial import FORMAT, Trial
 from thinkingbox.files.atomic import atomic_write
 from thinkingbox.files.yaml import dump_yaml
@@ -43,6 +44,6 @@ class RunMetadata:
         }
         try:
             with atomic_write(self._path) as file:
-                file.write(dump_yaml(data).encode())
+                file.write(dump_yaml(mask_within(data)).encode())
         except OSError as error:
             raise ThinkingBoxError(f"Cannot write {self._path}: {error.strerror or error}.") from None

@@ -65,7 +65,7 @@ class Resumption:
         self._fingerprints = fingerprints
         self._grade = grade
         self.stateless = 0
-        """Finished conversations that must run again, because they lack both a verdict and a state."""
+        """Finished conversations that must run again, because they lack both a verdict and an exact state."""
         self._positions: defaultdict[str, list[int]] = defaultdict(list)
         for position, task in enumerate(plan.tasks):
             self._positions[_composed(task.uid)].append(position)
@@ -139,7 +139,7 @@ class Resumption:
             slot = min(free, key=lambda slot: len(self._changes(slot, trial)), default=None)
             if slot is not None:
                 trial.uid = self._plan.at(slot)[0].uid
-                if self._needs_grading(slot, trial) and not (trial.thinkingbox.context or trial.test_context):
+                if self._needs_grading(slot, trial) and not trial.can_be_graded_again:
                     self.stateless += 1
                     discard(trial)
                     continue

@@ -10,10 +10,6 @@ from thinkingbox.core.trial import Failure, Trial
 from thinkingbox.run.attempts import Attempts
 
 
-def can_regrade(trial: Trial) -> bool:
-    return not trial.is_system_error and bool(trial.test_context or trial.thinkingbox.context)
-
-
 class Regrading:
     """An outage of the judge never replaces a verdict: that trial comes back as it was, and is counted."""
 
@@ -41,7 +37,7 @@ class Regrading:
             await asyncio.gather(*window, return_exceptions=True)
 
     async def _regrade(self, trial: Trial) -> Trial:
-        if not can_regrade(trial):
+        if not trial.can_be_graded_again:
             self.without_state += 1
             return trial
         task = self._task_of(trial)

@@ -11,8 +11,8 @@ from pydantic import Discriminator, Field, Tag
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.messages import Record
-from thinkingbox.core.secrets import protect
 from thinkingbox.files.yaml import load_yaml
+from thinkingbox.net.masking import protect_named
 from thinkingbox.net.settings import Url
 
 DATA_VARIABLE = "THINKINGBOX_DATA"
@@ -48,9 +48,7 @@ class _Protecting:
 
     def __getitem__(self, name: str) -> str:
         value = self._environment[name]
-        # A folder is no secret, and errors are of little use without their paths.
-        if not os.path.isdir(value):
-            protect(value)
+        protect_named(name, value)
         return value
 
 
@@ -107,10 +105,8 @@ class Servers:
 
 
 def protect_secrets(entry: ProcessServer | RemoteServer) -> None:
-    if isinstance(entry, RemoteServer):
-        protect(*entry.headers.values(), *(value.rpartition(" ")[2] for value in entry.headers.values()))
-    else:
-        protect(*(value for value in entry.env.values() if not os.path.isdir(value)))
+    for name, value in (entry.headers if isinstance(entry, RemoteServer) else entry.env).items():
+        protect_named(name, value)
 
 
 def load_servers(file: Path | None = None, dataset: Path | None = None) -> Servers:

@@ -13,7 +13,7 @@ from typing import Literal
 from thinkingbox.core import jsonio
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import MessageT, calls_in
-from thinkingbox.core.trial import Trial
+from thinkingbox.core.trial import SHORTENED, Trial
 from thinkingbox.models.chat import tool_schemas
 from thinkingbox.models.wire import without
 from thinkingbox.train.held_out import refuse_trial
@@ -77,6 +77,8 @@ class Export:
             reward, shown = reward_of(trial, self.partial_credit), trial.stored_tools()
             if reward is None:
                 self.left_out["with no verdict"] += 1
+            elif SHORTENED in trial.thinkingbox.flags:
+                self.left_out["too long to be stored whole"] += 1
             elif self.format != "dpo" and reward < self._least:
                 self.left_out[f"with a reward below {self._least:g}"] += 1
             elif self.format == "sft" and _has_malformed_call(trial):

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from thinkingbox.core.errors import InputError
+from thinkingbox.net.masking import protect_login
 from thinkingbox.worlds import sqlite
 from thinkingbox.worlds.digest import digest
 from thinkingbox.worlds.engine import Copy, Image
@@ -66,6 +67,8 @@ class World:
         self._folder = Path(caller.get("__file__") or "_").absolute().parent
         self._schema, self._seed = _listed(schema), _listed(seed)
         self._database, self._postgres = database, postgres
+        for address in (database, postgres):
+            protect_login(str(address or ""))
         self._parts: list[World] = [*dict.fromkeys(part for each in include for part in each._parts), self]
         parts = self._parts[:-1]
         self.ids: dict[str, str] = {k: v for part in parts for k, v in part.ids.items()} | dict(ids or {})

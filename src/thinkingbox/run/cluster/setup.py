@@ -14,7 +14,7 @@ from typing import Any
 
 from thinkingbox.config import Config
 from thinkingbox.core.errors import InputError
-from thinkingbox.core.secrets import protect, secret_variables
+from thinkingbox.core.secrets import protect_setting, secret_variables
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
 from thinkingbox.run.cluster.relay import without_models
@@ -67,7 +67,7 @@ class Setup:
         return trial
 
     def _sandbox(self, config: Config, servers: Servers, options: dict[str, Any]) -> Sandbox:
-        protect(*(os.environ.get(name, "") for name in self.secret_variables))
+        protect_setting(*(os.environ.get(name, "") for name in self.secret_variables))
         for entry in servers.entries.values():
             protect_secrets(entry)
         return Sandbox(config, servers, servers_python=self.servers_python, **options)
