@@ -20,12 +20,13 @@ _SECRET_NAME = re.compile(
 # Registering `<|im_end|>` as a secret would garble every transcript that holds it.
 _HARMLESS_NAME = re.compile(r"(cache_key|(bos|eos|end|pad|sep|stop|unk)_token|api_key_(env|var|file))$", re.IGNORECASE)
 _SECRET_OPTION = re.compile(r"--[\w-]*(api[_-]?key|token|secret|password)|--key|[A-Z_]*(KEY|TOKEN|SECRET|PASSWORD)")
-# Narrower than `_SECRET_NAME`: a `sort_key` or a `PASSWORD_POLICY` must stay in transcripts.
+# Narrower than `_SECRET_NAME`, which counts only for a long value: a `sort_key` must stay in transcripts.
 _PASSWORD_NAME = re.compile(
     r"(passw(or)?d|passphrase|[_-](pass|pwd)|secret|token|authorization|(api|access|private|proxy|secret)[_-]?key)$",
     re.IGNORECASE,
 )
 _KEYWORD = re.compile(r"(?:^|[\s;])(password|pwd|user|dbname) *= *(?:'((?:[^'\\]|\\.)*)'|([^\s;]+))", re.IGNORECASE)
+_SHORTEST_TOKEN = 16
 _SWITCHES = {"0", "1", "true", "false", "yes", "no", "none", "null"}
 
 
@@ -87,7 +88,10 @@ def protect_environment(environment: Mapping[str, str]) -> None:
 
 
 def _is_password(name: object, value: str) -> bool:
-    is_named = _PASSWORD_NAME.search(str(name)) and not _HARMLESS_NAME.search(str(name))
+    is_token = len(value) >= _SHORTEST_TOKEN and " " not in value and "://" not in value
+    is_named = (_PASSWORD_NAME.search(str(name)) and not _HARMLESS_NAME.search(str(name))) or (
+        is_token and (is_secret_name(name) or str(name).lower() == "cookie")
+    )
     return bool(is_named) and value.lower() not in _SWITCHES and not (os.path.isabs(value) and os.path.exists(value))
 
 

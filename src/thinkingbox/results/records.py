@@ -19,6 +19,8 @@ _LONGEST_TEXT = 100_000
 _PACKED = ("context", "tools")
 _OURS = {"uid", "id", "plan", "fingerprints", "flags", *_PACKED}
 """Names and digests by which trials are found again, and packed parts, which are masked unpacked."""
+_ORIGIN = ("test_case_file", "test_case_name", "scenario", "twin")
+"""The same in `metadata`. A development password is often the project's name, and so part of its paths."""
 
 
 def as_line(trial: Trial) -> bytes:
@@ -37,6 +39,7 @@ def _masked(trial: Trial, line: bytes) -> Trial:
     details = trial.thinkingbox
     packed = {name: fresh for name in _PACKED if (fresh := _repacked(getattr(details, name)))}
     safe = _walked(trial) if may_hold_password(line.decode()) else trial
+    safe.metadata.update({name: trial.metadata[name] for name in _ORIGIN if name in trial.metadata})
     if not packed and (safe is trial or jsonio.dumps(safe) == line):
         return trial
     given = [jsonio.dumps([each.messages, each.test_context]) for each in (trial, safe)]
