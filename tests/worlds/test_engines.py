@@ -14,7 +14,6 @@ from thinkingbox import Expect, Refusal, World, update, world_task
 from thinkingbox.core.errors import Fault
 from thinkingbox.scaffold.first_task import first_edit
 from thinkingbox.worlds import Session, SqlError, sqlite, sqlite_files
-from thinkingbox.worlds.postgres_server import Server
 
 TABLE = "CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, 'a'), (2, 'b');"
 EXTRAS = (
@@ -67,28 +66,19 @@ def source_on(postgres, name, script):
     return url
 
 
-async def test_a_postgres_tool_cannot_touch_the_source_the_schema_or_its_own_transaction(sandbox, postgres):
+async def test_a_postgres_tool_cannot_touch_the_source_or_its_own_transaction(sandbox, postgres):
     world = with_tools(database=source_on(postgres, "precious", TABLE))
     async with sandbox.episode(world_task(world, "Go.", expect=REFUSAL)) as episode:
         for statements, answer in [
             (["RESET ROLE", "ALTER DATABASE precious RENAME TO moved"], "must be owner"),
             (["SET ROLE tester"], "permission denied"),
-            (["DROP TABLE t"], "must be owner"),
             ([f"{WRITE}; COMMIT"], "multiple commands"),
             ([WRITE, "/* a /* b */ -- */ commit"], "cannot end"),
-            (["ALTER ROLE CURRENT_USER PASSWORD 'forgotten'"], "[]"),
+            (["SET ROLE NONE", "ALTER ROLE CURRENT_USER PASSWORD 'forgotten'"], "[]"),
             (["SELECT v || ';' AS v FROM t WHERE id = 1;"], '"a;"'),
         ]:
             assert answer in await call(episode, "sql", statements=statements)
         assert (await episode.grade()).outcome == "pass"
-
-
-async def test_a_server_that_lets_no_trial_role_in_still_runs_tools(sandbox, postgres, monkeypatch, caplog):
-    admit = Server.admit
-    monkeypatch.setattr(Server, "admit", lambda *given: admit(*given)._replace(password="wrong"))
-    task = writing(with_tools(schema=TABLE, postgres=postgres))
-    assert (await play(sandbox, task, run(WRITE), run("DROP TABLE t"))).outcome == "pass"
-    assert "pg_hba.conf" in caplog.text
 
 
 async def test_a_sqlite_tool_cannot_attach_the_source(sandbox, tmp_path):
@@ -126,15 +116,14 @@ async def test_a_definition_that_the_reference_changes_too_may_change(sandbox):
 
 
 async def test_a_postgres_owner_that_alters_or_wrecks_the_database_fails(sandbox, postgres):
-    # The warning about such a user comes once for each URL, and another test awaits it.
-    modest = postgres.replace("tester:", "modest:")
     schema = f"{TABLE} CREATE VIEW seen AS SELECT id FROM t; CREATE FUNCTION f() RETURNS int AS 'SELECT 1' LANGUAGE sql"
-    task = writing(with_tools(schema=schema, postgres=f"{modest}?connect_timeout=20"))
+    task = writing(with_tools(schema=schema, postgres=postgres))
     changes = {
         "ALTER TABLE t DROP CONSTRAINT t_pkey": ("delete", "t", "(constraint t_pkey)"),
         "ALTER TABLE t ALTER v TYPE varchar(1)": ("update", "t", "(column v)"),
         "CREATE INDEX i ON t (v)": ("insert", "t", "(index public.i)"),
         "DROP VIEW seen": ("delete", "seen", "(definition)"),
+        "GRANT SELECT ON t TO PUBLIC": ("update", "t", "(privileges)"),
         "DROP FUNCTION f": ("delete", "f", "(function)"),
     }
     trial = await play(sandbox, task, run(WRITE, *changes, "CREATE TEMP TABLE scratch (a int)", "ANALYZE t"))

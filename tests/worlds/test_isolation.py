@@ -130,25 +130,23 @@ async def test_a_postgres_source_is_cloned_and_everything_made_is_dropped(postgr
         assert connection.execute("SELECT status FROM orders").fetchall() == [("new",)]
 
 
-async def test_a_trials_role_opens_no_other_trial_and_no_template(sandbox, postgres):
+async def test_a_trials_role_opens_no_other_database(sandbox, postgres):
     task = shipping(make_shop(postgres))
     async with sandbox.episode(task) as one, sandbox.episode(task) as other:
         mine, theirs = await one.toolbox.database_url(), await other.toolbox.database_url()
         login, _, own = mine.rpartition("/")
-        others = {name for name in names_on(postgres) if name.startswith("tb_")} - {own}
+        with psycopg.connect(postgres) as connection:
+            others = {name for (name,) in connection.execute("SELECT datname FROM pg_database")} - {own}
 
-        assert "tester" not in mine and theirs.rpartition("/")[2] in others and len(others) >= 2
+        assert "tester" not in mine and theirs.rpartition("/")[2] in others and "postgres" in others
         for name in others:
-            with pytest.raises(psycopg.OperationalError, match="permission denied|not currently accepting"):
+            with pytest.raises(psycopg.OperationalError, match="permission denied|not currently accepting|only_to_its"):
                 psycopg.connect(f"{login}/{name}")
 
 
-async def test_a_postgres_user_who_cannot_make_roles_is_warned(sandbox, postgres, caplog):
-    async with sandbox.episode(shipping(make_shop(postgres.replace("tester:", "modest:")))) as episode:
-        with connect(await episode.toolbox.database_url()) as connection:
-            connection.execute(SHIP)
-        assert (await episode.grade()).outcome == "pass"
-    assert "lacks CREATEROLE" in caplog.text
+def test_a_postgres_user_who_cannot_make_roles_is_refused(postgres):
+    with pytest.raises(InputError, match='lacks CREATEROLE.*postgres="private"'):
+        make_shop(postgres.replace("tester:", "modest:")).image()
 
 
 def test_a_wrong_postgres_password_is_explained_and_not_shown(postgres):

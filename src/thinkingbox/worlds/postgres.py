@@ -1,6 +1,6 @@
 """Worlds on PostgreSQL. An image is a template database, and a copy is a clone of it.
 
-A copy holds a connection only while it is working, so live trials do not use up the server's.
+A copy holds a connection only while it is working, so live trials do not use up the server's. None is the user's own.
 """
 
 import contextlib
@@ -12,22 +12,27 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import psycopg
-from psycopg.pq import TransactionStatus
 
-from thinkingbox.core.errors import Fault
-from thinkingbox.worlds.engine import Cells, Definitions, Delta, Result
+from thinkingbox.core.errors import Fault, InputError
+from thinkingbox.worlds.engine import Definitions, Delta, Result
 from thinkingbox.worlds.errors import SqlError, Violation
 from thinkingbox.worlds.postgres_catalog import (
-    ADVANCE_SEQUENCES,
+    LARGE_OBJECTS,
     defer_constraints,
-    grants,
+    lift_row_security,
     read_definitions,
     read_schema,
     unforce_row_security,
 )
-from thinkingbox.worlds.postgres_server import Connection, Login, Server, server_at
+from thinkingbox.worlds.postgres_errors import outage, translated
+from thinkingbox.worlds.postgres_handover import grant_data_roles, hand_over
+from thinkingbox.worlds.postgres_roles import USE_PRIVATE, Login, Roles
+from thinkingbox.worlds.postgres_rows import Rows
+from thinkingbox.worlds.postgres_script import BuildingScript, Script
+from thinkingbox.worlds.postgres_sequences import MOVE, Sequences, advance_sequences
+from thinkingbox.worlds.postgres_server import Connection, Server, server_at
 from thinkingbox.worlds.postgres_source import PostgresSource
-from thinkingbox.worlds.schema import Schema, Table
+from thinkingbox.worlds.schema import Schema
 from thinkingbox.worlds.values import stored
 
 _EMPTY_DATABASE_BYTES = 8 << 20
@@ -36,130 +41,161 @@ _FIRST = re.compile(r"--[^\n\r]*|/\*|\*/|\w+")
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _ENDINGS = ("commit", "end", "rollback", "abort", "prepare")
 _NOT_LET_IN = re.compile(r"authenticat|pg_hba|no such user", re.IGNORECASE)
-_MOVE = """
-SELECT setval(seqrelid, (at + seqincrement * least($3::int, floor(room / abs(seqincrement) / 2)))::bigint)
-FROM pg_attribute JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
-    JOIN pg_sequence ON seqrelid = pg_get_serial_sequence($1, $2)::regclass OR seqrelid IN (
-        SELECT refobjid FROM pg_depend WHERE refclassid = 'pg_class'::regclass
-            AND (classid, objid) IN (('pg_attrdef'::regclass, d.oid), ('pg_type'::regclass, t.oid))
-    ),
-    LATERAL (SELECT coalesce(pg_sequence_last_value(seqrelid), nextval(seqrelid))::numeric OFFSET 0) last (at),
-    LATERAL (SELECT CASE coalesce(nullif(typbasetype, 0), atttypid)
-        WHEN 'int2'::regtype THEN 32767 WHEN 'int4'::regtype THEN 2147483647 END) type (most),
-    LATERAL (SELECT CASE WHEN seqincrement > 0 THEN least(seqmax, most) - at ELSE at - greatest(seqmin, -most) END)
-        left_over (room)
-WHERE attrelid = $1::text::regclass AND attname = $2::text AND room > 0
-"""
-_REJECTIONS = (
-    psycopg.IntegrityError,
-    psycopg.DataError,
-    psycopg.errors.RaiseException,
-    psycopg.errors.ProgramLimitExceeded,
-    psycopg.errors.LockNotAvailable,
-    UnicodeEncodeError,
-)
 
 
-def source(url: str, role: str | None = None) -> PostgresSource:
+def source(url: str, role: str | None = None, *, timezone: str = "UTC") -> PostgresSource:
+    """Unless `role` names another, trials act as the URL's user."""
     server = server_at(url, keep_out=True)
-    return PostgresSource(server, lambda pristine: PostgresCopy(server, None, pristine))
+    return PostgresSource(server, lambda pristine: _first_copy(server, pristine, role, timezone))
 
 
-def start(url: str, role: str | None = None, *, copy_it: bool = False) -> "PostgresCopy":
-    """An empty database on the server, or with `copy_it` a clone of the one that the URL names."""
+def start(url: str, role: str | None = None, *, timezone: str = "UTC", copy_it: bool = False) -> "PostgresCopy":
+    """An empty database. Unless `role` names another, trials act as the owner of all that is made in it."""
     server = server_at(url, keep_out=copy_it)
-    return PostgresCopy(server, None, server.database if copy_it else "template0")
+    return _first_copy(server, server.database if copy_it else None, role, timezone)
+
+
+def _first_copy(server: Server, source: str | None, role: str | None, timezone: str) -> "PostgresCopy":
+    roles = Roles(server, role or (server.user if source else None), timezone)
+    if source:
+        roles.settings = server.settings_for(role or server.user)
+    copy = PostgresCopy(roles, None, source or "template0")
+    try:
+        copy.take_over(is_empty=not source)
+    except BaseException:
+        copy.close()
+        raise
+    return copy
+
+
+def _drop(roles: Roles, name: str) -> None:
+    """A database's finalizer holds its world's roles, which cannot be dropped before it."""
+    roles.server.drop(name)
 
 
 class PostgresImage:
     def __init__(
-        self, server: Server, name: str, schema: Schema, rows: dict[str, list[Cells]], definitions: Definitions
+        self, roles: Roles, name: str, schema: Schema, definitions: Definitions, connection: Connection
     ) -> None:
-        self.definitions = definitions
         self.schema = schema
-        self.rows = rows
-        self.clock_ahead = server.clock_ahead()
-        self.size = _EMPTY_DATABASE_BYTES + 200 * sum(map(len, rows.values()))
-        self._server, self._name = server, name
-        weakref.finalize(self, server.drop, name)
+        self.definitions = definitions
+        self.rows = Rows(connection, schema)
+        self.sequences = Sequences(connection)
+        self.clock_ahead = roles.server.clock_ahead()
+        self.size = _EMPTY_DATABASE_BYTES + 200 * self.rows.held
+        self._roles, self._name = roles, name
 
     def copy(self) -> "PostgresCopy":
-        return PostgresCopy(self._server, self, self._name)
+        return PostgresCopy(self._roles, self, self._name)
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[Connection]:
+        """A template cannot be cloned while anyone is in it, so this is a clone."""
+        with contextlib.closing(self.copy()) as copy, copy.reading() as connection:
+            yield connection
 
 
 class PostgresCopy:
-    def __init__(self, server: Server, image: PostgresImage | None, template: str) -> None:
-        self._server, self._image = server, image
-        self._name = server.clone(template)
-        self._drop = weakref.finalize(self, server.drop, self._name)
+    def __init__(self, roles: Roles, image: PostgresImage | None, template: str) -> None:
+        self._roles, self._server, self._image = roles, roles.server, image
+        self._name = self._server.clone(template)
+        self._drop = weakref.finalize(self, _drop, roles, self._name)
         self._connection: Connection | None = None
         self._login: Login | None = None
-        self._logs_in: bool | None = None
-        """Whether the server lets the trial's role connect, once that is known."""
         self._loaded = False
         self._undo: list[str] = []
         """What puts the schema back as it was, before our own transaction commits."""
+        self._moved_to: dict[str, int] = {}
+        self._disconnected = False
+        self._outage: Fault | None = None
+        """Remembered, since a tool or an agent may catch the error and carry on without its write."""
+        self._is_empty = False
+        try:
+            with self._administering():
+                roles.configure(self._name)
+                self._outages = self._server.outages()
+        except BaseException:
+            self._drop()
+            raise
+
+    def take_over(self, *, is_empty: bool) -> None:
+        """Of a world's first copy."""
+        roles, self._is_empty = self._roles, is_empty
+        with self._administering():
+            hand_over(roles, self._name, is_empty=is_empty)
+            if is_empty and self._server.is_superuser:
+                roles.bypass_row_security(roles.owner)
+            try:
+                roles.connect(self._name, roles.login).close()
+            except psycopg.OperationalError as error:
+                if not _NOT_LET_IN.search(str(error)):
+                    raise
+                raise InputError(
+                    f"PostgreSQL does not let a trial's role log in: {' '.join(str(error).split())}. Allow password "
+                    f"logins in pg_hba.conf, and connect to the server itself and not a pooler, or {USE_PRIVATE}."
+                ) from None
 
     @contextlib.contextmanager
-    def _connected(self, *, for_tool: bool = False) -> Iterator[Connection]:
+    def _administering(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.OperationalError as error:
+            raise outage(error) from None
+        except psycopg.Error as error:
+            raise Fault("harness", f"PostgreSQL could not prepare a trial's database: {error}") from None
+
+    @contextlib.contextmanager
+    def _connected(self, *, as_trial: bool = False) -> Iterator[Connection]:
         outer = self._connection
         try:
-            self._connection = outer or (self._connect_as_trial() if for_tool else self._server.connect(self._name))
-            yield self._connection
-        except (psycopg.Error, UnicodeEncodeError) as error:
-            raise _translated(error) from None
+            try:
+                login = self._admitted() if as_trial else self._roles.login
+                self._connection = outer or self._roles.connect(self._name, login)
+                yield self._connection
+            except (psycopg.Error, UnicodeEncodeError) as error:
+                raise translated(error, self._connection) from None
+        except Fault as fault:
+            self._outage = self._outage or (fault if fault.party == "harness" else None)
+            raise
+        except SqlError as error:
+            error.args = (self._roles.named(str(error)),)
+            raise
         finally:
             if outer is None and self._connection:
                 self._connection.close()
             self._connection = outer
 
-    def _connect_as_trial(self) -> Connection:
-        """By logging in, since the agent's SQL could undo a `SET ROLE`."""
-        server, login = self._server, self._admitted()
-        if login.role and self._logs_in is not False:
-            try:
-                connection = server.connect(self._name, login)
-            except psycopg.OperationalError as error:
-                if self._logs_in:
-                    server.readmit(login)
-                    return server.connect(self._name, login)
-                if not _NOT_LET_IN.search(str(error)):
-                    raise
-                self._logs_in = False
-                server.warn(
-                    "PostgreSQL does not let a trial's role log in with a password, so tools use your login and "
-                    "SET ROLE, which the agent's SQL can undo. Allow such logins in pg_hba.conf."
-                )
-            else:
-                self._logs_in = True
-                return connection
-        connection = server.connect(self._name)
-        if login.role:
-            connection.execute(f"SET ROLE {login.role}")
-        return connection
-
     def _admitted(self) -> Login:
-        if self._login is None:
-            with self._connected() as connection:
-                login = self._server.admit(self._name)
-                if login.role:
-                    connection.execute("; ".join(grants(connection, login.role)))
-            self._login = login
+        with self._administering():
+            self._login = self._login or self._roles.admit(self._name)
         return self._login
 
     @contextlib.contextmanager
     def transaction(self, *, read_only: bool = False, for_tool: bool = False) -> Iterator[None]:
-        with self._connected(for_tool=for_tool) as connection, connection.transaction(force_rollback=read_only):
+        """But for a tool's, it sees every row. Its writes are the application's, so that they get the same defaults."""
+        with self._connected(as_trial=for_tool) as connection, connection.transaction(force_rollback=read_only):
+            self._loaded, self._undo = False, []
             if read_only:
                 connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            self._loaded, self._undo = False, [] if for_tool else unforce_row_security(connection)
-            if read_only:
+                if not for_tool:
+                    unforce_row_security(connection)
                 connection.execute("SET TRANSACTION READ ONLY")
+            elif not for_tool:
+                self._undo = lift_row_security(connection)
+                connection.execute(f"SET LOCAL ROLE {self._roles.app}")
             yield
             if self._loaded:
-                connection.execute(ADVANCE_SEQUENCES)
-            if self._undo and not read_only:
-                connection.execute("; ".join(["SET CONSTRAINTS ALL IMMEDIATE", *self._undo]))
+                advance_sequences(connection)
+            if self._undo:
+                ending = ["SET CONSTRAINTS ALL IMMEDIATE", f"SET LOCAL ROLE {self._roles.owner}", *self._undo]
+                connection.execute("; ".join(ending))
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._connected() as connection, self.transaction(read_only=True):
+            # Row security would otherwise hide changes silently.
+            connection.execute("SET LOCAL row_security = off; SET LOCAL search_path = pg_catalog; SET LOCAL jit = off")
+            yield connection
 
     def execute(self, statement: str, parameters: Sequence[Any] = ()) -> Result:
         if _first_word(statement) in _ENDINGS:
@@ -180,23 +216,21 @@ class PostgresCopy:
         with self._connected() as connection:
             if not self._loaded:
                 self._loaded = True
+                connection.execute(f"SET LOCAL ROLE {self._roles.owner}")
                 self._undo += defer_constraints(connection)
             statement = f"INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE VALUES ({marks})"
             connection.cursor().executemany(statement, map(_bound, rows))
 
     def script(self, statements: str) -> None:
+        """Once the world is built, a script is something that an agent might run, and runs as an agent's would."""
+        if self._image:
+            with self._connected(as_trial=True) as connection:
+                Script(connection).run(statements)
+            return
         with self._connected() as connection:
-            try:
-                connection.execute(statements)
-            except psycopg.Error as error:
-                problem, at = _translated(error), error.diag.statement_position
-                if isinstance(problem, SqlError) and at:
-                    problem.line = statements.count("\n", 0, int(at)) + 1
-                raise problem from None
-            if connection.info.transaction_status == TransactionStatus.INTRANS:
-                connection.execute("COMMIT")
-            with self.transaction():
-                connection.execute(ADVANCE_SEQUENCES)
+            BuildingScript(connection, self._roles, self._name).run(statements)
+        with self._connected() as connection, self.transaction():
+            advance_sequences(connection)
 
     def has_written(self) -> bool:
         return self.execute("SELECT txid_current_if_assigned()").rows[0][0] is not None
@@ -210,33 +244,55 @@ class PostgresCopy:
         return set()
 
     def delta(self, skip: Collection[str]) -> Delta:
+        self._refuse_after_outage()
         try:
             return self._delta(skip)
         except Violation:
             # The agent left a table locked. Ending its sessions undoes only what it never committed.
+            self._disconnected = True
             self._server.disconnect(self._name)
             return self._delta(skip)
+
+    def _refuse_after_outage(self) -> None:
+        """An agent's own connections are out of our sight, so the server is asked."""
+        if not self._outage and self._server.outages() != self._outages:
+            self._outage = outage("it was restarted, or ended its connections, during the trial")
+        if not self._outage and not self._disconnected and self._server.sessions_ended_in(self._name):
+            self._outage = outage("it ended a connection to the trial's database")
+        if self._outage:
+            raise Fault("harness", str(self._outage))
 
     def _delta(self, skip: Collection[str]) -> Delta:
         assert self._image
         image, delta = self._image, Delta()
         with self._connected() as connection:
             definitions = read_definitions(connection)
-            with self.transaction(read_only=True):
+            with self.reading():
                 columns = {name: list(table.columns) for name, table in read_schema(connection).items()}
+                if LARGE_OBJECTS.name in image.schema:
+                    columns[LARGE_OBJECTS.name] = list(LARGE_OBJECTS.columns)
                 delta.note_shapes(image.schema, columns, skip)
                 delta.note_definitions(image.definitions, definitions, skip)
+                unread = {*skip, *delta.reshaped}
                 try:
-                    for name, table in image.schema.items():
-                        if name not in skip and name not in delta.reshaped:
-                            delta.note_rows(name, image.rows[name], _all_rows(connection, table))
+                    for name in image.schema:
+                        if name not in unread and (rows := image.rows.then_and_now(name, connection, image.opened)):
+                            delta.note_rows(name, *rows)
+                    for table, name in image.sequences.collisions(connection, delta.rows, unread, self._moved_to):
+                        delta.redefined[table, f"next value of {name}"] = "unused", "already used"
                 except psycopg.ProgrammingError as error:
                     # The image was read by the same statements, so only what was done to the copy can make them wrong.
-                    return Delta(damage=str(_translated(error)))
+                    return Delta(damage=str(translated(error, connection)))
+        delta.redefined = {
+            key: (old and self._roles.named(old), new and self._roles.named(new))
+            for key, (old, new) in delta.redefined.items()
+            # Privileges that came or went with a view are no difference of their own.
+            if key[1] != "privileges" or (old and new)
+        }
         return delta
 
     def url(self) -> str:
-        return self._admitted().url
+        return self._server.url(self._name, *self._admitted())
 
     def activity(self) -> object | None:
         if self._login is None or not self._server.sessions_in(self._name):
@@ -248,41 +304,41 @@ class PostgresCopy:
     def move_counters(self, places: Sequence[tuple[str, str]]) -> None:
         assert self._image
         with self._connected() as connection:
+            connection.execute("SET search_path = pg_catalog")
             for number, (table, column) in enumerate(places):
-                connection.execute(_MOVE, [self._image.schema[table].sql, column, 1000 * (number + 1) + 7])
+                if table != LARGE_OBJECTS.name:
+                    connection.execute(MOVE, [self._image.schema[table].sql, column, 1000 * (number + 1) + 7])
+            self._moved_to = self._image.sequences.next_values(connection)
 
     def freeze(self, schema: Schema) -> PostgresImage:
+        roles = self._roles
         with self._connected() as connection:
+            if self._image is None:
+                grant_data_roles(connection, roles)
+                secured = connection.execute("SELECT 1 FROM pg_class WHERE relrowsecurity LIMIT 1").fetchone()
+                roles.settle(has_row_security=bool(secured))
+                if self._is_empty:
+                    roles.bypass_row_security(roles.owner, bypass=False)
             definitions = read_definitions(connection)
-            with self.transaction(read_only=True):
-                rows = {name: _all_rows(connection, table) for name, table in schema.items()}
-        self._server.seal(self._name)
+            with self.reading():
+                image = PostgresImage(roles, self._name, schema, definitions, connection)
+        with self._administering():
+            self._server.seal(self._name)
+        # A crash may have undone commits that were not yet on disk.
+        self._refuse_after_outage()
         self._drop.detach()
-        return PostgresImage(self._server, self._name, schema, rows, definitions)
+        weakref.finalize(image, _drop, roles, self._name)
+        return image
 
     def interrupt(self) -> None:
         threading.Thread(target=self._drop, daemon=True).start()
 
     def close(self) -> None:
+        if self._drop.alive and self._image is None:
+            # The world was never built.
+            self._drop()
+            self._roles.drop()
         self._drop()
-
-
-def _all_rows(connection: Connection, table: Table) -> list[Cells]:
-    # Row security would otherwise hide changes silently.
-    connection.execute("SET row_security = off")
-    rows = connection.execute(f"SELECT {table.column_list} FROM {table.sql}").fetchall()
-    has_arrays = any(column.kind == "other" for column in table.columns.values())
-    return list(map(_frozen, rows)) if has_arrays else rows
-
-
-def _translated(error: Exception) -> Exception:
-    about = getattr(error, "diag", None)
-    message = ". ".join(filter(None, [about.message_primary, about.message_detail])) if about else ""
-    message = (message or str(error)).rstrip(".")
-    if isinstance(error, psycopg.errors.DiskFull | psycopg.errors.IoError):
-        # No `SqlError`, which a tool may pass on as a refusal.
-        return Fault("harness", f"PostgreSQL cannot use the disk: {message}.")
-    return Violation(message) if isinstance(error, _REJECTIONS) else SqlError(message)
 
 
 def _first_word(statement: str) -> str:
@@ -314,9 +370,3 @@ def _bindable(value: Any) -> Any:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return value if value is None or isinstance(value, bytes) else str(int(value) if isinstance(value, bool) else value)
-
-
-def _frozen(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return tuple(map(_frozen, value))
-    return value if value.__hash__ else str(value)

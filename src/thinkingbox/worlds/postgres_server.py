@@ -10,9 +10,8 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Iterator
-from typing import Any, NamedTuple
-from urllib.parse import quote as quote_url
+from collections.abc import Iterator, Mapping
+from typing import Any
 from urllib.parse import urlencode
 
 import psycopg
@@ -25,6 +24,7 @@ from psycopg.types.string import TextLoader
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.secrets import protect, redact
 from thinkingbox.worlds.engine import is_signed, signed_name
+from thinkingbox.worlds.postgres_errors import outage
 from thinkingbox.worlds.schema import quote
 
 log = logging.getLogger(__name__)
@@ -32,18 +32,21 @@ log = logging.getLogger(__name__)
 Connection = psycopg.Connection[tuple[Any, ...]]
 
 _LEFTOVERS = """
-SELECT name FROM (
-    SELECT datname AS name FROM pg_database WHERE pg_get_userbyid(datdba) = current_user
-    UNION SELECT rolname FROM pg_roles WHERE pg_has_role(oid, 'MEMBER')
-) ours
+SELECT name, is_role FROM (
+    SELECT datname, false FROM pg_database WHERE pg_get_userbyid(datdba) = current_user
+    UNION SELECT rolname, true FROM pg_roles WHERE pg_has_role(oid, 'MEMBER')
+) ours (name, is_role)
 WHERE name LIKE 'tb\\_%' AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = left(name, 15))
+ORDER BY is_role
 """
 _SETTINGS = """
 SELECT setting FROM pg_db_role_setting, unnest(setconfig) setting
-WHERE setdatabase = (SELECT oid FROM pg_database WHERE datname = {})
-    AND setrole IN (0, (SELECT oid FROM pg_roles WHERE rolname = session_user))
-ORDER BY setrole
+WHERE setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = {}))
+    AND setrole IN (0, (SELECT oid FROM pg_roles WHERE rolname = {}))
+ORDER BY setrole, setdatabase
 """
+_RESTART_SECONDS = 15
+"""How long after losing the server we wait for it, so that a restart costs only the trials in flight."""
 _MONTHS = re.compile(rb"year|mon")
 _NOT_INHERITED = ("default_transaction_read_only", "role", "session_authorization")
 _SESSION = (
@@ -52,13 +55,6 @@ _SESSION = (
 )
 _servers: dict[tuple[int, str, bool], "Server"] = {}
 _finding = threading.Lock()
-
-
-class Login(NamedTuple):
-    url: str
-    role: str | None
-    """None where we may not make one, and the URL holds our own login."""
-    password: str
 
 
 class _TimeLoader(Loader):
@@ -100,24 +96,32 @@ class Server:
         self._mark = f"tb_{secrets.token_hex(6)}"
         self._pid = os.getpid()
         self._lock = threading.RLock()
-        self._admin: Connection | None = None
         self._busy = False
         self._warned: set[str] = set()
-        self._put_off: list[str] = []
+        self._put_off: list[tuple[str, str]] = []
+        self._refused: set[tuple[str, str]] = set()
+        self._lost_at = 0.0
+        self._outages = 0
         try:
-            leftovers = self.run(_LEFTOVERS)
+            self._admin = self.connect(self._home)
         except psycopg.Error as error:
             raise InputError(redact(f"Cannot connect to PostgreSQL: {' '.join(str(error).split())}")) from None
-        for (name,) in leftovers:
+        self._place = self._admin.info.host, self._admin.info.port
+        self.version = self._admin.info.server_version
+        if self.version < 130000:
+            raise InputError(f"The PostgreSQL server is version {self.version // 10000}. Worlds need 13 or later.")
+        self.user: str
+        self.is_superuser: bool
+        [(self.user, self.is_superuser)] = self.run("SELECT rolname, rolsuper FROM pg_roles WHERE rolname = user")
+        for name, is_role in self.run(_LEFTOVERS):
             if is_signed(name):
-                self.drop(name)
+                self._drop("ROLE" if is_role else "DATABASE", name)
 
-    def connect(self, database: str, login: Login | None = None) -> Connection:
+    def connect(self, database: str, first: str = "", **login: str) -> Connection:
+        """As the user, unless another login is given. `first` is run at once."""
         settings: dict[str, Any] = (
-            {"connect_timeout": 10} | self._settings | {"dbname": database, "application_name": self._mark}
+            {"connect_timeout": 10} | self._settings | {"dbname": database, "application_name": self._mark} | login
         )
-        if login and login.role:
-            settings |= {"user": login.role, "password": login.password}
         connection = psycopg.connect(
             **settings, autocommit=True, cursor_factory=psycopg.RawCursor, prepare_threshold=None
         )
@@ -125,38 +129,53 @@ class Server:
             connection.adapters.register_loader(name, TextLoader)
         for name in ("date", "timestamp", "timestamptz", "time", "timetz", "interval"):
             connection.adapters.register_loader(name, _TimeLoader)
-        if database != self._home:
-            connection.execute(_SESSION)
+        never_idle = "SET idle_session_timeout = 0" if connection.info.server_version >= 140000 else ""
+        try:
+            connection.execute(never_idle if database == self._home else f"{_SESSION}; {first}")
+        except BaseException:
+            connection.close()
+            raise
         return connection
 
+    def new_name(self) -> str:
+        return signed_name(self._mark)
+
     def clone(self, template: str) -> str:
-        name = signed_name(self._mark)
+        name = self.new_name()
         try:
             # Closed until the public has lost its right to connect.
             self.run(f"CREATE DATABASE {name} TEMPLATE {quote(template)} ALLOW_CONNECTIONS false")
             self.run(f"REVOKE ALL ON DATABASE {name} FROM PUBLIC; ALTER DATABASE {name} ALLOW_CONNECTIONS true")
-            self._copy_settings(template, name)
-        except psycopg.Error as error:
+        except (psycopg.Error, Fault) as error:
             self.drop(name)
+            if isinstance(error, Fault):
+                raise
             problem = f"PostgreSQL could not copy the database {template}: {error.diag.message_primary or error}."
             if isinstance(error, psycopg.errors.ObjectInUse):
                 raise InputError(f"{problem} Close its other connections, or name a copy of it.") from None
-            if isinstance(error, psycopg.ProgrammingError):
+            if isinstance(error, psycopg.ProgrammingError) and not is_signed(template):
                 raise InputError(f"{problem} It must exist, and the user needs CREATEDB and must own it.") from None
             raise Fault("harness", redact(problem)) from None
         return name
 
-    def _copy_settings(self, template: str, name: str) -> None:
-        """Those of `ALTER DATABASE ... SET`, which a clone does not inherit."""
-        for (setting,) in self.run(_SETTINGS.format(Literal(template).as_string())):
-            key, _, value = setting.partition("=")
-            if key in _NOT_INHERITED:
+    def settings_for(self, role: str) -> dict[str, str]:
+        """What `ALTER DATABASE` and `ALTER ROLE` have set for it in the URL's database. A clone inherits none."""
+        found = self.run(_SETTINGS.format(Literal(self.database).as_string(), Literal(role).as_string()))
+        settings = dict(setting.split("=", 1) for (setting,) in found)
+        return settings | dict(re.findall(r"(?:-c ?|--)(search_path)=(\S+)", self._settings.get("options") or ""))
+
+    def configure(self, name: str, settings: Mapping[str, str]) -> None:
+        for key, value in settings.items():
+            if key in _NOT_INHERITED or (key, value) in self._refused:
                 continue
             # `SET key = value` would read a list, such as a search path, as one name.
-            now = f"SELECT set_config({Literal(key).as_string()}, {Literal(value).as_string()}, true)"
+            now = f"SELECT pg_catalog.set_config({Literal(key).as_string()}, {Literal(value).as_string()}, true)"
             try:
                 self.run(f"{now}; ALTER DATABASE {name} SET {quote(key)} FROM CURRENT")
-            except (psycopg.ProgrammingError, psycopg.DataError) as error:
+            except (psycopg.ProgrammingError, psycopg.DataError, psycopg.errors.CantChangeRuntimeParam) as error:
+                if key == "TimeZone":
+                    raise InputError(f"PostgreSQL has no time zone {value!r}. Write one like Europe/Paris.") from None
+                self._refused.add((key, value))
                 self.warn(f"Trials lack the database's setting {key}: {error.diag.message_primary}.")
 
     def warn(self, message: str) -> None:
@@ -167,7 +186,6 @@ class Server:
 
     @property
     def address(self) -> str:
-        assert self._admin
         return f"the database {self.database} at {self._settings.get('host') or 'localhost'}"
 
     def has_database(self, name: str) -> bool:
@@ -195,36 +213,23 @@ class Server:
     def seal(self, name: str) -> None:
         self.run(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
 
-    def admit(self, name: str) -> Login:
-        """A role for the database, which can connect to none of our others."""
-        user, password, role = name, secrets.token_hex(16), name
-        try:
-            self.run(
-                f"CREATE ROLE {name} LOGIN PASSWORD '{password}'; GRANT {name} TO CURRENT_USER; "
-                f"GRANT CONNECT, TEMPORARY ON DATABASE {name} TO {name}"
-            )
-        except psycopg.errors.InsufficientPrivilege:
-            self.warn(
-                "The PostgreSQL user lacks CREATEROLE, so agents and tools get its own login. "
-                "The agent's SQL can then reach other trials and your databases."
-            )
-            role = ""
-        assert self._admin
-        about = self._admin.info
-        if not role:
-            user, password = about.user, about.password
+    def url(self, database: str, user: str, password: str) -> str:
+        host, port = self._place
         options = {key: value for key, value in self._settings.items() if key in ("sslmode", "sslrootcert")}
-        host = f"[{about.host}]" if ":" in about.host else about.host
         if host.startswith(("/", "@")):
-            options |= {"host": about.host, "port": about.port}
-        address = "" if "host" in options else f"{host}:{about.port}"
-        login = f"{quote_url(user, safe='')}:{quote_url(password, safe='')}"
-        url = f"postgresql://{login}@{address}/{name}{'?' if options else ''}{urlencode(options)}"
-        return Login(url, role or None, password)
+            options |= {"host": host, "port": port}
+        address = "" if "host" in options else f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        return f"postgresql://{user}:{password}@{address}/{database}{'?' if options else ''}{urlencode(options)}"
 
-    def readmit(self, login: Login) -> None:
-        """A role may change its own password and settings."""
-        self.run(f"ALTER ROLE {login.role} PASSWORD '{login.password}'; ALTER ROLE {login.role} RESET ALL")
+    def outages(self) -> int:
+        """How often our own connection, which stays open, has been lost. A restart or a crash is certain to end it."""
+        self.run("SELECT")
+        return self._outages
+
+    def sessions_ended_in(self, name: str) -> int:
+        """By an administrator. Version 13 keeps no count."""
+        count = f"SELECT sessions_killed FROM pg_stat_database WHERE datname = '{name}'"
+        return sum(ended for (ended,) in self.run(count)) if self.version >= 140000 else 0
 
     def sessions_in(self, name: str) -> list[tuple[Any, ...]]:
         """Those of others, with the time at which each last ran something."""
@@ -239,31 +244,68 @@ class Server:
             self.run(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {clients}")
 
     def drop(self, name: str) -> None:
+        """The database, and the login of that name."""
+        self._drop("DATABASE", name)
+        self._drop("ROLE", name)
+
+    def drop_roles(self, names: list[str]) -> None:
+        for name in reversed(names):
+            self._drop("ROLE", name)
+
+    def _drop(self, kind: str, name: str) -> None:
         if os.getpid() != self._pid:
             return
         with self._lock:
+            self._put_off.append((kind, name))
             # The garbage collector can bring us here from the middle of another statement on the same connection.
-            if self._busy:
-                self._put_off.append(name)
-                return
+            if not self._busy:
+                self._tidy()
+
+    def _tidy(self) -> None:
+        """What an outage keeps from being dropped waits for the server's return, or else for the next run's sweep."""
+        self._busy = True
         try:
-            self.run(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
-            if self.run(f"SELECT 1 FROM pg_roles WHERE rolname = '{name}'"):
-                self.run(f"DROP ROLE IF EXISTS {name}")
-        except psycopg.Error as error:
-            log.warning(
-                "The database %s could not be dropped; the next run will try again. %s", name, redact(str(error))
-            )
+            while self._put_off:
+                kind, name = self._put_off[0]
+                try:
+                    self._send(f"DROP {kind} IF EXISTS {name}{' WITH (FORCE)' * (kind == 'DATABASE')}", patience=0)
+                except Fault:
+                    return
+                except psycopg.Error as error:
+                    log.warning("%s could not be dropped; the next run will try again. %s", name, redact(str(error)))
+                del self._put_off[0]
+        finally:
+            self._busy = False
 
     def run(self, statement: str) -> list[tuple[Any, ...]]:
+        """As the user, outside every world's databases. An outage is a `Fault`."""
         with self._lock:
             self._busy = True
             try:
-                if self._admin is None or self._admin.closed:
-                    self._admin = self.connect(self._home)
+                return self._send(statement, _RESTART_SECONDS)
+            finally:
+                self._tidy()
+
+    def _send(self, statement: str, patience: float) -> list[tuple[Any, ...]]:
+        # A second time, since the connection may have been lost long ago.
+        for _ in range(2):
+            if self._admin.closed:
+                self._reconnect(patience)
+            try:
                 cursor = self._admin.execute(statement)
                 return cursor.fetchall() if cursor.description else []
-            finally:
-                self._busy = False
-                while self._put_off:
-                    self.drop(self._put_off.pop())
+            except psycopg.Error as error:
+                if not self._admin.closed:
+                    raise
+                self._outages, self._lost_at, cause = self._outages + 1, time.monotonic(), error
+        raise outage(cause)
+
+    def _reconnect(self, patience: float) -> None:
+        while True:
+            try:
+                self._admin = self.connect(self._home)
+                return
+            except psycopg.Error as error:
+                if time.monotonic() >= self._lost_at + patience:
+                    raise outage(error) from None
+                time.sleep(0.1)

@@ -52,6 +52,7 @@ class PostgresSource:
             self._use = self._signs_of_use()
             self._pristine = server.clone(server.database)
             self._drop = weakref.finalize(self, server.drop, self._pristine)
+            server.configure(self._pristine, server.settings_for(server.user))
             self._contents = self._read()
 
     def copy(self) -> Copy:

@@ -73,6 +73,8 @@ class Table:
     """The primary key, or else a unique one, or else nothing."""
     links: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """Column to the table and column that it refers to."""
+    has_rules: bool = False
+    """A rule may do something else in place of a write, which then cannot return its rows."""
 
     @cached_property
     def column_list(self) -> str:

@@ -92,9 +92,9 @@ class Rows:
                 values[table.key[0]] = key
         values = {name: self._world.now for name, column in table.columns.items() if column.stamped} | values
         content = f"({', '.join(map(quote, values))}) VALUES ({', '.join('?' * len(values))})"
-        return self._write(f"INSERT INTO {table.sql} {content if values else 'DEFAULT VALUES'}", self._stored(values))[
-            0
-        ]
+        statement = f"INSERT INTO {table.sql} {content if values else 'DEFAULT VALUES'}"
+        # A trigger or a rule may send the row to another table.
+        return next(iter(self._write(statement, self._stored(values))), Row(values))
 
     def update(self, key: Any, /, **values: Any) -> Row:
         return self._one(self.update_where(self._keyed(key), **values), key)
@@ -106,7 +106,8 @@ class Rows:
             self._world._stated.note_update(self._table, values)
         condition, parameters = self._condition(filters)
         settings = ", ".join(f"{quote(name)} = ?" for name in values)
-        return self._write(f"UPDATE {self._table.sql} SET {settings}{condition}", self._stored(values) + parameters)
+        statement = f"UPDATE {self._table.sql} SET {settings}{condition}"
+        return self._write(statement, self._stored(values) + parameters, filters)
 
     def delete(self, key: Any, /) -> Row:
         return self._one(self.delete_where(**self._keyed(key)), key)
@@ -117,7 +118,7 @@ class Rows:
             # Or else a new row could take a deleted one's key, and pass for an update of it.
             world._issued[table.name] = self._highest()
         condition, parameters = self._condition(filters)
-        return self._write(f"DELETE FROM {table.sql}{condition}", parameters)
+        return self._write(f"DELETE FROM {table.sql}{condition}", parameters, filters)
 
     def _next_key(self) -> Any:
         table, issued = self._table, self._world._issued
@@ -177,8 +178,12 @@ class Rows:
         order = f" ORDER BY {', '.join(map(quote, table.key))}" if table.key else ""
         return self._rows(f"SELECT {table.column_list} FROM {table.sql}{condition}{order}{limit}", values)
 
-    def _write(self, statement: str, values: Sequence[Any]) -> list[Row]:
-        return self._rows(f"{statement} RETURNING {self._table.column_list}", values)
+    def _write(self, statement: str, values: Sequence[Any], filters: Mapping[str, Any] | None = None) -> list[Row]:
+        if not self._table.has_rules:
+            return self._rows(f"{statement} RETURNING {self._table.column_list}", values)
+        chosen, before = [] if filters is None else self.where(**filters), set(map(repr, self.where()))
+        self._world._copy.execute(statement, values)
+        return [row for row in self.where() if repr(row) not in before] or chosen
 
     def _rows(self, statement: str, values: Sequence[Any]) -> list[Row]:
         table = self._table

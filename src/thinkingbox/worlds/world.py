@@ -200,7 +200,7 @@ def _start_postgres(url: str, *, copy_it: bool = False) -> Copy:
     try:
         from thinkingbox.worlds import postgres
     except ImportError:
-        raise InputError("A world on PostgreSQL needs psycopg. Install thinkingbox[postgres].") from None
+        raise InputError("A world on PostgreSQL needs psycopg and sqlglot. Install thinkingbox[postgres].") from None
     return postgres.start(private_url() if url == "private" else url, copy_it=copy_it)
 
 

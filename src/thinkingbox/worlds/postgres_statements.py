@@ -1,0 +1,129 @@
+"""A script as psql would send it: statements, the rows after `COPY ... FROM stdin`, and backslash commands.
+
+sqlglot finds the tokens. Nothing that keeps a script confined rests on how it is read here.
+"""
+
+import re
+import string
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlglot.dialects.postgres import Postgres
+from sqlglot.errors import TokenError
+from sqlglot.tokens import Token, TokenType  # type: ignore[attr-defined]
+
+_WINDOW = 4096
+_END_OF_ROWS = re.compile(r"^\\\.\r?$", re.MULTILINE)
+_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_QUOTED = (TokenType.IDENTIFIER, TokenType.STRING, TokenType.HEREDOC_STRING)
+
+
+class _Tokenizer(Postgres.Tokenizer):
+    COMMANDS = set()
+    """Or the rest of a statement that sqlglot cannot parse would come as one token."""
+
+
+@dataclass
+class Statement:
+    source: str
+    """The stretch of the script in which the tokens have their positions."""
+    tokens: Sequence[Token]
+    line: int = 1
+    command: str = ""
+    """The backslash command that ends it. There may be no tokens before one."""
+    rows: str | None = None
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Each token in capitals, with any quotes that it has."""
+        return [self.source[each.start : each.end + 1].upper() for each in self.tokens]
+
+    @property
+    def text(self) -> str:
+        return self.replaced({})
+
+    def starts(self, pattern: str) -> bool:
+        return bool(re.match(f"(?:{pattern}) ", " ".join([*self.words[:12], ""])))
+
+    def name(self, at: int) -> str:
+        """As the server reads it. Empty past the end."""
+        if at >= len(self.tokens):
+            return ""
+        token = self.tokens[at]
+        is_quoted = token.token_type in _QUOTED
+        return token.text if is_quoted else self.source[token.start : token.end + 1].translate(_LOWER)
+
+    def after(self, at: int) -> "Statement":
+        return Statement(self.source, self.tokens[at:], self.line)
+
+    def replaced(self, new: dict[int, str]) -> str:
+        """Its text, with other text for the tokens at these places."""
+        if not self.tokens:
+            return ""
+        parts, at = [], self.tokens[0].start
+        for place in sorted(new):
+            parts += [self.source[at : self.tokens[place].start], new[place]]
+            at = self.tokens[place].end + 1
+        return "".join(parts) + self.source[at : self.tokens[-1].end + 1]
+
+
+def statements_in(script: str) -> Iterator[Statement]:
+    """Read a window at a time, since rows and commands are not SQL and have to be stepped over."""
+    at, size = 0, _WINDOW
+    line, counted = 1, 0
+    while at < len(script):
+        end, base = _line_end(script, at + size), at
+        window = script[base:end]
+        for tokens, ending in _split(window, is_last=end == len(script)):
+            start = base + (tokens[0] if tokens else ending).start
+            line, counted = line + script.count("\n", counted, start), start
+            statement, at = Statement(window, tokens, line), base + ending.end + 1
+            if ending.token_type == TokenType.BACKSLASH:
+                at = _line_end(script, at)
+                statement.command = script[base + ending.start : at].strip()
+            elif _takes_rows(statement):
+                first = _line_end(script, at)
+                last = _END_OF_ROWS.search(script, first)
+                statement.rows, at = script[first : last.start() if last else None], last.end() if last else len(script)
+            if tokens or statement.command:
+                yield statement
+            if statement.command or statement.rows is not None:
+                break
+        size = size * 4 if at == base else _WINDOW
+
+
+def _split(window: str, *, is_last: bool) -> Iterator[tuple[list[Token], Token]]:
+    """Each whole statement, and the token that ends it."""
+    tokenizer, is_whole = _Tokenizer(dialect="postgres"), False
+    with suppress(TokenError):
+        tokenizer.tokenize(window)
+        is_whole = True
+    tokens: list[Token] = []
+    brackets = blocks = read = 0
+    for token in tokenizer.tokens:
+        kind, read = token.token_type, token.end + 1
+        if kind == TokenType.BACKSLASH or (kind == TokenType.SEMICOLON and brackets <= 0 and not blocks):
+            yield tokens, token
+            tokens, brackets, blocks = [], 0, 0
+            continue
+        brackets += (kind == TokenType.L_PAREN) - (kind == TokenType.R_PAREN)
+        if blocks and not brackets:
+            blocks += (kind == TokenType.CASE) - (kind == TokenType.END)
+        elif tokens and tokens[-1].token_type == TokenType.BEGIN and token.text.upper() == "ATOMIC":
+            blocks = 1
+        tokens.append(token)
+    if is_last:
+        # The server says what is wrong with the rest.
+        rest = [] if is_whole else [Token(TokenType.UNKNOWN, "", start=read, end=len(window) - 1)]
+        yield tokens + rest, Token(TokenType.SEMICOLON, "", start=len(window), end=len(window) - 1)
+
+
+def _takes_rows(statement: Statement) -> bool:
+    is_copy = bool(statement.tokens) and statement.tokens[0].token_type == TokenType.COPY
+    return is_copy and " FROM STDIN " in " ".join([*statement.words, ""])
+
+
+def _line_end(script: str, at: int) -> int:
+    return script.find("\n", at) + 1 or len(script)
