@@ -6,9 +6,9 @@ mcp_proxy: {endpoint_url: "http://127.0.0.1:7111", timeout: 300}
 
 orchestrator:
   agent_model:
-    # To keep the model's reasoning between tool calls, use `aoai_responses` and end the URL in /responses.
+    # A model that takes tools only on the Responses API is asked there instead.
     type: aoai
-    deployment: ${AGENT_DEPLOYMENT:-o4-mini}
+    deployment: ${AGENT_DEPLOYMENT:-gpt-6-luna}
     endpoint_url: ${AZURE_OPENAI_ENDPOINT}/openai/v1/chat/completions
     headers:
       api-key: ${AZURE_OPENAI_API_KEY}
@@ -20,18 +20,17 @@ orchestrator:
 
 user_model:
   type: aoai
-  deployment: ${USER_DEPLOYMENT:-gpt-4.1}
+  deployment: ${USER_DEPLOYMENT:-gpt-6-luna}
   endpoint_url: ${AZURE_OPENAI_ENDPOINT}/openai/v1/chat/completions
   headers:
     api-key: ${AZURE_OPENAI_API_KEY}
-  temperature: 0.3
+  # A model that reasons takes no temperature.
+  temperature: null
 
 judge_model:
   type: aoai
-  deployment: ${JUDGE_DEPLOYMENT:-gpt-4.1}
+  deployment: ${JUDGE_DEPLOYMENT:-gpt-6-luna}
   endpoint_url: ${AZURE_OPENAI_ENDPOINT}/openai/v1/chat/completions
   headers:
     api-key: ${AZURE_OPENAI_API_KEY}
-  temperature: 0
-  seed: 42
-  max_completion_tokens: 128
+  temperature: null

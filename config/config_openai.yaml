@@ -3,7 +3,7 @@
 orchestrator:
   agent_model:
     type: aoai_responses
-    deployment: ${AGENT_MODEL:-gpt-5-mini}
+    deployment: ${AGENT_MODEL:-gpt-6-luna}
     endpoint_url: ${OPENAI_BASE_URL:-https://api.openai.com/v1}/responses
     credential:
       api_key: ${OPENAI_API_KEY}
@@ -17,17 +17,17 @@ orchestrator:
 
 user_model:
   type: aoai
-  deployment: ${USER_MODEL:-gpt-4.1}
+  deployment: ${USER_MODEL:-gpt-6-luna}
   endpoint_url: ${OPENAI_BASE_URL:-https://api.openai.com/v1}/chat/completions
   credential:
     api_key: ${OPENAI_API_KEY}
-  temperature: 0.3
+  # A model that reasons takes no temperature.
+  temperature: null
 
 judge_model:
   type: aoai
-  deployment: ${JUDGE_MODEL:-gpt-4.1}
+  deployment: ${JUDGE_MODEL:-gpt-6-luna}
   endpoint_url: ${OPENAI_BASE_URL:-https://api.openai.com/v1}/chat/completions
   credential:
     api_key: ${OPENAI_API_KEY}
-  temperature: 0
-  max_completion_tokens: 128
+  temperature: null

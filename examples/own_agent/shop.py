@@ -1,8 +1,13 @@
-"""The world and the tasks that both examples share."""
+"""The world, the tasks and the model that both examples share."""
 
+import os
 from decimal import Decimal
 
 import thinkingbox as tb
+
+MODEL = os.environ.get("MODEL", "gpt-6-luna")
+# OpenAI's current models take tools only on Responses. Many a compatible server has only Chat Completions.
+USE_RESPONSES = "api.openai.com" in os.environ.get("OPENAI_BASE_URL", "api.openai.com")
 
 shop = tb.World("shop", schema="schema.sql")
 POLICY = "Cancel only pending orders. A cancelled order gets the status 'cancelled' and a refund of its total."

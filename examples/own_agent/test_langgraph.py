@@ -1,7 +1,6 @@
 """A LangGraph agent with SQL tools of its own, on each trial's private database."""
 
 import functools
-import os
 import sqlite3
 from contextlib import closing
 
@@ -10,11 +9,9 @@ from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
-from shop import tasks
+from shop import MODEL, USE_RESPONSES, tasks
 
 import thinkingbox as tb
-
-MODEL = os.environ.get("MODEL", "gpt-5-mini")
 
 
 def sql_tools(path, commits):
@@ -39,7 +36,7 @@ def sql_tools(path, commits):
 
 def respond(turn: tb.Turn, commits: bool = True) -> str:
     tools = sql_tools(turn.database_path, commits)
-    model = ChatOpenAI(model=MODEL).bind_tools(tools)
+    model = ChatOpenAI(model=MODEL, use_responses_api=USE_RESPONSES).bind_tools(tools)
     graph = StateGraph(MessagesState)
     graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
     graph.add_node("tools", ToolNode(tools))

@@ -1,18 +1,13 @@
 """An OpenAI Agents SDK agent, which reaches the world's tools over MCP."""
 
-import os
-
 import pytest
 from agents import Agent, RunConfig, Runner, set_default_openai_api
 from agents.mcp import MCPServerStreamableHttp
-from shop import tasks
+from shop import MODEL, USE_RESPONSES, tasks
 
 import thinkingbox as tb
 
-MODEL = os.environ.get("MODEL", "gpt-5-mini")
-
-# So that OPENAI_BASE_URL can name any compatible server.
-set_default_openai_api("chat_completions")
+set_default_openai_api("responses" if USE_RESPONSES else "chat_completions")
 
 
 class Shop(MCPServerStreamableHttp):

@@ -74,6 +74,9 @@ class Episode:
         self.calls: list[ToolCallResponse] = []
         self._context: TestContext | None = None
         self._opening = self._turn_start = self._silent_replies = self._replies = 0
+        self._parting_requests = 0
+        """How many of the user's latest messages, in a row, came with the stop marker and were delivered."""
+        self._parted_at: int | None = None
         self._began = self._asked = time.monotonic()
 
     async def start(self, *, ask: bool = True, examples: Sequence[MessageT] = ()) -> None:
@@ -221,6 +224,9 @@ class Episode:
             self.end("agent_limit")
         elif user is None or not task.user_context:
             self.end("no_user_llm")
+        elif self._parting_requests > (1 if said and "?" in said[-1].content else 0):
+            # A user who was leaving stays for one question, such as a request to confirm.
+            self.end("user_done")
         elif len(self.user_exchanges) >= task.max_user_sim_turns + user.can_end:
             self.end("user_limit")
         else:
@@ -232,8 +238,16 @@ class Episode:
         self.user_exchanges.append(turn.exchange)
         self.trial.thinkingbox.user_usage += filter(None, [turn.usage])
         self.flag(*turn.flags)
-        self.say(turn.message)
-        if turn.message.metadata.get("is_done"):
+        message = turn.message
+        if turn.awaits_answer:
+            self._parted_at = self._parted_at or len(self.messages)
+            metadata = {key: value for key, value in message.metadata.items() if key != "is_done"}
+            message = Text(role="user", content=message.content.removesuffix(DONE).rstrip(), metadata=metadata)
+            self._parting_requests += 1
+        elif not message.metadata.get("is_done"):
+            self._parting_requests, self._parted_at = 0, None
+        self.say(message)
+        if message.metadata.get("is_done"):
             self.end("user_done")
 
     async def _replay(self, calls: list[ToolCall]) -> None:
@@ -257,9 +271,8 @@ class Episode:
         if self._context is None:
             with self._waiting("tool_server"):
                 effects = await self.toolbox.effects()
-            answers = [text for text in spoken(self.messages[self._opening :]) if text.role == "assistant"]
             self._context = TestContext.model_construct(
-                response=next((text.content for text in reversed(answers) if text.tag == "text"), ""),
+                response=self._response(),
                 tool_direct_responses=[text.content for text in spoken(self.messages) if text.tag == "direct"],
                 effects=effects,
                 tool_calls=list(self.calls),
@@ -271,6 +284,16 @@ class Episode:
             self.trial.store_context(self._context)
             self.trial.store_tools(self.tools)
         return self._context
+
+    def _response(self) -> str:
+        def answers(messages: Sequence[MessageT]) -> list[str]:
+            return [text.content for text in spoken(messages) if text.role == "assistant" and text.tag == "text"]
+
+        parted = self._parted_at
+        if parted is None or calls_in(self.messages[parted:]):
+            return "".join(answers(self.messages[self._opening :])[-1:])
+        # What followed may be no more than goodbyes, which must not take the place of the answer.
+        return "\n\n".join([*answers(self.messages[self._opening : parted])[-1:], *answers(self.messages[parted:])])
 
     async def grade(self) -> Trial:
         """The trial with its verdict. A task with no test code and no expected state gets none."""

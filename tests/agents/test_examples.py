@@ -56,8 +56,9 @@ def test_a_real_framework_passes_and_is_caught_when_it_forgets_to_commit(example
     # Apart from ours, because LangChain brings a pytest plugin that would slow every test run.
     ours = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     python = python_having("--editable", str(ROOT), *ours, *(EXAMPLES / "requirements.txt").read_text().split())
-    endpoint.models["gpt-5-mini"] = support_model
+    endpoint.models["m"] = support_model
     env = {"OPENAI_BASE_URL": endpoint.base_url, "OPENAI_API_KEY": "sk-for-loopback", "LANGSMITH_TRACING": "false"}
+    env["MODEL"] = "m"
     shown = run_pytest("-c", os.devnull, "-s", "--tb-repeat", 3, EXAMPLES / example, env=env, python=python)
 
     assert "3 passed" in shown and "6 of 6 trials passed" in shown

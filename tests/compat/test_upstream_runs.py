@@ -109,6 +109,7 @@ UNSHARED = re.compile(
     r"\.records\.\d+\.(thinkingbox|metadata\.(time_\w+|execution_time)|test_context\.session_id|test_result\.tb"
     r"|test_tags\.eval_type|test_context\.effects\.email_system\.effects\.\d+\.ts"
     r"|(test_context\.)?(messages|tool_calls)\.[\w.]+\.metadata\.(chat|responses|anthropic))"
+    r"|\.requests\.\d+\.tools\.\d+\.strict"
 )
 
 

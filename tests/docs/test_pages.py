@@ -23,7 +23,7 @@ def after_a_call(call, text):
 
 
 def test_the_tutorial_works_as_written(tb, tmp_path, endpoint):
-    endpoint.models["gpt-5-mini"] = after_a_call(("renew", {"title": "Dune"}), "Renewed. <DONE>")
+    endpoint.models["MODEL"] = after_a_call(("renew", {"title": "Dune"}), "Renewed. <DONE>")
     env = {"OPENAI_BASE_URL": endpoint.base_url, "OPENAI_API_KEY": "sk-for-the-tutorial"}
     for language, path, body in BLOCK.findall((ROOT / "docs/tutorial.md").read_text()):
         if path:
@@ -45,8 +45,9 @@ def test_the_smoke_test_works_from_the_root_with_a_separate_proxy(tb, tmp_path, 
     config = (ROOT / "config/config_o4mini.yaml").read_text()
     assert "127.0.0.1:7111" in config
     (tmp_path / "config.yaml").write_text(config.replace("127.0.0.1:7111", f"127.0.0.1:{port}"))
-    endpoint.models["o4-mini"] = endpoint.models[None] = after_a_call(("upload_file", upload), "Appended. <DONE>")
+    endpoint.models["mine"] = after_a_call(("upload_file", upload), "Appended. <DONE>")
     env = {"AZURE_OPENAI_ENDPOINT": endpoint.base_url.removesuffix("/v1"), "AZURE_OPENAI_API_KEY": "a-loopback-key"}
+    env["AGENT_DEPLOYMENT"] = "mine"
 
     def is_up():
         with socket.socket() as client:

@@ -175,6 +175,7 @@ def test_the_manuals_examples_load(written, monkeypatch, caplog):
         ("anthropic/m", None, "https://api.anthropic.com/v1/messages"),
         ("azure/m", None, "https://acme.openai.azure.com/openai/v1/chat/completions"),
         ("azure-responses/m", None, "https://acme.openai.azure.com/openai/v1/responses"),
+        ("gemini/m", None, "https://generativelanguage.googleapis.com/v1beta/openai/chat/completions"),
         ("ollama/m", None, "http://127.0.0.1:11434/v1/chat/completions"),
         ("ollama/m", "box", "http://box:11434/v1/chat/completions"),
         ("vllm/org/m", None, "http://127.0.0.1:8000/v1/chat/completions"),
@@ -187,7 +188,7 @@ def test_the_manuals_examples_load(written, monkeypatch, caplog):
 )
 def test_a_name_and_a_base_url_give_the_complete_url(monkeypatch, name, base, url):
     monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", "https://acme.openai.azure.com/")
-    for prefix in ("OPENAI", "AZURE_OPENAI", "ANTHROPIC"):
+    for prefix in ("OPENAI", "AZURE_OPENAI", "ANTHROPIC", "GEMINI"):
         monkeypatch.setenv(f"{prefix}_API_KEY", "key-0123456789")
 
     agent = resolve_config(model=name, base_url=base).agent_model
@@ -202,6 +203,7 @@ def test_a_name_and_a_base_url_give_the_complete_url(monkeypatch, name, base, ur
         ("openai-responses", "OPENAI", "authorization", ["max_output_tokens"]),
         ("azure", "AZURE_OPENAI", "api-key", ["max_completion_tokens"]),
         ("anthropic", "ANTHROPIC", "x-api-key", ["max_tokens"]),
+        ("gemini", "GEMINI", "authorization", ["max_completion_tokens"]),
         ("ollama", "OLLAMA", "authorization", ["max_tokens"]),
         ("vllm", "VLLM", "authorization", []),
     ],

@@ -38,9 +38,6 @@ def settings_of(**fields):
 
 def check_request(kind, request):
     """The SDK's type accepts the request, and knows each of its top-level keys."""
-    if kind == "aoai_responses" and "tools" in request:
-        # The SDK wants `strict` spelt out, even as null. The API does not, and upstream leaves it out.
-        request = request | {"tools": [{"strict": None, **tool} for tool in request["tools"]]}
     assert _drained(_adapter(_REQUESTS[kind]).validate_python(request)).keys() == request.keys()
 
 

@@ -7,6 +7,7 @@ from tests.run.project import PAID_TEN, failure, passed
 from thinkingbox.core.messages import Text
 from thinkingbox.core.model import Reply
 from thinkingbox.users.facts import FactSheetUser
+from thinkingbox.users.farewells import is_farewell
 from thinkingbox.users.prompts import load_user_prompts
 from thinkingbox.users.simulated import SimulatedUser
 
@@ -52,7 +53,12 @@ def test_the_agent_gets_a_fact_by_asking_and_nobody_sees_what_is_not_theirs(proj
 
 @pytest.mark.parametrize(
     ("can_end", "reply", "reason", "turns"),
-    [(False, "Yes. <DONE>", "user_limit", 2), (True, "Go on.", "user_limit", 3), (True, "Yes. <DONE>", "user_done", 1)],
+    [
+        (False, "Yes. <DONE>", "user_limit", 2),
+        (True, "Go on.", "user_limit", 3),
+        (True, "Thanks. <DONE>", "user_done", 1),
+        (True, "Yes. <DONE>", "user_done", 2),
+    ],
 )
 def test_the_user_has_a_limit_and_may_end_only_if_allowed(project, can_end, reply, reason, turns):
     project.task(user_context=PRIVATE, max_user_sim_turns=2)
@@ -137,3 +143,43 @@ async def test_the_agent_cannot_imitate_the_prompts_structure():
     assert [request.count(part) for part in ("</conversation>", "<your_facts>", "User:", "<DONE>", PRIVATE)] == [
         *(1, 1, 1, 0, 1)
     ]
+
+
+@pytest.mark.parametrize(("amount", "passes"), [(10, True), (11, False)])
+def test_a_request_that_comes_with_the_stop_marker_is_delivered(project, amount, passes):
+    project.task(user_context=PRIVATE, check=f"{PAID_TEN}; assert x.response == 'Paid.'")
+    project.config["user_can_end_conversation"] = True
+    project.endpoint.models["agent"] = ["Hello.", "Shall I?", calls(("pay", {"amount": amount})), "Paid."]
+    project.role("user", ["Pay 10. <DONE>", "OK <DONE>"])
+
+    record = project.trial()
+
+    heard = [each["content"] for each in project.endpoint.sent_to("agent")[-1]["messages"] if each["role"] == "user"]
+    assert (heard[1:], record["finish_reason"], passed(record)) == (["Pay 10.", "OK"], "user_done", passes)
+
+
+def test_a_goodbye_does_not_take_the_place_of_the_answer(project):
+    project.task(user_context=PRIVATE, check="assert 'owe 10' in x.response and 'Au revoir' in x.response")
+    project.config["user_can_end_conversation"] = True
+    project.endpoint.models["agent"] = ["You owe 10.", "Au revoir."]
+    project.role("user", "Merci. <DONE>")
+
+    assert passed(project.trial())
+
+
+@pytest.mark.parametrize(
+    ("after", "said", "only_leaves"),
+    [
+        ("It is paid.", "Great, thank you so much for your help!", True),
+        ("It is paid. Is there anything else?", "No, that\u2019s all I needed. Bye.", True),
+        ("It is paid.", "", True),
+        ("It is paid.", "Thanks, and cancel order 1.", False),
+        ("It is paid.", "Is that all?", False),
+        ("It is paid.", "Annulez la commande.", False),
+        ("Shall I pay it?", "OK, thanks.", False),
+        ("Please confirm.", "Sounds good.", False),
+        ("Do you want to keep the order?", "No.", False),
+    ],
+)
+def test_only_a_plain_farewell_goes_unanswered(after, said, only_leaves):
+    assert is_farewell(said, after=after) is only_leaves

@@ -185,3 +185,26 @@ async def test_no_browser_opens_without_a_yes(host_for, browser, monkeypatch, an
         with pytest.raises(InputError, match="needs a sign-in"):
             await host.prepare(["s"])
     assert browser == server.seen == []
+
+
+@pytest.mark.parametrize("status", [200, 400, 404])
+@pytest.mark.parametrize("version", ["2026-07-28", "2099-01-01"])
+async def test_a_server_that_knows_no_handshake_is_asked_what_it_speaks(host_for, status, version):
+    async def misbehave(request, message):
+        params = message.get("params", {})
+        if "_meta" not in params:
+            error = {"code": -32601, "message": "Method not found"}
+            return web.json_response({"jsonrpc": "2.0", "id": message.get("id"), "error": error}, status=status)
+        if message["method"] == "server/discover":
+            return web.json_response(result(message, supportedVersions=[version]))
+        if message["method"] == "tools/call" and params.get("requestState") != "half":
+            return web.json_response(result(message, resultType="input_required", requestState="half"))
+        return None
+
+    async with remote(misbehave) as server, host_for(server.url) as host:
+        if version == "2026-07-28":
+            async with trial(host, "pay") as box:
+                assert await box.call("pay", {}) == "paid"
+        else:
+            with pytest.raises(Fault, match="Method not found"):
+                await host.prepare(["s"])

@@ -52,6 +52,12 @@ async def test_a_remote_server_on_each_sdk_works_over_both_transports(sdk):
             for path, transport in (("/mcp", "streamable-http"), ("/mcp/", "streamable-http"), ("/sse", "sse")):
                 async with host(path, transport) as reached:
                     await shop_in(reached, "saw")
+            if sdk == "mcp2":
+                async with (
+                    host("/stateless", "streamable-http") as reached,
+                    trial(reached, "route", config={"items": []}) as box,
+                ):
+                    assert await box.call("route", {"region": "Zürich"}) == "Zürich"
             async with host("/sse", "streamable-http") as mistaken:
                 with pytest.raises(Fault, match="Check its `endpoint` and `transport`"):
                     await mistaken.prepare(["s"])

@@ -42,7 +42,17 @@ async def test_the_last_server_to_offer_a_name_answers_it():
 
 async def test_every_shape_of_result_becomes_text(host):
     image = {"type": "image", "data": "AAAA", "mimeType": "image/png"}
+    link = {"type": "resource_link", "uri": "bills://7", "name": "Bill", "mimeType": "application/pdf"}
+
+    def holding(**resource):
+        return {"result": {"content": [{"type": "resource", "resource": {"uri": "bills://7", **resource}}]}}
+
     shapes = [
+        ({"result": {"content": [link]}}, "[resource_link: bills://7, Bill, application/pdf]"),
+        (holding(blob="AAAA", mimeType="image/png"), "[resource: bills://7, image/png]"),
+        (holding(text="Ten euros."), "[resource: bills://7]\nTen euros."),
+        (holding(text='{"euros": 10}'), '{"euros": 10}'),
+        ({"result": {"content": [image], "structuredContent": {"a": 1}}}, '[image: image/png]\n{"a": 1}'),
         ({"result": {"content": []}}, ""),
         ({"result": {"content": [], "structuredContent": {"a": 1}}}, '{"a": 1}'),
         ({"result": {"content": [text(" one\n")]}}, " one\n"),

@@ -168,3 +168,17 @@ def test_trl_gets_one_row_of_a_rewritten_rollout_and_a_long_one_is_truncated(env
         batch(none)
     with pytest.raises(InputError, match="this object's `prompts`"):
         whole(["Some other prompt"], trainer(Letters()))
+
+
+@pytest.mark.parametrize(
+    ("read", "written", "choices", "is_whole"), [(2, 2, 1, True), (2, 3, 1, False), (3, 2, 1, False), (2, 4, 2, True)]
+)
+def test_a_reply_that_lost_token_ids_is_not_trained_on(environment, caplog, read, written, choices, is_whole):
+    env = environment([task()])
+    body = served("vllm", pay(), [1, 2], [3, 4]).body
+    body |= {"choices": body["choices"] * choices, "usage": {"prompt_tokens": read, "completion_tokens": written}}
+
+    rollout = env.step(env.reset(), body)
+
+    assert (bool(rollout.rows), rollout.done, rollout.reward) == (is_whole, not is_whole, None)
+    assert ("token ids, but its usage counts" in caplog.text) is not is_whole

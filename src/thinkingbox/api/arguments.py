@@ -60,7 +60,7 @@ def check_arguments(agent: Agent, repeat: int, options: Options) -> None:
         raise _not("database", "True or False", database)
     for name in ("user_model", "judge_model"):
         if not isinstance(model := options.get(name), str | None):
-            raise _not(name, "a model's name, such as 'openai/gpt-5-mini'", model)
+            raise _not(name, "a model's name, as 'PROVIDER/NAME'", model)
     for name in ("config", "servers", "servers_python"):
         check_path(name, options.get(name))
 

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 config_option = click.option("-c", "--config", type=PATH, metavar="FILE", help="Config file (YAML).")
 _judge_options = together(
-    click.option("--judge-model", metavar="NAME", help="The model that judges, such as openai/gpt-5-mini."),
+    click.option("--judge-model", metavar="NAME", help="The model that judges, as PROVIDER/NAME."),
     click.option("--judge-base-url", metavar="URL", help="Where the judge's model is served."),
 )
 judge_options = together(config_option, _judge_options)
@@ -30,7 +30,7 @@ model_options = together(
         "--model",
         metavar="NAME",
         help="The agent: openai/NAME, azure/NAME, openai-responses/NAME, azure-responses/NAME, anthropic/NAME, "
-        "ollama/NAME, vllm/NAME, or a script: builtin:reference, builtin:idle, builtin:flaky. "
+        "gemini/NAME, ollama/NAME, vllm/NAME, or a script: builtin:reference, builtin:idle, builtin:flaky. "
         "Or your own: python:MODULE:FUNCTION, command:WORDS, http://URL.",
     ),
     click.option("--base-url", metavar="URL", help="Where the model is served, such as http://127.0.0.1:8000/v1."),
@@ -69,7 +69,7 @@ def resolve_config(
         raise InputError(f"builtin:facts can play only the user. Give it as {option('--user-model')}.")
     agent = named_model(model, base_url) if model else result.agent_model
     if agent is None and need_agent:
-        named = worded("--model, such as --model openai/gpt-5-mini", python="a function or a model's name as `agent`")
+        named = worded("--model PROVIDER/NAME", python="a function or a model's name as `agent`")
         file = worded("a config file with -c", python="a file as `config`")
         place = f"add `orchestrator.agent_model` to {config}" if config else file
         raise InputError(f"There is no agent. Give {named}, or {place}.")

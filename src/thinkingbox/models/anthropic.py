@@ -11,11 +11,11 @@ from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import MessageT, ParallelToolCall, Text, ToolCall, ToolDef, ToolResponse, calls_in
-from thinkingbox.core.model import CALL_CUT_SHORT, Cutoff, InputTokensDetails, Reply, Usage
+from thinkingbox.core.model import CALL_CUT_SHORT, Cutoff, InputTokensDetails, OutputTokensDetails, Reply, Usage
 from thinkingbox.models import reasoning
 from thinkingbox.models.calls import Ids, read_call
 from thinkingbox.models.settings import AnthropicSettings
-from thinkingbox.models.wire import finished, mapping, note_of, objects, prepared, tokens, without
+from thinkingbox.models.wire import as_object, finished, mapping, note_of, objects, prepared, tokens, without
 from thinkingbox.net.settings import ApiKey
 
 _KEY = "anthropic"
@@ -120,8 +120,9 @@ def _legal_name(name: str) -> str:
 def _schema(tool: ToolDef) -> Json:
     properties = mapping(tool.input_schema.get("properties"))
     if all(map(_LEGAL_NAME.fullmatch, properties)):
-        return tool.input_schema
-    schema = tool.input_schema | {"properties": {new: properties[old] for new, old in _original_names(tool).items()}}
+        return as_object(tool.input_schema)
+    renamed = {new: properties[old] for new, old in _original_names(tool).items()}
+    schema = as_object(tool.input_schema) | {"properties": renamed}
     if isinstance(schema.get("required"), list):
         schema["required"] = [_legal_name(str(name)) for name in schema["required"]]
     return schema
@@ -140,7 +141,7 @@ def decode(
     settings: AnthropicSettings, body: Json, earlier: Sequence[MessageT] = (), tools: Sequence[ToolDef] = ()
 ) -> Reply:
     """Raises `ValueError` if the body holds no message."""
-    if not isinstance(body.get("content"), list):
+    if not isinstance(body.get("content"), list) or body.get("stop_reason") == "schema_enforcement_failed":
         raise ValueError(f"The reply holds no message: {jsonio.dumps(body).decode()}")
     parts = _read(objects(body["content"]), Ids(earlier), tools)
     messages = reasoning.split([part for part in parts if isinstance(part, Text)])
@@ -163,7 +164,14 @@ def _usage(used: Json) -> Usage:
         counted_apart=True,
     )
     read, written = tokens(used, "input_tokens"), tokens(used, "output_tokens")
-    return Usage(input_tokens=read, input_tokens_details=cache, output_tokens=written, total_tokens=read + written)
+    thinking = tokens(mapping(used.get("output_tokens_details")), "thinking_tokens")
+    return Usage(
+        input_tokens=read,
+        input_tokens_details=cache,
+        output_tokens=written,
+        output_tokens_details=OutputTokensDetails(reasoning_tokens=thinking),
+        total_tokens=read + written,
+    )
 
 
 def _read(blocks: list[Json], ids: Ids, tools: Sequence[ToolDef]) -> list[Text | ToolCall]:

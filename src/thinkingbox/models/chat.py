@@ -12,10 +12,10 @@ from thinkingbox.core import jsonio
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import MessageT, ParallelToolCall, Text, ToolCall, ToolDef, ToolResponse, calls_in
 from thinkingbox.core.model import Cutoff, Reply, Tokens
-from thinkingbox.models import reasoning
+from thinkingbox.models import gemini, reasoning
 from thinkingbox.models.calls import Ids, read_call, spelling, write_arguments
 from thinkingbox.models.settings import ChatSettings
-from thinkingbox.models.wire import closed, finished, mapping, note_of, objects, openai_usage, prepared, without
+from thinkingbox.models.wire import finished, mapping, note_of, objects, openai_schema, openai_usage, prepared, without
 
 _KEY = "chat"
 _CUTOFFS: dict[str, Cutoff] = {
@@ -33,10 +33,17 @@ def encode(
     settings: ChatSettings, messages: Sequence[MessageT], tools: Sequence[ToolDef] = (), schema: Json | None = None
 ) -> Json:
     body: Json = {"model": settings.deployment} if settings.endpoint_url else {}
+    messages = list(messages)
+    # After a reply that held only reasoning, the model is asked again.
+    while not settings.takes_prefill and messages and isinstance(last := messages[-1], Text) and not last.is_visible:
+        messages.pop()
     body["messages"] = transcript(settings, messages)
     body["max_completion_tokens"] = settings.max_completion_tokens
-    body["seed"] = settings.seed
-    if tools:
+    if settings.seed is not None or not settings.is_gemini:
+        body["seed"] = settings.seed
+    if tools and settings.is_gemini:
+        body["tools"] = list(map(_gemini_tool, tools))
+    elif tools:
         body["tools"] = tool_schemas(tools)
         body["parallel_tool_calls"] = settings.parallel_tool_calls
     if settings.is_reasoning and settings.reasoning_effort is not None:
@@ -48,8 +55,16 @@ def encode(
 
 
 def tool_schemas(tools: Sequence[ToolDef]) -> list[Json]:
-    functions = ({"name": t.name, "description": t.description, "parameters": closed(t.input_schema)} for t in tools)
+    functions = (
+        {"name": t.name, "description": t.description, "parameters": openai_schema(t.input_schema)} for t in tools
+    )
     return [{"type": "function", "function": function} for function in functions]
+
+
+def _gemini_tool(tool: ToolDef) -> Json:
+    schema = gemini.schema_of(openai_schema(tool.input_schema))
+    parameters = {"parameters": schema} if schema.get("properties") else {}
+    return {"type": "function", "function": {"name": tool.name, "description": tool.description, **parameters}}
 
 
 def transcript(settings: ChatSettings, messages: Sequence[MessageT]) -> list[Json]:

@@ -13,7 +13,7 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolDef
 from thinkingbox.core.model import Cutoff
 from thinkingbox.models.settings import HostedSettings
-from thinkingbox.models.wire import mapping
+from thinkingbox.models.wire import mapping, objects
 from thinkingbox.net.errors import HttpError
 from thinkingbox.net.lane import Lane
 from thinkingbox.net.masking import shown_url
@@ -38,9 +38,14 @@ _FILTER = _any_of(
     r'"content_filter"|content_policy_violation|ResponsibleAIPolicyViolation|content management policy',
     r"content filtering policy|flagged as potentially violating",
 )
-_QUOTA = _any_of(r"insufficient_quota|billing_(hard_limit|not_active|error)|credit balance|specified API usage limits")
+_QUOTA = _any_of(
+    r"insufficient_quota|billing_(hard_limit|not_active|error)|credit.balance|(spend|usage)_limit_exceeded",  # OpenAI
+    r"enforced_spend_limit_reached|specified (workspace )?API usage limits",  # Anthropic
+    r"prepayment credits are depleted|exceeded its (monthly )?spending cap|PerDayPer",  # Gemini
+)
+_NEEDS_RESPONSES = _any_of(r"(use|only supported in) (the )?/?v1/responses|use the responses api")
 _OVER_RATE = _any_of(r"request too large for")
-_BAD_KEY = _any_of(r"invalid_api_key|API_KEY_INVALID|API key not valid|incorrect API key")
+_BAD_KEY = _any_of(r"invalid_api_key|API_KEY_INVALID|API key not valid|pass a valid API key|incorrect API key")
 _NO_MODEL = _any_of(
     r"model_not_found|DeploymentNotFound|unknown[ _]model|invalid model|not a valid model",
     r"\bmodel \S+ (does not exist|not found)",
@@ -51,7 +56,9 @@ _ONE_SYSTEM = _any_of(
     r"(one|single|multiple) (\w+ )?system (message|prompt)|roles must alternate",
 )
 _TOOL_SCHEMA = _any_of(
-    r"\btools(?:[.\[]|', )(\d+)(?:[\w.\[\]]|, '\w+')*", r"""schema for function ['"]([^'"]+)""", r"json schema"
+    r"\btools(?:\[0]\.function_declarations)?(?:[.\[]|', )(\d+)(?:[\w.\[\]]|, '\w+')*",
+    r"""schema for function ['"]([^'"]+)""",
+    r"json schema",
 )
 _UNKNOWN = _any_of(
     r"unsupported|not supported|does not support|unrecognized|unknown (parameter|field|name)|not permitted|deprecated"
@@ -72,6 +79,10 @@ def cutoff_of(error: HttpError) -> Cutoff | None:
     if error.status in (400, 413, 422, 500) or (error.kind == "garbled" and mapping(error.body).get("error")):
         return cutoff_in(_said(error))
     return None
+
+
+def needs_responses(error: HttpError) -> bool:
+    return error.status in (400, 404) and bool(_NEEDS_RESPONSES.search(_said(error)))
 
 
 def may_heal(error: HttpError) -> bool:
@@ -96,6 +107,10 @@ def _said(error: HttpError) -> str:
     """The message with the provider's codes, and without any part of our request that it echoes."""
     details = mapping(mapping(error.body).get("error") or error.body)
     codes = [details.get("code"), details.get("type"), mapping(details.get("innererror")).get("code")]
+    codes.append(mapping(details.get("details")).get("error_code"))
+    codes += [
+        quota.get("quotaId") for each in objects(details.get("details")) for quota in objects(each.get("violations"))
+    ]
     return f"{_ECHO.split(str(error))[0]} {jsonio.dumps(codes).decode()}"
 
 
@@ -131,6 +146,8 @@ def _refused(error: HttpError, request: Json, tools: Sequence[ToolDef], lane: La
         return "The account's quota or credit is used up. Add more, then resume.", False, True
     if status == 401 or _BAD_KEY.search(said):
         return "Check the API key or `credential`.", False, True
+    if needs_responses(error):
+        return "Name it as openai-responses/NAME, or set `type: aoai_responses` and that API's URL.", False, True
     if status == 403:
         # Once the model has answered, this is more often a firewall that dislikes one conversation.
         return "Check that the key or `credential` may use this model.", True, lane.last_success is None

@@ -1,5 +1,10 @@
-"""A model behind an HTTP API. It keeps no conversation, so every episode of a run shares one."""
+"""A model behind an HTTP API. It keeps no conversation, so every episode of a run shares one.
 
+Which models need the Responses API changes with each release, and a deployment's name need not tell. So a model is
+asked through Chat Completions until its provider says otherwise, which costs nothing.
+"""
+
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
@@ -10,12 +15,14 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import MessageT, ToolDef
 from thinkingbox.core.model import Reply
 from thinkingbox.models import anthropic, chat, responses
-from thinkingbox.models.failures import cutoff_of, fault_of, may_heal
+from thinkingbox.models.failures import cutoff_of, fault_of, may_heal, needs_responses
 from thinkingbox.models.settings import AnthropicSettings, ChatSettings, ResponsesSettings
 from thinkingbox.net.client import Http
 from thinkingbox.net.errors import HttpError
 
 MAX_REPLY_BYTES = 32 << 20
+
+log = logging.getLogger(__name__)
 
 
 class _Format(Protocol):
@@ -35,7 +42,6 @@ class HostedModel:
     def __init__(self, settings: ChatSettings | ResponsesSettings | AnthropicSettings, http: Http) -> None:
         self.settings = settings
         self._http = http
-        self._format = _FORMATS[settings.type]
         self._headers = anthropic.headers(settings) if isinstance(settings, AnthropicSettings) else {}
 
     async def reply(self, messages: Sequence[MessageT], tools: Sequence[ToolDef] = ()) -> Reply:
@@ -50,20 +56,20 @@ class HostedModel:
         return await self._ask(messages, tools, response_schema)
 
     def wire_form(self, messages: Sequence[MessageT]) -> list[Any]:
-        return self._format.transcript(self.settings, messages)
+        return _FORMATS[self.settings.type].transcript(self.settings, messages)
 
     async def _ask(self, messages: Sequence[MessageT], tools: Sequence[ToolDef], schema: Json | None) -> Reply:
         def read(body: Any) -> Reply:
             if not isinstance(body, dict):
                 raise ValueError(f"The reply is not a JSON object: {jsonio.dumps(body).decode()}")
-            return self._format.decode(settings, body, messages, tools)
+            return _FORMATS[settings.type].decode(settings, body, messages, tools)
 
         settings = self.settings
         # Not checked on loading: upstream's example config has placeholders, which people leave in unused models.
         if not settings.endpoint_url and not re.fullmatch(r"[\w.-]+", account := getattr(settings, "account_name", "")):
             problem = f"The model {settings.name} has `account_name: {account}`. Put your Azure account's name there."
             raise Fault("provider", problem, retryable=False, fatal=True)
-        request = self._format.encode(settings, messages, tools, schema)
+        request = _FORMATS[settings.type].encode(settings, messages, tools, schema)
         lane = self._http.lane(settings.url, settings.deployment)
         try:
             reply: Reply = await self._http.post(
@@ -79,5 +85,11 @@ class HostedModel:
         except HttpError as error:
             if cutoff := cutoff_of(error):
                 return Reply([], cutoff=cutoff, detail=str(error))
-            raise fault_of(error, settings, request, tools, lane) from None
+            moved = settings.for_responses() if isinstance(settings, ChatSettings) and needs_responses(error) else None
+            if moved is None:
+                raise fault_of(error, settings, request, tools, lane) from None
+            if self.settings is settings:
+                log.info("%s needs the Responses API, so it is asked there.", settings.name)
+                self.settings = moved
+            return await self._ask(messages, tools, schema)
         return reply

@@ -16,7 +16,7 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.text import suggest
 from thinkingbox.core.wording import worded
 from thinkingbox.models.outside import named_agent
-from thinkingbox.models.settings import BuiltinSettings, LlmField, LlmSettings
+from thinkingbox.models.settings import GEMINI_HOST, BuiltinSettings, LlmField, LlmSettings
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,13 @@ _PROVIDERS = {
     "azure": _Provider("aoai", None, "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY"),
     "azure-responses": _Provider("aoai_responses", None, "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY"),
     "anthropic": _Provider("anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
+    "gemini": _Provider("aoai", f"https://{GEMINI_HOST}", "GEMINI_BASE_URL", "GEMINI_API_KEY"),
     "ollama": _Provider("aoai", "http://127.0.0.1:11434", "OLLAMA_HOST", "OLLAMA_API_KEY"),
     "vllm": _Provider("aoai", "http://127.0.0.1:8000", "VLLM_BASE_URL", "VLLM_API_KEY"),
 }
 _ROUTES = {"aoai": "/chat/completions", "aoai_responses": "/responses", "anthropic": "/messages"}
+_ROOTS = {"azure": "/openai/v1", "gemini": "/v1beta/openai"}
+_OTHER_KEYS = {"azure": "AZURE_OPENAI_AD_TOKEN", "anthropic": "ANTHROPIC_AUTH_TOKEN", "gemini": "GOOGLE_API_KEY"}
 _HOSTED = re.compile(r"api\.openai\.com|api\.anthropic\.com|.+\.azure\.(com|us|cn)")
 _HOSTED_TOKENS = 16384
 _LOCAL_TOKENS = 8192
@@ -96,17 +99,16 @@ def _fields(prefix: str, deployment: str, base_url: str | None, url_option: str)
         raise InputError(f"{prefix}/{deployment} needs an address. Set {provider.url_variable}{otherwise}.")
     if vendor == "ollama" and re.fullmatch(r"[\w.-]+", base):
         base += ":11434"
-    url = route_url(base, provider.type, "/openai/v1" if vendor == "azure" else "/v1")
-    hosted = bool(_HOSTED.fullmatch(urlsplit(url).hostname or ""))
+    url = route_url(base, provider.type, _ROOTS.get(vendor, "/v1"))
+    host = urlsplit(url).hostname or ""
+    hosted = bool(_HOSTED.fullmatch(host)) or (vendor, host) == ("gemini", GEMINI_HOST)
     fields: Json = {"type": provider.type, "deployment": deployment, "endpoint_url": url}
     fields |= {"timeout": 600, "temperature": None}
     fields["max_completion_tokens"] = _HOSTED_TOKENS if hosted else _LOCAL_TOKENS
     if key := os.environ.get(provider.key_variable, "").strip():
         header = {"azure": "api-key", "anthropic": "x-api-key"}.get(vendor)
         fields |= {"headers": {header: key}} if header else {"credential": {"api_key": key}}
-    elif token := os.environ.get(
-        {"azure": "AZURE_OPENAI_AD_TOKEN", "anthropic": "ANTHROPIC_AUTH_TOKEN"}.get(vendor, "")
-    ):
+    elif token := os.environ.get(_OTHER_KEYS.get(vendor, ""), "").strip():
         fields["credential"] = {"api_key": token}
     elif hosted:
         address = worded(f"give {url_option}", python=provider.url_variable)

@@ -15,7 +15,7 @@ from thinkingbox.core.model import Cutoff, Reply
 from thinkingbox.models import reasoning
 from thinkingbox.models.calls import Ids, read_call, spelling, write_arguments
 from thinkingbox.models.settings import ResponsesSettings
-from thinkingbox.models.wire import closed, finished, mapping, note_of, objects, openai_usage, prepared, without
+from thinkingbox.models.wire import finished, mapping, note_of, objects, openai_schema, openai_usage, prepared, without
 
 _KEY = "responses"
 
@@ -33,10 +33,7 @@ def encode(
             entries = entries[stored[-1] + 1 :]
     body["input"] = [item for _, item in entries]
     if tools:
-        body["tools"] = [
-            {"type": "function", "name": t.name, "description": t.description, "parameters": closed(t.input_schema)}
-            for t in tools
-        ]
+        body["tools"] = list(map(_tool, tools))
         body["parallel_tool_calls"] = settings.parallel_tool_calls
     asked = {"effort": settings.reasoning_effort} if settings.reasoning_effort else {}
     asked |= {"summary": "detailed"} if settings.reasoning_source == "summary" else {}
@@ -45,6 +42,12 @@ def encode(
     if schema is not None:
         body["text"] = {"format": {"type": "json_schema", "name": "response_schema", "strict": True, "schema": schema}}
     return finished(settings, body)
+
+
+def _tool(tool: ToolDef) -> Json:
+    described = {"name": tool.name, "description": tool.description, "parameters": openai_schema(tool.input_schema)}
+    # Left to itself, the API makes a schema strict, and so every optional argument required.
+    return {"type": "function", **described, "strict": False}
 
 
 def transcript(settings: ResponsesSettings, messages: Sequence[MessageT]) -> list[Json]:

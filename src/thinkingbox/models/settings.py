@@ -1,6 +1,8 @@
 """A model's entry in the config file. The keys and defaults are upstream's, with a few more."""
 
+import re
 from typing import Annotated, Any, ClassVar, Literal, Self
+from urllib.parse import urlsplit, urlunsplit
 
 from pydantic import AfterValidator, ConfigDict, Discriminator, Field, Tag, model_validator
 
@@ -10,6 +12,7 @@ from thinkingbox.models.outside import AgentSettings, CommandSettings, EndpointS
 from thinkingbox.net.masking import protect_within
 from thinkingbox.net.settings import HttpSettings, ServerError, Url
 
+GEMINI_HOST = "generativelanguage.googleapis.com"
 _CONVERSATION_KEYS = {"messages", "input", "tools"}
 
 
@@ -63,6 +66,16 @@ class HostedSettings(HttpSettings):
     def url(self) -> str:
         return self.endpoint_url or ""
 
+    @property
+    def is_gemini(self) -> bool:
+        """Also behind a gateway, which passes on what Gemini cannot take."""
+        return "gemini" in self.deployment.lower() or urlsplit(self.url).hostname == GEMINI_HOST
+
+    @property
+    def takes_prefill(self) -> bool:
+        """Whether a request may end with an assistant's message."""
+        return not (isinstance(self, AnthropicSettings) or self.is_gemini or "claude" in self.deployment.lower())
+
 
 class _OpenAiSettings(HostedSettings):
     account_name: str | None = None
@@ -88,6 +101,30 @@ class ChatSettings(_OpenAiSettings):
     @property
     def url(self) -> str:
         return self._url(f"deployments/{self.deployment}/chat/completions")
+
+    def for_responses(self) -> "ResponsesSettings | None":
+        """The same model at the same server's Responses API, if the URL tells where that is."""
+        parts = urlsplit(self.url)
+        root, route, rest = parts.path.rstrip("/").rpartition("/chat/completions")
+        if not route or rest:
+            return None
+        deployment = self.deployment
+        if azure := re.fullmatch(r"(.*/openai)/deployments/([^/]+)", root):
+            root, deployment, parts = f"{azure[1]}/v1", azure[2], parts._replace(query="")
+        renamed = {"max_completion_tokens": "max_output_tokens", "reasoning_effort": "reasoning"}
+        extra = dict(self.extra_body)
+        if effort := extra.pop("reasoning_effort", None):
+            extra["reasoning"] = {"effort": effort}
+        changes = {
+            "type": "aoai_responses",
+            "deployment": deployment,
+            "endpoint_url": urlunsplit(parts._replace(path=f"{root}/responses")),
+            "disabled_params": [renamed.get(name, name) for name in self.disabled_params],
+            # As on Chat Completions, the provider stores nothing, and needs no verified organisation for summaries.
+            "extra_body": {"store": False, "include": ["reasoning.encrypted_content"]} | extra,
+            "reasoning_source": "none",
+        }
+        return ResponsesSettings.model_validate(dict(self) | changes)
 
 
 class ResponsesSettings(_OpenAiSettings):

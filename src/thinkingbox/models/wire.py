@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.messages import MessageT, Text
+from thinkingbox.core.messages import MessageT, Text, ToolResponse
 from thinkingbox.core.model import InputTokensDetails, OutputTokensDetails, Usage
 from thinkingbox.models import reasoning
 from thinkingbox.models.calls import paired
@@ -13,10 +13,26 @@ from thinkingbox.models.settings import HostedSettings
 
 def prepared(settings: HostedSettings, messages: Sequence[MessageT]) -> list[MessageT]:
     """The conversation as the model should see it, before any format's own encoding."""
-    result = paired(reasoning.rejoin([m for m in messages if not (isinstance(m, Text) and m.is_dummy)]))
-    if settings.merge_system_messages and (prompts := [m for m in result if isinstance(m, Text) and _is_system(m)]):
-        merged = Text(role="system", content="\n".join(prompt.content for prompt in prompts if prompt.content))
-        return [merged, *(message for message in result if not _is_system(message))]
+    result = [m for m in messages if not (isinstance(m, Text) and m.is_dummy)]
+    result = paired(reasoning.rejoin(result if settings.takes_prefill else _without_prefill(result)))
+    prompts = [m.content for m in result if isinstance(m, Text) and _is_system(m)]
+    # Gemini reads only the last system message, without an error, and refuses an empty one.
+    if prompts and (settings.merge_system_messages or settings.is_gemini):
+        merged = Text(role="system", content="\n".join(filter(None, prompts)))
+        others = [message for message in result if not _is_system(message)]
+        return others if settings.is_gemini and not merged.content else [merged, *others]
+    return result
+
+
+def _without_prefill(messages: Sequence[MessageT]) -> list[MessageT]:
+    """A direct response is told in the tool result before it. Words put in the user's mouth could pass for consent."""
+    result: list[MessageT] = []
+    for message in messages:
+        if isinstance(message, Text) and message.tag == "direct" and result and isinstance(result[-1], ToolResponse):
+            told = f"{result[-1].content}\n\n[Already sent to the user as your message: {message.content}]"
+            result[-1] = result[-1].model_copy(update={"content": told})
+        else:
+            result.append(message)
     return result
 
 
@@ -32,8 +48,29 @@ def finished(settings: HostedSettings, body: Json) -> Json:
     return body | settings.extra_body
 
 
-def closed(schema: Json) -> Json:
-    return schema | {"additionalProperties": False}
+def as_object(schema: Json) -> Json:
+    """A tool without arguments may leave out keys that providers insist on."""
+    return schema | {key: value for key, value in (("type", "object"), ("properties", {})) if key not in schema}
+
+
+def openai_schema(schema: Json) -> Json:
+    return as_object(_with_items(schema)) | {"additionalProperties": False}
+
+
+def _with_items(schema: Any) -> Any:
+    """OpenAI refuses an array that has no `items`, such as a tuple."""
+    if isinstance(schema, list):
+        return list(map(_with_items, schema))
+    if not isinstance(schema, dict):
+        return schema
+    result = dict(schema)
+    for key in schema.keys() & {"items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf"}:
+        result[key] = _with_items(schema[key])
+    for key in schema.keys() & {"properties", "$defs"}:
+        result[key] = {name: _with_items(each) for name, each in mapping(schema[key]).items()}
+    if "array" in (kinds if isinstance(kinds := schema.get("type"), list) else [kinds]):
+        result.setdefault("items", {})
+    return result
 
 
 def note_of(message: MessageT, key: str) -> Json:
@@ -57,7 +94,7 @@ def openai_usage(body: Json, read: str, written: str) -> Usage:
     """OpenAI's two formats differ only in their words for the tokens `read` and `written`."""
     used = mapping(body.get("usage"))
     inputs, outputs = mapping(used.get(f"{read}_tokens_details")), mapping(used.get(f"{written}_tokens_details"))
-    return Usage(
+    usage = Usage(
         input_tokens=tokens(used, f"{read}_tokens"),
         input_tokens_details=InputTokensDetails(
             cached_tokens=tokens(inputs, "cached_tokens"), cache_write_tokens=tokens(inputs, "cache_write_tokens")
@@ -66,6 +103,12 @@ def openai_usage(body: Json, read: str, written: str) -> Usage:
         output_tokens_details=OutputTokensDetails(reasoning_tokens=tokens(outputs, "reasoning_tokens")),
         total_tokens=_count(used.get("total_tokens")),
     )
+    # Gemini bills thinking as output, but counts it only in the total.
+    thinking = (usage.total_tokens or 0) - usage.all_input_tokens - usage.output_tokens
+    if usage.input_tokens and thinking > 0:
+        usage.output_tokens += thinking
+        usage.output_tokens_details.reasoning_tokens = usage.output_tokens_details.reasoning_tokens or thinking
+    return usage
 
 
 def tokens(counts: Json, key: str) -> int:

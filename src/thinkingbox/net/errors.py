@@ -39,6 +39,9 @@ class HttpError(ThinkingBoxError):
             body = jsonio.loads(data)
         except ValueError:
             body = None
+        if isinstance(body, list) and len(body) == 1 and isinstance(body[0], dict) and "error" in body[0]:
+            # Google wraps its error in a list.
+            body = body[0]
         message = _wording(body) or readable(data)
         return cls("status", message, status=status, body=body, retry_after=retry_after)
 

@@ -121,6 +121,9 @@ class Transport:
 async def _read(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
     succeeded = 200 <= response.status < 300
     most = max_bytes if succeeded else _LONGEST_ERROR
+    too_large = f"The reply is larger than the limit of {most:,} bytes."
+    if succeeded and (response.content_length or 0) > most:
+        raise HttpError("too_large", too_large)
     chunks, size = [], 0
     async for chunk in response.content.iter_any():
         chunks.append(chunk)
@@ -132,5 +135,5 @@ async def _read(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
     if not succeeded:
         raise HttpError.answered(response.status, b"".join(chunks), retry_after(response.headers))
     if size > most:
-        raise HttpError("too_large", f"The reply is larger than the limit of {most:,} bytes.")
+        raise HttpError("too_large", too_large)
     return b"".join(chunks)

@@ -75,7 +75,9 @@ def _listed(settings: HostedSettings) -> Callable[[Usage], float] | None:
         return None
     import genai_prices
 
-    price = partial(genai_prices.calc_price, model_ref=settings.name, provider_api_url=f"https://{host}/")
+    # Google lists its models as `models/NAME`, and takes either form.
+    name = settings.name.removeprefix("models/")
+    price = partial(genai_prices.calc_price, model_ref=name, provider_api_url=f"https://{host}/")
     try:
         found = price(genai_prices.Usage(input_tokens=1000, output_tokens=1000))
     except LookupError:

@@ -3,11 +3,13 @@
 One request is in flight at a time. Time limits are the caller's: a reply that comes too late is passed over.
 """
 
+import asyncio
 import itertools
 import json
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 
@@ -17,6 +19,8 @@ METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 UNSUPPORTED_VERSION = -32022
 MAX_PAGES = 1000
+MAX_ROUNDS = 100
+_DISCOVERY_SECONDS = 10
 
 _CLIENT = {"name": "thinkingbox", "version": "1"}
 _STATELESS_META = {
@@ -39,7 +43,11 @@ class Transport(Protocol):
     async def close(self, *, abruptly: bool = False) -> None: ...
 
 
-class RpcError(Fault):
+class Refused(Fault):
+    """The server is there, and said no."""
+
+
+class RpcError(Refused):
     def __init__(self, server: str, method: str, error: Any) -> None:
         fields = error if isinstance(error, dict) else {"message": error}
         self.code, self.text, self.data = fields.get("code"), str(fields.get("message")), fields.get("data")
@@ -56,7 +64,13 @@ class ToolResult:
     def text(self) -> str:
         if not self.content:
             return "" if self.structured is None else json.dumps(self.structured)
-        return "\n".join(map(_block_text, self.content))
+        # Direct responses and the reserved tools read a JSON object, however it is wrapped.
+        if len(self.content) == 1 and _is_json_object(text := _resource_in(self.content[0]).get("text")):
+            return str(text)
+        texts = list(map(_block_text, self.content))
+        if self.structured is not None and not any(block.get("type") == "text" for block in self.content):
+            texts.append(json.dumps(self.structured))
+        return "\n".join(texts)
 
     @classmethod
     def of(cls, text: str, *, is_error: bool = False) -> "ToolResult":
@@ -66,11 +80,23 @@ class ToolResult:
 def _block_text(block: Json) -> str:
     if block.get("type") == "text":
         return str(block.get("text", ""))
-    resource = block.get("resource")
-    if isinstance(resource, dict) and isinstance(resource.get("text"), str):
-        return str(resource["text"])
-    detail = block.get("mimeType") or block.get("uri")
-    return f"[{block.get('type')}: {detail}]" if detail else f"[{block.get('type')}]"
+    fields = block | _resource_in(block)
+    details = ", ".join(
+        str(fields[key]) for key in ("uri", "name", "title", "mimeType", "description") if fields.get(key)
+    )
+    label = f"[{block.get('type')}: {details}]" if details else f"[{block.get('type')}]"
+    return f"{label}\n{fields['text']}" if isinstance(fields.get("text"), str) else label
+
+
+def _resource_in(block: Json) -> Json:
+    return block["resource"] if isinstance(block.get("resource"), dict) else {}
+
+
+def _is_json_object(text: Any) -> bool:
+    try:
+        return isinstance(text, str) and isinstance(jsonio.loads(text), dict)
+    except ValueError:
+        return False
 
 
 class McpClient:
@@ -85,13 +111,23 @@ class McpClient:
             await self._request(
                 "initialize", {"protocolVersion": HANDSHAKE_VERSIONS[0], "capabilities": {}, "clientInfo": _CLIENT}
             )
-        except RpcError as error:
-            offered = error.data.get("supported") if isinstance(error.data, dict) else None
-            if error.code != UNSUPPORTED_VERSION or not isinstance(offered, list) or STATELESS_VERSION not in offered:
-                raise
+        except Refused as refusal:
             self._meta = {"_meta": _STATELESS_META}
+            offered = await self._versions(refusal)
+            if not isinstance(offered, list) or STATELESS_VERSION not in offered:
+                raise
         else:
             await self.transport.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+
+    async def _versions(self, refusal: Refused) -> Any:
+        """What a server speaks that refused the handshake. One with only the stateless revision may not know of any."""
+        if isinstance(refusal, RpcError) and refusal.code == UNSUPPORTED_VERSION and isinstance(refusal.data, dict):
+            return refusal.data.get("supported")
+        try:
+            async with asyncio.timeout(_DISCOVERY_SECONDS):
+                return (await self._request("server/discover", {})).get("supportedVersions")
+        except (Fault, TimeoutError):
+            return None
 
     async def list_tools(self) -> list[Json]:
         tools: list[Json] = []
@@ -105,17 +141,28 @@ class McpClient:
 
     async def call(self, name: str, arguments: Json) -> ToolResult:
         try:
-            result = await self._request("tools/call", {"name": name, "arguments": arguments})
+            result = await self._call(name, arguments)
         except RpcError as error:
             # Some SDKs report bad arguments this way. That is the caller's mistake, and theirs to read.
             if error.code != INVALID_PARAMS:
                 raise
             return ToolResult.of(error.text, is_error=True)
-        if result.get("resultType") == "input_required":
-            raise self._nonsense(f"a request for input from {name}, which a sandbox cannot give")
         return ToolResult(
             self._objects(result, "content"), result.get("structuredContent"), bool(result.get("isError"))
         )
+
+    async def _call(self, name: str, arguments: Json) -> Json:
+        state: Json = {}
+        for _ in range(MAX_ROUNDS):
+            result = await self._request("tools/call", {"name": name, "arguments": arguments, **state})
+            if result.get("resultType") != "input_required":
+                return result
+            if result.get("inputRequests") or "requestState" not in result:
+                raise self._nonsense(f"a request for input from {name}, which a sandbox cannot give")
+            # The server has done a part of the work, and goes on when it gets its state back.
+            state = {"requestState": result["requestState"]}
+            await asyncio.sleep(0.05)
+        raise self._nonsense(f"no result for {name} in {MAX_ROUNDS} rounds")
 
     async def _request(self, method: str, params: Json) -> Json:
         number = next(self._ids)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from thinkingbox.tools.spool import Spool
+
 
 @dataclass(frozen=True)
 class Event:
@@ -15,9 +17,9 @@ class EventParser:
     def __init__(self) -> None:
         self.pending = 0
         """Bytes held for an event that has not ended."""
-        self._line = bytearray()
+        self._line = Spool()
         self._after_return = False
-        self._data: list[bytes] = []
+        self._data = Spool()
         self._fields: dict[bytes, str] = {}
 
     def feed(self, chunk: bytes) -> list[Event]:
@@ -28,28 +30,31 @@ class EventParser:
             if split:
                 continue
             self.pending += len(piece)
-            self._line += piece.rstrip(b"\r\n")
-            if piece.endswith((b"\r", b"\n")):
-                line, self._line = bytes(self._line), bytearray()
-                if line:
-                    self._note(line)
-                elif event := self._finish():
-                    events.append(event)
+            if not piece.endswith((b"\r", b"\n")):
+                self._line.add(piece)
+            elif line := self._line.take(piece.rstrip(b"\r\n")):
+                self._note(line)
+            elif event := self._finish():
+                events.append(event)
         return events
+
+    def close(self) -> None:
+        self._line.close()
+        self._data.close()
 
     def _note(self, line: bytes) -> None:
         field, _, value = line.partition(b":")
         value = value.removeprefix(b" ")
         if field == b"data":
-            self._data.append(value)
+            self._data.add(value + b"\n")
         elif field in (b"event", b"id", b"retry"):
             self._fields[field] = value.decode(errors="replace")
 
     def _finish(self) -> Event | None:
-        data, fields = self._data, self._fields
-        self._data, self._fields, self.pending = [], {}, 0
+        data, fields = self._data.take(), self._fields
+        self._fields, self.pending = {}, 0
         if not data and not fields:
             return None
         retry = fields.get(b"retry", "")
         seconds = int(retry) / 1000 if retry.isdecimal() else None
-        return Event(fields.get(b"event") or "message", b"\n".join(data), fields.get(b"id"), seconds)
+        return Event(fields.get(b"event") or "message", data[:-1], fields.get(b"id"), seconds)

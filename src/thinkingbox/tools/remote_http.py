@@ -1,7 +1,6 @@
 """MCP's two HTTP transports. A message is posted once, whatever becomes of it."""
 
 import asyncio
-import base64
 import contextlib
 from typing import Any
 
@@ -10,8 +9,8 @@ from yarl import URL
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
-from thinkingbox.tools.mcp_client import STATELESS_VERSION
 from thinkingbox.tools.remote_line import Line
+from thinkingbox.tools.remote_routing import routing_headers
 
 _STREAM = "text/event-stream"
 
@@ -21,6 +20,7 @@ class StreamableTransport:
         self._line = line
         self._headers = {"accept": f"application/json, {_STREAM}"}
         self._exchange: asyncio.Task[None] | None = None
+        self._schemas: Json = {}
 
     async def send(self, message: Json) -> None:
         if "method" in message and "id" in message:
@@ -37,7 +37,9 @@ class StreamableTransport:
 
     async def _ask(self, request: Json) -> None:
         line = self._line
-        response = await line.request("POST", line.url, self._headers | _routing(request), request)
+        response = await line.request(
+            "POST", line.url, self._headers | routing_headers(request, self._schemas), request
+        )
         if session := response.headers.get("Mcp-Session-Id"):
             self._headers["mcp-session-id"] = session
         if not response.ok or response.content_type != _STREAM:
@@ -65,8 +67,11 @@ class StreamableTransport:
     def _deliver(self, request: Json, message: Json) -> bool:
         """Whether this was the answer."""
         answers = "method" not in message and message.get("id") == request["id"]
-        if answers and request["method"] == "initialize" and isinstance(result := message.get("result"), dict):
-            self._headers["mcp-protocol-version"] = str(result.get("protocolVersion"))
+        if answers and isinstance(result := message.get("result"), dict):
+            if request["method"] == "initialize":
+                self._headers["mcp-protocol-version"] = str(result.get("protocolVersion"))
+            elif request["method"] == "tools/list" and isinstance(tools := result.get("tools"), list):
+                self._schemas |= {str(t.get("name")): t.get("inputSchema") for t in tools if isinstance(t, dict)}
         self._line.inbox.put_nowait(message)
         return answers
 
@@ -134,15 +139,3 @@ def _message(data: bytes) -> Json | None:
     except ValueError:
         return None
     return message if isinstance(message, dict) and "jsonrpc" in message else None
-
-
-def _routing(request: Json) -> dict[str, str]:
-    """The stateless revision repeats parts of a request in its headers."""
-    params = request["params"]
-    if "_meta" not in params:
-        return {}
-    headers = {"mcp-protocol-version": STATELESS_VERSION, "mcp-method": request["method"]}
-    if name := params.get("name"):
-        plain = name.isascii() and name.isprintable() and name == name.strip()
-        headers["mcp-name"] = name if plain else f"=?base64?{base64.b64encode(name.encode()).decode()}?="
-    return headers

@@ -15,8 +15,10 @@ from thinkingbox.core.secrets import redact
 from thinkingbox.net.masking import shown_url
 from thinkingbox.net.proxies import proxy_for
 from thinkingbox.processes.child import MAX_LINE_BYTES
+from thinkingbox.tools.mcp_client import Refused
 from thinkingbox.tools.remote_events import Event, EventParser
 from thinkingbox.tools.servers import RemoteServer
+from thinkingbox.tools.spool import Spool
 
 _MOST_REDIRECTS = 5
 
@@ -38,9 +40,9 @@ class Line:
             timeout=aiohttp.ClientTimeout(total=None, connect=entry.timeout),
         )
 
-    def fault(self, what: str, *, retryable: bool = True) -> Fault:
+    def fault(self, what: str, *, retryable: bool = True, kind: type[Fault] = Fault) -> Fault:
         problem = f"Server {self.name} at {shown_url(str(self.url))} {what}"
-        return Fault("tool_server", redact(problem), retryable=retryable)
+        return kind("tool_server", redact(problem), retryable=retryable)
 
     @contextlib.contextmanager
     def _faults(self) -> Iterator[None]:
@@ -72,22 +74,25 @@ class Line:
         raise self.fault("redirects too often.", retryable=False)
 
     async def body(self, response: aiohttp.ClientResponse) -> bytes:
-        return b"".join([chunk async for chunk in self._chunks(response)])
+        with contextlib.closing(Spool()) as body:
+            async for chunk in self._chunks(response):
+                body.add(chunk)
+            return body.take()
 
     async def events(self, response: aiohttp.ClientResponse) -> AsyncIterator[Event]:
-        parser = EventParser()
-        async for chunk in self._chunks(response, parser):
-            for event in parser.feed(chunk):
-                yield event
+        with contextlib.closing(EventParser()) as parser:
+            async for chunk in self._chunks(response, parser):
+                for event in parser.feed(chunk):
+                    yield event
 
     async def _chunks(
         self, response: aiohttp.ClientResponse, parser: EventParser | None = None
     ) -> AsyncIterator[bytes]:
-        size = 0
+        size, declared = 0, 0 if parser else response.content_length or 0
         with self._faults(), contextlib.closing(response):
             async for chunk in response.content.iter_any():
                 size = (parser.pending if parser else size) + len(chunk)
-                if size > MAX_LINE_BYTES:
+                if max(size, declared) > MAX_LINE_BYTES:
                     raise self.fault(f"sent a reply of more than {MAX_LINE_BYTES >> 20} MB.", retryable=False)
                 yield chunk
 
@@ -95,7 +100,8 @@ class Line:
         advice = {401: "`headers` or `credential`", 403: "`headers` or `credential`"}.get(status)
         advice = advice or ("`endpoint` and `transport`" if status in (404, 405) else None)
         said = redact(body.decode(errors="replace"))[:500].strip()
-        return self.fault(f"answered {status}: {said}" + (f" Check its {advice} in servers.yaml." if advice else ""))
+        what = f"answered {status}: {said}" + (f" Check its {advice} in servers.yaml." if advice else "")
+        return self.fault(what, kind=Refused if status in (400, 404, 405) else Fault)
 
     def read_in_background(self, reading: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(reading)

@@ -25,7 +25,7 @@ from thinkingbox.models.settings import ChatSettings
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.train.held_out import refuse_task
 from thinkingbox.train.rewards import NATURAL_ENDS, TEST_CRASHED, check_partial_credit, crashed_the_test, reward_of
-from thinkingbox.train.tokens import Row, check_tokens, extended
+from thinkingbox.train.tokens import Row, check_count, check_tokens, extended
 from thinkingbox.train.wire import Action, chat_messages, read_action
 
 log = logging.getLogger(__name__)
@@ -167,15 +167,17 @@ class Play:
         await self._episode.step(reply)
 
     def _tokens_of(self, reply: Reply) -> Tokens | None:
-        if reply.tokens and len(reply.tokens.sampled_ids):
-            check_tokens(reply.tokens)
-            return reply.tokens
-        if self._rules.tokens and reply.messages:
+        tokens = reply.tokens if reply.tokens and len(reply.tokens.sampled_ids) else None
+        if tokens:
+            check_tokens(tokens)
+        elif self._rules.tokens and reply.messages:
             raise InputError(
                 "A reply came with no token ids. Return a Sample, or use a vLLM or SGLang server that knows "
                 "`return_token_ids`."
             )
-        return None
+        if reply.tokens and reply.usage and (tokens or self._rows or self._rules.tokens):
+            check_count(reply.tokens, reply.usage)
+        return tokens
 
     @asynccontextmanager
     async def _advancing(self) -> AsyncIterator[None]:

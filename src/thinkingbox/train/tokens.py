@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from thinkingbox.core.errors import InputError
-from thinkingbox.core.model import Tokens
+from thinkingbox.core.errors import Fault, InputError
+from thinkingbox.core.model import Tokens, Usage
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,15 @@ def extended(rows: Sequence[Row], tokens: Tokens) -> list[Row]:
         [*last.mask, *[0] * len(between), *[1] * len(sampled)],
     )
     return [*rows[:-1], longer]
+
+
+def check_count(tokens: Tokens, usage: Usage) -> None:
+    """A server may lose ids, as when its tool parser holds some back. What is left was never sampled as it stands."""
+    counts = ("prompt", tokens.prompt_ids, usage.input_tokens), ("sampled", tokens.sampled_ids, usage.output_tokens)
+    for kind, ids, used in counts:
+        if len(ids) < used:
+            problem = f"A reply has {len(ids)} {kind} token ids, but its usage counts {used} tokens."
+            raise Fault("provider", f"{problem} Update the server, or sample by token ids and return a Sample.")
 
 
 def check_tokens(tokens: Tokens) -> None:

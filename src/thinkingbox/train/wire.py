@@ -76,9 +76,11 @@ def read_action(action: Action, earlier: Sequence[MessageT]) -> Reply:
     given = {"content": given} if isinstance(given, str) else given
     if isinstance(given, dict) and "choices" in given:
         try:
-            return chat.decode(_settings(), given, earlier)
+            reply = chat.decode(_settings(), given, earlier)
         except ValueError as error:
             raise Fault("provider", str(error)) from None
+        # Only the first choice is taken, and the usage is that of all of them.
+        return reply if len(given["choices"]) == 1 else dataclasses.replace(reply, usage=None)
     if not (isinstance(given, dict) and _is_assistant_message(given)):
         raise InputError(
             f"An action is text, an assistant message, a chat completion or a Sample, but this is {action!r:.200}."

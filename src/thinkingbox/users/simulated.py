@@ -9,6 +9,7 @@ from typing import Protocol
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.messages import DONE, MessageT, Text, format_dialogue, spoken
 from thinkingbox.core.model import Model, Usage
+from thinkingbox.users.farewells import is_farewell
 from thinkingbox.users.prompts import UserPrompts
 
 _LONGEST_LINE = 2000
@@ -29,6 +30,8 @@ class UserTurn:
     usage: Usage | None = None
     flags: list[str] = field(default_factory=list)
     """Signs that the user, and not the agent, spoiled the trial."""
+    awaits_answer: bool = False
+    """The message ends the conversation, but holds more than a farewell."""
 
 
 class User(Protocol):
@@ -65,7 +68,7 @@ class SimulatedUser:
             problem = f"The simulated user gave no usable reply ({reply.cutoff.replace('_', ' ')}). {reply.detail}"
             raise Fault("user", problem.strip(), retryable=reply.cutoff == "length")
         message = Text(role="user", content=said or "I don't know.", metadata={"is_user_llm": True})
-        if self.can_end and said.endswith(DONE):
+        if ends := self.can_end and said.endswith(DONE):
             message.metadata["is_done"] = True
         signs = {
             "user_empty_reply": not said,
@@ -78,7 +81,9 @@ class SimulatedUser:
             "user_pasted_context": len(context) > 200 and _words(context) in _words(said),
         }
         raw = reply.messages[-1] if reply.messages else Text(role="assistant", content="")
-        return UserTurn(message, [*asked, raw], reply.usage, [flag for flag, seen in signs.items() if seen])
+        flags = [flag for flag, seen in signs.items() if seen]
+        awaits_answer = ends and not is_farewell(said.removesuffix(DONE), after=latest)
+        return UserTurn(message, [*asked, raw], reply.usage, flags, awaits_answer)
 
 
 def _quoted(text: str) -> str:

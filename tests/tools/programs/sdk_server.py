@@ -3,8 +3,9 @@
 import json
 import socket
 import sys
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 if sys.argv[1] == "mcp1":
     from mcp.server.fastmcp import FastMCP as Server
@@ -51,6 +52,11 @@ def large(size: int) -> str:
 
 
 @server.tool()
+def route(region: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Region"})]) -> str:
+    return region
+
+
+@server.tool()
 def refuse() -> str:
     raise ValueError("out of stock")
 
@@ -61,6 +67,10 @@ if sys.argv[2:] == ["http"]:
     streamable, sse = server.streamable_http_app(), server.sse_app()
 
     async def app(scope, receive, send):
+        if scope.get("path") == "/stateless":
+            scope |= {"path": "/mcp"}
+            if b"mcp-method" not in dict(scope["headers"]):
+                scope |= {"path": "/nowhere"}
         await (sse if scope.get("path", "").startswith(("/sse", "/messages")) else streamable)(scope, receive, send)
 
     listener = socket.create_server(("127.0.0.1", 0))
