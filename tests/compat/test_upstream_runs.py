@@ -145,6 +145,11 @@ def test_both_send_and_record_the_same(upstream_tb, proxy, desk, tmp_path, wire)
     ours = infer(TB, tmp_path / "ours", desk, DESK, wire, proxy)
 
     assert [record["test_result"]["reward"] for record in ours["records"]] == [1, 0.5, 0]
+    if wire == "anthropic":
+        # We send Claude no prefill, so the conversation with a direct response differs from there on.
+        for run in (ours, upstream):
+            run["requests"] = [request for request in run["requests"] if "Saved." not in str(request["messages"])]
+            del run["records"][1]["raw_messages"]
     assert differences(ours, upstream) == []
 
 

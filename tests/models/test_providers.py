@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field
 
-from tests.endpoint import Raw
+from tests.endpoint import Raw, calls
 from tests.models.wire import ASK, KINDS, TOOLS, anthropic_body, chat_body, check_request, said, settings_of
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.messages import ParallelToolCall, Text, ToolCall, ToolDef, ToolResponse, calls_in
@@ -144,6 +144,27 @@ async def test_gemini_gets_one_system_message_and_only_what_it_knows(named, endp
     assert [message["content"] for message in request["messages"]] == ["Be brief.\nNo refunds.", ASK[1].content]
     assert not request.keys() & {"seed", "parallel_tool_calls"}
     assert ["parameters" in tool["function"] for tool in request["tools"]] == [True, False]
+
+
+async def test_gemini_knows_an_argument_by_a_legal_name_and_gets_its_call_back_as_it_was(named, endpoint):
+    schema = {"type": "object", "properties": {"$filter": {"type": "string"}}, "required": ["$filter"]}
+    tools = [ToolDef(name="find", description="", input_schema=schema)]
+
+    def answer(request):
+        [name] = request["tools"][0]["function"]["parameters"]["required"]
+        assert name.isidentifier()
+        sent.update(calls(("find", {name: "id eq 7"})))
+        sent["tool_calls"][0]["extra_content"] = {"google": {"thought_signature": "sealed"}}
+        return sent
+
+    sent = {}
+    model = named("gemini/gemini-9", [answer, "Found."])
+    reply = await model.reply(ASK, tools)
+    [call] = calls_in(reply.messages)
+    await model.reply([*ASK, *reply.messages, ToolResponse(name="find", id=call.id, content="[]")], tools)
+
+    assert call.arguments == {"$filter": "id eq 7"}
+    assert endpoint.requests[1]["messages"][2]["tool_calls"] == sent["tool_calls"]
 
 
 class Card(BaseModel):

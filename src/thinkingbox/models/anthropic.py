@@ -13,13 +13,14 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import MessageT, ParallelToolCall, Text, ToolCall, ToolDef, ToolResponse, calls_in
 from thinkingbox.core.model import CALL_CUT_SHORT, Cutoff, InputTokensDetails, OutputTokensDetails, Reply, Usage
 from thinkingbox.models import reasoning
+from thinkingbox.models.argument_names import ArgumentNames
 from thinkingbox.models.calls import Ids, read_call
 from thinkingbox.models.settings import AnthropicSettings
 from thinkingbox.models.wire import as_object, finished, mapping, note_of, objects, prepared, tokens, without
 from thinkingbox.net.settings import ApiKey
 
 _KEY = "anthropic"
-_LEGAL_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
+_ARGUMENTS = ArgumentNames("Anthropic", r"[^a-zA-Z0-9_.-]")
 _KNOWN_KEYS = ("type", "text", "thinking", "signature", "data", "id", "name", "input")
 _CUTOFFS: dict[str, Cutoff] = {
     "max_tokens": "length",
@@ -49,12 +50,15 @@ def encode(
     if schema is not None:
         body["output_config"] = (settings.output_config or {}) | {"format": {"type": "json_schema", "schema": schema}}
     if tools:
-        body["tools"] = [
-            {"type": "custom", "name": t.name, "description": t.description, "input_schema": _schema(t)} for t in tools
-        ]
+        body["tools"] = list(map(_tool, tools))
         if not settings.parallel_tool_calls:
             body["tool_choice"] = {"type": "auto", "disable_parallel_tool_use": True}
     return finished(settings, body)
+
+
+def _tool(tool: ToolDef) -> Json:
+    schema = as_object(_ARGUMENTS.schema(tool))
+    return {"type": "custom", "name": tool.name, "description": tool.description, "input_schema": schema}
 
 
 def transcript(settings: AnthropicSettings, messages: Sequence[MessageT]) -> list[Json]:
@@ -92,7 +96,7 @@ def _block(part: Text | ToolCall | ToolResponse) -> Json | None:
     if isinstance(part, ToolResponse):
         return {"type": "tool_result", "tool_use_id": _legal_id(part.id), "content": _text_blocks(part.content)}
     if isinstance(part, ToolCall):
-        arguments = {_legal_name(name): value for name, value in part.arguments.items()}
+        arguments = {_ARGUMENTS.legal(name): value for name, value in part.arguments.items()}
         return {"type": "tool_use", "id": _legal_id(part.id), "name": part.name, "input": arguments}
     if "redacted_thinking" in part.metadata:
         return {"type": "redacted_thinking", "data": part.metadata["redacted_thinking"]}
@@ -109,32 +113,6 @@ def _text_blocks(text: str) -> list[Json]:
 
 def _legal_id(call_id: str) -> str:
     return re.sub(r"[^a-zA-Z0-9_-]", lambda found: f"_x{ord(found[0]):02x}", call_id)
-
-
-def _legal_name(name: str) -> str:
-    if _LEGAL_NAME.fullmatch(name):
-        return name
-    return re.sub(r"[^a-zA-Z0-9_.-]", lambda found: f"_x{ord(found[0]):02x}", name)[:64]
-
-
-def _schema(tool: ToolDef) -> Json:
-    properties = mapping(tool.input_schema.get("properties"))
-    if all(map(_LEGAL_NAME.fullmatch, properties)):
-        return as_object(tool.input_schema)
-    renamed = {new: properties[old] for new, old in _original_names(tool).items()}
-    schema = as_object(tool.input_schema) | {"properties": renamed}
-    if isinstance(schema.get("required"), list):
-        schema["required"] = [_legal_name(str(name)) for name in schema["required"]]
-    return schema
-
-
-def _original_names(tool: ToolDef) -> dict[str, str]:
-    names: dict[str, str] = {}
-    for name in mapping(tool.input_schema.get("properties")):
-        if (other := names.setdefault(_legal_name(name), name)) != name:
-            clash = f"The arguments {other!r} and {name!r} of the tool {tool.name!r} get the same name for Anthropic."
-            raise Fault("provider", f"{clash} Rename one.", retryable=False)
-    return names
 
 
 def decode(
@@ -205,6 +183,5 @@ def _call(block: Json, ids: Ids, tools: Sequence[ToolDef]) -> ToolCall:
     call = read_call(block.get("name"), block.get("input"), ids.claim(block.get("id")))
     if call.metadata["error"] is None:
         del call.metadata["error"]
-    names = next((_original_names(tool) for tool in tools if tool.name == call.name), {})
-    call.arguments = {names.get(name, name): value for name, value in call.arguments.items()}
+    _ARGUMENTS.restore(call, tools)
     return call

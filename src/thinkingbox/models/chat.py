@@ -42,7 +42,7 @@ def encode(
     if settings.seed is not None or not settings.is_gemini:
         body["seed"] = settings.seed
     if tools and settings.is_gemini:
-        body["tools"] = list(map(_gemini_tool, tools))
+        body["tools"] = list(map(gemini.declaration, tools))
     elif tools:
         body["tools"] = tool_schemas(tools)
         body["parallel_tool_calls"] = settings.parallel_tool_calls
@@ -59,12 +59,6 @@ def tool_schemas(tools: Sequence[ToolDef]) -> list[Json]:
         {"name": t.name, "description": t.description, "parameters": openai_schema(t.input_schema)} for t in tools
     )
     return [{"type": "function", "function": function} for function in functions]
-
-
-def _gemini_tool(tool: ToolDef) -> Json:
-    schema = gemini.schema_of(openai_schema(tool.input_schema))
-    parameters = {"parameters": schema} if schema.get("properties") else {}
-    return {"type": "function", "function": {"name": tool.name, "description": tool.description, **parameters}}
 
 
 def transcript(settings: ChatSettings, messages: Sequence[MessageT]) -> list[Json]:
@@ -108,7 +102,7 @@ def decode(
     if reason in _BROKEN_OFF or not (cutoff or isinstance(choice.get("message"), dict)):
         raise ValueError(f"The reply holds no completion: {jsonio.dumps(body).decode()}")
     sent = mapping(choice.get("message"))
-    messages = _read(settings, sent, Ids(earlier))
+    messages = _read(settings, sent, Ids(earlier), tools)
     detail = f"finish_reason: {reason}" if cutoff else ""
     if sent.get("refusal") and not messages:
         cutoff, detail = "content_filter", str(sent["refusal"])
@@ -126,7 +120,7 @@ def _tokens(body: Json, choice: Json) -> Tokens | None:
     return Tokens(prompt, sampled, [entry["logprob"] for entry in entries if "logprob" in entry])
 
 
-def _read(settings: ChatSettings, sent: Json, ids: Ids) -> list[MessageT]:
+def _read(settings: ChatSettings, sent: Json, ids: Ids, tools: Sequence[ToolDef]) -> list[MessageT]:
     messages: list[MessageT] = []
     fields = [key for key in ("reasoning_content", "reasoning") if sent.get(key) and isinstance(sent[key], str)]
     if fields and settings.is_reasoning:
@@ -135,7 +129,7 @@ def _read(settings: ChatSettings, sent: Json, ids: Ids) -> list[MessageT]:
         messages.append(Text(role="assistant", content=thought, metadata={"tag": "think", _KEY: note}))
     if text := _text(sent.get("content")):
         messages.append(Text(role="assistant", content=text, metadata={"tag": "text"} if settings.is_reasoning else {}))
-    if calls := [_read_call(item, ids) for item in objects(sent.get("tool_calls"))]:
+    if calls := [_read_call(settings, item, ids, tools) for item in objects(sent.get("tool_calls"))]:
         messages.append(ParallelToolCall(tool_calls=calls))
     for message in messages[1:]:
         message.metadata[_KEY] = {"joins": True}
@@ -153,9 +147,11 @@ def _text(content: Any) -> str:
     return "".join(str(part.get("text") or "") for part in objects(content) if part.get("type") == "text")
 
 
-def _read_call(item: Json, ids: Ids) -> ToolCall:
+def _read_call(settings: ChatSettings, item: Json, ids: Ids, tools: Sequence[ToolDef]) -> ToolCall:
     function = mapping(item.get("function"))
     call = read_call(function.get("name"), function.get("arguments"), ids.claim(item.get("id")))
+    if settings.is_gemini:
+        gemini.ARGUMENTS.restore(call, tools)
     unknown = {"extra": without(item, "id", "type", "function"), "function": without(function, "name", "arguments")}
     if note := spelling(call, function.get("arguments")) | {key: value for key, value in unknown.items() if value}:
         call.metadata[_KEY] = note

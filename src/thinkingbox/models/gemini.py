@@ -1,4 +1,4 @@
-"""Tool schemas as Gemini takes them: a subset of OpenAPI, in which a value has one type.
+"""Tools as Gemini takes them: a subset of OpenAPI, in which a value has one type.
 
 What the subset cannot say goes into the description, where the model still reads it. The tool checks the arguments.
 """
@@ -7,7 +7,11 @@ import json
 from typing import Any
 
 from thinkingbox.core.jsonio import Json
-from thinkingbox.models.wire import mapping, objects, without
+from thinkingbox.core.messages import ToolDef
+from thinkingbox.models.argument_names import ArgumentNames
+from thinkingbox.models.wire import mapping, objects, openai_schema, without
+
+ARGUMENTS = ArgumentNames("Gemini", r"^\d|[^a-zA-Z0-9_]")
 
 _PLAIN = {
     *("type", "title", "description", "default", "nullable", "pattern", "minimum", "maximum"),
@@ -15,6 +19,12 @@ _PLAIN = {
 }
 _WIDEST_FIRST = ("array", "object", "string", "number", "integer", "boolean")
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+
+
+def declaration(tool: ToolDef) -> Json:
+    schema = schema_of(openai_schema(ARGUMENTS.schema(tool)))
+    parameters = {"parameters": schema} if schema.get("properties") else {}
+    return {"type": "function", "function": {"name": tool.name, "description": tool.description, **parameters}}
 
 
 def schema_of(schema: Any) -> Json:
