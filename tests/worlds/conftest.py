@@ -3,20 +3,23 @@ import sqlite3
 import psycopg
 import pytest
 
-from tests.worlds.postgres import running_postgres
+from tests.worlds.postgres import programs, running_postgres
 from tests.worlds.shop import make_shop
 from thinkingbox.core.messages import ToolCall
 from thinkingbox.sandbox import Sandbox
+from thinkingbox.worlds.private_postgres import private_url
 
 
 @pytest.fixture(scope="session")
 def postgres():
     with running_postgres() as url:
         yield url
-        from thinkingbox.worlds import postgres_server
 
-        # Worlds outlive the server, and would complain at exit that their templates cannot be dropped.
-        postgres_server.log.disabled = True
+
+@pytest.fixture(scope="session")
+def superuser():
+    programs()
+    return private_url()
 
 
 @pytest.fixture(scope="session", params=["sqlite", "postgres"])

@@ -14,7 +14,7 @@ from typing import Any
 import psycopg
 
 from thinkingbox.core.errors import Fault, InputError
-from thinkingbox.worlds.engine import Definitions, Delta, Result
+from thinkingbox.worlds.engine import Cells, Definitions, Delta, Result
 from thinkingbox.worlds.errors import SqlError, Violation
 from thinkingbox.worlds.postgres_catalog import (
     LARGE_OBJECTS,
@@ -32,6 +32,7 @@ from thinkingbox.worlds.postgres_script import BuildingScript, Script
 from thinkingbox.worlds.postgres_sequences import MOVE, Sequences, advance_sequences
 from thinkingbox.worlds.postgres_server import Connection, Server, server_at
 from thinkingbox.worlds.postgres_source import PostgresSource
+from thinkingbox.worlds.private_postgres import PrivateServer, is_private
 from thinkingbox.worlds.schema import Schema
 from thinkingbox.worlds.values import stored
 
@@ -51,12 +52,18 @@ def source(url: str, role: str | None = None, *, timezone: str = "UTC") -> Postg
 
 def start(url: str, role: str | None = None, *, timezone: str = "UTC", copy_it: bool = False) -> "PostgresCopy":
     """An empty database. Unless `role` names another, trials act as the owner of all that is made in it."""
+    if role and is_private(url):
+        # A role's name is the whole server's, so only a world with a server to itself can keep the real ones.
+        own = PrivateServer()
+        return _first_copy(Server(own.url, keep_out=False), None, role, timezone, own)
     server = server_at(url, keep_out=copy_it)
     return _first_copy(server, server.database if copy_it else None, role, timezone)
 
 
-def _first_copy(server: Server, source: str | None, role: str | None, timezone: str) -> "PostgresCopy":
-    roles = Roles(server, role or (server.user if source else None), timezone)
+def _first_copy(
+    server: Server, source: str | None, role: str | None, timezone: str, own: PrivateServer | None = None
+) -> "PostgresCopy":
+    roles = Roles(server, role or (server.user if source else None), timezone, own)
     if source:
         roles.settings = server.settings_for(role or server.user)
     copy = PostgresCopy(roles, None, source or "template0")
@@ -207,9 +214,10 @@ class PostgresCopy:
                 cursor = connection.execute(
                     _numbered(statement) if parameters else statement, _bound(parameters) or None
                 )
-            return Result(
-                [each.name for each in cursor.description or ()], cursor.fetchall() if cursor.description else []
-            )
+            rows = cursor.fetchall() if cursor.description else []
+            # A declared change's rows are looked for in the delta.
+            rows = self._named(rows) if connection.info.user == self._roles.login.name else rows
+            return Result([each.name for each in cursor.description or ()], rows)
 
     def load(self, table: str, columns: str, rows: Sequence[Sequence[Any]]) -> None:
         marks = ", ".join(f"${number + 1}" for number in range(len(rows[0])))
@@ -283,6 +291,7 @@ class PostgresCopy:
                 except psycopg.ProgrammingError as error:
                     # The image was read by the same statements, so only what was done to the copy can make them wrong.
                     return Delta(damage=str(translated(error, connection)))
+        delta.rows = {name: (self._named(went), self._named(came)) for name, (went, came) in delta.rows.items()}
         delta.redefined = {
             key: (old and self._roles.named(old), new and self._roles.named(new))
             for key, (old, new) in delta.redefined.items()
@@ -290,6 +299,10 @@ class PostgresCopy:
             if key[1] != "privileges" or (old and new)
         }
         return delta
+
+    def _named(self, rows: list[Cells]) -> list[Cells]:
+        """What `current_user` or `session_user` wrote is graded as the name that the application would have."""
+        return [tuple(self._roles.named(cell) if type(cell) is str else cell for cell in row) for row in rows]
 
     def url(self) -> str:
         return self._server.url(self._name, *self._admitted())
@@ -315,10 +328,9 @@ class PostgresCopy:
         with self._connected() as connection:
             if self._image is None:
                 grant_data_roles(connection, roles)
-                secured = connection.execute("SELECT 1 FROM pg_class WHERE relrowsecurity LIMIT 1").fetchone()
-                roles.settle(has_row_security=bool(secured))
                 if self._is_empty:
                     roles.bypass_row_security(roles.owner, bypass=False)
+                roles.settle(connection)
             definitions = read_definitions(connection)
             with self.reading():
                 image = PostgresImage(roles, self._name, schema, definitions, connection)

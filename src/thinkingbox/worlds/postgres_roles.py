@@ -4,6 +4,7 @@ Each role that a script or a source database names has a stand-in, which cannot 
 Scripts, tools and agents come in by logins that can act only as stand-ins, so the server is what confines them.
 """
 
+import re
 import secrets
 import weakref
 from typing import NamedTuple
@@ -14,10 +15,26 @@ from psycopg.sql import Literal
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.text import suggest
 from thinkingbox.worlds.postgres_server import Connection, Server
+from thinkingbox.worlds.private_postgres import PrivateServer
 from thinkingbox.worlds.schema import quote
 
 USE_PRIVATE = 'build the world from a script or a pg_dump with postgres="private"'
 _ELSEWHERE = "a_trial_may_connect_only_to_its_own_database"
+_BINDING = """
+SELECT c.oid, r.oid FROM pg_class c JOIN pg_roles r ON rolname = $1
+WHERE relrowsecurity AND NOT rolbypassrls AND (relforcerowsecurity OR NOT pg_has_role(r.oid, relowner, 'USAGE'))
+"""
+_POLICIES = f"""
+SELECT polname, polrelid::regclass::text, concat_ws(' ', pg_get_expr(polqual, polrelid),
+    pg_get_expr(polwithcheck, polrelid), (
+        SELECT string_agg(prosrc, ' ') FROM pg_depend JOIN pg_proc f ON (f.tableoid, f.oid) = (refclassid, refobjid)
+        WHERE (classid, objid) = (p.tableoid, p.oid)
+    ))
+FROM pg_policy p JOIN ({_BINDING}) bound (relation, app) ON relation = polrelid
+WHERE EXISTS (SELECT FROM unnest(polroles) whom WHERE whom = 0 OR pg_has_role(app, whom, 'USAGE'))
+"""
+_ROLE_NAME = re.compile(r"""(?<![\w.'"])(current_user|current_role)\b(?![.(])|pg_has_role\(""", re.IGNORECASE)
+_LOGIN_NAME = re.compile(r"""(?<![\w.'"])session_user\b(?![.(])""", re.IGNORECASE)
 
 
 class Login(NamedTuple):
@@ -26,8 +43,9 @@ class Login(NamedTuple):
 
 
 class Roles:
-    def __init__(self, server: Server, role: str | None, timezone: str) -> None:
-        self.server = server
+    def __init__(self, server: Server, role: str | None, timezone: str, own: PrivateServer | None = None) -> None:
+        """On a server that is the world's `own`, stand-ins end up with the real names."""
+        self.server, self._own = server, own
         self.role = role
         """The application's, by its real name."""
         self.timezone = timezone
@@ -35,8 +53,7 @@ class Roles:
         """What each of the world's databases has, as by `ALTER DATABASE ... SET`."""
         self.stand_ins: dict[str, str] = {}
         self._made: list[str] = []
-        self._apart: set[str] = set()
-        """Stand-ins that have nothing from the roles that they join."""
+        self._on_settling: list[str] = []
         self._bound: set[str] = set()
         """Stand-ins that ought to bypass row security, which our user may not allow."""
         self.drop = weakref.finalize(self, server.drop_roles, self._made)
@@ -68,7 +85,7 @@ class Roles:
 
     def join(self, group: str, member: str) -> None:
         """Both are stand-ins."""
-        if member not in (group, self.owner, *self._apart) and group != self.owner:
+        if member not in (group, self.owner) and group != self.owner:
             self.server.run(f"GRANT {group} TO {member}")
 
     def leave(self, group: str, member: str) -> None:
@@ -76,7 +93,11 @@ class Roles:
             self.server.run(f"REVOKE {group} FROM {member}")
 
     def stop_inheriting(self, stand_in: str) -> None:
-        self._apart.add(stand_in)
+        if self.server.version >= 160000:
+            self.server.run(f"ALTER ROLE {stand_in} NOINHERIT")
+        else:
+            # There it would also take away the right to build.
+            self._on_settling.append(f"ALTER ROLE {stand_in} NOINHERIT")
 
     def bypass_row_security(self, stand_in: str, *, bypass: bool = True) -> None:
         self._bound.discard(stand_in)
@@ -95,19 +116,41 @@ class Roles:
         for (name,) in spaces.fetchall():
             connection.execute(f"GRANT ALL ON SCHEMA {quote(name)} TO {self._builders}")
 
-    def settle(self, *, has_row_security: bool) -> None:
+    def settle(self, connection: Connection) -> None:
         """The world is built, and trials will act as the application's role."""
         if self.role and self.role not in self.stand_ins and self.role != self.server.user:
             advice = suggest(self.role, self.stand_ins) if self.stand_ins else ""
             raise InputError(f"`role` is {self.role!r}, which no script makes or grants anything. {advice}".strip())
         self.app = self.stand_ins.get(self.role or "", self.owner)
-        if self.app in self._bound and has_row_security:
+        if others := {name: made for name, made in self.stand_ins.items() if made != self.owner}:
+            self.server.run(
+                "; ".join([f"REVOKE {self._builders} FROM {', '.join(others.values())}", *self._on_settling])
+            )
+        named = {name: made for name, made in others.items() if self._own and not name.startswith("pg_")}
+        self._check_policies(connection, has_real_name=self.role in named)
+        for name, made in named.items():
+            self.server.run(f"ALTER ROLE {made} RENAME TO {quote(name)}")
+            self._made[self._made.index(made)] = self.stand_ins[name] = quote(name)
+        self.app = self.stand_ins.get(self.role or "", self.owner)
+
+    def _check_policies(self, connection: Connection, *, has_real_name: bool) -> None:
+        """Refuse those that would hide rows from a trial which they show to the application."""
+        if self.app in self._bound and connection.execute(_BINDING, [self.app]).fetchone():
             raise InputError(
                 f"The role {self.role} bypasses row security, which only a superuser can allow a trial. "
                 f"Connect as one, or {USE_PRIVATE}."
             )
-        if others := set(self.stand_ins.values()) - {self.owner}:
-            self.server.run(f"REVOKE {self._builders} FROM {', '.join(others)}")
+        for policy, table, text in connection.execute(_POLICIES, [self.app]).fetchall():
+            if _LOGIN_NAME.search(text):
+                raise InputError(
+                    f"The policy {policy} on {table} goes by session_user, and each trial has a login of its own. "
+                    "Change it to current_user, with an ALTER POLICY in `seed`."
+                )
+            if _ROLE_NAME.search(text) and not has_real_name:
+                raise InputError(
+                    f"The policy {policy} on {table} goes by a role's name, which trials can have only on a private "
+                    f"server. Give the application's `role`, and {USE_PRIVATE}."
+                )
 
     def configure(self, database: str) -> None:
         """Let our login in, and give the database the world's settings."""
@@ -115,7 +158,7 @@ class Roles:
             f"GRANT CONNECT ON DATABASE {database} TO {self.login.name}; "
             f"GRANT CREATE, TEMPORARY ON DATABASE {database} TO PUBLIC"
         )
-        path = self.settings.get("search_path", '"$user", public')
+        path = self.settings.get("search_path", self.server.search_path)
         path = path.replace('"$user"', quote(self.role or self.server.user))
         self.server.configure(database, self.settings | {"search_path": path, "TimeZone": self.timezone})
 
@@ -155,8 +198,12 @@ class Roles:
         first = f"SET ROLE {role}; SET TIME ZONE {Literal(self.timezone).as_string()}"
         return self.server.connect(database, first, user=login.name, password=login.password)
 
-    def named(self, message: str) -> str:
-        """With each stand-in called by the name that the user knows."""
-        for name, stand_in in self.stand_ins.items():
-            message = message.replace(stand_in, name)
-        return message
+    def named(self, text: str) -> str:
+        """With each of our roles called by the name that the user knows. A login stands for the application's."""
+        if self.server.mark not in text:
+            return text
+        names = {made: name for name, made in reversed(self.stand_ins.items()) if made != self.app}
+        if self.owner != self.app:
+            names.setdefault(self.owner, self.server.user)
+        app = self.role or self.server.user
+        return re.sub(f"{self.server.mark}_[0-9a-f]{{20}}_[0-9a-f]{{10}}", lambda found: names.get(found[0], app), text)

@@ -38,6 +38,7 @@ _NEEDS_COMMIT = (
     errors.ObjectInUse,
     errors.OutOfMemory,
 )
+_EXTENSION_TABLES = "SELECT unnest(extconfig)::regclass::text FROM pg_extension WHERE extname = $1"
 _HAS_TABLES = "SELECT FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p') LIMIT 1"
 
 
@@ -153,7 +154,9 @@ class BuildingScript(Script):
         names = [each for each in arguments if not each.startswith("-reuse")]
         self._finish()
         self._connected_to = names[0].strip("\"'") if names and names[0] != "-" else self._connected_to
-        self.connection.execute("RESET ALL; RESET ROLE")
+        self.connection.execute("RESET ALL")
+        if path := self._roles.settings.get("search_path"):
+            self.connection.execute("SELECT set_config('search_path', $1, false)", [path])
         if len(names) > 1 and re.fullmatch(r"\w+", names[1]):
             self._statement(next(statements_in(f"SET ROLE {quote(names[1])}")))
 
@@ -197,6 +200,7 @@ class BuildingScript(Script):
                 raise SqlError(f"{problem}. A script has no rights beyond its own database") from None
 
     def _finish(self) -> None:
+        self.connection.execute("RESET ROLE")
         self._resume()
         super()._finish()
 
@@ -241,6 +245,10 @@ class BuildingScript(Script):
         # Written anew, since no text of a script's is run as the superuser.
         with self._roles.server.connect(self._database, f"SET search_path = {quote(space)}") as superuser:
             superuser.execute(f"CREATE EXTENSION {quote(name)}{' CASCADE' if 'CASCADE' in words else ''}")
+            superuser.execute("SET search_path = pg_catalog")
+            # A dump holds the rows that were added to such tables as spatial_ref_sys.
+            for (table,) in superuser.execute(_EXTENSION_TABLES, [name]).fetchall():
+                superuser.execute(f"GRANT SELECT, INSERT, UPDATE, DELETE ON {table} TO {self._roles.owner}")
         if is_scripts_own:
             self.connection.execute("BEGIN")
         return None

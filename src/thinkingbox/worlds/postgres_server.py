@@ -93,7 +93,7 @@ class Server:
         protect(str(self._settings.get("password") or ""))
         self.database = str(self._settings.get("dbname") or "postgres")
         self._home = self.database if not keep_out else "template1" if self.database == "postgres" else "postgres"
-        self._mark = f"tb_{secrets.token_hex(6)}"
+        self.mark = f"tb_{secrets.token_hex(6)}"
         self._pid = os.getpid()
         self._lock = threading.RLock()
         self._busy = False
@@ -110,9 +110,10 @@ class Server:
         self.version = self._admin.info.server_version
         if self.version < 130000:
             raise InputError(f"The PostgreSQL server is version {self.version // 10000}. Worlds need 13 or later.")
-        self.user: str
-        self.is_superuser: bool
-        [(self.user, self.is_superuser)] = self.run("SELECT rolname, rolsuper FROM pg_roles WHERE rolname = user")
+        [about] = self.run("SELECT user, rolsuper, current_setting('search_path') FROM pg_roles WHERE rolname = user")
+        self.user: str = about[0]
+        self.is_superuser: bool = about[1]
+        self.search_path: str = about[2]
         for name, is_role in self.run(_LEFTOVERS):
             if is_signed(name):
                 self._drop("ROLE" if is_role else "DATABASE", name)
@@ -120,7 +121,7 @@ class Server:
     def connect(self, database: str, first: str = "", **login: str) -> Connection:
         """As the user, unless another login is given. `first` is run at once."""
         settings: dict[str, Any] = (
-            {"connect_timeout": 10} | self._settings | {"dbname": database, "application_name": self._mark} | login
+            {"connect_timeout": 10} | self._settings | {"dbname": database, "application_name": self.mark} | login
         )
         connection = psycopg.connect(
             **settings, autocommit=True, cursor_factory=psycopg.RawCursor, prepare_threshold=None
@@ -138,7 +139,7 @@ class Server:
         return connection
 
     def new_name(self) -> str:
-        return signed_name(self._mark)
+        return signed_name(self.mark)
 
     def clone(self, template: str) -> str:
         name = self.new_name()
@@ -235,7 +236,7 @@ class Server:
         """Those of others, with the time at which each last ran something."""
         return self.run(
             "SELECT pid, CASE state WHEN 'active' THEN clock_timestamp() ELSE state_change END FROM pg_stat_activity "
-            f"WHERE datname = '{name}' AND usename IS NOT NULL AND application_name != '{self._mark}' ORDER BY pid"
+            f"WHERE datname = '{name}' AND usename IS NOT NULL AND application_name != '{self.mark}' ORDER BY pid"
         )
 
     def disconnect(self, name: str) -> None:

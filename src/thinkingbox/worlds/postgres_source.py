@@ -32,6 +32,10 @@ SELECT c.oid::regclass::text, has_schema_privilege(n.oid, 'USAGE') AND has_table
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'm') AND relispopulated AND {USERS}
 """
 _HASH = 'SELECT count(*), sum(hashtextextended(ROW(t.*)::text COLLATE "C", 0)) FROM ONLY {} t'
+_LARGE_OBJECTS = """
+SELECT count(*), sum(CASE WHEN pg_has_role(lomowner, 'USAGE') THEN hashtextextended(oid || md5(lo_get(oid)), 0) END)
+FROM pg_largeobject_metadata
+"""
 _USE = """
 SELECT ARRAY(SELECT coalesce(pid || ' ' || state || ' ' || state_change, 'unseen') FROM pg_stat_activity
         WHERE datname = {0} AND usename IS NOT NULL AND application_name !~ '^tb_[0-9a-f]{{12}}$' ORDER BY pid),
@@ -132,4 +136,5 @@ def _contents_of(connection: Connection, *, may_alter: bool = False) -> Contents
                 contents[name, "rows"] = connection.execute(_HASH.format(name)).fetchone()
             else:
                 contents[name, "writes"] = writes
+        contents["pg_largeobject", "rows"] = connection.execute(_LARGE_OBJECTS).fetchone()
     return contents

@@ -9,6 +9,7 @@ from thinkingbox.worlds.postgres_statements import Statement, statements_in
 _NO_NAMES = ("PUBLIC", "CURRENT_USER", "CURRENT_ROLE")
 _OWNERS = ("postgres", "pg_database_owner")
 _ROLE = "(ROLE|GROUP|USER(?! MAPPING))"
+_MORE_NAMES = ("FOR ROLE", "FOR USER", "GRANTED BY")
 _BEFORE_A_STATEMENT = ("BEGIN", "THEN", "ELSE", "LOOP")
 
 
@@ -114,17 +115,26 @@ class _Rewriter:
     def _block(self, statement: Statement) -> str:
         """A migration often makes its roles in a `DO`, if they are missing."""
         at = max(range(len(statement.words)), key=lambda place: statement.words[place].endswith(("$", "'")))
-        parts, is_changed = [], False
-        for part in statements_in(statement.name(at)):
-            starts = [n + 1 for n, word in enumerate(part.words) if word in _BEFORE_A_STATEMENT]
-            first = next((n for n in [0, *starts] if part.after(n).starts("CREATE|ALTER|DROP|GRANT|REVOKE")), None)
-            parts.append(part.text)
-            if first is not None and (new := self.rewritten(inner := part.after(first))) != inner.text:
-                parts[-1], is_changed = part.text.removesuffix(inner.text) + (new or "NULL"), True
+        body = list(statements_in(statement.name(at)))
+        made = {part.name(n + 2) for part in body for n in _places(part.words, "CREATE")}
+        existing = {*self._roles.stand_ins, *_OWNERS, *({self._roles.role} - made)}
+        parts = [self._step(part, existing) for part in body]
+        is_changed = parts != [part.text for part in body]
         return statement.replaced({at: Literal("; ".join(parts)).as_string()} if is_changed else {})
 
-
-_MORE_NAMES = ("FOR ROLE", "FOR USER", "GRANTED BY")
+    def _step(self, part: Statement, existing: set[str | None]) -> str:
+        """Whether a role exists is a question about the world, and not about the server."""
+        words = part.words
+        new = {
+            at: f"'{self._stand_in(part.name(at)) if part.name(at) in existing else ''}'"
+            for at in range(2, len(words))
+            if words[at - 2] in ("ROLNAME", "USENAME") and words[at - 1] == "=" and words[at].startswith("'")
+        }
+        starts = [0, *(at + 1 for at, word in enumerate(words) if word in _BEFORE_A_STATEMENT)]
+        first = next((at for at in starts if part.after(at).starts("CREATE|ALTER|DROP|GRANT|REVOKE")), None)
+        if first is not None and (text := self.rewritten(inner := part.after(first))) != inner.text:
+            new |= dict.fromkeys(range(first, len(words)), "") | {first: text or "NULL"}
+        return part.replaced(new)
 
 
 def _places(words: list[str], keyword: str) -> list[int]:

@@ -64,6 +64,10 @@ def private_url() -> str:
         return _shared.url
 
 
+def is_private(url: str) -> bool:
+    return _shared is not None and url == _shared.url
+
+
 def installed_programs() -> Path:
     """The folder of the newest PostgreSQL server that is installed."""
     folders = [*os.get_exec_path(), str(Path(sys.executable).parent)]
