@@ -73,6 +73,17 @@ def test_a_django_fixture_that_cannot_load_is_refused_by_line(tmp_path, fields, 
         pass
 
 
+@pytest.mark.parametrize(
+    ("model", "table"), [("sites.site", "django_site"), ("shop.category", "categories"), ("shop.a", "shop_a")]
+)
+def test_a_model_whose_table_has_another_name_is_found(tmp_path, model, table):
+    write(tmp_path, {"data.yaml": f"- {{model: {model}, pk: 1, fields: {{}}}}"})
+    schema = [f"CREATE TABLE {name} (id INTEGER PRIMARY KEY)" for name in (table, "blog_category", "a")]
+
+    with Session.scratch(World(schema=schema, seed=tmp_path)) as session:
+        assert session.state[table].count() == 1
+
+
 def test_rows_with_columns_named_model_and_fields_are_ordinary(tmp_path):
     write(tmp_path, {"forms.json": '[{"model": "a.b", "fields": {"c": 1}}]'})
 
@@ -106,6 +117,23 @@ george:
         assert note.due == datetime(2026, 1, 2, 8, tzinfo=UTC)
         joined = {row.category_id for row in state.categories_people.where(person_id=GEORGE)}
         assert joined == {row.id for row in state.categories.where()} >= {str(uuid.uuid5(uuid.NAMESPACE_OID, "toys"))}
+
+
+@pytest.mark.parametrize(
+    ("ruby", "value"),
+    [
+        ("36.minutes.ago", "2026-03-31 11:24:00"),
+        ("1.month.ago.to_fs(:db)", "2026-02-28 12:00:00"),
+        ("2.weeks.from_now.to_date", "2026-04-14"),
+        ("Time.zone.now", "2026-03-31 12:00:00"),
+        ("ActiveRecord::FixtureSet.identify(:george)", str(GEORGE)),
+    ],
+)
+def test_erb_times_count_from_the_worlds_now(tmp_path, ruby, value):
+    write(tmp_path, {"admin_notes.yml": f"a:\n  state: <%= {ruby} %>"})
+
+    with Session.scratch(World(schema=RAILS, seed=tmp_path, now="2026-03-31T12:00:00Z")) as session:
+        assert session.state.admin_notes.first().state == value
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ _NUMBERS = {
     for mark, group in ((".", ","), (",", "."))
 }
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt):?", re.IGNORECASE)
-_ENDLESS = ("infinity", "-infinity", "nan")
+_ENDLESS = ("infinity", "-infinity", "inf", "-inf", "nan")
 _EPOCH = re.compile(r"\d{9,19}")
 """Too long for a spreadsheet's count of days, or for 20260131."""
 
@@ -132,7 +132,7 @@ class _Style:
         if column.kind == "bool":
             return truth(text)
         if text.lower() in _ENDLESS and column.kind in ("real", "decimal", "date", "timestamp"):
-            return float(text) if column.kind == "real" else text
+            return float(text) if column.kind == "real" and text.lower() != "nan" else text
         if column.kind in NUMERIC:
             wanted = "a whole number" if column.kind == "integer" else "a number"
             readings = {_number(column, text, mark) for mark in self._marks}

@@ -33,7 +33,7 @@ def django_rows(schema: Schema, entry: Mapping[str, Any], where: Where) -> Itera
 
     model, fields = str(entry["model"]).lower(), entry["fields"]
     advice = ' If the model sets db_table, write that name as its "model".'
-    table = table_at(schema, model if model in schema else model.replace(".", "_"), where, advice)
+    table = table_at(schema, _table_name(schema, model), where, advice)
     cells = {table.key[0]: entry["pk"]} if entry.get("pk") is not None and table.key else {}
     joined = []
     for field, value in fields.items():
@@ -57,6 +57,19 @@ def django_rows(schema: Schema, entry: Mapping[str, Any], where: Where) -> Itera
             raise problem(where, f"{join.name} is not the table of a many-to-many field.", "fields", field)
         ends.sort(key=lambda name: name.removeprefix("from_") != f"{model.rpartition('.')[2]}_id")
         yield _row(schema, join, dict(zip(ends, (entry["pk"], other), strict=True)), lambda *_: where())
+
+
+def _table_name(schema: Schema, model: str) -> str:
+    """Django's default, or else the one table that `db_table` could have named for the model."""
+    app, _, name = model.rpartition(".")
+    for usual in (model, f"{app}_{name}", "django_admin_log" if model == "admin.logentry" else ""):
+        if usual in schema:
+            return usual
+    named = re.compile(
+        f"(django|{re.escape(app.replace('_', ''))})?{re.escape(name[:-1])}({re.escape(name[-1:])}(e?s)?|ies)"
+    )
+    found = [each for each in schema if named.fullmatch(each.replace("_", "").lower())]
+    return found[0] if len(found) == 1 else f"{app}_{name}"
 
 
 def _row(schema: Schema, table: Table, cells: dict[str, Any], where: Where) -> SeedRow:

@@ -1,10 +1,12 @@
 """Rails fixtures, as the rows that Rails would store. The schema stands in for the models."""
 
+import calendar
 import re
 import uuid
 import zlib
 from collections.abc import Iterator, Mapping
-from datetime import datetime
+from contextlib import suppress
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,12 @@ from thinkingbox.worlds.seed_values import in_utc
 _MAX_ID = 2**30 - 1
 _STAMPS = ("created_at", "updated_at", "created_on", "updated_on")
 _LABELLED = re.compile(r"(?:[ \t]*(?:#.*|---.*|<%.*)?\n)*[^\s#-].*:[ \t]*(&\S+[ \t]*)?(\{|\n(?:\s*#.*\n)*\s+[^\s#-])")
-_ERB = re.compile(r"^[^#\n]*<%", re.MULTILINE)
+_ERB_TIME = re.compile(
+    r"<%=\s*(?:(?P<count>\d+)\.(?P<unit>second|minute|hour|day|week|month|year)s?\.(?P<way>ago|from_now)"
+    r"|(?:Date)?Time\.(?:now|current|zone\.now)|(?P<today>Date\.(?:today|current)))"
+    r"(?:\.utc)?(?P<day>\.to_date)?(?:\.to_f?s(?:\(:db\)| :db)?|\.iso8601)?\s*%>"
+)
+_ERB_ID = re.compile(r"""<%=\s*ActiveRecord::FixtureSet\.identify\([:"'](\w+)["']?\)\s*%>""")
 _POLYMORPHIC = re.compile(r"(.*?)\s*\(([^)]*)\)\s*")
 _SYMBOL = re.compile(r":[a-z_]\w+")
 
@@ -32,10 +39,29 @@ def namespaced_fixtures(folder: Path) -> list[Path]:
     return []
 
 
-def refuse_erb(path: Path, text: str) -> None:
-    if "<%" in text and _LABELLED.match(text) and (found := _ERB.search(text)):
-        line = text.count("\n", 0, found.end()) + 1
-        raise InputError(f"{path}:{line}: this is ERB, which only Ruby can run. Write its value instead.")
+def without_erb(path: Path, text: str, now: datetime) -> str:
+    """Times counted from the present, and labels' ids, are worked out. No Ruby is run."""
+    if "<%" not in text or not _LABELLED.match(text):
+        return text
+    lines = text.split("\n")
+    for at, line in enumerate(lines):
+        if "<%" in line and not line.lstrip().startswith("#"):
+            with suppress(ValueError, OverflowError):
+                line = _ERB_TIME.sub(lambda found: _time(found, now), line)
+            lines[at] = _ERB_ID.sub(lambda found: str(_identify(found[1], Column("id", "integer"))), line)
+            if "<%" in lines[at]:
+                raise InputError(f"{path}:{at + 1}: this is ERB that only Ruby can run. Write its value instead.")
+    return "\n".join(lines)
+
+
+def _time(found: re.Match[str], now: datetime) -> str:
+    count, unit = int(found["count"] or 0) * (-1 if found["way"] == "ago" else 1), found["unit"] or "day"
+    if unit in ("month", "year"):
+        year, month = divmod(now.year * 12 + now.month - 1 + count * (12 if unit == "year" else 1), 12)
+        moment = now.replace(year, month + 1, min(now.day, calendar.monthrange(year, month + 1)[1]))
+    else:
+        moment = now + timedelta(**{f"{unit}s": count})
+    return moment.date().isoformat() if found["today"] or found["day"] else in_utc(moment.isoformat())
 
 
 def is_rails_fixture(data: Any) -> bool:

@@ -25,7 +25,7 @@ _JSON_LITERAL = re.compile(r"(?i:true|false)|-?(0|[1-9]\d*)(\.\d*)?([eE][+-]?\d+
 _DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _ISO = re.compile(r"(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?)(?: ?(Z|UTC|[+-]\d\d(?::?\d\d)?))?")
 _LOCAL_DATE = re.compile(r"(\d{1,4})([./-])(\d\d?)\2(\d{1,4})(?:,? (\d\d?):(\d\d)(?::(\d\d))? ?([AP]M)?)?", re.I)
-_STARTS_LOCAL = re.compile(r"\d\d?([./-])\d\d?\1\d")
+_STARTS_LOCAL = re.compile(r"\d\d?([./-])\d\d?\1\d|\d{4}([./])\d\d?\2\d")
 
 
 def read_cell(column: Column, cell: Any, where: Callable[[], str]) -> Any:
@@ -128,7 +128,8 @@ def _unquoted(column: Column, cell: Unquoted, where: Callable[[], str]) -> Any:
         if ":" in text:
             raise ValueError("is not a number")
         if not _DECIMAL.fullmatch(text):
-            return cell.value
+            # SQLite would store a float NaN as NULL.
+            return cell.value if cell.value == cell.value else "NaN"
         # YAML reads 010 as 8.
         return int(text) if isinstance(cell.value, int) else Decimal(text) if kind == "decimal" else cell.value
     return text if kind in ("text", "uuid") or not _JSON_LITERAL.fullmatch(text) else cell.value

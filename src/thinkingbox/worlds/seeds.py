@@ -19,7 +19,7 @@ from thinkingbox.worlds.django_fixture import django_rows, is_django_fixture
 from thinkingbox.worlds.engine import Copy
 from thinkingbox.worlds.errors import SqlError, Violation
 from thinkingbox.worlds.migrations import SUFFIXES, files_in, up_part
-from thinkingbox.worlds.rails_fixture import is_rails_fixture, namespaced_fixtures, rails_rows, refuse_erb
+from thinkingbox.worlds.rails_fixture import is_rails_fixture, namespaced_fixtures, rails_rows, without_erb
 from thinkingbox.worlds.schema import Schema
 from thinkingbox.worlds.seed_rows import SeedRow, Where, insert_rows, problem, seed_row
 
@@ -108,7 +108,7 @@ def _rows_in(source: Seed, schema: Schema, now: datetime) -> Iterator[SeedRow]:
     elif not isinstance(source, Path):
         yield from _listed_rows(schema, source, None)
     else:
-        data, where = _read_document(source)
+        data, where = _read_document(source, now)
         if is_django_fixture(data) and not _has_columns(schema, source.stem, data[0]):
             for at, entry in enumerate(data):
                 yield from django_rows(schema, entry, partial(where, at))
@@ -124,18 +124,22 @@ def _has_columns(schema: Schema, name: str, row: Mapping[str, Any]) -> bool:
     return name in schema and row.keys() <= schema[name].columns.keys()
 
 
-def _read_document(path: Path) -> tuple[Any, Where]:
+def _read_document(path: Path, now: datetime) -> tuple[Any, Where]:
     from thinkingbox.files.yaml import parse_yaml
 
     text = read_text(path)
     if path.suffix.lower() != ".json":
-        refuse_erb(path, text)
+        text = without_erb(path, text, now)
     document = parse_yaml(text, path, unique_keys=True, spellings=True)
     if path.suffix.lower() == ".json":
         # YAML reads `1e-07` as text.
         with suppress(ValueError):
-            document.data = json.loads(text, parse_float=lambda number: Unquoted(number, float(number)))
+            document.data = json.loads(text, parse_float=_json_number, parse_constant=_json_number)
     return document.data, document.where
+
+
+def _json_number(text: str) -> Unquoted:
+    return Unquoted(text, float(text))
 
 
 def _listed_rows(schema: Schema, data: Any, where: Where | None) -> Iterator[SeedRow]:
