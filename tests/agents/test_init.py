@@ -2,9 +2,11 @@ import os
 import re
 import runpy
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
@@ -13,6 +15,9 @@ from tests.worlds.postgres import programs
 from tests.worlds.test_migrations import write
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.scaffold.project import create_project
+from thinkingbox.worlds.private_postgres import PrivateServer
+from thinkingbox.worlds.session import Session
+from thinkingbox.worlds.world import World
 
 AWKWARD = """
 CREATE TABLE "a ""b"" 100% $x" (
@@ -160,15 +165,79 @@ def test_a_source_that_cannot_be_used_leaves_nothing_behind(tmp_path, monkeypatc
     assert sorted(os.listdir()) == ["empty.sql", "text.db"]
 
 
-@pytest.mark.parametrize("name", ["Chinook_Sqlite.sqlite", "Chinook_Sqlite.sql", "Chinook_PostgreSql.sql"])
-def test_chinook(tb, tmp_path, proves_itself, request, name):
-    """TB_TEST_CHINOOK is the DataSources folder of lerocha/chinook-database."""
-    if not (folder := os.environ.get("TB_TEST_CHINOOK")):
-        pytest.skip("TB_TEST_CHINOOK is not set")
-    source = Path(folder, name).absolute()
-    if "PostgreSql" in name:
-        tables = source.read_text(encoding="utf-8-sig").partition("\\c chinook;")[2]
-        source = database_from(request.getfixturevalue("postgres"), "chinook", tables)
-    tb("init", "project", "--from", source)
-    assert 'tb.update("customer"' in (tmp_path / "project/test_agent.py").read_text().lower()
+def published(variable, *names):
+    """TB_TEST_CHINOOK is the DataSources folder of lerocha/chinook-database, and TB_TEST_SAKILA is jOOQ/sakila."""
+    folder = os.environ.get(variable) or pytest.skip(f"{variable} is not set")
+    return [Path(folder, name).absolute() for name in names]
+
+
+def each_from(sources):
+    return [word for source in sources for word in ("--from", source)]
+
+
+@pytest.mark.parametrize("name", ["Chinook_Sqlite.sqlite", "Chinook_Sqlite.sql"])
+def test_chinook_on_sqlite(tb, tmp_path, proves_itself, name):
+    tb("init", "project", *each_from(published("TB_TEST_CHINOOK", name)))
+    assert 'tb.update("Customer"' in (tmp_path / "project/test_agent.py").read_text()
     proves_itself(repeat=3)
+
+
+def test_sakila_schema_on_sqlite(tb, proves_itself):
+    tb("init", "project", *each_from(published("TB_TEST_SAKILA", "sqlite-sakila-db/sqlite-sakila-schema.sql")))
+    proves_itself(repeat=3)
+
+
+@pytest.fixture
+def own_server():
+    """A superuser's URL, on a server that nothing else uses."""
+    programs()
+    server = PrivateServer()
+    yield server.url
+    server.stop()
+
+
+def psql(url, *words):
+    return subprocess.check_output([programs() / "psql", "-XqAt", "-v", "ON_ERROR_STOP=1", url, *words], text=True)
+
+
+def whole_server(url):
+    """Its databases with their content, its roles and its settings."""
+    environment = {"PGPASSWORD": urlsplit(url).password}
+    dump = subprocess.check_output([programs() / "pg_dumpall", "-d", url], text=True, env=environment)
+    settings = psql(url, "-c", "TABLE pg_file_settings", "-c", "SELECT oid, datname FROM pg_database ORDER BY 1")
+    return re.sub(r"(?m)^\\(un)?restrict .*", "", dump).splitlines(), settings
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("server", ["private", "given"])
+@pytest.mark.parametrize(
+    "dump", [None, "--no-sync", "--create --clean --column-inserts"], ids=["script", "dump", "inserts"]
+)
+@pytest.mark.parametrize("name", ["chinook", "sakila"])
+def test_a_published_database_loads_and_changes_nothing_on_the_server(
+    tb, tmp_path, proves_itself, request, name, dump, server
+):
+    if name == "chinook":
+        sources = published("TB_TEST_CHINOOK", "Chinook_PostgreSql.sql")
+    else:
+        parts = ("schema", "insert-data-using-copy")
+        sources = published("TB_TEST_SAKILA", *(f"postgres-sakila-db/postgres-sakila-{part}.sql" for part in parts))
+    admin = request.getfixturevalue("own_server")
+    original = admin.removesuffix("postgres") + name
+    psql(admin, "-c", f"CREATE DATABASE {name}")
+    # Chinook's script drops and makes its own database.
+    psql(admin if name == "chinook" else original, *(f"--file={each}" for each in sources))
+    if dump:
+        sources = [tmp_path / "dump.sql"]
+        subprocess.run([programs() / "pg_dump", *dump.split(), "-f", sources[0], original], check=True)
+    before = whole_server(admin)
+
+    tb("init", "project", *each_from(sources), *(["--postgres", admin] if server == "given" else []))
+    proves_itself(repeat=3)
+
+    assert whole_server(admin) == before
+    world = World(schema=sources)
+    with Session.scratch(world) as session:
+        for table in world.image().schema.values():
+            count = f"SELECT count(*) AS n FROM {table.sql}"
+            assert session.state.sql(count)[0].n == int(psql(original, "-c", count))

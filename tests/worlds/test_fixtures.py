@@ -84,6 +84,14 @@ def test_a_model_whose_table_has_another_name_is_found(tmp_path, model, table):
         assert session.state[table].count() == 1
 
 
+@pytest.mark.parametrize("declared", ['text CHECK (JSON_VALID("j"))', "json"])
+def test_text_in_a_json_field_stays_text(tmp_path, declared):
+    write(tmp_path, {"data.json": '[{"model": "a.b", "fields": {"j": "[1]"}}]'})
+
+    with Session.scratch(World(schema=f"CREATE TABLE a_b (j {declared})", seed=tmp_path)) as session:
+        assert session.state.sql("SELECT j FROM a_b") == [{"j": '"[1]"'}]
+
+
 def test_rows_with_columns_named_model_and_fields_are_ordinary(tmp_path):
     write(tmp_path, {"forms.json": '[{"model": "a.b", "fields": {"c": 1}}]'})
 

@@ -1,6 +1,7 @@
 """What Django's `dumpdata` writes, as the rows that `loaddata` would store. The schema stands in for the models."""
 
 import base64
+import json
 import re
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
@@ -86,6 +87,8 @@ def _as_stored(column: Column, text: str) -> Any:
     """SQLite has no type for a time, a UUID or a duration, and Django's queries expect its own spelling of each."""
     if column.kind == "timestamp":
         return in_utc(text)
+    if column.kind == "json" or column.json_text:
+        return json.dumps(text)
     if column.kind == "blob":
         return base64.b64decode(text, validate=True)
     if column.type_name == "time" and _MILLISECONDS.fullmatch(text):

@@ -50,6 +50,8 @@ class Column:
     """The database works it out from the row's other columns, and it cannot be written."""
     type_name: str = ""
     """As the engine gives it, in lower case."""
+    json_text: bool = False
+    """Text that a constraint holds to JSON, as Django declares it on SQLite."""
 
     @classmethod
     def declared(

@@ -83,6 +83,8 @@ def _table(connection: sqlite3.Connection, name: str, without_rowid: bool, defin
         serial = key == (column,) and declared.upper() == "INTEGER" and not without_rowid
         reused = serial and "AUTOINCREMENT" not in definition.upper()
         columns[column] = Column.declared(column, declared, bool(not_null), default, serial=serial, reused=reused)
+        if f"JSON_VALID({quote(column)})" in definition:
+            columns[column] = replace(columns[column], json_text=True)
         if hidden:
             columns[column] = replace(columns[column], computed=True, required=False)
     if not key:
