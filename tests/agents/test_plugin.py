@@ -97,7 +97,12 @@ def test_a_gate_runs_in_a_test_class(run_pytest, tmp_path):
     [
         ("tb.gate(respond, tasks)", 2),
         ("test_twice = tb.gate(respond, tasks); test_twice = tb.gate(respond, tasks[0])", 2),
+        ("test_each = [tb.gate(respond, task) for task in tasks]", 2),
+        ("test_each = {'all': tb.gate(respond, tasks)}", 2),
+        ("class Notes: test_it = tb.gate(respond, tasks)", 2),
+        ("class TestNotes: test_it = tb.gate(respond, tasks); __init__ = lambda self: None", 2),
         ("def test_inside(): assert tb.gate(respond, tasks)", 1),
+        ("def test_inside(kept=[]): kept.append(tb.gate(respond, tasks))", 1),
     ],
 )
 def test_a_gate_that_would_never_run_is_a_failure(run_pytest, tmp_path, code, status):
@@ -127,3 +132,45 @@ def test_the_gates_of_a_skipped_module_fail_no_other_test(run_pytest, tmp_path):
     (tmp_path / "test_other.py").write_text("import gc\ndef test_other(): gc.collect()")
 
     assert "1 passed, 1 skipped" in run_pytest()
+
+
+def test_a_gate_in_a_list_fails_the_session_under_xdist(run_pytest, tmp_path):
+    (tmp_path / "test_gates.py").write_text(GATES + "test_each = [tb.gate(respond, tasks)]")
+
+    assert "this gate never runs" in run_pytest("-p", "xdist", "-n", 1, "-k", "strict and steady", code=1)
+
+
+def test_a_gate_in_conftest_is_refused(run_pytest, tmp_path):
+    (tmp_path / "conftest.py").write_text(GATES)
+    (tmp_path / "test_plain.py").write_text("def test_plain(): pass")
+
+    assert "this gate never runs" in run_pytest("test_plain.py", code=2)
+
+
+def test_a_helpers_gate_must_be_imported_by_some_test_module(run_pytest, tmp_path):
+    (tmp_path / "helper.py").write_text(GATES)
+    (tmp_path / "test_one.py").write_text("from helper import test_strict")
+
+    assert "this gate never runs" in run_pytest("--collect-only", code=2)
+    (tmp_path / "test_two.py").write_text("from helper import lenient")
+    assert "4 tests collected" in run_pytest("--collect-only")
+    assert "2 tests collected" in run_pytest("--collect-only", "test_one.py")
+
+
+def test_choosing_one_test_is_no_fault_of_the_gates_beside_it(run_pytest, tmp_path):
+    classes = "class Base: test_it = tb.gate(respond, tasks)\nclass TestOuter:\n  class TestInner(Base): pass"
+    (tmp_path / "test_gates.py").write_text(GATES + classes)
+
+    assert "2 tests collected" in run_pytest("--collect-only", "test_gates.py::lenient")
+
+
+def test_the_results_of_a_session_that_stopped_early_pass_no_floor(gates, run_pytest, tb):
+    run_pytest("-x", "--tb-results=kept.jsonl", code=1)
+
+    assert "lacks 8 planned trials" in tb("agg", "kept.jsonl", "--fail-under", "0.5", code=1).stderr
+
+
+def test_a_second_copy_of_a_test_module_is_no_fault(gates, run_pytest, tmp_path):
+    (tmp_path / "test_again.py").write_text("import runpy\ntasks = runpy.run_path('test_gates.py')['tasks']")
+
+    assert "4 tests collected" in run_pytest("--collect-only")

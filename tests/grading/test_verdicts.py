@@ -41,9 +41,9 @@ def test_how_a_test_ends_decides_the_verdict(grade, body, passed, reward):
     assert not graded.result.is_system_error
 
 
-def test_a_reward_of_zero_passes_with_one_warning(grade, caplog):
-    assert [grade(one_liner("return 0")).result.result for _ in range(2)] == [True, True]
-    assert caplog.text.count("returned 0") == 1
+def test_a_reward_of_zero_keeps_upstreams_result_and_says_why_it_failed(grade):
+    result = grade(one_liner("return 0")).result
+    assert (result.result, result.reward, result.tb) == (True, 0, "The test returned 0.\n")
 
 
 @pytest.mark.parametrize(

@@ -32,14 +32,18 @@ def pairs(baseline: Tally, candidate: Tally, lift: float) -> list[Pair]:
             continue
         row = Pair(uid=uid, baseline=_side(old, baseline), candidate=_side(new, candidate))
         if row.baseline.ci and row.candidate.ci:
-            shapes = beta_post_params(new.passed, new.graded), beta_post_params(old.passed, old.graded)
+            shapes = (
+                beta_post_params(new.upstream_passed, new.graded),
+                beta_post_params(old.upstream_passed, old.graded),
+            )
             row.p_better, row.p_lift = prob_exceeds(*shapes), prob_exceeds(*shapes, lift)
         rows.append(row)
     return rows
 
 
 def _side(task: Counts, run: Tally) -> Side:
-    side = Side(runs=task.trials, passed=task.passed, failed=task.failed, error=task.trials - task.graded)
+    passed = task.upstream_passed
+    side = Side(runs=task.trials, passed=passed, failed=task.graded - passed, error=task.trials - task.graded)
     if task.graded and not run.until_fail:
-        side.success, side.ci = task.passed / task.trials, cred_int(task.passed, task.graded)
+        side.success, side.ci = passed / task.trials, cred_int(passed, task.graded)
     return side

@@ -103,6 +103,10 @@ def check_regression(baseline: Tally, candidate: Tally, *, max_drop: float = 0.0
         gate.reasons = [*gaps, "Finish or rerun those trials, or give --allow-missing to judge the rest."]
     else:
         gate.reasons += gaps
+    for role, run in (("baseline", baseline), ("candidate", candidate)):
+        if run.doubled:
+            gate.verdict = "undecided"
+            gate.reasons = [f"The {role} repeats {count(run.doubled, 'trial')}. Give each trial once."]
     return gate
 
 
@@ -110,6 +114,8 @@ def _gaps(role: str, run: Tally) -> list[str]:
     if not run.trials:
         return [f"The {role} holds no trials."]
     gaps = [f"The {role} lacks {count(run.missing, 'planned trial')}."] if run.missing else []
+    if run.doubt:
+        gaps.append(f"The {role} {run.doubt}.")
     if (unjudged := run.trials - run.graded) > _MOST_UNJUDGED * run.trials:
         gaps.append(f"The {role} has no verdict for {unjudged:,} of {count(run.trials, 'trial')}.")
     return gaps

@@ -113,6 +113,7 @@ class TrialCounts(Record):
     failed: int
     errored: int
     ungraded: int
+    returned_zero: int
     scripted: int
     until_fail: int | None
     errors_by_party: dict[str, int]
@@ -172,12 +173,12 @@ def task_rows(tasks: Tasks) -> list[TaskRow]:
 
 def _task_row(uid: str, task: TaskSummary) -> TaskRow:
     tally = task.tally
-    n, c = tally.trials, tally.passed
+    n, c = tally.trials, tally.upstream_passed
     spreads = {
         name: Spread(avg_val=each.total / n, min_val=each.least, max_val=each.most, count=n)
         for name, each in task.measures.items()
     }
-    row = TaskRow(uid=uid, runs=n, passed=c, failed=tally.failed, error=n - tally.graded, **spreads)
+    row = TaskRow(uid=uid, runs=n, passed=c, failed=tally.graded - c, error=n - tally.graded, **spreads)
     row.cost_usd = task.ledger.total.usd
     failures = task.causes.summary()
     row.silent_failures, row.main_cause = failures.silent, next((each.cause for each in failures.causes), None)
@@ -211,9 +212,9 @@ def metrics_of(tasks: Tasks, ks: Sequence[int] = (), planned: int | None = None,
         keys = ("mean_pass", "unbiased_pass_at_k", "pass_power_k", "success_pct", "in_goldilocks_zone")
         metrics.withheld = dict.fromkeys(keys, STOPPED_EARLY)
     elif tasks:
-        metrics.mean_pass = tally.passed / tally.trials
-        metrics.mean_pass_ci_low, metrics.mean_pass_ci_high = cred_int(tally.passed, tally.trials)
-        n, passes = metrics.runs_per_test, [task.passed for task in tally.tasks.values()]
+        metrics.mean_pass = tally.upstream_passed / tally.trials
+        metrics.mean_pass_ci_low, metrics.mean_pass_ci_high = cred_int(tally.upstream_passed, tally.trials)
+        n, passes = metrics.runs_per_test, [task.upstream_passed for task in tally.tasks.values()]
         their_ks = [k for k in ks or STANDARD_KS if k <= n]
         metrics.unbiased_pass_at_k = [(k, fmean(any_of_k(n, c, k) for c in passes)) for k in their_ks]
         metrics.pass_power_k = [(k, fmean((c / n) ** k for c in passes)) for k in their_ks]

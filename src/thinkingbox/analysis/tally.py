@@ -38,6 +38,12 @@ class Counts:
     failed: int = 0
     errored: int = 0
     ungraded: int = 0
+    returned_zero: int = 0
+    """Failures that upstream's keys count as passes."""
+
+    @property
+    def upstream_passed(self) -> int:
+        return self.passed + self.returned_zero
 
     @property
     def graded(self) -> int:
@@ -53,6 +59,7 @@ class Counts:
                 self.passed += 1
             case "fail":
                 self.failed += 1
+                self.returned_zero += trial.returned_zero
             case "error":
                 self.errored += 1
             case "ungraded":
@@ -110,6 +117,10 @@ class Tally(Counts):
     """Trials whose agent was a script."""
     until_fail: int | None = None
     """The planned repetitions, if tasks stopped at their first failure."""
+    doubled: int = 0
+    """Records that repeat an earlier one's trial."""
+    doubt: str | None = None
+    """Why a run with no known plan may be unfinished, worded to follow its name."""
 
     def add(self, trial: Trial) -> None:
         self._count(trial)
@@ -131,6 +142,7 @@ class Tally(Counts):
             whole.failed += part.failed
             whole.errored += part.errored
             whole.ungraded += part.ungraded
+            whole.returned_zero += part.returned_zero
             whole.scripted += part.scripted
             whole.tasks.update(part.tasks)
             whole.errors_by_party.update(part.errors_by_party)

@@ -21,16 +21,17 @@ def gate(
     """
     import pytest
 
-    from thinkingbox.pytest_plugin import TRIALS, expect_collection
+    from thinkingbox.pytest_plugin import TRIALS, Made
 
     __tracebackhide__ = True
     check_arguments(agent, repeat, options)
     check_threshold(threshold)
-    tasks = listed(tasks)
+    tasks, made = listed(tasks), Made(sys._getframe(1), int(repeat))
 
     @pytest.mark.parametrize("task", tasks, ids=lambda task: task.uid)
     def test(pytestconfig: object, request: pytest.FixtureRequest, task: Task) -> None:
         # In a test class, the first parameter is given the instance instead of its fixture.
+        made.is_found = True
         given = request.config.getoption
         try:
             results = evaluate(
@@ -47,6 +48,5 @@ def gate(
     # Collected under any name: a gate that silently never ran would be worse than none.
     vars(test)["__test__"] = True
     vars(test)["tasks"] = tasks
-    caller = sys._getframe(1)
-    expect_collection(test, f"{caller.f_code.co_filename}:{caller.f_lineno}")
+    made.attach(test)
     return test

@@ -69,7 +69,7 @@ def score_line(tally: Tally) -> str:
     k = min((task.trials for task in tally.tasks.values()), default=0)
     if k > 1 and (every := tally.pass_all_k(k)) is not None:
         line += f"; pass^{k} {every:.0%} over {count(len(tally.tasks), 'task')}"
-    return f"{line}."
+    return f"{line}." + (" The agent was a script, not a model." if tally.scripted else "")
 
 
 def _reason(trial: Trial) -> str:

@@ -1,5 +1,6 @@
 """The trials of a whole pytest session. Under xdist they travel in test reports, and only the controller writes."""
 
+import uuid
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,7 +9,7 @@ from thinkingbox.analysis.tally import Tally
 from thinkingbox.api.results import score_line
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import InputError
-from thinkingbox.core.trial import Trial
+from thinkingbox.core.trial import RunPlan, Trial
 from thinkingbox.results.journal import Journal, is_yaml
 
 
@@ -19,11 +20,13 @@ class SessionResults:
             raise InputError(f"{path}: give the file the suffix .jsonl.")
         self._files = ExitStack()
         self._journal = self._files.enter_context(Journal(path)) if path else None
+        self._id = uuid.uuid4().hex
         self._tally = Tally()
         self._owners: dict[str, str] = {}
         self._notes: list[str] = []
 
-    def add(self, test: str, records: Iterable[str]) -> None:
+    def add(self, test: str, records: Iterable[str], planned: int) -> None:
+        """`planned` counts the trials of every gate that the session is to run."""
         journal = self._journal
         if journal and not journal.has_begun:
             if aside := journal.move_aside():
@@ -31,6 +34,7 @@ class SessionResults:
             journal.begin()
         for record in records:
             trial = Trial.model_validate(jsonio.loads(record))
+            trial.thinkingbox.plan = RunPlan(id=self._id, trials=max(planned, 1))
             # One task in two gates is two measurements, perhaps of two agents.
             if self._owners.setdefault(trial.uid, test) != test:
                 trial.uid = test

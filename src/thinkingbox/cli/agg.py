@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from thinkingbox.analysis.coverage import Coverage
 from thinkingbox.analysis.figures import PASS_RATE, Figure
 from thinkingbox.analysis.floor import Floor, check_floor, worst
 from thinkingbox.analysis.groups import GROUPINGS, split
@@ -73,8 +74,9 @@ def command(
     """Summarise a result file: ours, upstream's, τ-bench's or τ²-bench's. RESULTS defaults to standard input."""
     if allow_missing and not floors:
         raise click.UsageError("--allow-missing belongs to the gate. Add --fail-under.")
-    planned = planned_trials(source)
-    tasks = summarise(read_trials(source))
+    coverage = Coverage(planned_trials(source))
+    tasks = summarise(coverage.watching(read_trials(source)))
+    tally, planned = coverage.applied(tally_of(tasks)), coverage.planned
     rows, metrics = task_rows(tasks), metrics_of(tasks, ks, planned)
     shared_ks = [k for k, _ in metrics.pass_all_k]
     groups = {uid: task.groups for uid, task in tasks.items()}
@@ -85,7 +87,6 @@ def command(
         }
         for by in (*groupings, *(["dataset"] if suffixes else []))
     }
-    tally = tally_of(tasks, planned)
     checks = [check_floor(tally, figure, floor, allow_missing=allow_missing) for figure, floor in floors]
     verdict = worst([check.verdict for check in checks])
     trials = account("Trials", metrics.trials)
@@ -105,7 +106,9 @@ def command(
         cases = [output.Case(f"{c.figure} >= {c.floor:g}", JUNIT_STATUS[c.verdict], c.reason) for c in checks]
         suite = "tb agg (scripted agent)" if tally.scripted else "tb agg"
         output.print_junit(
-            suite, cases or agg_view.task_cases(rows), trials + metrics.failures.lines() + metrics.cost.lines()
+            suite,
+            cases or list(agg_view.task_cases(rows, tally)),
+            trials + metrics.failures.lines() + metrics.cost.lines(),
         )
     elif not tasks:
         output.print_text([["No test results to display."], trials if planned else [], _gate_lines(checks)])

@@ -7,6 +7,7 @@ from thinkingbox.analysis.causes import Failures
 from thinkingbox.analysis.cost import Cost
 from thinkingbox.analysis.figures import Estimate
 from thinkingbox.analysis.summary import Metrics, Spread, TaskRow, Tasks
+from thinkingbox.analysis.tally import Tally
 from thinkingbox.cli.output import Block, Case, Table
 from thinkingbox.core.text import count
 
@@ -169,14 +170,17 @@ def _cost_figures(cost: Cost) -> Iterator[tuple[str, float | None, str | None]]:
         yield from ((f"{role} {name}", value, "unknown" if value is None else None) for name, value in spend)
 
 
-def task_cases(rows: Sequence[TaskRow]) -> list[Case]:
-    """A task passes only if every trial did."""
-    return [
-        Case(
+def task_cases(rows: Sequence[TaskRow], run: Tally) -> Iterator[Case]:
+    """A task passes only if every trial did. Trials that are not there are an error of their own."""
+    for row in rows:
+        task = run.tasks[row.uid]
+        yield Case(
             row.uid,
-            "failure" if row.failed else "error" if row.error else "passed",
-            f"{row.passed} of {row.runs} passed, {row.failed} failed, {row.error} had no verdict."
+            "failure" if task.failed else "error" if row.error else "passed",
+            f"{task.passed} of {row.runs} passed, {task.failed} failed, {row.error} had no verdict."
             + (f" Main cause: {row.main_cause}" if row.main_cause else ""),
         )
-        for row in rows
-    ]
+    if run.missing:
+        yield Case("the whole run", "error", f"The run lacks {count(run.missing, 'planned trial')}.")
+    elif run.doubt or not run.trials:
+        yield Case("the whole run", "error", f"The run {run.doubt or 'holds no trials'}.")

@@ -32,6 +32,11 @@ def account(label: str, trials: TrialCounts) -> list[str]:
         lines.append(
             f"  Scripted agent in {count(trials.scripted, 'trial')}: these results say nothing about any model."
         )
+    if trials.returned_zero:
+        lines.append(
+            f"  The test returned 0 in {count(trials.returned_zero, 'trial')}. That fails here and in gates, "
+            "and passes in upstream's rows and lines."
+        )
     if trials.missing:
         lines.append(f"  The run is unfinished: it lacks {count(trials.missing, 'planned trial')}.")
     if trials.until_fail:

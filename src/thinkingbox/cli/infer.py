@@ -176,7 +176,7 @@ def command(
         click.echo("\n".join([*pilot.lines(), "To run the rest and keep the pilot, replace --estimate with --resume."]))
     elif summary.retryable:
         log.info("Trying again may mend %s. %s", count(summary.retryable, "error"), _HOW_TO_RESUME)
-    if batch.tally.errored and not (batch.tally.graded or batch.tally.ungraded):
+    if batch.tally.errored and not (batch.tally.graded or (no_test and batch.tally.ungraded)):
         raise ThinkingBoxError(f"No trial was graded. To see why, run: tb pp {output} --line 1")
 
 

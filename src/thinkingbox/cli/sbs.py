@@ -6,6 +6,7 @@ import sys
 import click
 
 from thinkingbox.analysis.comparison import pairs
+from thinkingbox.analysis.coverage import Coverage
 from thinkingbox.analysis.gate import check_regression
 from thinkingbox.analysis.summary import TrialCounts
 from thinkingbox.analysis.tally import Tally
@@ -85,7 +86,7 @@ def command(
 
 
 def _read(source: str) -> Tally:
-    tally = Tally(planned=planned_trials(source))
-    for trial in read_trials(source):
+    tally, coverage = Tally(), Coverage(planned_trials(source))
+    for trial in coverage.watching(read_trials(source)):
         tally.add(trial)
-    return tally
+    return coverage.applied(tally)

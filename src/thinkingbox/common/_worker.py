@@ -45,7 +45,7 @@ class TBWorker:
     async def work(self, work: Task) -> WorkResult:
         """The agent and the user are made and asked in the caller's own task."""
         trial = await Attempts(self._sandbox(), self._options).run(work, work.metadata.get("repetition", 0))
-        return WorkResult(trial, trial.is_system_error, trial.outcome == "pass")
+        return WorkResult(trial, trial.is_system_error, trial.outcome == "pass" or trial.returned_zero)
 
     def _sandbox(self) -> Sandbox:
         if self.config.mcp_proxy is None:

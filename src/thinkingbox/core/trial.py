@@ -84,6 +84,13 @@ class Spend(Record):
         return Spend(**counts, usd=None if self.usd is None or other.usd is None else self.usd + other.usd)
 
 
+class RunPlan(Record):
+    """What a trial's run set out to do."""
+
+    id: str
+    trials: int = Field(ge=1)
+
+
 class Details(Record):
     """What we record beyond upstream. Keys from a later format are kept as they are."""
 
@@ -99,6 +106,7 @@ class Details(Record):
     """The agent was a script, so the trial says nothing about any model."""
     until_fail: int | None = None
     """The planned repetitions, when the run stopped each task at its first failure."""
+    plan: RunPlan | None = None
     search_engine: str | None = None
     flags: list[str] = Field(default_factory=list)
     """Things worth knowing that are not errors, such as a reply cut short or an odd simulated user."""
@@ -138,7 +146,12 @@ class Trial(Record):
             return "error"
         if self.test_result is None:
             return "ungraded"
-        return "pass" if self.test_result.result else "fail"
+        return "pass" if self.test_result.result and self.test_result.reward else "fail"
+
+    @property
+    def returned_zero(self) -> bool:
+        """A failure, which upstream's keys count as a pass with no reward."""
+        return self.outcome == "fail" and self.test_result is not None and self.test_result.result
 
     @property
     def can_be_graded_again(self) -> bool:

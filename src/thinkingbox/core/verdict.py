@@ -69,7 +69,7 @@ class TestResult(Record):
                 for each in decisions
                 if isinstance(each, dict)
             ]
-        if not self.result:
+        if not self.result or (self.tb and not self.reward):
             lines += [self.tb.rstrip("\n"), f"Line content ({self.lineno}):", self.line_content]
         return [("test::result", "\n".join(lines))]
 

@@ -139,6 +139,8 @@ class Execution:
             reward = -1
         if not 0 <= reward <= 1:
             raise InvalidTest(f"The test returned {describe(value, 80)}. Return nothing, or a reward from 0 to 1.")
+        if not reward:
+            return {"result": True, "reward": 0.0, "tb": "The test returned 0.\n", "lineno": self._lineno}
         return {"result": True, "reward": reward}
 
     def _raised(self, error: BaseException, broken_by: str = "") -> Json:

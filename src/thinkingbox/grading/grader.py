@@ -5,7 +5,6 @@ This side keeps the judge model, its keys and the trial's tools, and decides who
 
 import asyncio
 import contextlib
-import logging
 import os
 import re
 import signal
@@ -28,8 +27,6 @@ from thinkingbox.grading.script import Script, precompile
 from thinkingbox.net.masking import protect_environment
 from thinkingbox.processes.child import Child, describe_exit
 from thinkingbox.processes.launcher import Launcher
-
-log = logging.getLogger(__name__)
 
 _TIMEOUT_SIGNAL = signal.SIGUSR2
 _START_SECONDS = 60.0
@@ -56,7 +53,6 @@ class Grader:
         self._replaced_prompts = None if self._prompts == JudgePrompts() else self._prompts.model_dump()
         self._in_process = in_process
         self._memory_mb = memory_mb
-        self._warned: set[str] = set()
         # Tests inherit the environment, so they can also print the keys of providers that this run does not use.
         protect_environment(os.environ)
         self._env = {name: value for name, value in os.environ.items() if name != "PYTHONOPTIMIZE"}
@@ -92,9 +88,6 @@ class Grader:
             if relay.failure and failure.message not in result.tb:
                 result.tb += f"The test has no verdict: {failure.message}\n"
             result.tb = result.tb or failure.message + "\n"
-        elif result.result and not result.reward and task.uid not in self._warned:
-            self._warned.add(task.uid)
-            log.warning("%s returned 0, which is a pass with no reward. To fail, assert or return False.", task.uid)
         return Grade(result=result, failure=failure, judge_usage=relay.usage, judge_replies=relay.replies)
 
     async def _run(self, task: Task, context: TestContext, relay: Relay) -> Json:

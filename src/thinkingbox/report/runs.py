@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from thinkingbox.analysis.causes import Causes
 from thinkingbox.analysis.cost import Ledger
+from thinkingbox.analysis.coverage import Coverage
 from thinkingbox.analysis.figures import PASS_RATE, Estimate, Figure, default_ks, estimate
 from thinkingbox.analysis.summary import TaskSummary, tally_of
 from thinkingbox.core.errors import InputError
@@ -30,10 +31,11 @@ class Run:
         self.name = name
         self._tasks: dict[str, TaskSummary] = defaultdict(TaskSummary)
         self._cells: dict[str, list[tuple[int, _Cell]]] = defaultdict(list)
-        models = set()
+        models, coverage = set(), Coverage(planned_trials(source))
         for line, stored in read_numbered(source):
             trial = masked(stored)
             diagnosis = self._tasks[trial.uid].add(trial)
+            coverage.add(trial)
             models.add(trial.thinkingbox.model)
             item = store.add(trial_view(trial, diagnosis, store))
             repetition = trial.metadata.get("repetition")
@@ -42,7 +44,7 @@ class Run:
         if not self._tasks:
             raise InputError(f"{name_of(source)} holds no trials. Give a file written by `tb infer`.")
         self.models = sorted(filter(None, models))
-        self.tally = tally_of(self._tasks, planned_trials(source))
+        self.tally = coverage.applied(tally_of(self._tasks))
         self.failures = Causes.merged(task.causes for task in self._tasks.values()).summary()
         ledger = Ledger.merged(task.ledger for task in self._tasks.values())
         self.cost = ledger.cost(self.tally, finished=not self.tally.missing)

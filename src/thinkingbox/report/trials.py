@@ -85,7 +85,7 @@ def _outputs(trial: Trial) -> Iterator[tuple[str, str]]:
     elif isinstance(error, dict):
         yield "Error", str(error.get("message") or error.get("type") or "")
     if result:
-        if not result.result:
+        if trial.outcome != "pass":
             yield "What the test said", result.tb or result.line_content
         yield "What the test printed", result.prints
     yield "What the judge said", "\n\n".join(details.judge_replies)

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 import time
+import uuid
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 from thinkingbox.analysis.tally import Tally
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.text import count
-from thinkingbox.core.trial import Trial
+from thinkingbox.core.trial import RunPlan, Trial
 from thinkingbox.core.wording import worded
 from thinkingbox.results.journal import Journal, left_in
 from thinkingbox.run.attempts import Attempts
@@ -45,6 +46,7 @@ class Batch:
         self.in_flight = 0
         self.discards = Discards()
         self._journal = journal
+        self._id: str | None = None
         self._size = size
         self._patience = patience
         self._progressed = time.monotonic()
@@ -81,14 +83,24 @@ class Batch:
             self.discards.recall(source)
 
         def kept() -> Iterator[tuple[int, Trial]]:
-            for slot, trial in resumption.adopt(earlier(), self._journal.hold, self.discards.add):
+            for slot, trial in resumption.adopt(earlier(), self._hold, self.discards.add):
                 trial.thinkingbox.until_fail = self.attempts.options.until_fail
                 self._count(slot, trial, fresh=False)
-                yield slot, trial
+                yield slot, self._stamped(trial)
 
         self._journal.begin(kept())
         done, ungraded = len(self.plan.finished), len(self.plan.ungraded)
         log.info("Resuming: %d finished, %d to grade, %d to run.", done, ungraded, len(self.plan) - done - ungraded)
+
+    def _stamped(self, trial: Trial) -> Trial:
+        """Each record carries the plan, since a result file travels without its metadata. Resuming keeps the id."""
+        details = trial.thinkingbox
+        self._id = self._id or (details.plan.id if details.plan else uuid.uuid4().hex)
+        details.plan = RunPlan(id=self._id, trials=len(self.plan))
+        return trial
+
+    def _hold(self, trial: Trial) -> None:
+        self._journal.hold(self._stamped(trial))
 
     def _set_aside(self) -> None:
         if aside := self._journal.move_aside():
@@ -133,9 +145,9 @@ class Batch:
                 return
             self.in_flight += 1
             trial = await self._regraded(slot) if slot in self.plan.ungraded else None
-            trial = trial or await self.attempts.run(task, repetition, self._journal.hold)
+            trial = trial or await self.attempts.run(task, repetition, self._hold)
             self.in_flight -= 1
-            self._journal.append(slot, trial)
+            self._journal.append(slot, self._stamped(trial))
             self.plan.ungraded.pop(slot, None)
             self._progressed = time.monotonic()
             self._count(slot, trial, fresh=True)

@@ -96,6 +96,9 @@ async def _run_check(
         if isinstance(returned, Iterator | AsyncIterator | Awaitable):
             problem = f"The check {name} gave a {type(returned).__name__}, which nothing runs."
             raise Fault("test", f"{problem} Use `assert` or `return all(...)`, and no `yield`.", retryable=False)
+        if inspect.isroutine(returned) or (isinstance(returned, tuple | list) and any(v is False for v in returned)):
+            problem = f"The check {name} returned a {type(returned).__name__}, which is true whatever happened."
+            raise Fault("test", f"{problem} Use `assert`, or return one value.", retryable=False)
         return None if returned is None or returned else _failed(f"The check {name} returned {returned!r}.\n", name)
 
     if "world" in wanted:

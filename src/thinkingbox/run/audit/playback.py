@@ -54,7 +54,7 @@ class Run:
         trial = await self.episode.grade()
         if failure := trial.thinkingbox.failure:
             return "open" if failure.party == "judge" else "crash"
-        if trial.test_result is None or trial.test_result.result:
+        if trial.test_result is None or trial.outcome == "pass":
             return "pass"
         return "open" if _READS_WORDS.search(trial.test_result.line_content) else "fail"
 
