@@ -155,6 +155,16 @@ def test_tests_see_the_password_and_results_do_not(tmp_path, monkeypatch, tb):
     assert "password masked" in tb("run-test", "-r", "results.jsonl", "--update", code=1).stderr
 
 
+def test_a_masked_conversation_with_no_verdict_is_run_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    expect = api.Expect(changes=[api.insert("notes", body=PASSWORD)], checks=[keeps_quiet])
+    task, path = api.world_task(notes, "Hush.", expect=expect), tmp_path / "results.jsonl"
+    api.evaluate(blurts, task, output=path)
+    save(path, [json.loads(path.read_text()) | {"test_result": None}])
+
+    assert api.evaluate(blurts, task, output=path, resume=True).failed == 1
+
+
 def test_a_password_that_is_one_of_a_records_own_words_leaves_it_readable(tmp_path, monkeypatch):
     monkeypatch.setenv("PGPASSWORD", "assistant")
     task = api.world_task(notes, "Hello.", uid="assistant", expect=api.Expect(refusal=True))

@@ -41,7 +41,10 @@ def test_resuming_matches_by_task_and_repetition_whatever_happened_to_the_file(p
     assert "cut short" in project.infer("-r", 3, *how).stderr
 
     assert keys(project.records()) == [(name, n) for name in "ab" for n in range(3)]
-    assert [project.records()[at] for at in (0, 3)] == [json.loads(a0), json.loads(b0)]
+    kept = [json.loads(a0), json.loads(b0)]
+    for record in kept:
+        record["thinkingbox"]["plan"]["trials"] = 6
+    assert [project.records()[at] for at in (0, 3)] == kept
     assert conversations(project) == 4 + 4
 
 

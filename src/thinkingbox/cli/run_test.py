@@ -83,7 +83,7 @@ def command(
             run(_regrade(sandbox, regrading, resultfile, file, encode, verbose=verbose))
     if output and trials > 1:
         _copy_metadata(resultfile, destination.path)
-    kept = f" Left {regrading.without_state:,} with no exact state unchanged." if regrading.without_state else ""
+    kept = f" Left {regrading.without_state:,} with no state unchanged." if regrading.without_state else ""
     log.info("Regraded %s; %d changed outcome.%s", count(regrading.regraded, "trial"), regrading.changed, kept)
     if broken := regrading.test_errors:
         message = "The test broke on %s, leaving no verdict. Mend it and grade again. %s"

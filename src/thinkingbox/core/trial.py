@@ -154,9 +154,12 @@ class Trial(Record):
         return self.outcome == "fail" and self.test_result is not None and self.test_result.result
 
     @property
+    def is_altered(self) -> bool:
+        return not {MASKED, SHORTENED}.isdisjoint(self.thinkingbox.flags)
+
+    @property
     def can_be_graded_again(self) -> bool:
-        is_exact = {MASKED, SHORTENED}.isdisjoint(self.thinkingbox.flags)
-        return is_exact and not self.is_system_error and bool(self.test_context or self.thinkingbox.context)
+        return not (self.is_altered or self.is_system_error) and bool(self.test_context or self.thinkingbox.context)
 
     def spend(self, role: Role) -> Spend:
         """Other programs' records have tokens at most, so their cost is unknown."""

@@ -37,6 +37,10 @@ class Regrading:
             await asyncio.gather(*window, return_exceptions=True)
 
     async def _regrade(self, trial: Trial) -> Trial:
+        if trial.is_altered and not trial.is_system_error:
+            problem = f"{trial.uid} was stored with a password masked or a text shortened. Run it again."
+            self.outages.append(Failure(party="harness", message=problem, retryable=False))
+            return trial
         if not trial.can_be_graded_again:
             self.without_state += 1
             return trial
