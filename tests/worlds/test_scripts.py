@@ -123,6 +123,13 @@ def test_a_script_that_only_postgresql_reads_gets_a_private_server():
     assert not built.quick
 
 
+def test_an_old_dump_may_claim_the_built_in_language():
+    programs()
+    language = "CREATE OR REPLACE PROCEDURAL LANGUAGE plpgsql; ALTER PROCEDURAL LANGUAGE plpgsql OWNER TO postgres"
+
+    assert query(World(schema=f"{language}; CREATE TABLE t AS SELECT 1"), "TABLE t") == [(1,)]
+
+
 def test_the_engine_that_read_further_explains_first():
     programs()
     with pytest.raises(ThinkingBoxError, match=r"world: line 2 .*\nThat was on PostgreSQL. On SQLite: line 1"):

@@ -195,7 +195,7 @@ class BuildingScript(Script):
                 raise
         except errors.InsufficientPrivilege as error:
             # All that the script made is its own, so these are about what the server or an extension made.
-            if not statement.starts("COMMENT|GRANT|REVOKE|ALTER SCHEMA PUBLIC OWNER"):
+            if not statement.starts("COMMENT|GRANT|REVOKE|ALTER (SCHEMA PUBLIC|(PROCEDURAL )?LANGUAGE [^ ]+) OWNER"):
                 problem = translated(error, self.connection)
                 raise SqlError(f"{problem}. A script has no rights beyond its own database") from None
 
