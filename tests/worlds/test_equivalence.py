@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from thinkingbox.worlds import sqlite
 from thinkingbox.worlds.changes import Ignored
-from thinkingbox.worlds.compare import Expected, compare
+from thinkingbox.worlds.compare import Actual, Expected, compare
+from thinkingbox.worlds.items import FreeKeys
 from thinkingbox.worlds.matchers import Matcher
 from thinkingbox.worlds.session import Session
 from thinkingbox.worlds.world import World
@@ -127,6 +128,13 @@ def write(session, state, dice):
     return session.changes(Ignored())[0]
 
 
+def differences(schema, due, made):
+    keys = {
+        (t.name, n) for t in schema.values() for n, column in t.columns.items() if column.generated and n not in t.links
+    }
+    return compare(schema, Expected(due, FreeKeys(keys)), Actual(made))
+
+
 @pytest.fixture(params=["memory", "file", "postgres"])
 def session(request, monkeypatch):
     url = request.getfixturevalue("postgres") if request.param == "postgres" else None
@@ -154,7 +162,7 @@ def test_the_diff_is_empty_exactly_when_the_states_are_equal(session):
     def check(data, dice):
         due = data.draw(edited(SEED, dice.randint(0, 8)))
         made = data.draw(edited(due, dice.choice([0, 1, 1, 2])))
-        found = compare(session.schema, Expected(write(session, due, dice)), write(session, made, dice))
+        found = differences(session.schema, write(session, due, dice), write(session, made, dice))
         verdicts[not found] += 1
         assert (not found) == are_equal(due, made)
 
@@ -188,4 +196,4 @@ def test_look_alike_rows_with_matchers_agree_with_trying_every_pairing(data, siz
         for to in itertools.permutations(range(size))
     )
 
-    assert (not compare(GRAPH.image().schema, Expected(due), changes(made_links, tags))) == possible
+    assert (not differences(GRAPH.image().schema, due, changes(made_links, tags))) == possible

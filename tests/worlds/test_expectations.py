@@ -6,11 +6,7 @@ from tests.worlds.conftest import differences, effects, play
 from thinkingbox import Expect, World, insert, update, world_task
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.messages import ParallelToolCall, ToolCall, ToolResponse
-from thinkingbox.worlds import Session, anything, contains, nonempty, one_of, regex
-from thinkingbox.worlds.changes import Ignored
-from thinkingbox.worlds.real_time import clock_reads
-from thinkingbox.worlds.sql_words import words_of
-from thinkingbox.worlds.stated import Stated
+from thinkingbox.worlds import anything, contains, nonempty, one_of, regex
 
 SCHEMA = """
 CREATE TABLE users (id SERIAL PRIMARY KEY, name TEXT, note TEXT, prefs JSON);
@@ -74,7 +70,6 @@ def ordered(buyer, item, key="(SELECT max(id) FROM orders)", table="lines"):
     [
         (Expect(changes=update("users", {"id": 1}, note=nonempty())), "does nothing would pass.*`match`"),
         (Expect(sql="UPDATE users SET note = 'x'", match={"users.note": anything()}), "does nothing would pass"),
-        (Expect(sql=ordered("Al", "x", table="parcels")), 'links={"parcels.order_id": "orders"}'),
         (Expect(sql=ordered("Al", "x"), ignore="orders.id"), "Take it out of `ignore`"),
         (Expect(changes=insert("users", prefs={"a": [nonempty()]})), "nonempty is inside another value"),
         (Expect(changes=insert("users", prefs=one_of({"a": nonempty()}))), "nonempty is inside another value"),
@@ -134,25 +129,23 @@ async def test_a_key_that_a_tool_makes_up_is_renamed_unless_it_is_another_tables
     ("sql", "is_kept"),
     [
         ("insert or replace into main.\"T\" (v, [ID]) values (lower('a,b'), 2)", True),
-        ("INSERT INTO t SELECT id + 1, v FROM t", True),
+        ("INSERT INTO t SELECT id + 1, v FROM t", False),
         ("WITH n(i) AS (VALUES (2)) INSERT INTO t (id) SELECT * FROM n", True),
         ("UPDATE OR IGNORE t SET v = coalesce(v, 1), id = 2", True),
         ("INSERT INTO t VALUES (NULL, 2)", False),
-        ("INSERT INTO t VALUES ((SELECT max(id) + 1 FROM t), 2)", False),
+        ("INSERT INTO t VALUES ((SELECT max(id) + 1 FROM t), 5)", False),
         ("INSERT INTO t DEFAULT VALUES; UPDATE t SET v = 2 WHERE id = 2", False),
         ("INSERT INTO t (v) VALUES ('INSERT INTO t VALUES (2, 2)') -- UPDATE t SET id = 2", False),
         ("INSERT INTO t VALUES (1, 5), (NULL, 2) ON CONFLICT (id) DO UPDATE SET v = 5", False),
     ],
 )
-def test_a_stated_key_is_found_however_the_statement_is_written(sql, is_kept):
-    with Session.scratch(
-        World(schema="CREATE TABLE t (id INTEGER PRIMARY KEY, v)", seed={"t": [{"id": 1}]})
-    ) as session:
-        stated = Stated(session.schema, ())
-        session.copy.script(sql)
-        stated.note_sql(sql)
+async def test_a_key_is_kept_only_if_the_statement_gives_it(verdicts, sql, is_kept):
+    world = make(None, "CREATE TABLE t (id INTEGER PRIMARY KEY, v)", {"t": [{"id": 1}]})
+    found = await verdicts(
+        Expect(sql=sql), sql, f"{sql.partition('--')[0]}; UPDATE t SET id = 9 WHERE id = 2", world=world
+    )
 
-        assert stated.pinned(session.changes(Ignored())[0]) == ({"t"} if is_kept else set())
+    assert found == ["pass", "fail" if is_kept else "pass"]
 
 
 async def test_a_link_lets_children_follow_parents_that_have_no_foreign_key(verdicts, server):
@@ -187,27 +180,6 @@ async def test_a_check_that_would_never_run_gives_no_verdict(verdicts):
         assert await verdicts(Expect(refusal=True, checks=[check]), "SELECT 1") == ["error"]
 
 
-async def test_a_default_worked_out_from_the_clock_is_refused_until_it_is_settled(verdicts, server):
-    if server:
-        moving = ["TIMESTAMPTZ DEFAULT now() + interval '7 days'", "BIGINT DEFAULT extract(epoch FROM now())"]
-        steady = "TIMESTAMP DEFAULT timezone('utc', now())"
-    else:
-        moving = [f"DEFAULT ({each})" for each in ("datetime('now', '+7 days')", "strftime('%s')", "julianday('now')")]
-        steady = "DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ', 'now'))"
-    moving.append("TIME DEFAULT CURRENT_TIME")
-    columns = "".join(f"c{at} {each}, " for at, each in enumerate(moving))
-    world = make(server, f"CREATE TABLE t ({columns} at {steady}, due TEXT DEFAULT 'now', v TEXT)", ())
-    names, sql = [f"t.c{at}" for at in range(len(moving))], "INSERT INTO t (v) VALUES ('a')"
-
-    for name in names:
-        with pytest.raises(Fault, match=f'Add "{name}" to `ignore`'):
-            await verdicts(Expect(sql=sql, ignore=[each for each in names if each != name]), sql, world=world)
-    assert await verdicts(Expect(sql=sql, ignore=names), sql, world=world) == ["pass"]
-    given = "INSERT INTO t (c0) VALUES ('2030-01-01T00:00:00Z')"
-    for expect in ({"sql": given}, {"changes": insert("t", c0="2030-01-01T00:00Z")}):
-        assert await verdicts(Expect(**expect, ignore=names[1:]), given, world=world) == ["pass"]
-
-
 LOANS = "CREATE TABLE loans (id INTEGER PRIMARY KEY, due TIMESTAMPTZ, day DATE, note TEXT)"
 LOAN = {"loans": [{"id": 1, "due": "2026-02-01T00:00:00Z"}]}
 
@@ -215,34 +187,6 @@ LOAN = {"loans": [{"id": 1, "due": "2026-02-01T00:00:00Z"}]}
 @pytest.fixture(scope="module")
 def library(server):
     return make(server, LOANS, LOAN)
-
-
-async def test_expected_sql_that_works_from_the_real_clock_is_refused_with_what_to_write(verdicts, library, server):
-    in_a_week = "now() + interval '7 days'" if server else "datetime('now', '+7 days')"
-    renew = f"UPDATE loans SET due = {in_a_week}"
-    for expect, words in [
-        (Expect(sql=renew), "loans.due is worked out from the real time"),
-        (Expect(calls=[run(renew)]), "in a tool use `world.now`"),
-        (
-            Expect(sql=f"INSERT INTO loans (id) VALUES (1) ON CONFLICT (id) DO UPDATE SET due = {in_a_week}"),
-            "loans.due",
-        ),
-        (Expect(sql="INSERT INTO loans (id, day) SELECT 2, CURRENT_DATE"), "loans.day .* with CURRENT_DATE"),
-        (Expect(calls=[run("UPDATE loans SET (note, day) = ('x', CURRENT_DATE)")]), "loans.day"),
-        (
-            Expect(calls=[run("INSERT INTO loans (id, day) SELECT 2, NULL UNION ALL SELECT 3, CURRENT_DATE")]),
-            "loans.day",
-        ),
-        (Expect(sql="DELETE FROM loans WHERE due < CURRENT_TIMESTAMP"), "world's time, '2026-01-15T12:00:00Z'"),
-        (Expect(sql="UPDATE loans SET due = CURRENT_TIMESTAMP WHERE due < CURRENT_TIMESTAMP"), "depend on when"),
-        *[(Expect(sql=f"UPDATE loans SET day = {day}"), "loans.day") for day in ("now()", "'today'") if server],
-    ]:
-        with pytest.raises(Fault, match=words):
-            await verdicts(expect, renew, world=library)
-
-    for settled in ({"ignore": "loans.due"}, {"match": {"loans.due": nonempty()}}):
-        expect = Expect(sql=f"{renew}, note = 'x'", **settled)
-        assert await verdicts(expect, f"{renew}, note = 'x'", renew, world=library) == ["pass", "fail"]
 
 
 async def test_expected_sql_may_write_the_present_instant(verdicts, library):
@@ -266,26 +210,6 @@ async def test_the_present_instant_may_be_written_in_other_ways(verdicts, librar
         assert await verdicts(Expect(sql=block), "UPDATE loans SET due = now()", world=library) == ["pass"]
     for sql in statements:
         assert await verdicts(Expect(sql=sql), sql, world=library) == ["pass"]
-
-
-@pytest.mark.parametrize(
-    ("sql", "reads"),
-    [
-        ("date('NOW', '-1 day') || strftime('%s') || unixepoch()", ["date(...)", "strftime(...)", "unixepoch()"]),
-        ("ARRAY[Now(), age(born), LOCALTIME(0)]", ["Now()", "age(...)", "LOCALTIME"]),
-        ("date 'today', CAST('now' AS time), ('now'::text)::date", ["'today'", "'now'", "'now'"]),
-        ("DO $$ BEGIN PERFORM clock_timestamp(); END $$", ["clock_timestamp()"]),
-        ("INSERT INTO age (now) VALUES ('now', 'now()', $$now()$$, 'today'::text) -- now()", []),
-        ("DO $body$ BEGIN PERFORM pg_catalog.now(); END $body$", ["now()"]),
-        ("due < 'today' AND due >= 'Yesterday' AND date(\"now\")", ["'today'", "'Yesterday'", "date(...)"]),
-        ("SELECT 'now' AS time, doc->'now', doc->>'now', note <> 'now', $a$now()$a$, E'it\\'s now()'", []),
-        ("WITH age(n) AS (SELECT t.current_date FROM t) INSERT INTO public.age (n) SELECT n FROM age", []),
-        ("INSERT INTO t (localtime) VALUES (1); UPDATE t SET current_time = 1, localtime = 2", []),
-        ("age(a, b), date(due), strftime('%Y', due), \"current_date\", [localtime]", []),
-    ],
-)
-def test_the_real_clock_is_found_however_it_is_read(sql, reads):
-    assert list(clock_reads(words_of(sql))) == reads
 
 
 async def test_json_that_gives_a_key_two_values_equals_neither(sandbox, world):

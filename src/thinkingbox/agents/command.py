@@ -1,41 +1,64 @@
 """A command as the agent: a process for each turn, with one line of JSON as its input and its reply as its output.
 
-Nothing about a trial is in its arguments or environment, which other processes can read.
+Its environment leads to the trial's database, or to none, and never to the user's own.
 """
 
 import asyncio
 import os
 import shutil
 from collections.abc import Collection
+from pathlib import Path
 
 from thinkingbox.agents.driver import LONGEST_REPLY, bad_reply, crashed
 from thinkingbox.agents.turn import Turn, as_json
 from thinkingbox.core import jsonio
+from thinkingbox.core.background import together
 from thinkingbox.core.errors import Fault, NotFoundError
 from thinkingbox.models.outside import CommandSettings
-from thinkingbox.processes.child import describe_exit
+from thinkingbox.processes.child import Child, describe_exit
+from thinkingbox.processes.database_variables import NOWHERE, DatabaseVariables
 from thinkingbox.processes.launcher import Launcher
 
-# An agent that fell back on the first two would write to the user's own database.
-_WITHHELD = ("DATABASE_URL", "PGPASSWORD", "PYTEST_CURRENT_TEST")
+_WORKER_SECONDS = 3.0
+"""How long processes that the agent leaves behind may go on, where they could be writing to its database."""
 
 
 class CommandDriver:
-    def __init__(self, settings: CommandSettings, secrets: Collection[str] = ()) -> None:
-        """Variables that hold one of `secrets` are withheld too."""
+    def __init__(self, settings: CommandSettings, secrets: Collection[str] = (), source: str | None = None) -> None:
+        """Variables that hold one of `secrets`, or the address of the `source` database, are withheld."""
         if shutil.which(settings.command[0]) is None:
             raise NotFoundError(f"{settings.name}: there is no program {settings.command[0]} that can be run.")
-        env = {
+        folders = [Path(), *(Path(word).parent for word in settings.command[1:] if os.path.isfile(word))]
+        self._variables = DatabaseVariables(folders, source)
+        self._env = {
             name: value
             for name, value in os.environ.items()
-            if name not in _WITHHELD and not name.startswith("THINKINGBOX_") and value.strip() not in secrets
-        }
-        self._name = settings.name
-        self._launcher = Launcher(settings.command, name="the agent", env=env, cwd=os.getcwd())
+            if name not in self._variables.inherited and value.strip() not in secrets
+            if not name.startswith(("THINKINGBOX_", "PYTEST_CURRENT_TEST"))
+        } | self._variables.dead_ends()
+        self._settings, self._secrets, self._name, self._cwd = settings, secrets, settings.name, os.getcwd()
+        self._launchers: dict[tuple[str, ...], Launcher] = {}
+        self._others: dict[str, CommandDriver] = {}
         self._has_started = False
 
+    def kept_from(self, source: str | None) -> "CommandDriver":
+        """The same agent, for a world that starts from this database of the user's."""
+        if source and source not in self._others:
+            self._others[source] = CommandDriver(self._settings, self._secrets, source)
+        return self._others[source] if source else self
+
+    async def _spawn(self, database_url: str | None) -> Child:
+        own = self._variables.leading_to(database_url) if database_url else {}
+        own = {name: value for name, value in own.items() if not name.startswith("THINKINGBOX_")}
+        if (names := tuple(own)) not in self._launchers:
+            env = self._env | dict.fromkeys(names, NOWHERE)
+            self._launchers[names] = Launcher(
+                self._settings.command, name="the agent", env=env, cwd=self._cwd, own=names
+            )
+        return await self._launchers[names].spawn(env=own, linger=_WORKER_SECONDS if database_url else 0)
+
     async def answer(self, turn: Turn) -> str:
-        child = await self._launcher.spawn()
+        child = await self._spawn(turn.database_url)
         sending = asyncio.ensure_future(child.send_last(jsonio.dumps(as_json(turn)) + b"\n"))
         try:
             output = bytearray()
@@ -59,4 +82,5 @@ class CommandDriver:
         raise crashed(f"The agent {ending}")
 
     async def close(self) -> None:
-        await self._launcher.close()
+        await together(each.close() for each in self._launchers.values())
+        await together(each.close() for each in self._others.values())

@@ -4,8 +4,8 @@ An agent that crashes, hangs or answers with nonsense ends the conversation. Its
 """
 
 import asyncio
+import re
 import time
-import uuid
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +20,8 @@ from thinkingbox.core.secrets import MASK, redact
 from thinkingbox.episode import Episode
 
 _LONGEST_FAILURE = 16_000
+_DISK_FAILURE = re.compile("disk I/O error|database or disk is full|No space left on device")
+"""SQLite runs inside the agent, so only the agent hears of its outages."""
 
 
 class Conversation:
@@ -31,7 +33,6 @@ class Conversation:
         self._episode = episode
         self._driver = driver
         self._seconds = seconds
-        self._id = uuid.uuid4().hex
         self._memory: dict[str, Any] = {}
 
     async def play(self) -> None:
@@ -44,6 +45,8 @@ class Conversation:
                     raise bad_reply(f"The agent's reply is over {LONGEST_REPLY:,} characters long.")
                 await episode.step([Text(role="assistant", content=reply)] if reply.strip() else [])
         except Misbehaved as failure:
+            if self.database_url and (found := _DISK_FAILURE.search(str(failure))):
+                raise Fault("harness", f"The disk failed under the agent's SQL: {found[0]}.") from None
             episode.flag(failure.flag)
             episode.trial.thinkingbox.agent_failure = self._fit_to_keep(str(failure))
             episode.end("agent_error")
@@ -83,7 +86,7 @@ class Conversation:
         task, messages = self._episode.task, self._episode.messages
         dialogue = [{"role": text.role, "content": text.content} for text in spoken(messages)]
         return Turn(
-            conversation_id=self._id,
+            conversation_id=self._episode.toolbox.session_id,
             message=next((each["content"] for each in reversed(dialogue) if each["role"] == "user"), ""),
             messages=dialogue,
             transcript=_transcript(messages),

@@ -15,6 +15,7 @@ from typing import Any
 
 from thinkingbox.agents.driver import bad_reply, crashed
 from thinkingbox.agents.turn import Turn, Unavailable
+from thinkingbox.agents.workers import noted_task
 from thinkingbox.core.background import BackgroundLoop, apart
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.models.outside import FunctionSettings
@@ -74,6 +75,8 @@ class _SharedLoop:
 
         async def guarded() -> _Outcome:
             mine.append(asyncio.current_task())
+            if (running := asyncio.get_running_loop()).get_task_factory() is None:
+                running.set_task_factory(noted_task)  # type: ignore[arg-type]
             try:
                 return await work, None
             except BaseException as error:

@@ -9,6 +9,7 @@ from thinkingbox.agents.conversation import Conversation
 from thinkingbox.agents.driver import Driver
 from thinkingbox.agents.endpoint import EndpointDriver
 from thinkingbox.agents.function import FunctionDriver
+from thinkingbox.agents.workers import Workers
 from thinkingbox.config import Config
 from thinkingbox.episode import Episode
 from thinkingbox.models.outside import AgentSettings, CommandSettings, FunctionSettings
@@ -39,10 +40,16 @@ class OutsideAgent:
 
     async def play(self, episode: Episode) -> None:
         """Take a started episode to its end."""
-        conversation = Conversation(episode, self._driver, self._seconds)
+        toolbox = episode.toolbox if isinstance(episode.toolbox, WorldToolbox) else None
+        driver = self._driver
+        if isinstance(driver, CommandDriver) and toolbox:
+            driver = driver.kept_from(toolbox.source)
+        conversation = Conversation(episode, driver, self._seconds)
         # The database would be a way round the rules that a task's tools enforce.
-        if isinstance(episode.toolbox, WorldToolbox) and (self._database or not episode.toolbox.tools):
-            conversation.database_url = await episode.toolbox.database_url()
+        if toolbox and (self._database or not toolbox.tools):
+            conversation.database_url = await toolbox.database_url()
+            if isinstance(driver, FunctionDriver):
+                toolbox.wait_for(Workers().are_running)
         with ExitStack() as trial:
             if conversation.tools:
                 serving = (await self._listening()).serving(conversation.tools, conversation.inbox)

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from thinkingbox.core.secrets import mask_passwords
 
@@ -12,6 +12,11 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 def printable(text: str) -> str:
     """Mask passwords, and spell out control characters so that a model's or tool's text cannot drive a terminal."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], mask_passwords(text).replace("\r\n", "\n"))
+
+
+def same_start(one: Sequence[object], other: Sequence[object]) -> int:
+    """For how long they are alike."""
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
 def suggest(name: str, known: Iterable[str], *, most: int = 12) -> str:

@@ -71,7 +71,7 @@ class ForkServer:
     def is_idle(self) -> bool:
         return not self._running
 
-    async def request(self, streams: list[int], scout: bool) -> Json:
+    async def request(self, streams: list[int], request: Json) -> Json:
         """`pid` and `exited`, or `refused`, or nothing if the fork server is gone. `OSError` if it cannot start."""
         # One request in flight cannot fill the socket, so sending never blocks the loop.
         async with self._one_at_a_time:
@@ -80,7 +80,7 @@ class ForkServer:
             if self.is_gone:
                 return {}
             self._answer = self._loop.create_future()
-            self._send({"scout": scout}, streams)
+            self._send(request, streams)
             return await self._answer
 
     def kill(self, pid: int) -> None:
@@ -148,7 +148,7 @@ class Trunk:
             if not self._servers:
                 self._servers.append(self._new_server())
             server = self._servers[-1]
-            answer = await server.request(descriptors, scout=False)
+            answer = await server.request(descriptors, {"scout": False})
             if "pid" in answer:
                 return answer
             if server is self._servers[-1] and self._is_usable:

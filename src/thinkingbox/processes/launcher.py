@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 
 from thinkingbox.core.background import see_out
 from thinkingbox.core.errors import Fault
+from thinkingbox.core.jsonio import Json
 from thinkingbox.processes.child import Child
 from thinkingbox.processes.client import ForkServer, Trunk
 
@@ -52,7 +53,10 @@ class Launcher:
         memory_mb: int | None = None,
         warm: bool = True,
         trunk: Trunk | None = None,
+        own: Sequence[str] = (),
     ) -> None:
+        """`own` names the variables of which each child gets a value of its own."""
+        self._own = list(own)
         self._command = list(command)
         self._name = name
         self._env = env
@@ -72,10 +76,13 @@ class Launcher:
     def is_warm(self) -> bool:
         return self._python is not None
 
-    async def spawn(self, *, scout: bool = False) -> Child:
-        """A `scout` is a child that no trial will use. What it imports is warmed, even the program's own modules."""
+    async def spawn(self, *, scout: bool = False, env: Mapping[str, str] | None = None, linger: float = 0) -> Child:
+        """A `scout` is a child that no trial will use. What it imports is warmed, even the program's own modules.
+
+        A child has not exited until what it started has too, or has gone on for `linger` seconds without it.
+        """
         # Shielded, because a child that started with nobody to stop it would run until we close.
-        starting = asyncio.ensure_future(self._spawn(scout))
+        starting = asyncio.ensure_future(self._spawn({"scout": scout, "env": env, "linger": linger}))
         try:
             return await asyncio.shield(starting)
         except asyncio.CancelledError:
@@ -87,10 +94,10 @@ class Launcher:
                 await see_out(stopping)
             raise
 
-    async def _spawn(self, scout: bool) -> Child:
+    async def _spawn(self, request: Json) -> Child:
         (stdin, to_child), (from_child, stdout), (errors, stderr) = os.pipe(), os.pipe(), os.pipe()
         try:
-            server, pid, exited = await self._fork([stdin, stdout, stderr], scout)
+            server, pid, exited = await self._fork([stdin, stdout, stderr], request)
         except BaseException:
             for descriptor in (to_child, from_child, errors):
                 os.close(descriptor)
@@ -102,11 +109,11 @@ class Launcher:
         await child.connect(to_child, from_child, errors)
         return child
 
-    async def _fork(self, streams: list[int], scout: bool) -> tuple[ForkServer, int, asyncio.Future[int]]:
+    async def _fork(self, streams: list[int], request: Json) -> tuple[ForkServer, int, asyncio.Future[int]]:
         while not self._closed:
             server = self._current()
             try:
-                answer = await server.request(streams, scout)
+                answer = await server.request(streams, request)
             except OSError as error:
                 raise Fault("tool_server", f"Cannot start {self._name}: {error}", retryable=False) from None
             if "pid" in answer:
@@ -128,7 +135,7 @@ class Launcher:
             self._server = None
         if self._server is None:
             interpreter, mode, words = self._python or ([sys.executable, "-I"], "exec", self._command)
-            spec = {"mode": mode, "words": words, "memory_mb": self._memory_mb}
+            spec = {"mode": mode, "words": words, "memory_mb": self._memory_mb, "own": self._own}
             self.generation += 1
             self._server = ForkServer(interpreter, spec, self._env, self._cwd, self._trunk if self._python else None)
         return self._server

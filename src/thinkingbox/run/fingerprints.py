@@ -22,6 +22,7 @@ MEANINGS = {
     "agent_code": "the agent's source code",
     "task": "the task or its scenario",
     "world": "the world's schema, seed data or tools",
+    "source": "the content of the world's database",
     "tool_code": "the tools' source code",
     "test": "the test's code or fixtures",
     "test_imports": "the code that the test imports or names",
@@ -81,10 +82,11 @@ class Fingerprints:
             }
             checks = tool_code = ""
             if task.world_server:
-                from thinkingbox.worlds.host import world_prints
+                from thinkingbox.worlds.host import source_print, world_prints
 
                 world, checks, tool_files = world_prints(task)
-                digests |= {"world": world} if world else {}
+                source = source_print(task) if self._is_settled else ""
+                digests |= {name: found for name, found in {"world": world, "source": source}.items() if found}
                 tool_code = self._code.of_files(tool_files) if self._is_settled else ""
             elif self._is_settled:
                 tool_code = self._code.of_servers(task)

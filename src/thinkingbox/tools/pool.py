@@ -129,7 +129,7 @@ class ProcessPool(Pool):
 
     async def _rehearse(self, timeout: float) -> Launcher:
         """Start the server for no trial, so that its imports get warm, and check that warming changed nothing."""
-        command, env = self._entry.words(self._python, self._environment), self._environment | self._entry.env
+        command, env = self._entry.words(self._python, self._environment), self._entry.environment(self._environment)
         launcher = Launcher(
             command,
             name=f"server {self.name}",

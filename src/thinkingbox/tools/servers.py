@@ -1,6 +1,7 @@
 """`servers.yaml`: how to start or reach each tool server."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,9 +15,12 @@ from thinkingbox.core.messages import Record
 from thinkingbox.files.yaml import load_yaml
 from thinkingbox.net.masking import protect_named
 from thinkingbox.net.settings import Url
+from thinkingbox.processes.database_variables import DatabaseVariables
 
 DATA_VARIABLE = "THINKINGBOX_DATA"
 PROXY_KEY_VARIABLE = "THINKINGBOX_SESSION_PROXY_KEY"
+
+_PASSED_ON = re.compile(r"\{env\[(\w+)\]\}")
 
 
 class _Server(Record):
@@ -37,6 +41,17 @@ class ProcessServer(_Server):
     @property
     def uses_our_python(self) -> bool:
         return any("{python}" in word for word in self.command)
+
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        """No way to a database is inherited, since it would be the user's own."""
+        folders = [Path(self.cwd or ""), *(Path(word).parent for word in self.command[1:] if os.path.isfile(word))]
+        variables = DatabaseVariables(folders)
+        kept = {name: value for name, value in inherited.items() if name not in variables.inherited}
+        own = {
+            name: _PASSED_ON.sub(lambda found: _Protecting(inherited)[found[1]], value)
+            for name, value in self.env.items()
+        }
+        return kept | variables.dead_ends() | own
 
     def words(self, python: str, environment: Mapping[str, str]) -> list[str]:
         return [word.format(python=python, env=_Protecting(environment)) for word in self.command]
@@ -99,7 +114,7 @@ class Servers:
     data_root: Path | None = None
 
     def environment(self) -> dict[str, str]:
-        """What every process server starts with, before its own `env`."""
+        """What a process server's own environment and its placeholders are made from."""
         defaults = {"FASTMCP_LOG_LEVEL": "WARNING"} | ({DATA_VARIABLE: str(self.data_root)} if self.data_root else {})
         return defaults | {name: value for name, value in os.environ.items() if name != PROXY_KEY_VARIABLE}
 
@@ -132,9 +147,10 @@ def load_servers(file: Path | None = None, dataset: Path | None = None) -> Serve
             continue
         try:
             entry.words(sys.executable, servers.environment())
+            entry.environment(servers.environment())
         except (LookupError, ValueError, AttributeError) as error:
             raise InputError(
-                f"{document.where('servers', name, 'command')}: cannot fill in {error} in the command of {name!r}. "
+                f"{document.where('servers', name, 'command')}: cannot fill in {error} in the entry of {name!r}. "
                 "Placeholders are {python} and {env[NAME]}, where NAME must be set; write {{ and }} for braces."
             ) from None
     return servers

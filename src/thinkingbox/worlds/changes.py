@@ -3,18 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.text import suggest
+from thinkingbox.core.text import same_start, suggest
+from thinkingbox.worlds.clock import Clock
 from thinkingbox.worlds.engine import Cells, Delta
 from thinkingbox.worlds.matchers import Matcher
+from thinkingbox.worlds.patterns import Pattern
 from thinkingbox.worlds.schema import Kind, Schema, Table, columns_named
-from thinkingbox.worlds.values import comparable, instant, loaded, plain, repeats_a_key, stored
+from thinkingbox.worlds.values import comparable, loaded, plain, repeats_a_key
 
-_LONGEST_SHOWN = 2000
+LONGEST_SHOWN = 2000
 
 
 @dataclass
@@ -24,6 +25,8 @@ class Change:
     table: Table
     before: Json | None
     after: Json | None
+    patterns: dict[str, Pattern] = field(default_factory=dict)
+    """In an expected change, for the columns in which more than the reference's own value is right."""
 
     @property
     def kind(self) -> Literal["insert", "update", "delete"]:
@@ -43,6 +46,11 @@ class Change:
             if before is None or isinstance(cell, Matcher) or _differ(cell, before[name], columns[name].kind)
         ]
 
+    def settled(self, clock: Clock) -> Json:
+        """The row afterwards, with the world's time wherever the present was written."""
+        after, columns = self.after or {}, self.table.columns
+        return after | {name: clock.settled(after[name], columns[name]) for name in self.written()}
+
     def shown(self) -> Json:
         names = self.written() if self.kind == "update" else list(self.after or self.before or ())
         before, after = (row and shown_row(self.table, {n: row[n] for n in names}) for row in (self.before, self.after))
@@ -58,11 +66,14 @@ def shown_row(table: Table, row: Mapping[str, Any]) -> Json:
     return {name: shown_cell(table, name, cell) for name, cell in row.items()}
 
 
-def shown_cell(table: Table, column: str, cell: Any) -> Any:
+def shown_cell(table: Table, column: str, cell: Any, beside: Any = None) -> Any:
+    """Of a long cell, the part in which it begins to differ from the one `beside` it."""
     if isinstance(cell, Matcher):
         return cell.written()
-    if isinstance(cell, str | bytes) and len(cell) > _LONGEST_SHOWN:
-        return f"{plain(cell[:_LONGEST_SHOWN])}... ({len(cell):,} in all)"
+    if isinstance(cell, str | bytes) and len(cell) > LONGEST_SHOWN:
+        same = same_start(cell, beside) if type(beside) is type(cell) else 0
+        start = same - 100 if same > LONGEST_SHOWN - 100 and len(beside) > LONGEST_SHOWN else 0
+        return f"{'...' * bool(start)}{plain(cell[start : start + LONGEST_SHOWN])}... ({len(cell):,} in all)"
     kind = table.columns[column].kind
     return plain(cell if kind == "json" and repeats_a_key(cell) else loaded(cell, kind))
 
@@ -86,35 +97,14 @@ class Ignored:
         return ignored
 
 
-class Clock:
-    """Reads the real time, as a database or an outside agent writes it, as the world's time."""
-
-    def __init__(self, now: datetime) -> None:
-        self.now = now
-        self._began = datetime.now(UTC)
-
-    def settled(self, cell: Any, table: Table, name: str) -> Any:
-        column = table.columns[name]
-        if moment := instant(cell):
-            first, last = self._began - timedelta(seconds=2), datetime.now(UTC) + timedelta(seconds=2)
-            local = last.astimezone().utcoffset() or timedelta()
-            if first <= moment <= last or first + local <= moment <= last + local:
-                return stored(self.now, column.kind)
-        elif column.stamped and str(cell) in (str(self._began.date()), str(datetime.now(UTC).date())):
-            return self.now.isoformat() if column.kind == "text" else stored(self.now, column.kind)
-        return cell
-
-
 def changes_in(delta: Delta, schema: Schema, ignored: Ignored, clock: Clock) -> list[Change]:
+    """Writing the real time over the world's is no change."""
     found = []
     for name, (went, came) in delta.rows.items():
         table = schema[name]
         kept = [(at, column) for at, column in enumerate(table.columns) if (name, column) not in ignored.columns]
         for change in _paired(table, *_uncancelled(table, kept, went, came)):
-            if change.after:
-                written = {each: clock.settled(change.after[each], table, each) for each in change.written()}
-                change.after |= written
-            if change.kind != "update" or change.written():
+            if change.kind != "update" or Change(table, change.before, change.settled(clock)).written():
                 found.append(change)
     return found
 

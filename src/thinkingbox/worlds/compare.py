@@ -7,15 +7,18 @@ newly generated keys. Rows are paired greedily, to explain; `renaming` has the l
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
 
 from thinkingbox.core.diff import Difference
-from thinkingbox.worlds.changes import Change, meaning, shown_cell, shown_row
+from thinkingbox.worlds.changes import LONGEST_SHOWN, Change, meaning, shown_cell, shown_row
+from thinkingbox.worlds.clock import Clock
 from thinkingbox.worlds.engine import Redefined
-from thinkingbox.worlds.items import Item, Keys, Token, colours, items_of
+from thinkingbox.worlds.items import FreeKeys, Item, Keys, colours, items_of
+from thinkingbox.worlds.patterns import Echo, Pattern, Quote, Scene, Token
 from thinkingbox.worlds.renaming import are_equivalent
-from thinkingbox.worlds.schema import Schema, parents_first
+from thinkingbox.worlds.schema import Place, Schema, parents_first
 
 MOST_DIFFERENCES = 200
 _MOST_WEIGHED = 200
@@ -24,25 +27,46 @@ _MOST_WEIGHED = 200
 @dataclass
 class Expected:
     changes: list[Change]
-    pinned: set[str] = field(default_factory=set)
-    """Tables whose new keys were stated, and so must be the same."""
+    free: FreeKeys = field(default_factory=FreeKeys)
     freed: set[tuple[str, Any]] = field(default_factory=set)
     """Keys whose rows are deleted, and which the database may give to new rows."""
     unseen: Keys = ()
     """New keys in ignored tables to which the changes refer."""
     redefined: Redefined = field(default_factory=dict)
 
+    @cached_property
+    def loosened(self) -> dict[str, str]:
+        """For each column in which the reference's own value varies, what is accepted."""
+        return {place: about for place, pattern in self._patterns() if (about := pattern.looseness)}
 
-def compare(schema: Schema, expected: Expected, actual: Sequence[Change], unseen: Keys = ()) -> list[Difference]:
-    """At most `MOST_DIFFERENCES`, and one more if there are others."""
-    due, made = list(_split(expected.changes, expected.freed)), list(_split(actual, expected.freed))
+    @cached_property
+    def doubts(self) -> dict[str, str]:
+        """For each column that may or may not quote a new key, that key's table."""
+        quotes = ((place, s) for place, pattern in self._patterns() for s in pattern.slots if isinstance(s, Quote))
+        return {place: each.tokens[0].origin[0] for place, each in quotes if not each.is_certain or each.tokens[1:]}
+
+    def _patterns(self) -> Iterator[tuple[str, Pattern]]:
+        return ((f"{c.table.name}.{name}", each) for c in self.changes for name, each in c.patterns.items())
+
+
+@dataclass
+class Actual:
+    changes: list[Change]
+    clock: Clock | None = None
+    unseen: Keys = ()
+
+
+def compare(schema: Schema, expected: Expected, actual: Actual, *, lenient: bool = True) -> list[Difference]:
+    """At most `MOST_DIFFERENCES`, and one more if there are others. `lenient` is as in a `Scene`."""
+    due, made = split(expected.changes, expected.freed), split(actual.changes, expected.freed)
     touched = {_row(change) for change in made if change.before}
     # A row left alone may yet satisfy a matcher, and is best explained column by column.
     made += [Change(c.table, c.before, c.before) for c in due if c.kind == "update" and _row(c) not in touched]
-    wanted, found = items_of(schema, due, made, expected.pinned, (expected.unseen, unseen))
+    scene = Scene(actual.clock, lenient, _echoed(due, made))
+    wanted, found = items_of(schema, due, made, expected.free, (expected.unseen, actual.unseen), scene)
     if not (differences := _Pairing(schema, wanted, found, {}).differences()):
         return []
-    if not any(item.tokens or item.loose for item in wanted):
+    if not any(item.tokens or item.tested for item in wanted):
         return differences
     colour = colours([*wanted, *found])
     if are_equivalent(wanted, found, colour):
@@ -55,13 +79,24 @@ def _row(change: Change) -> tuple[Any, ...]:
     return change.table.name, meaning(change.table, change.before, change.before)
 
 
-def _split(changes: Sequence[Change], freed: Collection[tuple[str, Any]]) -> Iterator[Change]:
+def _echoed(due: Sequence[Change], made: Sequence[Change]) -> dict[Place, set[str]]:
+    slots = (slot for change in due for pattern in change.patterns.values() for slot in pattern.slots)
+    return {
+        (table, name): {str(change.after[name]) for change in made if change.table.name == table and change.after}
+        for table, name in {slot.place for slot in slots if isinstance(slot, Echo)}
+    }
+
+
+def split(changes: Sequence[Change], freed: Collection[tuple[str, Any]]) -> list[Change]:
+    """An update under a key that was freed is really a delete and an insert."""
+    found = []
     for change in changes:
         table = change.table
         if change.kind == "update" and change.before and (table.name, change.before[table.key[0]]) in freed:
-            yield from (Change(table, change.before, None), Change(table, None, change.after))
+            found += [Change(table, change.before, None), Change(table, None, change.after, change.patterns)]
         else:
-            yield change
+            found.append(change)
+    return found
 
 
 class _Pairing:
@@ -93,7 +128,7 @@ class _Pairing:
                 waiting[signature(item)].append(item)
         for item, like in [(item, waiting[signature(item)]) for item in wanted if item not in self._partner]:
             for at in range(len(like) - 1, max(len(like) - _MOST_WEIGHED, 0) - 1, -1):
-                if all(item.agrees(like[at], name, None) for name in item.loose if name in item.cells):
+                if all(item.agrees(like[at], name, None) for name in item.tested if name in item.cells):
                     self._join(item, like.pop(at))
                     break
 
@@ -142,8 +177,10 @@ class _Pairing:
     def _of_cell(self, mine: Item, made: Change, name: str) -> Difference:
         table, due = made.table, mine.change
         assert due.after is not None and made.after is not None
-        expected = shown_cell(table, name, due.after[name])
-        if isinstance(token := mine.cells[name], Token):
+        expected, pattern = shown_cell(table, name, due.after[name], made.after[name]), due.patterns.get(name)
+        if pattern and not pattern.is_fixed:
+            expected = pattern.shown(self._renaming)[:LONGEST_SHOWN]
+        elif isinstance(token := mine.cells[name], Token):
             renamed = self._renaming.get(token)
             expected = shown_cell(table, name, renamed.value) if renamed else f"(a new row of {token.origin[0]})"
         return Difference(
@@ -152,7 +189,7 @@ class _Pairing:
             table=table.name,
             key=made.key,
             column=name,
-            actual=shown_cell(table, name, made.after[name]),
+            actual=shown_cell(table, name, made.after[name], due.after[name]),
             expected=expected,
         )
 
@@ -160,8 +197,11 @@ class _Pairing:
 def _of_row(kind: Literal["missing", "extra"], change: Change) -> Iterator[Difference]:
     table = change.table
     about: dict[str, Any] = {"kind": kind, "change": change.kind, "table": table.name, "key": change.key}
-    before, after = (None if row is None else shown_row(table, row) for row in (change.before, change.after))
+    before, after = change.before, change.after
     for name in change.written() if before and after else [None]:
-        old, new = (before[name], after[name]) if name and before and after else (before, after)
+        if name and before and after:
+            old, new = (shown_cell(table, name, a[name], b[name]) for a, b in ((before, after), (after, before)))
+        else:
+            old, new = (None if row is None else shown_row(table, row) for row in (before, after))
         actual, expected = (old, new) if kind == "missing" else (new, old)
         yield Difference(**about, column=name, actual=actual, expected=expected)

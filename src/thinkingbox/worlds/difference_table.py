@@ -1,12 +1,13 @@
 """Differences as the table that a failed trial shows."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.diff import Difference
 from thinkingbox.core.secrets import redact
-from thinkingbox.core.text import count, printable
+from thinkingbox.core.text import count, printable, same_start
 
 _MOST_ROWS = 40
 _WIDEST = 70
@@ -39,11 +40,16 @@ def _text(value: Any) -> str:
 
 
 def _contrasted(one: str, other: str) -> tuple[str, str]:
-    """Long values are shown from just before where they part."""
-    at = next(
-        (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), min(len(one), len(other))
-    )
+    """Long values are shown from just before where they part, and look-alike ones with their characters escaped."""
+    if one != other and _looks(one) == _looks(other):
+        one, other = (text.encode("ascii", "backslashreplace").decode() for text in (one, other))
+    at = same_start(one, other)
     return (one, other) if at < _WIDEST - 10 else ("..." + one[at - 20 :], "..." + other[at - 20 :])
+
+
+def _looks(text: str) -> str:
+    """The same for texts that differ only in invisible characters, or in how a letter or space is encoded."""
+    return "".join(each for each in unicodedata.normalize("NFKD", text) if unicodedata.category(each) != "Cf")
 
 
 def _clipped(cell: str) -> str:

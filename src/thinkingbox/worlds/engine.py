@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any, NamedTuple, Protocol
 
-from thinkingbox.worlds.schema import Schema
-from thinkingbox.worlds.sql_words import same_sql
+from thinkingbox.worlds.definitions import same_sql
+from thinkingbox.worlds.schema import Place, Schema
 
 Cells = tuple[Any, ...]
 """A row as stored, in the order of its table's columns."""
@@ -77,14 +78,23 @@ class Copy(Protocol):
 
     def schema(self) -> Schema: ...
 
-    def watch_deletes(self) -> set[tuple[str, Any]]:
+    def watch_deletes(self, tables: Collection[str]) -> set[tuple[str, Any]]:
         """A set that will gain the table and key of each deleted row whose key may be used again."""
+
+    def move_counters(self, places: Sequence[Place]) -> None:
+        """Where it can, make the next value of each of these generated columns `jump(its position)` higher."""
+
+    def shift_times(self, by: timedelta, days: timedelta) -> None:
+        """Move every time `by` so much, and every date by `days`, in each table that lets it be done."""
 
     def delta(self, skip: Collection[str]) -> Delta:
         """What has been committed, by any connection, to tables other than these."""
 
     def url(self) -> str:
         """Let others connect."""
+
+    def activity(self) -> object | None:
+        """None unless one of them is connected."""
 
     def freeze(self, schema: Schema) -> "Image":
         """The copy cannot be used afterwards."""
@@ -99,8 +109,35 @@ class Image(Protocol):
 
     schema: Schema
     size: int
+    definitions: Definitions
+    clock_ahead: float
+    """How far the engine's clock is ahead of this machine's, in seconds."""
+    outside_settings: str
+    """A statement that gives our connection the settings that others start with, if those differ."""
 
     def copy(self) -> Copy: ...
+
+
+class Source(Protocol):
+    """A user's own database, of which a copy was taken at the start. It is only ever read."""
+
+    name: str
+
+    @property
+    def digest(self) -> str:
+        """Of the content at the start."""
+
+    def copy(self) -> Copy: ...
+
+    def has_changed(self) -> bool: ...
+
+    def keep(self) -> str:
+        """Make the first copy outlive us, and say how to restore from it."""
+
+
+def jump(position: int) -> int:
+    """Different for each counter, so that a key shows which table it came from."""
+    return 1000 * (position + 1) + 7
 
 
 def signed_name(prefix: str) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,6 +49,9 @@ class WorldHost:
         self._setups: OrderedDict[Any, Setup] = OrderedDict()
         self._recipes: dict[int, _Recipe] = {}
         self._bytes = 0
+        self._begun: set[World] = set()
+        self._beginning = asyncio.Lock()
+        self._watches = ExitStack()
         self._pending: dict[Any, asyncio.Task[Setup]] = {}
 
     async def prepare(self, tasks: Sequence[Task]) -> None:
@@ -67,11 +70,13 @@ class WorldHost:
         if problems:
             raise InputError(join_problems([f"{uid}: {problem}" for problem, uid in problems.items()]))
         for world in worlds:
-            await apart(world.image)
+            await self._begin(world)
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator[WorldToolbox]:
         recipe = self._recipe(task)
+        if recipe.world.source_address:
+            await self._begin(recipe.world)
         toolbox = WorldToolbox(recipe.server, await self._setup(recipe), recipe.tools, self._timeout)
         try:
             await toolbox.start()
@@ -83,6 +88,22 @@ class WorldHost:
         # Dropping the last reference to an image drops its database.
         await apart(self._setups.clear)
         self._bytes = 0
+        self._begun.clear()
+        await apart(self._watches.close)
+
+    async def _begin(self, world: World) -> None:
+        """Build it, and guard the database that it starts from until we close."""
+
+        def begin() -> None:
+            world.refresh()
+            world.image()
+            if source := world.source():
+                self._watches.enter_context(source.watching())
+
+        async with self._beginning:
+            if world not in self._begun:
+                await apart(begin)
+                self._begun.add(world)
 
     def _visible(self, world: World, task: Task) -> list[ToolDef]:
         tools, visible = world.tools, []
@@ -181,6 +202,14 @@ def world_prints(task: Task) -> Prints:
             checks = [find(str(name), folders_of(task)) for name in names if not _is_ours(name)]
             prints = prints._replace(checks=functions_digest(checks))
     return prints
+
+
+def source_print(task: Task) -> str:
+    """Of the content of the user's database that the task's world starts from, if there is one."""
+    with suppress(ThinkingBoxError):
+        if guard := _world_of(task)[1].source():
+            return guard.source.digest[:16]
+    return ""
 
 
 def _is_ours(address: object) -> bool:

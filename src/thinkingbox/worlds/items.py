@@ -7,20 +7,20 @@ from typing import Any
 
 from thinkingbox.worlds.changes import Change, meaning
 from thinkingbox.worlds.matchers import Matcher
-from thinkingbox.worlds.schema import Schema
+from thinkingbox.worlds.patterns import Quote, Renaming, Scene, Token
+from thinkingbox.worlds.schema import Place, Schema, origin_of
 from thinkingbox.worlds.values import comparable
 
-Place = tuple[str, str]
 Keys = Collection[tuple[Place, Any]]
 
 
 @dataclass(frozen=True)
-class Token:
-    """A generated value that the seed did not have. Only what refers to it matters."""
+class FreeKeys:
+    """The new keys that may have other values on the two sides."""
 
-    side: int
-    origin: Place
-    value: Any
+    places: Collection[Place] = ()
+    but: Keys = ()
+    """Those that the expectation states."""
 
 
 @dataclass(eq=False)
@@ -31,8 +31,11 @@ class Item:
     """What the row holds afterwards: comparable values, tokens and matchers."""
     own: list[str]
     """The columns in which its tokens were made, as against referred to, or refer to rows that are ignored."""
+    scene: Scene
     loose: Collection[str] = ()
-    """The columns in which some expected row of the table has a matcher."""
+    """The columns in which some expected row of the table has a matcher, or a pattern that is not a token's."""
+    tested: Collection[str] = ()
+    """Those, and the columns in which a token has a pattern."""
 
     @property
     def group(self) -> tuple[Any, ...]:
@@ -43,6 +46,11 @@ class Item:
     def tokens(self) -> list[Token]:
         return [cell for cell in self.cells.values() if isinstance(cell, Token)]
 
+    @property
+    def quoted(self) -> list[Token]:
+        slots = (slot for pattern in self.change.patterns.values() for slot in pattern.slots)
+        return [token for slot in slots if isinstance(slot, Quote) for token in slot.tokens]
+
     def signature(self, names: Mapping[Token, Any]) -> tuple[Any, ...]:
         """Equal for items that can be the same change, given what their tokens are called."""
         cells = (cell for column, cell in self.cells.items() if column not in self.loose)
@@ -50,54 +58,73 @@ class Item:
             (Token, cell.origin, names.get(cell)) if isinstance(cell, Token) else cell for cell in cells
         )
 
-    def agrees(self, actual: "Item", column: str, renaming: Mapping[Token, Token] | None) -> bool:
+    def agrees(self, actual: "Item", name: str, renaming: Renaming | None) -> bool:
         """With no renaming, any two tokens agree."""
-        mine, theirs = self.cells[column], actual.cells[column]
+        assert actual.change.after is not None
+        mine, theirs, cell = self.cells[name], actual.cells[name], actual.change.after[name]
+        column, scene = self.change.table.columns[name], actual.scene
         if isinstance(mine, Matcher):
-            assert actual.change.after is not None
-            if mine.must_write and column not in actual.change.written():
-                return False
-            return mine.accepts(actual.change.after[column], self.change.table.columns[column].kind)
+            is_written = name in actual.change.written()
+            meanings = [cell, scene.clock.settled(cell, column)] if scene.clock and is_written else [cell]
+            return (is_written or not mine.must_write) and any(mine.accepts(each, column.kind) for each in meanings)
+        pattern = self.change.patterns.get(name)
+        if pattern and not (pattern.is_fixed and mine == theirs) and not pattern.accepts(cell, column, scene, renaming):
+            return False
         if isinstance(mine, Token):
             return isinstance(theirs, Token) if renaming is None else renaming.get(mine) == theirs
-        return bool(mine == theirs)
+        return bool(pattern or mine == theirs)
 
 
 def items_of(
     schema: Schema,
     expected: Sequence[Change],
     actual: Sequence[Change],
-    pinned: Collection[str],
+    free: FreeKeys,
     unseen: tuple[Keys, Keys],
+    scene: Scene,
 ) -> tuple[list[Item], list[Item]]:
-    """The generated keys of `pinned` tables keep their values. `unseen` is each side's new keys in ignored tables."""
-    wanted, found = _items(schema, expected, pinned, unseen[0], 0), _items(schema, actual, pinned, unseen[1], 1)
+    """`unseen` is each side's new keys in ignored tables."""
+    wanted, found = (
+        _items(schema, expected, free, unseen[0], 0, Scene()),
+        _items(schema, actual, free, unseen[1], 1, scene),
+    )
     loose: dict[str, set[str]] = defaultdict(set)
+    tested: dict[str, set[str]] = defaultdict(set)
     for item in wanted:
-        loose[item.change.table.name] |= {name for name, cell in item.cells.items() if isinstance(cell, Matcher)}
+        for name, cell in item.cells.items():
+            if isinstance(cell, Matcher) or name in item.change.patterns:
+                tested[item.change.table.name].add(name)
+                if not isinstance(cell, Token):
+                    loose[item.change.table.name].add(name)
     for item in [*wanted, *found]:
-        item.loose = loose[item.change.table.name]
+        item.loose, item.tested = loose[item.change.table.name], tested[item.change.table.name]
     return wanted, found
 
 
-def _items(schema: Schema, changes: Sequence[Change], pinned: Collection[str], unseen: Keys, side: int) -> list[Item]:
+def _items(
+    schema: Schema, changes: Sequence[Change], free: FreeKeys, unseen: Keys, side: int, scene: Scene
+) -> list[Item]:
     items, made = [], set(unseen)
     for change in changes:
-        table = change.table
-        cells = {
-            name: cell if isinstance(cell, Matcher) else comparable(cell, table.columns[name].kind)
-            for name, cell in (change.after or {}).items()
-        }
+        table, after = change.table, change.after or {}
+        cells = {}
+        for name, cell in (change.settled(scene.clock) if scene.clock else after).items():
+            # A key that is a time still tells rows apart.
+            cell = (
+                after[name]
+                if cell is not after[name] and origin_of(schema, (table.name, name)) in free.places
+                else cell
+            )
+            cells[name] = cell if isinstance(cell, Matcher) else comparable(cell, table.columns[name].kind)
         own = [
             name
             for name, cell in (cells.items() if change.before is None else ())
-            if table.columns[name].generated and name not in table.links and cell is not None
-            if not isinstance(cell, Matcher) and not (table.name in pinned and name in table.key)
+            if (table.name, name) in free.places and cell is not None
+            if not isinstance(cell, Matcher) and ((table.name, name), cell) not in free.but
         ]
         made |= {((table.name, name), cells[name]) for name in own}
-        items.append(
-            Item(change, None if change.before is None else meaning(table, change.before, change.before), cells, own)
-        )
+        before = None if change.before is None else meaning(table, change.before, change.before)
+        items.append(Item(change, before, cells, own, scene))
     for item in items if made else ():
         table, written = item.change.table, item.change.written()
         for name in [*item.own, *(each for each in table.links if each in written)]:
@@ -106,15 +133,6 @@ def _items(schema: Schema, changes: Sequence[Change], pinned: Collection[str], u
                     item.own.append(name)
                 item.cells[name] = Token(side, origin, item.cells[name])
     return items
-
-
-def origin_of(schema: Schema, place: Place) -> Place:
-    """Where a chain of foreign keys ends."""
-    seen = set()
-    while place not in seen and place[0] in schema and place[1] in schema[place[0]].links:
-        seen.add(place)
-        place = schema[place[0]].links[place[1]]
-    return place
 
 
 def colours(items: Sequence[Item]) -> dict[Token, int]:

@@ -9,12 +9,13 @@ import threading
 import time
 import weakref
 from collections.abc import Collection, Iterator, Sequence
+from datetime import timedelta
 from typing import Any
 
 import psycopg
 
 from thinkingbox.core.errors import Fault, InputError
-from thinkingbox.worlds.engine import Cells, Definitions, Delta, Result
+from thinkingbox.worlds.engine import Cells, Definitions, Delta, Result, jump
 from thinkingbox.worlds.errors import SqlError, Violation
 from thinkingbox.worlds.postgres_catalog import (
     LARGE_OBJECTS,
@@ -33,7 +34,7 @@ from thinkingbox.worlds.postgres_sequences import MOVE, Sequences, advance_seque
 from thinkingbox.worlds.postgres_server import Connection, Server, server_at
 from thinkingbox.worlds.postgres_source import PostgresSource
 from thinkingbox.worlds.private_postgres import PrivateServer, is_private
-from thinkingbox.worlds.schema import Schema
+from thinkingbox.worlds.schema import Schema, quote
 from thinkingbox.worlds.values import stored
 
 _EMPTY_DATABASE_BYTES = 8 << 20
@@ -50,14 +51,13 @@ def source(url: str, role: str | None = None, *, timezone: str = "UTC") -> Postg
     return PostgresSource(server, lambda pristine: _first_copy(server, pristine, role, timezone))
 
 
-def start(url: str, role: str | None = None, *, timezone: str = "UTC", copy_it: bool = False) -> "PostgresCopy":
+def start(url: str, role: str | None = None, *, timezone: str = "UTC") -> "PostgresCopy":
     """An empty database. Unless `role` names another, trials act as the owner of all that is made in it."""
     if role and is_private(url):
         # A role's name is the whole server's, so only a world with a server to itself can keep the real ones.
         own = PrivateServer()
         return _first_copy(Server(own.url, keep_out=False), None, role, timezone, own)
-    server = server_at(url, keep_out=copy_it)
-    return _first_copy(server, server.database if copy_it else None, role, timezone)
+    return _first_copy(server_at(url, keep_out=False), None, role, timezone)
 
 
 def _first_copy(
@@ -81,6 +81,8 @@ def _drop(roles: Roles, name: str) -> None:
 
 
 class PostgresImage:
+    outside_settings = ""
+
     def __init__(
         self, roles: Roles, name: str, schema: Schema, definitions: Definitions, connection: Connection
     ) -> None:
@@ -247,7 +249,7 @@ class PostgresCopy:
         with self._connected() as connection:
             return read_schema(connection)
 
-    def watch_deletes(self) -> set[tuple[str, Any]]:
+    def watch_deletes(self, tables: Collection[str]) -> set[tuple[str, Any]]:
         """A sequence never gives a value twice."""
         return set()
 
@@ -320,8 +322,21 @@ class PostgresCopy:
             connection.execute("SET search_path = pg_catalog")
             for number, (table, column) in enumerate(places):
                 if table != LARGE_OBJECTS.name:
-                    connection.execute(MOVE, [self._image.schema[table].sql, column, 1000 * (number + 1) + 7])
+                    connection.execute(MOVE, [self._image.schema[table].sql, column, jump(number)])
             self._moved_to = self._image.sequences.next_values(connection)
+
+    def shift_times(self, by: timedelta, days: timedelta) -> None:
+        assert self._image
+        steps = {"timestamp": f"interval '{by.total_seconds()} s'", "date": str(days.days)}
+        for table in self._image.schema.values():
+            moved = [
+                f"{quote(name)} = {quote(name)} + {steps[column.kind]}"
+                for name, column in table.columns.items()
+                if column.kind in steps and not column.computed
+            ]
+            if moved:
+                with contextlib.suppress(SqlError), self.transaction():
+                    self.execute(f"UPDATE {table.sql} SET {', '.join(moved)}")
 
     def freeze(self, schema: Schema) -> PostgresImage:
         roles = self._roles

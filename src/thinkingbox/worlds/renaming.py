@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from thinkingbox.core.errors import Fault
-from thinkingbox.worlds.items import Item, Token
+from thinkingbox.worlds.items import Item
+from thinkingbox.worlds.patterns import Token
 
 _MOST_STEPS = 500_000
 
@@ -36,6 +37,7 @@ class _Search:
         linked |= {
             t.origin for item in [*self._wanted, *self._found] if len(item.tokens) > len(item.own) for t in item.tokens
         }
+        linked |= {token.origin for item in self._wanted for token in item.quoted}
         order = self._neighbours_together(linked)
         choices = defaultdict(list)
         for token in self._users:
@@ -95,7 +97,7 @@ class _Search:
 
     def _marry(self, wanted: list[Item], found: list[Item], renaming: Mapping[Token, Token] | None) -> bool:
         """Whether each expected row can have an actual row of its own that its matchers accept."""
-        if not wanted[0].loose:
+        if not wanted[0].tested:
             return True
         partner: dict[Item, Item] = {}
         held: dict[Item, Item] = {}
@@ -120,11 +122,11 @@ class _Search:
         return True
 
     def _fits(self, mine: Item, theirs: Item, renaming: Mapping[Token, Token] | None) -> bool:
-        return all(
-            mine.agrees(theirs, name, renaming if renaming and mine.cells[name] in renaming else None)
-            for name in mine.loose
-            if name in mine.cells
-        )
+        for name in mine.cells.keys() & mine.tested:
+            is_unnamed = isinstance(cell := mine.cells[name], Token) and cell not in (renaming or ())
+            if not mine.agrees(theirs, name, None if is_unnamed else renaming):
+                return False
+        return True
 
     def _spend(self, steps: int) -> None:
         self._steps += steps

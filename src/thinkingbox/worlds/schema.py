@@ -8,10 +8,10 @@ from typing import Literal
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.text import suggest
-from thinkingbox.worlds.real_time import clock_reads
-from thinkingbox.worlds.sql_words import words_of
 
 Kind = Literal["bool", "integer", "real", "decimal", "timestamp", "date", "json", "blob", "uuid", "text", "other"]
+Place = tuple[str, str]
+"""A table and one of its columns."""
 
 _KINDS: tuple[tuple[str, Kind], ...] = (
     (r"\[\]|interval|point|range", "other"),
@@ -44,8 +44,6 @@ class Column:
     """The database makes up its value."""
     reused: bool = False
     """A deleted row's value may be given to the next new row."""
-    clocked: bool = False
-    """Its default is worked out from the present time."""
     computed: bool = False
     """The database works it out from the row's other columns, and it cannot be written."""
     type_name: str = ""
@@ -61,8 +59,7 @@ class Column:
         generated = serial or bool(_RANDOM.search(default or ""))
         required = not_null and default is None and not generated
         stamped = bool(_CLOCK.fullmatch(default or ""))
-        clocked = not stamped and not generated and any(clock_reads(words_of(default or "")))
-        return cls(name, kind, required, stamped, generated, reused, clocked, type_name=type_name.lower())
+        return cls(name, kind, required, stamped, generated, reused, type_name=type_name.lower())
 
 
 @dataclass(frozen=True)
@@ -115,6 +112,15 @@ def columns_named(schema: Schema, name: str) -> list[tuple[str, str]]:
     if found := [place for place in known.values() if name == f"*.{place[1]}"]:
         return found
     raise InputError(f"There is no column {name!r}. Write table.column or *.column. {suggest(name, known)}")
+
+
+def origin_of(schema: Schema, place: Place) -> Place:
+    """Where a chain of foreign keys ends."""
+    seen = set()
+    while place not in seen and place[0] in schema and place[1] in schema[place[0]].links:
+        seen.add(place)
+        place = schema[place[0]].links[place[1]]
+    return place
 
 
 def parents_first(schema: Schema, names: Iterable[str]) -> list[str]:

@@ -4,7 +4,7 @@ import contextlib
 import random
 import traceback
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 
@@ -12,15 +12,19 @@ from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.secrets import redact
-from thinkingbox.worlds.changes import Change, Clock, Ignored, changes_in
-from thinkingbox.worlds.engine import Delta, Image
+from thinkingbox.worlds.changes import Change, Ignored, changes_in
+from thinkingbox.worlds.clock import Clock
+from thinkingbox.worlds.engine import Delta, Image, jump
 from thinkingbox.worlds.entry import FaultKind, Faults
 from thinkingbox.worlds.errors import Refusal, SqlError
+from thinkingbox.worlds.schema import Place
 from thinkingbox.worlds.seeds import load_rows
 from thinkingbox.worlds.state import WorldState
 from thinkingbox.worlds.values import instant, loaded, plain
 from thinkingbox.worlds.world import World
 
+LONGEST_ANSWER = 256 << 20
+_REMEMBERED = 4000
 _UNAVAILABLE = "The service is temporarily unavailable. Nothing was changed."
 _TIMED_OUT = "The request timed out. It may or may not have been carried out."
 
@@ -30,13 +34,27 @@ class Answer(NamedTuple):
     failed: bool = False
 
 
+class Call(NamedTuple):
+    tool: str
+    arguments: Json
+    answer: str
+    """Its start, if it wrote."""
+    wrote: bool
+
+
 class Session:
     def __init__(self, world: World, image: Image, now: datetime, faults: Faults | None = None) -> None:
         self.schema = image.schema
-        self.clock = Clock(now)
         self.copy = image.copy()
+        self.clock = Clock.start(now, world.zone, image.clock_ahead)
         self.state = WorldState(self.copy, image.schema, world.ids, now)
         self.calls: list[Json] = []
+        self.made: list[Call] = []
+        """The calls that no planned fault stopped."""
+        self.is_shared = False
+        """Others have been given the database's address."""
+        self.has_workers: Callable[[], bool] = lambda: False
+        """Whether something that the agent started is still running."""
         self.abandoned = False
         """Nobody waits for the call in progress, so it must not commit."""
         self._tools = world.tools
@@ -69,8 +87,16 @@ class Session:
 
     def call(self, name: str, arguments: Json) -> Answer:
         """A refusal is an answer. Any other exception of the tool's is a `Fault`."""
-        record = {"tool": name, "wrote": False, "failed": True}
+        record: Json = {"tool": name, "wrote": False, "failed": True}
         self.calls.append(record)
+        answer = self._answer(name, arguments, record)
+        if record.get("fault") != "transient":
+            self.made.append(
+                Call(name, arguments, answer.text[:_REMEMBERED] if record["wrote"] else "", record["wrote"])
+            )
+        return answer
+
+    def _answer(self, name: str, arguments: Json, record: Json) -> Answer:
         try:
             if name not in self._tools:
                 raise Refusal(f"There is no tool {name}.")
@@ -93,12 +119,28 @@ class Session:
             raise Fault("tool_server", redact(problem)) from error
         record["failed"] = False
         result = _emptied(result) if fault == "empty" else {"status": "ok"} if result is None and wrote else result
-        return Answer(result if isinstance(result, str) else jsonio.dumps(result).decode())
+        text = result if isinstance(result, str) else jsonio.dumps(result).decode()
+        if len(text) > LONGEST_ANSWER:
+            problem = f"The tool {name} returned over {LONGEST_ANSWER >> 20} MB. Make it return less at a time."
+            raise Fault("tool_server", problem)
+        return Answer(text)
+
+    def url(self) -> str:
+        self.is_shared = True
+        return self.copy.url()
+
+    def move_counters(self, places: Sequence[Place]) -> None:
+        """New keys in these columns will be far from the usual ones."""
+        if places:
+            self.copy.move_counters(places)
+        for position, (table, name) in enumerate(places):
+            if self.schema[table].key == (name,):
+                self.state[table]._skip_keys(jump(position))
 
     def changes(self, ignored: Ignored) -> tuple[list[Change], Delta]:
         """The rows that changed, and what else did."""
         delta = self.copy.delta(ignored.tables)
-        return changes_in(delta, self.schema, ignored, self.clock), delta
+        return changes_in(delta, self.schema, ignored, self.clock.stopped()), delta
 
     def _is_wrecked(self) -> bool:
         """A statement that fails on a database which the agent has wrecked is no bug of the tool's."""

@@ -1,6 +1,7 @@
-"""What all trials of one task share: its seeded image and its acceptable end states, worked out once."""
+"""What all trials of one task share: its seeded image and its acceptable end states."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from thinkingbox.core.diff import STATE_DIFF
@@ -9,14 +10,17 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.task import ReferenceCall
 from thinkingbox.core.text import suggest
 from thinkingbox.worlds.changes import Ignored
-from thinkingbox.worlds.compare import MOST_DIFFERENCES, Expected, compare
+from thinkingbox.worlds.compare import MOST_DIFFERENCES
 from thinkingbox.worlds.entry import Entry, Expect, Outcome
-from thinkingbox.worlds.expected import new_keys, work_out
+from thinkingbox.worlds.expectation.judging import Expectation
+from thinkingbox.worlds.expectation.reference import Reference
 from thinkingbox.worlds.session import Session, clock_time, seeded
-from thinkingbox.worlds.shapes import shape_differences
+from thinkingbox.worlds.settling import settle
 from thinkingbox.worlds.world import World
 
 MOST_CHANGES = 500
+LOOSENED = "loosened"
+"""The key of a world's effects that says, for each column in which more than one value was accepted, which."""
 
 
 class Setup:
@@ -29,54 +33,66 @@ class Setup:
     ) -> None:
         """A task that cannot be set up is a `Fault` of the test."""
         self.world = world
-        try:
+        with self._blaming_the_test():
             entry = Entry.parse(config)
             expect = entry.expect or (None if reference is None else Expect())
             self.has_checks = bool(expect and expect.checks)
             self.now = clock_time(entry.now or world.now)
             self.image = seeded(world, entry.rows)
+            self._source = world.source()
             self._faults = entry.faults
             self._ignored = Ignored.parse(self.image.schema, [*world.ignore, *(expect.ignore if expect else ())])
             for planned in entry.faults.at if entry.faults else ():
                 if planned.tool not in world.tools:
                     raise InputError(f"`faults` names no tool: {planned.tool!r}. {suggest(planned.tool, world.tools)}")
-            self._outcomes = [self._work_out(each, history) for each in _outcomes(expect, reference)] if expect else []
-        except ThinkingBoxError as error:
-            if isinstance(error, Fault) and error.party == "harness":
-                raise
-            raise Fault(
-                "test", f"The task cannot be set up in the world {world.name}. {error}", retryable=False
-            ) from error
+            references = [
+                Reference(world, self.image, self.now, history, outcome, self._ignored)
+                for outcome in (_outcomes(expect, reference) if expect else ())
+            ]
+            self._expectation = Expectation(references) if references else None
 
-    def _work_out(self, outcome: Outcome, history: Sequence[ReferenceCall]) -> Expected:
-        with Session(self.world, self.image, self.now) as session:
-            for call in history:
-                session.call(call.tool, call.arguments)
-            return work_out(session, self.world, outcome, self._ignored)
+    @contextmanager
+    def _blaming_the_test(self) -> Iterator[None]:
+        try:
+            yield
+        except ThinkingBoxError as error:
+            if isinstance(error, Fault) and error.party in ("harness", "test"):
+                raise
+            if source := getattr(self, "_source", None):
+                source.check()
+            problem = f"The task cannot be set up in the world {self.world.name}. {error}"
+            raise Fault("test", problem, retryable=False) from error
 
     def open(self) -> Session:
+        if self._source:
+            self._source.check()
+        if self._expectation:
+            with self._blaming_the_test():
+                self._expectation.catch_up()
         return Session(self.world, self.image, self.now, self._faults)
 
     def effects(self, session: Session) -> Json:
         """Small, however large the database or the damage to it."""
+        if session.is_shared:
+            settle(session, self._ignored.tables)
         changes, delta = session.changes(self._ignored)
-        if delta.damage and not self._outcomes:
+        if self._source:
+            self._source.check()
+        if delta.damage and not self._expectation:
             raise Fault("tool_server", f"The trial left its database unreadable: {delta.damage}.")
         effects: dict[str, Any] = {
             "changes": [change.shown() for change in changes[:MOST_CHANGES]],
             "change_count": len(changes),
             "calls": [dict(call) for call in session.calls],
         }
-        if self._outcomes:
-            unseen = new_keys(session, {place for each in self._outcomes for place, _ in each.unseen})
-            compared = [
-                ([*shape_differences(delta, each.redefined), *compare(self.image.schema, each, changes, unseen)], each)
-                for each in self._outcomes
-            ]
-            differences, nearest = min(compared, key=lambda pair: len(pair[0]))
+        if self._expectation:
+            with self._blaming_the_test():
+                differences, nearest = self._expectation.judge(session, changes, delta)
             effects[STATE_DIFF] = [each.model_dump() for each in differences[:MOST_DIFFERENCES]]
             effects["more_differences"] = len(differences) > MOST_DIFFERENCES
             effects["expected_changes"] = len(nearest.changes)
+            if loosened := nearest.loosened:
+                effects[LOOSENED] = loosened
         return effects
 
 

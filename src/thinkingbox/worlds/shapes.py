@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from thinkingbox.core.diff import Difference
+from thinkingbox.worlds.definitions import same_sql
 from thinkingbox.worlds.engine import Delta, Redefined
-from thinkingbox.worlds.sql_words import same_sql
 
 
 def shape_differences(delta: Delta, allowed: Redefined) -> Iterator[Difference]:

@@ -7,14 +7,14 @@ import shutil
 import sqlite3
 import threading
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
+from datetime import timedelta
 from typing import Any
 
-from thinkingbox.core.errors import Fault, InputError, NotFoundError
+from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.worlds.engine import Cells, Definitions, Delta, Result
 from thinkingbox.worlds.errors import SqlError, Violation
 from thinkingbox.worlds.folders import Folder
-from thinkingbox.worlds.schema import Schema, Table, quote
+from thinkingbox.worlds.schema import Place, Schema, Table, quote
 from thinkingbox.worlds.sqlite_catalog import (
     contentless,
     read_columns,
@@ -22,36 +22,33 @@ from thinkingbox.worlds.sqlite_catalog import (
     read_master,
     read_schema,
     row_identity,
+    without_rowid,
 )
-from thinkingbox.worlds.sqlite_files import FILE, connect, copied, copy_of_source, error_code, written
+from thinkingbox.worlds.sqlite_experiments import move_counters, shift_times, watch_deletes
+from thinkingbox.worlds.sqlite_files import FILE, connect, copied, error_code, is_open, written
 from thinkingbox.worlds.sqlite_script import run_script
 from thinkingbox.worlds.values import plain
 
 LARGEST_IN_MEMORY = 1 << 20
 
+_LEAST_FREE_BYTES = 64 << 10
 _BINDABLE = {str, int, float, bytes, bool, type(None)}
 _FAILURES = (sqlite3.Error, OverflowError, UnicodeEncodeError)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _OUTAGE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
-def start(source: Path | None) -> "SqliteCopy":
-    """An empty database, or a copy of the file, which is only read."""
+def start(folder: Folder | None = None) -> "SqliteCopy":
+    """An empty database, or the one in a folder of ours."""
     if sqlite3.sqlite_version_info < (3, 37):
         raise InputError(f"Worlds need SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}.")
-    if source is None:
-        return SqliteCopy(None, connect(":memory:"))
-    if not source.is_file():
-        raise NotFoundError(f"{source}: there is no such database. Check the path.")
-    try:
-        # A database in WAL mode cannot be put in memory directly.
-        folder = copy_of_source(source)
-        return SqliteCopy(None, connect(folder.path / FILE), folder)
-    except (sqlite3.Error, PermissionError) as error:
-        raise InputError(f"{source}: this cannot be read as a SQLite database ({error}).") from None
+    return SqliteCopy(None, connect(folder.path / FILE if folder else ":memory:"), folder)
 
 
 class SqliteImage:
+    clock_ahead = 0.0
+    outside_settings = "PRAGMA foreign_keys = OFF"
+
     def __init__(
         self, schema: Schema, connection: sqlite3.Connection, folder: Folder | None, parent: "SqliteImage | None"
     ) -> None:
@@ -209,24 +206,25 @@ class SqliteCopy:
         except sqlite3.Error as error:
             raise InputError(f"its tables cannot be read ({error}).") from None
 
-    def watch_deletes(self) -> set[tuple[str, Any]]:
+    def watch_deletes(self, tables: Collection[str]) -> set[tuple[str, Any]]:
         assert self._image
-        deleted: set[tuple[str, Any]] = set()
+        return watch_deletes(self.connection, [self._image.schema[name] for name in tables])
 
-        def note(table: str, key: int) -> None:
-            deleted.add((table, key))
+    def move_counters(self, places: Sequence[Place]) -> None:
+        assert self._image
+        move_counters(self.connection, [(self._image.schema[table], name) for table, name in places])
 
-        self.connection.create_function("tb_deleted", 2, note)
-        for number, table in enumerate(self._image.schema.values()):
-            if table.key and table.columns[table.key[0]].reused:
-                name = table.name.replace("'", "''")
-                action = f"SELECT tb_deleted('{name}', old.{quote(table.key[0])})"
-                self.execute(f"CREATE TEMP TRIGGER tb_{number} AFTER DELETE ON main.{table.sql} BEGIN {action}; END")
-        return deleted
+    def shift_times(self, by: timedelta, days: timedelta) -> None:
+        assert self._image
+        shift_times(self.connection, self._image.schema.values(), by, days)
 
     def delta(self, skip: Collection[str]) -> Delta:
         if self._shared and self._folder:
             path = self._folder.path / FILE
+            if shutil.disk_usage(self._folder.path.parent).free < _LEAST_FREE_BYTES:
+                raise Fault(
+                    "harness", f"The disk that holds {path.parent.parent} is full, so writes may have been lost."
+                )
             if not path.is_file() or not os.access(path, os.R_OK):
                 return Delta(damage="its file is gone or may not be read")
         try:
@@ -250,23 +248,24 @@ class SqliteCopy:
                 delta.note_definitions(image.definitions, read_definitions(connection), skip)
             elif self._folder is None:
                 skip = {*skip, *image.untouched(connection.serialize())}
+            by_key = {each: without_rowid(connection, each) for each in ("tb_seed", "main") if image.folder}
             for name, table in image.schema.items():
                 if name in skip or name in delta.reshaped or not table.columns:
                     continue
                 if name in image.rows:
                     delta.note_rows(name, image.rows[name], image.read(connection, table))
                 else:
-                    delta.note_rows(name, *self._differing(table))
+                    delta.note_rows(name, *self._differing(table, by_key))
         finally:
             connection.rollback()
             if image.folder:
                 connection.execute("DETACH tb_seed")
         return delta
 
-    def _differing(self, table: Table) -> tuple[list[Cells], list[Cells]]:
+    def _differing(self, table: Table, by_key: dict[str, set[str]]) -> tuple[list[Cells], list[Cells]]:
         """Rows of the image and of the copy that the other lacks, found without bringing the rest into Python."""
-        identity = row_identity(self.connection, table, "tb_seed")
-        if identity and identity == row_identity(self.connection, table, "main"):
+        identity = row_identity(table, by_key["tb_seed"])
+        if identity and identity == row_identity(table, by_key["main"]):
             same = [f"b.{name} = a.{name}" for name in identity]
             same += [f"+b.{name} IS +a.{name} COLLATE BINARY" for name in map(quote, table.columns)]
             test = f" WHERE NOT EXISTS (SELECT 1 FROM {{}}.{table.sql} b WHERE {' AND '.join(same)})"
@@ -291,6 +290,9 @@ class SqliteCopy:
             self._shared = True
             self._rest()
         return f"sqlite:///{self._folder.path / FILE}"
+
+    def activity(self) -> object | None:
+        return (self._shared and self._folder and is_open(self._folder.path / FILE)) or None
 
     def freeze(self, schema: Schema) -> SqliteImage:
         image = SqliteImage(schema, self.connection, self._folder, self._image)

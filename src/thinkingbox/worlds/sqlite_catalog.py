@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections.abc import Collection
 from dataclasses import replace
 
 from thinkingbox.core.jsonio import well_formed
@@ -9,8 +10,11 @@ from thinkingbox.worlds.engine import Cells, Definitions
 from thinkingbox.worlds.schema import Column, Schema, Table, quote
 
 _TABLES = """
-SELECT list.name, list.wr, master.sql FROM sqlite_master master JOIN pragma_table_list list USING (name)
-WHERE list.schema = 'main' AND list.type IN ('table', 'virtual') AND list.name NOT LIKE 'sqlite!_%' ESCAPE '!'
+WITH list AS MATERIALIZED (SELECT * FROM pragma_table_list),
+    master AS MATERIALIZED (SELECT rowid, * FROM sqlite_master)
+SELECT list.name, list.wr, master.sql FROM master JOIN list USING (name)
+WHERE master.type = 'table' AND list.schema = 'main' AND list.type IN ('table', 'virtual')
+    AND list.name NOT LIKE 'sqlite!_%' ESCAPE '!'
 ORDER BY master.rowid
 """
 _COLUMNS = """SELECT name, type, "notnull", dflt_value, pk, hidden FROM pragma_table_xinfo(?, 'main') WHERE hidden != 1
@@ -96,10 +100,15 @@ def _table(connection: sqlite3.Connection, name: str, without_rowid: bool, defin
     return Table(name, quote(name), columns, key)
 
 
-def row_identity(connection: sqlite3.Connection, table: Table, database: str) -> list[str]:
+def without_rowid(connection: sqlite3.Connection, database: str) -> set[str]:
+    return {
+        name for (name,) in connection.execute("SELECT name FROM pragma_table_list WHERE schema = ? AND wr", [database])
+    }
+
+
+def row_identity(table: Table, by_key: Collection[str]) -> list[str]:
     """What finds one row quickly, spelt as in a statement. Empty if the table's own columns hide the row id."""
-    query = "SELECT wr FROM pragma_table_list WHERE schema = ? AND name = ?"
-    if connection.execute(query, [database, table.name]).fetchone()[0]:
+    if table.name in by_key:
         return list(map(quote, table.key))
     taken = {name.lower() for name in table.columns}
     return [name for name in ("rowid", "_rowid_", "oid") if name not in taken][:1]

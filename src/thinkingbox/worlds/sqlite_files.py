@@ -1,6 +1,7 @@
 """Opening and copying SQLite files."""
 
 import contextlib
+import os
 import shutil
 import sqlite3
 from pathlib import Path
@@ -32,6 +33,19 @@ def connect(place: Path | str, *, create: bool = True) -> sqlite3.Connection:
 def error_code(error: Exception) -> int:
     """SQLite's primary result code, or 0 for an error of Python's."""
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def is_open(path: Path) -> bool:
+    """A connection that has yet to read leaves no sign, and is seen only if it is in this process."""
+    if os.path.exists(f"{path}-wal"):
+        return True
+    with contextlib.suppress(OSError):
+        name = str(path.resolve())
+        for descriptor in os.scandir("/proc/self/fd"):
+            with contextlib.suppress(OSError):
+                if os.readlink(descriptor) == name:
+                    return True
+    return False
 
 
 def written(connection: sqlite3.Connection) -> Folder:

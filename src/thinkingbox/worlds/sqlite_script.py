@@ -23,6 +23,7 @@ _WHOLE_PROCESS = ("temp_store_directory", "data_store_directory", "hard_heap_lim
 def run_script(connection: sqlite3.Connection, text: str, translated: Callable[[Exception], Exception]) -> None:
     """An error has the line on which its statement starts."""
     script = _Script(connection)
+    [(foreign_keys,)] = connection.execute("PRAGMA foreign_keys")
     if sqlite3.sqlite_version_info < (3, 50):
         connection.create_function("unistr", 1, _unistr)
     connection.set_authorizer(script.authorize)
@@ -40,7 +41,7 @@ def run_script(connection: sqlite3.Connection, text: str, translated: Callable[[
             # A dump writes each virtual table straight into the catalogue, which must then be read again.
             connection.execute("PRAGMA writable_schema = RESET")
         # A dump turns them off.
-        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute(f"PRAGMA foreign_keys = {foreign_keys}")
 
 
 class _Script:

@@ -10,7 +10,6 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.worlds.engine import Copy
 from thinkingbox.worlds.errors import Refusal
 from thinkingbox.worlds.schema import Schema, Table, quote, table_named
-from thinkingbox.worlds.stated import Stated
 from thinkingbox.worlds.values import loaded, stored
 
 
@@ -34,7 +33,6 @@ class WorldState:
         self._schema = schema
         self._ids = ids
         self._issued: dict[str, int] = {}
-        self._stated: Stated | None = None
 
     @property
     def today(self) -> date:
@@ -51,8 +49,6 @@ class WorldState:
     def sql(self, statement: str, *parameters: Any) -> list[Row]:
         """Run one statement, with `?` for each parameter. Values come back as the database stores them."""
         names, rows = self._copy.execute(statement, [stored(value, "other") for value in parameters])
-        if self._stated:
-            self._stated.note_sql(statement, parameters)
         return [Row(zip(names, row, strict=True)) for row in rows]
 
 
@@ -84,8 +80,6 @@ class Rows:
     def insert(self, /, **values: Any) -> Row:
         """A key that is left out is generated, and a column that defaults to the present gets the world's clock."""
         table = self._table
-        if self._world._stated:
-            self._world._stated.note_insert(table, values)
         if len(table.key) == 1 and values.get(table.key[0]) is None:
             values.pop(table.key[0], None)
             if (key := self._next_key()) is not None:
@@ -102,8 +96,6 @@ class Rows:
     def update_where(self, filters: Mapping[str, Any], /, **values: Any) -> list[Row]:
         if not values:
             return self.where(**filters)
-        if self._world._stated:
-            self._world._stated.note_update(self._table, values)
         condition, parameters = self._condition(filters)
         settings = ", ".join(f"{quote(name)} = ?" for name in values)
         statement = f"UPDATE {self._table.sql} SET {settings}{condition}"
@@ -119,6 +111,15 @@ class Rows:
             world._issued[table.name] = self._highest()
         condition, parameters = self._condition(filters)
         return self._write(f"DELETE FROM {table.sql}{condition}", parameters, filters)
+
+    def _skip_keys(self, many: int) -> None:
+        """Where it is we who make this table's keys."""
+        table, world = self._table, self._world
+        column = table.columns[table.key[0]]
+        if world._ids.get(table.name) == "uuid" or column.kind == "uuid":
+            world._issued[table.name] = world._issued.get(table.name, 0) + many
+        elif table.name in world._ids or column.reused:
+            world._issued[table.name] = self._highest() + many
 
     def _next_key(self) -> Any:
         table, issued = self._table, self._world._issued

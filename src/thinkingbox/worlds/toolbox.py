@@ -44,6 +44,10 @@ class WorldToolbox:
         self._busy = self._closed = False
 
     @property
+    def source(self) -> str | None:
+        return self._setup.world.source_address
+
+    @property
     def ends_at_once(self) -> bool:
         """Neither grading nor closing runs a user's code or waits for anything."""
         return self._inline and not self._setup.has_checks
@@ -74,7 +78,12 @@ class WorldToolbox:
     async def database_url(self) -> str:
         """For an agent with its own connections: `sqlite:///` and a path, or `postgresql://`."""
         self._inline = False
-        return await self._run(lambda session: session.copy.url(), "Sharing the database")
+        return await self._run(Session.url, "Sharing the database")
+
+    def wait_for(self, has_workers: Callable[[], bool]) -> None:
+        """Before the state is read, what the agent has left running gets time to finish."""
+        assert self._session
+        self._session.has_workers = has_workers
 
     async def inspect(self, look: Callable[[WorldState], T], seconds: float, *, quick: bool = False) -> T:
         """Run a test's function on the state as it is now, which it cannot change."""

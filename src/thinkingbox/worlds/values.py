@@ -7,7 +7,7 @@ import json
 import math
 import re
 from collections.abc import Hashable, Mapping
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any
@@ -18,8 +18,9 @@ import pydantic_core
 from thinkingbox.core.jsonio import well_formed
 from thinkingbox.worlds.schema import Kind
 
-_INSTANT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?(Z|[+-]\d\d(:?\d\d)?)?")
+_INSTANT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?( ?(Z|[+-]\d\d(:?\d\d)?))?( UTC)?")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_DAY_OR_MINUTE = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d)?")
 _UNREAD: Any = object()
 _SCALARS = {str, int, float, bool}
 
@@ -28,12 +29,32 @@ def instant(value: Any) -> datetime | None:
     """The moment that a datetime or its ISO text names."""
     try:
         if isinstance(value, str) and _INSTANT.fullmatch(value):
-            value = datetime.fromisoformat(value)
+            value = datetime.fromisoformat(value[:11] + value[11:].removesuffix(" UTC").replace(" ", ""))
         if isinstance(value, datetime):
             return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         pass
     return None
+
+
+def epoch_unit(number: float) -> int | None:
+    """How many of it make a second, if the number could count from 1970 to a time in this century."""
+    return next((unit for unit in (1, 10**3, 10**6, 10**9) if 946_684_800 <= number / unit < 4_102_444_800), None)
+
+
+def shifted(value: Any, by: timedelta, days: timedelta) -> Any:
+    """With every time in it moved `by` so much, and every date by `days`. Text keeps its spelling."""
+
+    def moved(found: re.Match[str]) -> str:
+        try:
+            moment = datetime.fromisoformat(found[0]) + (by if found[1] else days)
+        except (ValueError, OverflowError):
+            return found[0]
+        return moment.isoformat(found[1] or "T")[: len(found[0])]
+
+    if isinstance(value, date):
+        return value + (by if isinstance(value, datetime) else days)
+    return _DAY_OR_MINUTE.sub(moved, value) if isinstance(value, str) else value
 
 
 def stored(value: Any, kind: Kind) -> Any:
@@ -116,6 +137,8 @@ def comparable(value: Any, kind: Kind) -> Hashable:
         return instant(value) or (kind in ("timestamp", "date") and _midnight(value)) or value
     if isinstance(value, bool) or (kind == "bool" and value in (0, 1)):
         return "bool", bool(value)
+    if kind == "timestamp" and isinstance(value, int | float) and (unit := epoch_unit(value)):
+        return datetime.fromtimestamp(value / unit, UTC)
     if isinstance(value, int | float | Decimal):
         return ("json", _number(value)) if kind == "json" else _number(value)
     if isinstance(value, date):

@@ -18,6 +18,7 @@ from thinkingbox.core.verdict import TestContext, TestResult
 from thinkingbox.worlds.difference_table import format_differences
 from thinkingbox.worlds.host import folders_of
 from thinkingbox.worlds.locate import find
+from thinkingbox.worlds.setup import LOOSENED
 from thinkingbox.worlds.tool import finished
 from thinkingbox.worlds.toolbox import WorldToolbox
 
@@ -51,6 +52,9 @@ def _by_state(task: Task, context: TestContext) -> TestResult | None:
         return None
     amount = f"{'over ' if effects.get('more_differences') else ''}{count(len(differences), 'difference')}"
     text = f"The database is not as expected: {amount}.\n\n{format_differences(differences)}"
+    if loosened := effects.get(LOOSENED):
+        listed = "".join(f"  {place}: {accepted}\n" for place, accepted in loosened.items())
+        text += f"\nThese vary between runs of the reference, so they could be:\n{printable(listed)}"
     first = differences[0]
     line = f"{first.kind} {first.change}: {first.table}{f'.{first.column}' if first.column else ''}"
     return _failed(text, printable(line))

@@ -6,20 +6,23 @@ import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.net.masking import protect_login
 from thinkingbox.worlds import sqlite
 from thinkingbox.worlds.digest import digest
-from thinkingbox.worlds.engine import Copy, Image
+from thinkingbox.worlds.engine import Copy, Image, Source
 from thinkingbox.worlds.locate import name_of
 from thinkingbox.worlds.private_postgres import private_url
-from thinkingbox.worlds.schema import Schema, columns_named, table_named
+from thinkingbox.worlds.schema import Place, Schema, columns_named, table_named
 from thinkingbox.worlds.seeds import ScriptError, Seed, load_seeds, on_neither, sources_of
+from thinkingbox.worlds.source_guard import SourceGuard
+from thinkingbox.worlds.sqlite_source import SqliteSource
 from thinkingbox.worlds.tool import Tool
 from thinkingbox.worlds.values import instant, loaded
 
@@ -37,10 +40,12 @@ class World:
         seed: Seed | Sequence[Seed] = (),
         database: str | Path | None = None,
         postgres: str | None = None,
+        role: str | None = None,
         include: Sequence["World"] = (),
         now: datetime | str = DEFAULT_NOW,
+        timezone: str | None = None,
         ids: Mapping[str, str] | None = None,
-        links: Mapping[str, str] | None = None,
+        links: Mapping[str, str | None] | None = None,
         natural_keys: Sequence[str] = (),
         ignore: Sequence[str] = (),
         quick: bool = False,
@@ -53,9 +58,12 @@ class World:
             database: An existing SQLite file or PostgreSQL URL to start from. It is never written.
             postgres: The URL of a server on which to build the world, or `"private"` for a throwaway one. By default
                 it is built on SQLite, unless only PostgreSQL can read its scripts.
+            role: The PostgreSQL role that the application works as. By default, the user of the URL.
             include: Worlds whose tables, seeds and tools this one has too.
+            timezone: In which the application writes times without saying so, such as `"Asia/Tokyo"`.
             ids: Table to the pattern of its generated keys, such as `"ORD-{:05d}"`, or `"uuid"`.
             links: Foreign keys that the schema does not declare, as `{"table.column": "parent"}`.
+                None says that a column holds no keys.
             natural_keys: Tables whose integer key means something, so that a new row must have the expected one.
             ignore: Tables and `table.column`s that no task grades.
             quick: The tools and checks never block, so they may run on the event loop with no time limit.
@@ -66,20 +74,23 @@ class World:
         self._module: str | None = caller.get("__name__")
         self._folder = Path(caller.get("__file__") or "_").absolute().parent
         self._schema, self._seed = _listed(schema), _listed(seed)
-        self._database, self._postgres = database, postgres
+        self._database, self._postgres, self._role, self._timezone = database, postgres, role, timezone
         for address in (database, postgres):
             protect_login(str(address or ""))
         self._parts: list[World] = [*dict.fromkeys(part for each in include for part in each._parts), self]
         parts = self._parts[:-1]
         self.ids: dict[str, str] = {k: v for part in parts for k, v in part.ids.items()} | dict(ids or {})
         self.ignore: list[str] = [*(each for part in parts for each in part.ignore), *_listed(ignore)]
-        self._links: dict[str, str] = {k: v for part in parts for k, v in part._links.items()} | dict(links or {})
-        self._natural: set[str] = {*(each for part in parts for each in part._natural), *_listed(natural_keys)}
+        self._links: dict[str, str | None] = {k: v for part in parts for k, v in part._links.items()} | dict(
+            links or {}
+        )
+        self.natural_keys: set[str] = {*(each for part in parts for each in part.natural_keys), *_listed(natural_keys)}
         self._quick = quick and not postgres and not _is_postgres(database)
         self._awaits = False
         self._tools: dict[str, Tool] = {}
         self._image: Image | None = None
-        self._building = threading.Lock()
+        self._source: SourceGuard | None = None
+        self._building = threading.RLock()
 
     def tool(self, function: Function) -> Function:
         """Offer a function to the agent. It takes `world` first; its types and docstring make its description."""
@@ -97,14 +108,31 @@ class World:
         return self._quick and not any(part._awaits for part in self._parts)
 
     @property
+    def source_address(self) -> str | None:
+        """The file or URL of the user's own database, if the world starts from one."""
+        if not self._database:
+            return None
+        return str(self._database if _is_postgres(self._database) else self._database_file())
+
+    @property
     def address(self) -> str:
         """What a task calls this world."""
         return name_of(self, self._module, self.name)
 
     @cached_property
+    def zone(self) -> tzinfo | None:
+        try:
+            return None if self._timezone is None else UTC if self._timezone == "UTC" else ZoneInfo(self._timezone)
+        except (ZoneInfoNotFoundError, ValueError, TypeError, OSError):
+            raise InputError(
+                f'The world {self.name}: there is no timezone {self._timezone!r}. Name one like "Europe/Paris".'
+            ) from None
+
+    @cached_property
     def fingerprint(self) -> str:
         """Of its options, data and tools."""
-        ingredients: list[object] = [self.now, self.ids, self.ignore, self._links, sorted(self._natural)]
+        ingredients: list[object] = [self.now, self.ids, self.ignore, self._links, sorted(self.natural_keys)]
+        ingredients += [[self._role, self._timezone]] if self._role or self._timezone else []
         for part in self._parts:
             ingredients += [each for seed in part._schema + part._seed for each in sources_of(seed, part._folder)]
         if self._database and not _is_postgres(self._database):
@@ -131,6 +159,30 @@ class World:
                     raise InputError(f"The world {self.name}: {error}") from None
             return self._image
 
+    def source(self) -> SourceGuard | None:
+        """The user's own database, if the world starts from one."""
+        with self._building:
+            if self._database and self._source is None:
+                if _is_postgres(self._database):
+                    _, source = _postgres()
+                    self._source = SourceGuard(
+                        source(str(self._database), self._role, timezone=self._timezone or "UTC")
+                    )
+                else:
+                    self._source = SourceGuard(SqliteSource(self._database_file()))
+            return self._source
+
+    def refresh(self) -> None:
+        """Start again from the user's database, if they have changed it between two runs."""
+        with self._building:
+            if self._source and self._source.is_outdated():
+                self._source = self._image = None
+                vars(self).pop("fingerprint", None)
+
+    def plain_columns(self, schema: Schema) -> set[Place]:
+        """Those that `links` says hold no keys."""
+        return {place for name, parent in self._links.items() if not parent for place in columns_named(schema, name)}
+
     def _build_where_it_can_be_read(self) -> Image:
         try:
             return self._build(self._start())
@@ -139,7 +191,7 @@ class World:
                 raise
             on_sqlite = error
         try:
-            copy = _start_postgres("private")
+            copy = self._start_postgres("private")
         except InputError as error:
             raise ScriptError(f"{on_sqlite} If it is written for PostgreSQL: {error}") from None
         try:
@@ -162,11 +214,18 @@ class World:
             raise
 
     def _start(self) -> Copy:
+        _ = self.zone
         if self._postgres and self._database:
             raise InputError(f"The world {self.name} has both `database` and `postgres`. Give only one.")
-        if url := self._postgres or (_is_postgres(self._database) and str(self._database)):
-            return _start_postgres(url, copy_it=not self._postgres)
-        return sqlite.start(self._database_file() if self._database else None)
+        if guard := self.source():
+            return guard.source.copy()
+        if self._role and not self._postgres:
+            raise InputError(f"The world {self.name} has a `role`, which SQLite does not. Give it `postgres`.")
+        return self._start_postgres(self._postgres) if self._postgres else sqlite.start()
+
+    def _start_postgres(self, url: str) -> Copy:
+        start, _ = _postgres()
+        return start(private_url() if url == "private" else url, self._role, timezone=self._timezone or "UTC")
 
     def _database_file(self) -> Path:
         path = str(self._database).removeprefix("sqlite:///")
@@ -183,11 +242,14 @@ class World:
                 raise InputError(f"`ids` names {name}, whose key is not one column.")
             if pattern != "uuid" and not re.fullmatch(r"[^{}]*\{(:0?\d*d?)?\}[^{}]*", pattern):
                 raise InputError(f'`ids` gives {name} the pattern {pattern!r}. Write one like "ORD-{{:05d}}".')
-        for name in [*self.ids, *self._natural]:
+        for name in [*self.ids, *self.natural_keys]:
             table = table_named(schema, name)
-            keys = {key: replace(table.columns[key], generated=name not in self._natural) for key in table.key}
+            keys = {key: replace(table.columns[key], generated=name not in self.natural_keys) for key in table.key}
             schema[name] = replace(table, columns={**table.columns, **keys})
+        self.plain_columns(schema)
         for written, parent in self._links.items():
+            if not parent:
+                continue
             if len(key := table_named(schema, parent).key) != 1:
                 raise InputError(f"`links` names {parent}, whose key is not one column.")
             for name, column in columns_named(schema, written):
@@ -196,16 +258,16 @@ class World:
         return schema
 
 
-def _start_postgres(url: str, *, copy_it: bool = False) -> Copy:
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _postgres() -> tuple[Callable[..., Copy], Callable[..., Source]]:
     try:
         from thinkingbox.worlds import postgres
     except ImportError:
         raise InputError("A world on PostgreSQL needs psycopg and sqlglot. Install thinkingbox[postgres].") from None
-    return postgres.start(private_url() if url == "private" else url, copy_it=copy_it)
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
+    return postgres.start, postgres.source
 
 
 def _is_postgres(database: object) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
+import time
 from typing import NoReturn
 
 
@@ -25,6 +26,24 @@ def kill(pid: int) -> None:
     for target in (-pid, pid):
         with contextlib.suppress(OSError):
             os.kill(target, signal.SIGKILL)
+
+
+def outlast(seconds: float) -> None:
+    """Returns in a fork. We exit as that does, once the processes that it left have ended or had so long."""
+    if not (main := os.fork()):
+        return
+    os.closerange(0, 3)
+    while (ended := os.wait())[0] != main:
+        pass
+    deadline = time.monotonic() + seconds
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0] or time.monotonic() < deadline:
+            time.sleep(0.005)
+    if (status := os.waitstatus_to_exitcode(ended[1])) < 0:
+        with contextlib.suppress(OSError):
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    os._exit(status & 0xFF)
 
 
 def shut_down() -> NoReturn:

@@ -16,7 +16,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from .family import children, kill, shut_down
+from .family import children, kill, outlast, shut_down
 from .program import Program, Stale
 from .watch import Impure
 
@@ -53,6 +53,7 @@ class Server:
         target, *arguments = self.spec["words"]
         self.program = self.program or Program(self.spec["mode"], target, arguments)
         if not self.is_trunk:
+            self.program.watch.keep_from_imports(self.spec.get("own") or ())
             self.program.load(target)
 
     def serve(self) -> None:
@@ -69,7 +70,7 @@ class Server:
                 self.wake.recv(4096)
                 self.reap()
             if self.control in ready:
-                data, streams, _, _ = socket.recv_fds(self.control, 4096, 4)
+                data, streams, _, _ = socket.recv_fds(self.control, 1 << 16, 4)
                 if not data:
                     return
                 self.handle(json.loads(data), streams)
@@ -83,12 +84,12 @@ class Server:
             if not self.program.settled and not request["scout"]:
                 self.program.settled = True
                 news["imports"] = [name for name in sys.modules if "." not in name]
-        pid = self.spawn(streams) if not self.refusal else None
+        pid = self.spawn(streams, request) if not self.refusal else None
         for stream in streams:
             os.close(stream)
         self.send(self.refusal or {"pid": pid, **news})
 
-    def spawn(self, streams: list[int]) -> int:
+    def spawn(self, streams: list[int], request: dict[str, Any]) -> int:
         me = os.getpid()
         pid = self.program.watch.fork(keep_watching=self.is_trunk) if self.program else os.fork()
         if pid:
@@ -96,6 +97,9 @@ class Server:
             return pid
         try:
             self.become_child(streams[:3], me)
+            os.environ.update(request.get("env") or {})
+            if request.get("linger"):
+                outlast(request["linger"])
             if self.is_trunk:
                 serve(streams[3], self.program)
             if self.program:

@@ -13,7 +13,7 @@ import threading
 import time
 import traceback
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from .family import children
@@ -99,6 +99,16 @@ class Watch:
             return original(*args, **kwargs)
 
         setattr(owner, name, noted)
+
+    def keep_from_imports(self, variables: Collection[str]) -> None:
+        """Each fork has its own values of these."""
+
+        def read(_: object, name: str) -> None:
+            if name in variables:
+                self.deeds.append(f"reads {name}")
+
+        if variables:
+            self.spy(type(os.environ), "__getitem__", read)
 
     def seeding(self, generator: random.Random, a: Any = None, *_: Any, **__: Any) -> None:
         (self.unseeded.add if a is None or is_the_time(a) else self.unseeded.discard)(generator)

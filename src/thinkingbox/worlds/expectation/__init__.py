@@ -1,0 +1,1 @@
+"""What a task expects, learnt by running its reference on copies that no agent sees."""
