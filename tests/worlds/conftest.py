@@ -1,4 +1,5 @@
 import sqlite3
+import time
 
 import psycopg
 import pytest
@@ -39,6 +40,13 @@ async def sandbox():
         yield opened
 
 
+@pytest.fixture
+def host_zone():
+    with pytest.MonkeyPatch.context() as patch:
+        yield lambda zone: (patch.setenv("TZ", zone), time.tzset())
+    time.tzset()
+
+
 async def call(episode, name, /, **arguments):
     return (await episode.step([ToolCall(name=name, arguments=arguments)])).messages[-1].content
 
@@ -47,6 +55,16 @@ async def play(sandbox, task, *calls):
     async with sandbox.episode(task) as episode:
         for name, arguments in calls:
             await call(episode, name, **arguments)
+        return await episode.grade()
+
+
+async def with_sql(sandbox, task, *statements):
+    async with sandbox.episode(task) as episode:
+        connection = connect(await episode.toolbox.database_url())
+        for statement in statements:
+            connection.execute(statement)
+        connection.commit()
+        connection.close()
         return await episode.grade()
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.worlds.conftest import call, connect, differences, effects, play
+from tests.worlds.conftest import call, differences, effects, play, with_sql
 from tests.worlds.shop import make_shop
 from thinkingbox import Expect, World, delete, insert, update, world_task
 from thinkingbox.config import Config
@@ -33,16 +33,6 @@ def refund(amount, **more):
 
 def ticket(summary):
     return "open_ticket", {"summary": summary}
-
-
-async def with_sql(sandbox, task, *statements):
-    async with sandbox.episode(task) as episode:
-        connection = connect(await episode.toolbox.database_url())
-        for statement in statements:
-            connection.execute(statement)
-        connection.commit()
-        connection.close()
-        return await episode.grade()
 
 
 async def test_a_failure_names_wrong_missing_and_extra_changes_and_cites_the_policy(sandbox, shop):

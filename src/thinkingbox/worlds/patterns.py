@@ -190,7 +190,8 @@ def _fills(slot: Slot, piece: str, scene: Scene, renaming: Renaming | None) -> b
 def _shown(slot: Slot, renaming: Renaming) -> str:
     match slot:
         case Offset(reading, least, most):
-            ahead = round((least + most) / 2 / MINUTE) * MINUTE if most - least > SLACK else round(least)
+            unit = MINUTE if least <= round(least / MINUTE) * MINUTE <= most or reading.step == MINUTE else 1
+            ahead = round((least + most) / 2 / unit) * unit
             ahead = ahead % DAY if reading.unit == "of day" else ahead
             return f"(now {'+' if ahead > 0 else '-'} {timedelta(seconds=abs(ahead))})" if ahead else "(now)"
         case Quote(text, tokens):

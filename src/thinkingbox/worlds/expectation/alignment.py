@@ -47,9 +47,12 @@ def _as(first: list[Change], other: list[Change]) -> list[Change]:
 
 
 def _cells(change: Change) -> _Cells:
+    """Without punctuation, which random texts share by chance."""
     columns = change.table.columns
     return [
-        (repr(cell.written()),) if isinstance(cell, Matcher) else tuple(pieces_of(text_of(cell, columns[name].kind)[1]))
+        (repr(cell.written()),)
+        if isinstance(cell, Matcher)
+        else tuple(piece for piece in pieces_of(text_of(cell, columns[name].kind)[1]) if piece[-1].isalnum())
         for name, cell in (change.after or {}).items()
     ]
 

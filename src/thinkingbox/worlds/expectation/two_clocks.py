@@ -4,6 +4,7 @@ Each is found by granting the other clock and seeing whether the trial is then r
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -50,7 +51,8 @@ class TwoClocks:
         if replayed and replayed.clock and is_right(replayed.changes, replayed.clock):
             return f"The agent's calls are right by the world's time, but a tool reads the real clock. {_ONE_CLOCK}"
         due = self._sql_in_the_present if self._reference.outcome.sql else None
-        if due and due.changes and not compare(self._reference.schema, replace(expected, changes=due.changes), actual):
+        is_other = due and due.changes and _rows(due.changes) != _rows(expected.changes)
+        if due and is_other and not compare(self._reference.schema, replace(expected, changes=due.changes), actual):
             return f"The agent is right by the world's time, but the expected SQL reads the real clock. {_ONE_CLOCK}"
         return None
 
@@ -108,6 +110,10 @@ class TwoClocks:
         run.clock = replace(run.clock, now=self._reference.now, spans=spans)
         learnt = learn(self._reference, [run]) if outcome.sql else None
         return Actual(learnt.changes if learnt else run.changes, run.clock, run.unseen)
+
+
+def _rows(changes: Sequence[Change]) -> Counter[Any]:
+    return Counter(map(_key, changes))
 
 
 def _key(change: Change) -> Any:
