@@ -78,6 +78,7 @@ def test_an_ordinary_word_is_masked_only_where_it_stands_as_a_password(word):
     assert [mask_passwords(place.format(word)) for place in places] == [place.format("***") for place in places]
     assert mask_passwords("Basic " + base64.b64encode(f"app:{word}".encode()).decode()).count("*") == 3
     assert mask_within({"password": word, "table": word}) == {"password": "***", "table": word}
+    assert all(may_hold_password(json.dumps(place.format(word))) for place in places)
     assert redact(prose) == prose
 
 

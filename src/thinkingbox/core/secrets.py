@@ -76,14 +76,14 @@ def redact(text: str) -> str:
 def _masked(text: str, secrets: dict[_Secret, list[Spelling]]) -> str:
     for found in (*secrets.values(), _ANY_PASSWORD):
         for spelling in found:
-            if spelling.clue in text:
+            if spelling.may_be_in(text):
                 text = spelling.pattern.sub(rf"\1{MASK}", text)
     return text
 
 
 def may_hold_password(json: str) -> bool:
     """A quick look at a whole document. If it says no, `mask_passwords` changes none of its texts."""
-    if any(spelling.clue in json for found in _passwords.values() for spelling in found):
+    if any(spelling.may_be_in(json) for found in _passwords.values() for spelling in found):
         return True
     return bool(re.search(r"://[^\s/]{1,1024}@", json)) or any(each.clue in json for each in _ANY_PASSWORD[1:])
 

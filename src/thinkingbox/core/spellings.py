@@ -41,6 +41,7 @@ _LABEL = (
     rf"(?:pass(?:w(?:or)?d)?|pwd|secret|token|key){_QUOTES} ?(?:[:=]|%3D){_QUOTES} ?"
     r"|passw(?:or)?d(?:(?: for [^\n]{1,60}?)? (?:is|was):?)? |bearer "
 )
+_LEADS_UP = re.compile(r"pass|pwd|(?:secret|token|key|bearer)(?:\W|%3D)*$|(?::|%3A)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,15 @@ class Spelling:
     """Every match holds this, and looking for it is far quicker than matching."""
     source: str
     """Its group 1 is what leads up to the secret, and stays."""
+    word: str = ""
+    """For an ordinary word, which is everywhere: its pattern alone."""
+
+    def may_be_in(self, text: str) -> bool:
+        """Never wrongly no, even if the text has since been escaped as JSON."""
+        if self.clue not in text:
+            return False
+        places = (found.start() for found in re.finditer(self.word, text))
+        return not self.word or any(_LEADS_UP.search(text, max(at - 100, 0), at) for at in places)
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -58,7 +68,9 @@ class Spelling:
 def spellings(secret: str, user: str = "", public: Collection[str] = ()) -> list[Spelling]:
     """An ordinary word, or one of the `public` names, is found only where it stands as a password."""
     escaped, data = _escaped(secret), secret.encode(errors="replace")
+    word = ""
     if secret in (user, *public) or _is_ordinary(secret):
+        word = escaped + _ENDS
         login = f"|{_STARTS}{_escaped(user)}:" if user else ""
         source = rf"((?i:{_LABEL}){_QUOTES}{login}|(?::|%3[Aa])(?={escaped}(?:@|%40))){escaped}{_ENDS}"
     elif len(secret) < SHORTEST or _WORD.fullmatch(secret):
@@ -69,7 +81,7 @@ def spellings(secret: str, user: str = "", public: Collection[str] = ()) -> list
     wholes = [data if len(data) >= SHORTEST else user.encode(errors="replace") + b":" + data]
     wholes.append(quote(wholes[0], safe=":").encode())
     encoded = dict.fromkeys(core for whole in wholes for core in _base64_cores(whole) if len(core) >= SHORTEST)
-    found = [Spelling(_clue(secret), source), *(Spelling(_clue(core), _base64_pattern(core)) for core in encoded)]
+    found = [Spelling(_clue(secret), source, word), *(Spelling(_clue(core), _base64_pattern(core)) for core in encoded)]
     if len(data) >= SHORTEST:
         found += [Spelling(text, f"(){text}") for text in (data.hex(), "%" + data.hex("%").upper())]
     return found
