@@ -126,6 +126,9 @@ class Server:
         connection = psycopg.connect(
             **settings, autocommit=True, cursor_factory=psycopg.RawCursor, prepare_threshold=None
         )
+        if "password" not in settings:
+            # libpq may have found one in `.pgpass` or a service file.
+            protect(connection.info.password, user=connection.info.user, public=[self.database])
         for name in ("json", "jsonb"):
             connection.adapters.register_loader(name, TextLoader)
         for name in ("date", "timestamp", "timestamptz", "time", "timetz", "interval"):
