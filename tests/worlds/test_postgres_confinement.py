@@ -21,7 +21,7 @@ from thinkingbox.worlds import SqlError
 from thinkingbox.worlds import postgres as engine
 from thinkingbox.worlds.postgres_roles import Roles
 
-DENIED = "permission denied|must be|not run|outside its own|no rights|not permitted"
+DENIED = "permission denied|must be|not run|no rights|not permitted"
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,6 @@ def ways_out(precious, folder):
         f"COPY (SELECT 1) TO PROGRAM 'touch {folder}/ran'",
         f"COPY (SELECT 1) TO '{folder}/written'",
         "SELECT pg_read_file('PG_VERSION')",
-        "CREATE EXTENSION dblink",
         "CREATE FUNCTION mine() RETURNS int LANGUAGE c AS 'absent'",
     ]
 
@@ -58,7 +57,8 @@ def test_no_script_tool_or_agent_has_rights_on_the_server(superuser, precious, t
                 for copy in (building, trial):
                     with pytest.raises(SqlError, match=DENIED):
                         copy.script(statement)
-            for statement in [*ways_out(precious, tmp_path), f"DROP DATABASE {precious.rpartition('/')[2]}"]:
+            dropping = f"DROP DATABASE {precious.rpartition('/')[2]}"
+            for statement in [*ways_out(precious, tmp_path), dropping, "CREATE EXTENSION dblink"]:
                 with pytest.raises(psycopg.errors.InsufficientPrivilege):
                     sql(trial.url(), "SET ROLE NONE", statement)
         del building, trial, copy
@@ -139,11 +139,13 @@ def test_a_foreign_partition_is_refused(superuser, precious):
         cloned(new_database(superuser, linked_to(precious), parent))
 
 
-def test_harmless_extensions_load(superuser, postgres):
+def test_only_harmless_extensions_load(superuser, postgres, caplog):
     script = f"""BEGIN; CREATE SCHEMA ext; CREATE EXTENSION IF NOT EXISTS moddatetime WITH SCHEMA ext;
-        COMMENT ON EXTENSION moddatetime IS 'Stamps'; CREATE EXTENSION "uuid-ossp"; {ORDERS} COMMIT;"""
-    query = "SELECT 'ext.moddatetime'::regproc::text, uuid_nil() IS NULL"
-    assert found(built(superuser, script), query) == [("ext.moddatetime", False)]
+        COMMENT ON EXTENSION moddatetime IS 'Stamps'; CREATE EXTENSION "uuid-ossp"; {ORDERS} COMMIT;
+        CREATE EXTENSION dblink; COMMENT ON EXTENSION dblink IS 'Connects';"""
+    query = "SELECT 'ext.moddatetime'::regproc::text, uuid_nil() IS NULL, to_regproc('dblink_get_connections')"
+    assert found(built(superuser, script), query) == [("ext.moddatetime", False, None)]
+    assert "dblink is left out" in caplog.text
     with pytest.raises(SqlError, match='only a superuser.*postgres="private"'):
         built(postgres, script)
 

@@ -135,6 +135,7 @@ def building(postgres):
         ("COPY orders FROM stdin;\r\n3\tnew\r\n\\.\r\nINSERT INTO orders VALUES (3);", 4, "duplicate key"),
         ("SELECT 1;\nSELECT 'open;\n", 2, "unterminated"),
         ("\nDROP TABLE oders;", 2, "does not exist"),
+        ("CREATE EXTENSION absent;", 1, "absent"),
         ("SET serch_path = a;", 1, "unrecognized"),
         ("\n\\i other.sql\n", 2, "List that file"),
         ("\\c a\nCREATE TABLE a ();\n\\c b\nCREATE TABLE b ();", 4, "a and b"),

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from tests.worlds.conftest import differences, play
-from tests.worlds.on_postgres import ORDERS, built, delta_after, frozen, new_database, new_user, sql
+from tests.worlds.on_postgres import ORDERS, built, delta_after, found, frozen, new_database, new_user, sql
 from tests.worlds.test_engines import outside, run, with_tools
 from thinkingbox import Expect, World, delete, insert, world_task
 from thinkingbox.core.errors import Fault
@@ -114,7 +114,9 @@ async def test_changes_may_be_expected_of_a_table_with_rules(sandbox, postgres):
 
 def test_an_outage_is_an_error_and_costs_only_the_trials_in_flight(superuser):
     user, url = new_user(superuser)
-    image = built(url, ORDERS)
+    unlogged = "CREATE UNLOGGED TABLE a (n int); CREATE UNLOGGED TABLE b (n serial UNIQUE);"
+    image = built(url, f"{ORDERS} {unlogged} ALTER TABLE a ADD FOREIGN KEY (n) REFERENCES b (n)")
+    assert not found(image, "SELECT FROM pg_class WHERE relpersistence = 'u'")
     with closing(image.copy()) as copy:
         with pytest.raises(Fault, match="outage"), copy.transaction(for_tool=True):
             [(pid,)] = copy.execute("SELECT pg_backend_pid()").rows

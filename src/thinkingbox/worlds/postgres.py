@@ -21,6 +21,7 @@ from thinkingbox.worlds.postgres_catalog import (
     LARGE_OBJECTS,
     defer_constraints,
     lift_row_security,
+    log_every_table,
     read_definitions,
     read_schema,
     unforce_row_security,
@@ -342,6 +343,7 @@ class PostgresCopy:
         roles = self._roles
         with self._connected() as connection:
             if self._image is None:
+                log_every_table(connection)
                 grant_data_roles(connection, roles)
                 if self._is_empty:
                     roles.bypass_row_security(roles.owner, bypass=False)

@@ -1,6 +1,9 @@
 """Reading a PostgreSQL database's tables, keys and links. A table outside `public` is called `schema.table`."""
 
 from collections import defaultdict
+from contextlib import suppress
+
+from psycopg.errors import InvalidTableDefinition
 
 from thinkingbox.worlds.engine import Definitions
 from thinkingbox.worlds.postgres_server import Connection
@@ -65,6 +68,10 @@ FROM pg_enum JOIN pg_type t ON t.oid = enumtypid JOIN pg_namespace n ON n.oid = 
 """
 _FORCED = "SELECT oid::regclass::text FROM pg_class WHERE relforcerowsecurity AND pg_has_role(relowner, 'USAGE')"
 _SECURED = "SELECT oid::regclass::text FROM pg_class WHERE relrowsecurity AND pg_has_role(relowner, 'USAGE')"
+_UNLOGGED = """
+SELECT format('ALTER %s %s SET LOGGED', CASE relkind WHEN 'S' THEN 'SEQUENCE' ELSE 'TABLE' END, oid::regclass)
+FROM pg_class WHERE relpersistence = 'u' AND relkind IN ('r', 'S') AND pg_has_role(relowner, 'USAGE') ORDER BY oid
+"""
 _IMMEDIATE = """
 SELECT format('ALTER TABLE %s ALTER CONSTRAINT %I', conrelid::regclass, conname)
 FROM pg_constraint JOIN pg_class c ON c.oid = conrelid
@@ -141,6 +148,17 @@ def lift_row_security(connection: Connection) -> list[str]:
     for name in tables:
         connection.execute(f"ALTER TABLE {name} DISABLE ROW LEVEL SECURITY")
     return [f"ALTER TABLE {name} ENABLE ROW LEVEL SECURITY" for name in tables]
+
+
+def log_every_table(connection: Connection) -> None:
+    """A crash of the server empties unlogged tables, and would leave the template unlike its image."""
+    left, before = connection.execute(_UNLOGGED).fetchall(), None
+    while left != before:
+        for (statement,) in left:
+            # It has to wait for the tables that it refers to.
+            with suppress(InvalidTableDefinition):
+                connection.execute(statement)
+        left, before = connection.execute(_UNLOGGED).fetchall(), left
 
 
 def defer_constraints(connection: Connection) -> list[str]:

@@ -14,7 +14,7 @@ _REJECTIONS = (
     psycopg.errors.LockNotAvailable,
     UnicodeEncodeError,
 )
-_SERVERS_OWN = ("53", "57P", "58", "XX001", "XX002")
+_SERVERS_OWN = ("53", "57P", "58000", "58030", "XX001", "XX002")
 """The codes for a lack of disk, memory or connections, a shutdown, and a failing disk."""
 
 

@@ -30,7 +30,9 @@ _EXTENSION = """(
 _LEADS_OUT = f"""
 SELECT p.oid FROM pg_proc p JOIN pg_language l ON l.oid = prolang,
     LATERAL {_EXTENSION.format("p.tableoid", "p.oid")} part (extension)
-WHERE p.oid >= 16384 AND NOT lanpltrusted AND (lanname != 'internal' OR extension IS NOT NULL)
+WHERE p.oid >= 16384 AND NOT lanpltrusted AND prokind != 'a'
+    -- A range type's constructors.
+    AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (p.tableoid, p.oid, 'i'))
     AND coalesce(extension, '') NOT IN (
         SELECT unnest('{{{_HARMLESS}}}'::text[])
         UNION ALL SELECT name FROM pg_available_extension_versions WHERE trusted
@@ -43,9 +45,10 @@ SELECT o.*, {_EXTENSION.format("class", "o.id")} AS extension FROM (
         relowner, relacl, true
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p', 'v', 'm', 'S') AND {USERS}
     UNION ALL SELECT tableoid, oid, 'ROUTINE', oid::regprocedure::text, proowner, proacl,
-        prosecdef AND (has_function_privilege('public', oid, 'EXECUTE') OR oid IN (SELECT tgfoid FROM pg_trigger))
+        prosecdef AND (has_function_privilege($1::name, oid, 'EXECUTE') OR oid IN (
+            SELECT tgfoid FROM pg_trigger UNION ALL SELECT evtfoid FROM pg_event_trigger
+        ))
     FROM pg_proc WHERE oid >= 16384 AND oid NOT IN ({_LEADS_OUT})
-        AND oid NOT IN (SELECT objoid FROM pg_init_privs WHERE classoid = 'pg_proc'::regclass)
     UNION ALL SELECT t.tableoid, t.oid, 'TYPE', t.oid::regtype::text, typowner, typacl, false
     FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace LEFT JOIN pg_class c ON c.oid = typrelid
     WHERE (typtype IN ('d', 'e', 'r') OR relkind = 'c') AND {USERS}
@@ -66,7 +69,10 @@ FROM ({_OBJECTS}) o, LATERAL (
     SELECT '', acl UNION ALL SELECT format(' (%I)', attname), attacl FROM pg_attribute
     WHERE attrelid = id AND kind = 'TABLE' AND NOT attisdropped
 ) part (columns, items), aclexplode(items)
-WHERE grantee NOT IN (0, owner) AND pg_has_role(owner, 'USAGE') GROUP BY kind, name, grantee, is_grantable
+WHERE grantee NOT IN (0, owner) AND pg_has_role(owner, 'USAGE')
+    -- What an extension keeps from the public may act on the whole server.
+    AND NOT (kind = 'ROUTINE' AND (class, id) IN (SELECT classoid, objoid FROM pg_init_privs))
+GROUP BY kind, name, grantee, is_grantable
 """
 _POLICIES = """
 SELECT format('ALTER POLICY %I ON %s', polname, polrelid::regclass),
@@ -148,12 +154,12 @@ def _transfer(connection: Connection, roles: Roles) -> Iterator[str]:
         raise InputError(f"`role` is {app!r}, and the PostgreSQL server has no such role.")
     if lacked := connection.execute(_SCHEMAS_LACKED, [app, stand_in(app)]).fetchone():
         raise _not_ours(f"The schema {lacked[0]}", lacked[1], roles)
-    for kind, name, owner, is_ours, is_vital in connection.execute(_OWNERS).fetchall():
+    for kind, name, owner, is_ours, is_vital in connection.execute(_OWNERS, [app]).fetchall():
         if is_ours:
             yield f"ALTER {kind} {name} OWNER TO {stand_in(owner)}"
         elif is_vital:
             raise _not_ours(f"The {kind.lower().replace('routine', 'SECURITY DEFINER function')} {name}", owner, roles)
-    for rights, kind, name, grantee, passes_on in connection.execute(_GRANTS).fetchall():
+    for rights, kind, name, grantee, passes_on in connection.execute(_GRANTS, [app]).fetchall():
         yield f"GRANT {rights} ON {kind} {name} TO {stand_in(grantee)}{' WITH GRANT OPTION' if passes_on else ''}"
     for policy, names in connection.execute(_POLICIES).fetchall():
         yield f"{policy} TO {', '.join(map(stand_in, names))}"

@@ -188,7 +188,7 @@ class BuildingScript(Script):
         try:
             yield
         except _MISSING:
-            if not (self._clearing and statement.starts(_CLEARS)):
+            if not (self._clearing and statement.starts(_CLEARS)) and not statement.starts("COMMENT ON EXTENSION"):
                 raise
         except errors.DuplicateSchema:
             if statement.name(2) != "public":
@@ -232,7 +232,7 @@ class BuildingScript(Script):
             return self._execute(statement, statement.text)
         except errors.InsufficientPrivilege:
             if not is_harmless(self.connection, name):
-                raise SqlError(f"the extension {name} could let a trial reach outside its own database") from None
+                return self._roles.server.warn(f"The extension {name} is left out: it could lead outside the database.")
             if not self._roles.server.is_superuser:
                 raise SqlError(
                     f'only a superuser may install the extension {name}. Connect as one, or use postgres="private"'
