@@ -1,6 +1,7 @@
 """All that a PostgreSQL database holds is graded, unless an outage has put it in doubt."""
 
 from contextlib import closing, suppress
+from datetime import timedelta
 
 import psycopg
 import pytest
@@ -38,9 +39,11 @@ def counted(postgres):
         ("DELETE FROM orders WHERE id = 1; ALTER SEQUENCE orders_id_seq RESTART", "orders"),
         ("SELECT setval('invoices', 8)", "invoices"),
         ("DROP SEQUENCE invoices", "invoices"),
+        ("ALTER DOMAIN ident DROP DEFAULT", "ident"),
+        ("GRANT UPDATE (n) ON cards TO PUBLIC", "cards"),
     ],
 )
-def test_a_sequence_left_to_collide_is_a_change(counted, statement, table):
+def test_a_sequence_left_to_collide_is_a_change_as_is_a_domain_or_a_grant(counted, statement, table):
     assert {name for name, _ in delta_after(counted, statement).redefined} == {table} - {None}
 
 
@@ -92,6 +95,14 @@ def test_a_row_of_a_child_or_a_partition_is_counted_once(postgres, monkeypatch, 
     delta = delta_after(image, "UPDATE cars SET n = 2 WHERE n = 1; TRUNCATE rest; INSERT INTO log VALUES (2)")
     assert delta.rows == {"vans": ([(1,)], [(2,)]), "log": ([(1,)], [(2,)])}
     assert set(image.rows._rows) == held | {"vans", "log"}
+
+
+def test_each_time_is_shifted_once_whatever_the_role_may_write(postgres):
+    script = """CREATE TABLE cars (day date); CREATE TABLE vans () INHERITS (cars);
+        INSERT INTO vans VALUES ('2026-01-01'); GRANT SELECT ON cars TO reader"""
+    with closing(built(postgres, script, role="reader").copy()) as copy:
+        copy.shift_times(timedelta(days=2), timedelta(days=2))
+        assert sql(copy.url(), "SELECT day::text FROM cars") == [("2026-01-03",)]
 
 
 def test_a_large_table_that_is_ignored_is_never_read(postgres):

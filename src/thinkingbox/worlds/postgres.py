@@ -337,7 +337,8 @@ class PostgresCopy:
             ]
             if moved:
                 with contextlib.suppress(SqlError), self.transaction():
-                    self.execute(f"UPDATE {table.sql} SET {', '.join(moved)}")
+                    self.execute(f"SET LOCAL ROLE {self._roles.owner}")
+                    self.execute(f"UPDATE {self._image.rows.own[table.name]} SET {', '.join(moved)}")
 
     def freeze(self, schema: Schema) -> PostgresImage:
         roles = self._roles

@@ -46,7 +46,8 @@ SELECT name, CASE WHEN relispartition THEN relname || ' ' ELSE '' END || what, s
     WHERE seqrelid = r.oid
     UNION ALL SELECT 'column ' || attname, concat_ws(' ', format_type(atttypid, atttypmod),
         CASE WHEN attnotnull THEN 'NOT NULL' END, 'DEFAULT ' || pg_get_expr(adbin, adrelid),
-        'IDENTITY ' || nullif(attidentity::text, ''), 'COLLATE ' || nullif(attcollation, 0)::regcollation)
+        'IDENTITY ' || nullif(attidentity::text, ''), 'COLLATE ' || nullif(attcollation, 0)::regcollation,
+        'GRANTED ' || nullif(attacl::text, '{{}}'))
     FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
     WHERE attrelid = r.oid AND attnum > 0 AND NOT attisdropped AND relkind IN ('r', 'p') AND NOT relispartition
     UNION ALL SELECT 'constraint ' || conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = r.oid
@@ -61,8 +62,12 @@ SELECT name, CASE WHEN relispartition THEN relname || ' ' ELSE '' END || what, s
 ) parts (what, sql)
 UNION ALL SELECT {NAME.format("proname")},
     'function' || coalesce(' of ' || nullif(pg_get_function_identity_arguments(p.oid), ''), ''),
-    pg_get_functiondef(p.oid)
+    pg_get_functiondef(p.oid) || coalesce(' GRANTED ' || nullif(proacl, acldefault('f', proowner))::text, '')
 FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace WHERE prokind != 'a' AND {USERS}
+UNION ALL SELECT {NAME.format("typname")}, 'domain', concat_ws(' ', format_type(typbasetype, typtypmod),
+    CASE WHEN typnotnull THEN 'NOT NULL' END, 'DEFAULT ' || pg_get_expr(typdefaultbin, 0),
+    (SELECT string_agg(pg_get_constraintdef(oid), ' ' ORDER BY conname) FROM pg_constraint WHERE contypid = t.oid))
+FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE typtype = 'd' AND {USERS}
 UNION ALL SELECT {NAME.format("typname")}, 'enum', string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder)
 FROM pg_enum JOIN pg_type t ON t.oid = enumtypid JOIN pg_namespace n ON n.oid = typnamespace WHERE {USERS} GROUP BY 1
 """

@@ -23,18 +23,19 @@ _VERSIONS = "SELECT count(*), sum(hashtextextended(concat(tableoid, ctid, xmin),
 class Rows:
     def __init__(self, connection: Connection, schema: Schema) -> None:
         self._schema = schema
-        self._from: dict[str, str] = {}
+        self.own: dict[str, str] = {}
+        """How a statement names each table's own rows."""
         self._rows: dict[str, list[Cells]] = {}
         self._versions: dict[str, Any] = {}
         self._reading = threading.Lock()
         if LARGE_OBJECTS.name in schema:
-            self._from[LARGE_OBJECTS.name] = LARGE_OBJECTS.sql
+            self.own[LARGE_OBJECTS.name] = LARGE_OBJECTS.sql
             self._rows[LARGE_OBJECTS.name] = self._read(LARGE_OBJECTS.name, connection)
-        tables = [table for table in schema.values() if table.name not in self._from]
+        tables = [table for table in schema.values() if table.name not in self.own]
         sizes = connection.execute(_SIZES, [[table.sql for table in tables]]).fetchall()
         for table, (is_partitioned, size) in zip(tables, sizes, strict=True):
             # The rows of a table that inherits from this one are its own.
-            self._from[table.name] = table.sql if is_partitioned else f"ONLY {table.sql}"
+            self.own[table.name] = table.sql if is_partitioned else f"ONLY {table.sql}"
             if size > LARGEST_READ_AT_ONCE:
                 self._versions[table.name] = self._version(table.name, connection)
             else:
@@ -55,11 +56,11 @@ class Rows:
         return self._rows[name], now
 
     def _version(self, name: str, connection: Connection) -> Any:
-        return connection.execute(_VERSIONS.format(self._from[name])).fetchone()
+        return connection.execute(_VERSIONS.format(self.own[name])).fetchone()
 
     def _read(self, name: str, connection: Connection) -> list[Cells]:
         table = self._schema[name]
-        rows = connection.execute(f"SELECT {table.column_list} FROM {self._from[name]}").fetchall()
+        rows = connection.execute(f"SELECT {table.column_list} FROM {self.own[name]}").fetchall()
         has_arrays = any(column.kind == "other" for column in table.columns.values())
         return list(map(_frozen, rows)) if has_arrays else rows
 

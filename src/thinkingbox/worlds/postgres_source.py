@@ -52,12 +52,15 @@ class PostgresSource:
         self._looked = 0.0
         self._changed = False
         self._kept: str | None = None
-        with server.turn_at_source():
-            self._use = self._signs_of_use()
-            self._pristine = server.clone(server.database)
-            self._drop = weakref.finalize(self, server.drop, self._pristine)
-            server.configure(self._pristine, server.settings_for(server.user))
-            self._contents = self._read()
+        try:
+            with server.turn_at_source():
+                self._use = self._signs_of_use()
+                self._pristine = server.clone(server.database)
+                self._drop = weakref.finalize(self, server.drop, self._pristine)
+                server.configure(self._pristine, server.settings_for(server.user))
+                self._contents = self._read()
+        except psycopg.Error as error:
+            raise Fault("harness", redact(f"Cannot read {self.name}: {error}")) from None
 
     def copy(self) -> Copy:
         return self._copy_of(self._pristine)
