@@ -29,6 +29,8 @@ class Limits(Record):
     agent_actions: int = Field(default=200, gt=0)
     agent_seconds: float = Field(default=600.0, gt=0, allow_inf_nan=False)
     """For one turn of an agent that runs its own loop."""
+    settle_seconds: float = Field(default=1.0, gt=0, le=60)
+    """How long the database must be still while something of the agent's is connected or running."""
     tool_seconds: float = Field(default=120.0, gt=0)
     grading_seconds: float = Field(default=120.0, gt=0)
     trial_seconds: float | None = Field(default=None, gt=0)

@@ -170,3 +170,10 @@ async def test_seeded_faults_repeat_and_never_strike_twice_running(sandbox):
                 "".join(["." if "A-1" in await call(episode, "get_order", order_id="A-1") else "x" for _ in range(20)])
             )
     assert runs[0] == runs[1] and "x" in runs[0] and "xx" not in runs[0]
+
+
+async def test_an_answer_past_the_limit_is_the_tools_fault(sandbox, monkeypatch):
+    monkeypatch.setattr("thinkingbox.worlds.session.LONGEST_ANSWER", 50)
+    async with sandbox.episode(world_task(make_shop(), "Look.", expect={"refusal": True})) as episode:
+        with pytest.raises(Fault, match="get_order returned over"):
+            await episode.toolbox.call("get_order", {"order_id": "A-1"})

@@ -19,13 +19,16 @@ from thinkingbox.processes.child import Child, describe_exit
 from thinkingbox.processes.database_variables import NOWHERE, DatabaseVariables
 from thinkingbox.processes.launcher import Launcher
 
-_WORKER_SECONDS = 3.0
-"""How long processes that the agent leaves behind may go on, where they could be writing to its database."""
-
 
 class CommandDriver:
-    def __init__(self, settings: CommandSettings, secrets: Collection[str] = (), source: str | None = None) -> None:
-        """Variables that hold one of `secrets`, or the address of the `source` database, are withheld."""
+    def __init__(
+        self, settings: CommandSettings, secrets: Collection[str], linger: float, source: str | None = None
+    ) -> None:
+        """Variables that hold one of `secrets`, or the address of the `source` database, are withheld.
+
+        Processes that the agent leaves behind may go on for `linger` seconds, if they have a database to write to.
+        """
+        self._linger = linger
         if shutil.which(settings.command[0]) is None:
             raise NotFoundError(f"{settings.name}: there is no program {settings.command[0]} that can be run.")
         folders = [Path(), *(Path(word).parent for word in settings.command[1:] if os.path.isfile(word))]
@@ -44,7 +47,7 @@ class CommandDriver:
     def kept_from(self, source: str | None) -> "CommandDriver":
         """The same agent, for a world that starts from this database of the user's."""
         if source and source not in self._others:
-            self._others[source] = CommandDriver(self._settings, self._secrets, source)
+            self._others[source] = CommandDriver(self._settings, self._secrets, self._linger, source)
         return self._others[source] if source else self
 
     async def _spawn(self, database_url: str | None) -> Child:
@@ -55,7 +58,7 @@ class CommandDriver:
             self._launchers[names] = Launcher(
                 self._settings.command, name="the agent", env=env, cwd=self._cwd, own=names
             )
-        return await self._launchers[names].spawn(env=own, linger=_WORKER_SECONDS if database_url else 0)
+        return await self._launchers[names].spawn(env=own, linger=self._linger if database_url else 0)
 
     async def answer(self, turn: Turn) -> str:
         child = await self._spawn(turn.database_url)

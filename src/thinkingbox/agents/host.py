@@ -28,11 +28,11 @@ class OutsideAgent:
         if isinstance(settings, FunctionSettings):
             self._driver = FunctionDriver(settings)
         elif isinstance(settings, CommandSettings):
-            self._driver = CommandDriver(settings, _proxy_access(config))
+            self._driver = CommandDriver(settings, _proxy_access(config), 3 * config.limits.settle_seconds)
         else:
             self._driver = EndpointDriver(settings, http)
         self._database = settings.database
-        self._seconds = config.limits.agent_seconds
+        self._seconds, self._settle_seconds = config.limits.agent_seconds, config.limits.settle_seconds
         self._listener: Listener | None = None
         self._starting = asyncio.Lock()
         self._resources = AsyncExitStack()
@@ -48,8 +48,8 @@ class OutsideAgent:
         # The database would be a way round the rules that a task's tools enforce.
         if toolbox and (self._database or not toolbox.tools):
             conversation.database_url = await toolbox.database_url()
-            if isinstance(driver, FunctionDriver):
-                toolbox.wait_for(Workers().are_running)
+            has_workers = Workers().are_running if isinstance(driver, FunctionDriver) else lambda: False
+            toolbox.wait_for(has_workers, self._settle_seconds)
         with ExitStack() as trial:
             if conversation.tools:
                 serving = (await self._listening()).serving(conversation.tools, conversation.inbox)

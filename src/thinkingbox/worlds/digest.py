@@ -7,10 +7,18 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from thinkingbox.core import jsonio
 from thinkingbox.worlds.csv_seed import Csv
+from thinkingbox.worlds.sqlite_files import held_open
 from thinkingbox.worlds.values import plain
+
+
+class Database(NamedTuple):
+    """A user's SQLite file."""
+
+    path: Path
 
 
 def digest(ingredients: Iterable[object]) -> str:
@@ -37,10 +45,10 @@ def _content(ingredient: object) -> bytes:
     if isinstance(ingredient, Csv):
         options = repr(replace(ingredient, path=Path(ingredient.path).name))
         return _content(Path(ingredient.path)) + options.replace(", null=None", "").encode()
-    if isinstance(ingredient, Path):
+    if isinstance(ingredient, Path | Database):
         # Reading by lines bounds the memory, and lets a checkout with CRLF equal one without.
         content = hashlib.sha256()
-        with ingredient.open("rb") as lines:
+        with ingredient.open("rb") if isinstance(ingredient, Path) else held_open(ingredient.path) as lines:
             for line in lines:
                 content.update(line.rstrip(b"\r\n") + b"\n")
         return content.digest()

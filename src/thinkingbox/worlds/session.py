@@ -55,6 +55,7 @@ class Session:
         """Others have been given the database's address."""
         self.has_workers: Callable[[], bool] = lambda: False
         """Whether something that the agent started is still running."""
+        self.settle_seconds = 1.0
         self.abandoned = False
         """Nobody waits for the call in progress, so it must not commit."""
         self._tools = world.tools

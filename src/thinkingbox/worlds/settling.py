@@ -6,8 +6,7 @@ from collections.abc import Collection
 from thinkingbox.core.errors import Fault
 from thinkingbox.worlds.session import Session
 
-QUIET_SECONDS = 1.0
-MOST_ROUNDS = 10
+_MOST_ROUNDS = 10
 _GLANCE_SECONDS = 0.02
 
 
@@ -24,13 +23,13 @@ def settle(session: Session, ignored_tables: Collection[str]) -> None:
     if is_left_within(3):
         return
     state = session.copy.delta(ignored_tables)
-    for _ in range(MOST_ROUNDS):
-        if is_left_within(round(QUIET_SECONDS / _GLANCE_SECONDS)):
+    for _ in range(_MOST_ROUNDS):
+        if is_left_within(round(session.settle_seconds / _GLANCE_SECONDS)):
             return
         if state == (state := session.copy.delta(ignored_tables)):
             return
     raise Fault(
         "provider",
-        f"Something of the agent's was still writing {MOST_ROUNDS * QUIET_SECONDS:g} seconds after its last reply, so "
-        "there is no final state to grade. Finish the work before replying, or `ignore` the tables that never rest.",
+        f"Something of the agent's was still writing {_MOST_ROUNDS * session.settle_seconds:g} seconds after its last "
+        "reply, so there is no final state to grade. Raise limits.settle_seconds, or `ignore` tables that never rest.",
     )

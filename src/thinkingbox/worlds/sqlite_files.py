@@ -4,7 +4,10 @@ import contextlib
 import os
 import shutil
 import sqlite3
+import threading
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from thinkingbox.worlds.folders import Folder
 
@@ -12,6 +15,8 @@ FILE = "world.db"
 LOCK_SECONDS = 2.0
 
 _WAL_VERSIONS = b"\2\2"
+_held: dict[tuple[int, int], int] = {}
+_reading = threading.Lock()
 
 
 def connect(place: Path | str, *, create: bool = True) -> sqlite3.Connection:
@@ -55,10 +60,23 @@ def written(connection: sqlite3.Connection) -> Folder:
     return folder
 
 
-def copied(path: Path) -> Folder:
+@contextlib.contextmanager
+def held_open(path: Path) -> Iterator[BinaryIO]:
+    """For reading a user's database. Closing a file drops every lock that the process's own connections have on it."""
+    with _reading:
+        about = path.stat()
+        if (about.st_dev, about.st_ino) not in _held:
+            _held[about.st_dev, about.st_ino] = os.open(path, os.O_RDONLY)
+        with open(_held[about.st_dev, about.st_ino], "rb", closefd=False) as file:
+            file.seek(0)
+            yield file
+
+
+def copied(path: Path, *, is_users: bool = False) -> Folder:
     """Byte for byte, with its journal, and heeding no lock."""
     folder = Folder()
-    shutil.copyfile(path, folder.path / FILE)
+    with held_open(path) if is_users else path.open("rb") as original, (folder.path / FILE).open("wb") as copy:
+        shutil.copyfileobj(original, copy)
     for suffix in ("-wal", "-journal"):
         with contextlib.suppress(FileNotFoundError):
             shutil.copyfile(f"{path}{suffix}", folder.path / f"{FILE}{suffix}")
@@ -70,10 +88,10 @@ def copy_of_source(source: Path) -> Folder:
     source = source.resolve()
     index, modified = Path(f"{source}-shm"), source.stat().st_mtime_ns
     if not index.exists():
-        with source.open("rb") as file:
+        with held_open(source) as file:
             is_wal = file.read(20)[18:] == _WAL_VERSIONS
         if is_wal:
-            folder = copied(source)
+            folder = copied(source, is_users=True)
             if not index.exists() and source.stat().st_mtime_ns == modified:
                 return folder
     with contextlib.closing(sqlite3.connect(f"{source.as_uri()}?mode=ro", uri=True)) as original:

@@ -1,7 +1,4 @@
-"""A user's own SQLite file: the copy taken of it at the start, and whether it still holds the same.
-
-The file is opened only by SQLite, since closing it in any other way would drop the locks of this whole process.
-"""
+"""A user's own SQLite file: the copy taken of it at the start, and whether it still holds the same."""
 
 import hashlib
 import os
@@ -55,7 +52,7 @@ class SqliteSource:
             except (sqlite3.Error, OSError) as error:
                 if error_code(error) != sqlite3.SQLITE_BUSY:
                     return True
-                now = copied(self.path)
+                now = copied(self.path, is_users=True)
             try:
                 if _pages(now) != self.digest and _rows(now) != _rows(self._pristine):
                     return True

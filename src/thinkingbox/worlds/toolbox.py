@@ -80,10 +80,10 @@ class WorldToolbox:
         self._inline = False
         return await self._run(Session.url, "Sharing the database")
 
-    def wait_for(self, has_workers: Callable[[], bool]) -> None:
+    def wait_for(self, has_workers: Callable[[], bool], seconds: float) -> None:
         """Before the state is read, what the agent has left running gets time to finish."""
         assert self._session
-        self._session.has_workers = has_workers
+        self._session.has_workers, self._session.settle_seconds = has_workers, seconds
 
     async def inspect(self, look: Callable[[WorldState], T], seconds: float, *, quick: bool = False) -> T:
         """Run a test's function on the state as it is now, which it cannot change."""

@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from thinkingbox.core.errors import InputError
 from thinkingbox.net.masking import protect_login
 from thinkingbox.worlds import sqlite
-from thinkingbox.worlds.digest import digest
+from thinkingbox.worlds.digest import Database, digest
 from thinkingbox.worlds.engine import Copy, Image, Source
 from thinkingbox.worlds.locate import name_of
 from thinkingbox.worlds.private_postgres import private_url
@@ -136,7 +136,7 @@ class World:
         for part in self._parts:
             ingredients += [each for seed in part._schema + part._seed for each in sources_of(seed, part._folder)]
         if self._database and not _is_postgres(self._database):
-            ingredients.append(self._database_file())
+            ingredients.append(Database(self._database_file()))
         return digest([*ingredients, *self.tool_code])
 
     @cached_property
