@@ -12,7 +12,7 @@ CAUSE = "tickets.status is solved, expected hold"
 
 def passed():
     trial = failed()
-    trial.test_result.result = True
+    trial.test_result.result, trial.test_result.reward = True, 1
     return trial
 
 
