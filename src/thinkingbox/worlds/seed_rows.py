@@ -10,7 +10,7 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.files.scalars import Unquoted
 from thinkingbox.worlds.engine import Copy
 from thinkingbox.worlds.errors import SqlError
-from thinkingbox.worlds.schema import Schema, Table, parents_first, quote, table_named
+from thinkingbox.worlds.schema import Column, Schema, Table, parents_first, quote, table_named
 from thinkingbox.worlds.seed_values import read_cell
 from thinkingbox.worlds.values import stored
 
@@ -29,6 +29,9 @@ def seed_row(schema: Schema, name: str, cells: Mapping[str, Any], where: Where |
     table = table_at(schema, name, where)
     read = {}
     for key, cell in cells.items():
+        if (column := table.columns.get(key)) and _is_as_given(column, cell):
+            read[key] = cell
+            continue
         if where and isinstance(cell, bool):
             cell = Unquoted(str(cell).lower(), cell)
         try:
@@ -39,6 +42,17 @@ def seed_row(schema: Schema, name: str, cells: Mapping[str, Any], where: Where |
         except ValueError as error:
             raise problem(where, f"{str(cell)!r} in {name}.{key} {error}.", key) from None
     return SeedRow(name, read, where)
+
+
+def _is_as_given(column: Column, cell: Any) -> bool:
+    """Most cells are, and each task's own rows come this way."""
+    if column.computed:
+        return False
+    return (
+        column.kind not in ("bool", "date", "timestamp")
+        if type(cell) is str
+        else cell is None or type(cell) in (int, float)
+    )
 
 
 def table_at(schema: Schema, name: str, where: Where | None, advice: str = "") -> Table:

@@ -26,6 +26,7 @@ _DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _ISO = re.compile(r"(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?)(?: ?(Z|UTC|[+-]\d\d(?::?\d\d)?))?")
 _LOCAL_DATE = re.compile(r"(\d{1,4})([./-])(\d\d?)\2(\d{1,4})(?:,? (\d\d?):(\d\d)(?::(\d\d))? ?([AP]M)?)?", re.I)
 _STARTS_LOCAL = re.compile(r"\d\d?([./-])\d\d?\1\d|\d{4}([./])\d\d?\2\d")
+_warned: set[tuple[str, str]] = set()
 
 
 def read_cell(column: Column, cell: Any, where: Callable[[], str]) -> Any:
@@ -144,6 +145,10 @@ def _nested(cell: Any, where: Callable[[], str], *, as_text: bool) -> Any:
     if not isinstance(cell, Unquoted):
         return cell
     if not as_text and not _JSON_LITERAL.fullmatch(cell.text):
-        message = "%s: YAML reads %s as %s. If it is text, put it in quotes."
-        log.warning(message, where(), cell.text, json.dumps(cell.value))
+        place = where()
+        if (once := (place.rpartition(":")[0], cell.text)) not in _warned:
+            _warned.add(once)
+            log.warning(
+                "%s: YAML reads %s as %s. If it is text, put it in quotes.", place, cell, json.dumps(cell.value)
+            )
     return cell.text if as_text else cell.value
