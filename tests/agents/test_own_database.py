@@ -181,8 +181,10 @@ def status_in_world(world):
 
 def test_a_command_finds_its_postgres_database_by_libpqs_variables(source, postgres, monkeypatch):
     monkeypatch.setenv("PGDATABASE", "production")
+    monkeypatch.setenv("PGTZ", "Asia/Tokyo")
+    in_utc = f"{CANCEL} WHERE current_setting('timezone') = 'UTC'"
     code = (
-        f"import psycopg, sys\nsys.stdin.read()\npsycopg.connect(autocommit=True).execute({CANCEL!r})\nprint('Done.')"
+        f"import psycopg, sys\nsys.stdin.read()\npsycopg.connect(autocommit=True).execute({in_utc!r})\nprint('Done.')"
     )
 
     assert (

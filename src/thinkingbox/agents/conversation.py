@@ -20,8 +20,11 @@ from thinkingbox.core.secrets import MASK, redact
 from thinkingbox.episode import Episode
 
 _LONGEST_FAILURE = 16_000
-_DISK_FAILURE = re.compile("disk I/O error|database or disk is full|No space left on device")
-"""SQLite runs inside the agent, so only the agent hears of its outages."""
+_OUTAGE = re.compile(
+    "disk I/O error|database or disk is full|No space left on device|too many clients|remaining connection slots"
+    "|terminating connection due to administrator command"
+)
+"""Of these, only the connection that meets them is told."""
 
 
 class Conversation:
@@ -45,8 +48,8 @@ class Conversation:
                     raise bad_reply(f"The agent's reply is over {LONGEST_REPLY:,} characters long.")
                 await episode.step([Text(role="assistant", content=reply)] if reply.strip() else [])
         except Misbehaved as failure:
-            if self.database_url and (found := _DISK_FAILURE.search(str(failure))):
-                raise Fault("harness", f"The disk failed under the agent's SQL: {found[0]}.") from None
+            if self.database_url and (found := _OUTAGE.search(str(failure))):
+                raise Fault("harness", f"The database failed under the agent's SQL: {found[0]}.") from None
             episode.flag(failure.flag)
             episode.trial.thinkingbox.agent_failure = self._fit_to_keep(str(failure))
             episode.end("agent_error")

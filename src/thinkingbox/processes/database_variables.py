@@ -20,7 +20,7 @@ _PART = re.compile(
     r"(?:PG|(?:DB|DATABASE|POSTGRES|SPRING_DATASOURCE)_)(HOST|PORT|DATABASE|DB|NAME|USER|USERNAME|PASSWORD|PASS)"
 )
 _LIBPQ = ("PGHOST", "PGPORT", "PGDATABASE", "PGUSER", "PGPASSWORD")
-_OVERRIDING = ("PGHOSTADDR", "PGSERVICE")
+_OVERRIDING = ("PGHOSTADDR", "PGSERVICE", "PGTZ")
 _ASSIGNMENT = re.compile(r"""^\W*(?:export\s+)?(\w+)\s*=\s*["']?([^\s"']*)""", re.MULTILINE)
 _FILE_PREFIX = re.compile(r"(?:jdbc:)?sqlite[\w+]*:(?:///?)?|file:|")
 
@@ -43,7 +43,11 @@ class DatabaseVariables:
             name: "postgres" not in value and not name.startswith("PG") for name, value in self._in_files.items()
         }
         nowhere = {True: f"sqlite:///{NOWHERE}", False: f"postgresql://{quote(NOWHERE, safe='')}/none"}
-        return {name: _value(name, value, nowhere[is_file[name]]) or NOWHERE for name, value in self._in_files.items()}
+        return {
+            name: _value(name, value, nowhere[is_file[name]]) or NOWHERE
+            for name, value in self._in_files.items()
+            if name not in _OVERRIDING
+        }
 
     def leading_to(self, url: str) -> dict[str, str]:
         """Each in the form that it had, so that a driver named in it is kept."""
