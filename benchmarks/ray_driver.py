@@ -21,6 +21,7 @@ from tests.scale.cluster import Cluster
 from thinkingbox.config import Config
 from thinkingbox.core.task import Task
 from thinkingbox.datasets.select import load_tasks
+from thinkingbox.resources.mcp.servers import ProcessServer, Servers, load_servers
 from thinkingbox.results.journal import Journal
 from thinkingbox.run.batch import Batch
 from thinkingbox.run.cluster.attempts import ClusterAttempts
@@ -29,7 +30,6 @@ from thinkingbox.run.plan import Plan
 from thinkingbox.run.process import suit_many_trials
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.suite.generate import generate
-from thinkingbox.tools.servers import ProcessServer, Servers, load_servers
 
 SERVER = """
 import json, random

@@ -11,10 +11,10 @@ from contextlib import AsyncExitStack, contextmanager
 
 from thinkingbox import World, world_task
 from thinkingbox.core import jsonio
-from thinkingbox.core.diff import STATE_DIFF
+from thinkingbox.diff.difference import STATE_DIFF
 from thinkingbox.models.scripted import ScriptedAgent
+from thinkingbox.resources.sql.setup import Setup
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.worlds.setup import Setup
 
 TABLES = [f"t{number}" for number in range(15)]
 COLUMNS = "id INTEGER PRIMARY KEY, parent INTEGER REFERENCES t0, name TEXT, amount DECIMAL, status TEXT, at TIMESTAMP"

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from thinkingbox.api.tasks import load_tasks as load_tasks
     from thinkingbox.core.errors import ThinkingBoxError as ThinkingBoxError
     from thinkingbox.core.task import Task as Task
-    from thinkingbox.worlds.entry import Expect as Expect
-    from thinkingbox.worlds.entry import delete as delete
-    from thinkingbox.worlds.entry import insert as insert
-    from thinkingbox.worlds.entry import update as update
-    from thinkingbox.worlds.errors import Refusal as Refusal
-    from thinkingbox.worlds.tasks import world_task as world_task
-    from thinkingbox.worlds.world import World as World
+    from thinkingbox.resources.sql.entry import Expect as Expect
+    from thinkingbox.resources.sql.entry import delete as delete
+    from thinkingbox.resources.sql.entry import insert as insert
+    from thinkingbox.resources.sql.entry import update as update
+    from thinkingbox.resources.sql.errors import Refusal as Refusal
+    from thinkingbox.resources.sql.tasks import world_task as world_task
+    from thinkingbox.resources.sql.world import World as World
 
 _HOMES = {
     "agents.turn": ("Tool", "Turn", "Unavailable"),
@@ -33,10 +33,10 @@ _HOMES = {
     "api.tasks": ("load_tasks",),
     "core.errors": ("ThinkingBoxError",),
     "core.task": ("Task",),
-    "worlds.entry": ("Expect", "delete", "insert", "update"),
-    "worlds.errors": ("Refusal",),
-    "worlds.tasks": ("world_task",),
-    "worlds.world": ("World",),
+    "resources.sql.entry": ("Expect", "delete", "insert", "update"),
+    "resources.sql.errors": ("Refusal",),
+    "resources.sql.tasks": ("world_task",),
+    "resources.sql.world": ("World",),
 }
 
 if not TYPE_CHECKING:

@@ -28,7 +28,7 @@ from thinkingbox.core.toolbox import Toolbox
 from thinkingbox.core.trial import FinishReason, Trial
 from thinkingbox.core.verdict import TestContext
 from thinkingbox.grading.grader import Grader
-from thinkingbox.tools.presentation import fill_direct_response, present_tools
+from thinkingbox.resources.presentation import fill_direct_response, present_tools
 from thinkingbox.users.simulated import User
 
 log = logging.getLogger(__name__)

@@ -29,17 +29,17 @@ from thinkingbox.models.outside import OutsideSettings
 from thinkingbox.models.scripted import scripted_agent
 from thinkingbox.models.settings import BuiltinSettings, ChatSettings
 from thinkingbox.net.client import Http
-from thinkingbox.tools.host import LocalHost
-from thinkingbox.tools.proxy_client import ProxyHost
-from thinkingbox.tools.schemas import simplify
-from thinkingbox.tools.servers import Servers
+from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.proxy_client import ProxyHost
+from thinkingbox.resources.mcp.schemas import simplify
+from thinkingbox.resources.mcp.servers import Servers
 from thinkingbox.users.facts import FactSheetUser, sheet_of
 from thinkingbox.users.prompts import load_user_prompts
 from thinkingbox.users.simulated import SimulatedUser, User
 
 if TYPE_CHECKING:
     from thinkingbox.agents.host import OutsideAgent
-    from thinkingbox.worlds.host import WorldHost
+    from thinkingbox.resources.sql.host import WorldHost
 
 
 class Sandbox:
@@ -107,7 +107,7 @@ class Sandbox:
     @cached_property
     def worlds(self) -> "WorldHost":
         """SQL worlds always run in this process, also where other tools are a proxy's."""
-        from thinkingbox.worlds.host import WorldHost
+        from thinkingbox.resources.sql.host import WorldHost
 
         host = WorldHost(self.config.limits.tool_seconds, lambda schema: simplify(schema, keep_siblings=True))
         self._resources.push_async_callback(host.close)

@@ -13,11 +13,11 @@ import pytest
 
 from tests.worlds.postgres import programs
 from tests.worlds.test_migrations import write
+from thinkingbox.authoring.project import create_project
 from thinkingbox.core.errors import ThinkingBoxError
-from thinkingbox.scaffold.project import create_project
-from thinkingbox.worlds.private_postgres import PrivateServer
-from thinkingbox.worlds.session import Session
-from thinkingbox.worlds.world import World
+from thinkingbox.resources.sql.postgres.private import PrivateServer
+from thinkingbox.resources.sql.session import Session
+from thinkingbox.resources.sql.world import World
 
 AWKWARD = """
 CREATE TABLE "a ""b"" 100% $x" (

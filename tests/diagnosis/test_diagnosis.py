@@ -5,7 +5,7 @@ import pytest
 from tests.diagnosis.trials import failed, save, solved_instead_of_hold, ticket, tickets
 from tests.endpoint import Raw
 from thinkingbox.analysis.diagnosis import diagnose
-from thinkingbox.core.diff import STATE_DIFF, Difference
+from thinkingbox.diff.difference import STATE_DIFF, Difference
 
 OLD = [ticket("1"), ticket("2")]
 DUE = [ticket("1", "hold"), ticket("2", "hold")]

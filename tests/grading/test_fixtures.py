@@ -10,8 +10,8 @@ from thinkingbox.common import SessionClientFixture, TestContext
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.toolbox import SERVER_TOOL
 from thinkingbox.grading.grader import Grader
-from thinkingbox.tools.host import LocalHost
-from thinkingbox.tools.servers import Servers
+from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.servers import Servers
 
 HERE = "tests.grading.factories"
 

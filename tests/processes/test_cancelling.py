@@ -6,8 +6,8 @@ import itertools
 import pytest
 
 from tests.tools.support import children_of, eventually, write_server
-from thinkingbox.tools.host import LocalHost
-from thinkingbox.tools.servers import ProcessServer, Servers
+from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.servers import ProcessServer, Servers
 
 
 class Cancelling:

@@ -13,8 +13,8 @@ import pytest
 
 from tests.tools.support import PROGRAMS, eventually, is_running, killing_it_ends_what_it_names
 from thinkingbox.core.errors import Fault
-from thinkingbox.tools.host import LocalHost
-from thinkingbox.tools.servers import ProcessServer, Servers
+from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.servers import ProcessServer, Servers
 
 # Forks of one process share its hash seed, and nothing else does.
 SEED = "hash('seed')"

@@ -10,8 +10,8 @@ from thinkingbox.core.errors import Fault
 from thinkingbox.core.messages import ParallelToolCall, Text, ToolCall, ToolDef, ToolResponse
 from thinkingbox.core.model import Reply
 from thinkingbox.core.task import AgentConfig, ScenarioConfig, Task
+from thinkingbox.resources.mcp.servers import ProcessServer, Servers
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.tools.servers import ProcessServer, Servers
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

@@ -8,9 +8,9 @@ import pytest
 from thinkingbox import Expect, World, world_task
 from thinkingbox.config import Config
 from thinkingbox.core.task import AgentConfig, ScenarioConfig, Task
+from thinkingbox.resources.mcp.servers import load_servers
 from thinkingbox.run.fingerprints import Fingerprints
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.tools.servers import load_servers
 
 FILES = {
     "servers/servers.yaml": """servers:

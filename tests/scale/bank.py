@@ -30,7 +30,7 @@ serve("ledger", [{"name": name, "description": name, "inputSchema": {"type": "ob
 """
 
 WORLD = '''
-from thinkingbox.worlds.world import World
+from thinkingbox.resources.sql.world import World
 
 till = World("till", schema="schema.sql")
 

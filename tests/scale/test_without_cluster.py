@@ -14,12 +14,12 @@ from tests.scale.bank import KEY, RIGHT_TOTAL
 from thinkingbox.config import load_config
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.datasets.select import load_tasks
+from thinkingbox.resources.mcp.environment import resolution_date
+from thinkingbox.resources.mcp.servers import load_servers
 from thinkingbox.run.cluster import shipment, workers
 from thinkingbox.run.cluster.gathering import gather
 from thinkingbox.run.cluster.site import Machine
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.tools.environment import resolution_date
-from thinkingbox.tools.servers import load_servers
 
 
 @pytest.fixture

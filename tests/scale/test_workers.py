@@ -13,7 +13,7 @@ from tests.tools.support import children_of
 
 SPINS = """
 from pathlib import Path
-from thinkingbox.worlds.world import World
+from thinkingbox.resources.sql.world import World
 
 till = World("till", schema="schema.sql", quick=True)
 

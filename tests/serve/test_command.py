@@ -13,10 +13,10 @@ from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.toolbox import SERVER_TOOL
 from thinkingbox.net.client import Http
 from thinkingbox.net.settings import ProxySettings
+from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.proxy_client import ProxyHost
+from thinkingbox.resources.mcp.servers import Servers, load_servers
 from thinkingbox.serve.proxy import ProxyOptions, session_proxy
-from thinkingbox.tools.host import LocalHost
-from thinkingbox.tools.proxy_client import ProxyHost
-from thinkingbox.tools.servers import Servers, load_servers
 
 KEY = "proxy-key-0123456789"
 

@@ -10,9 +10,9 @@ from tests.tools.support import eventually, host_of
 from thinkingbox.core.errors import Fault
 from thinkingbox.net.client import Http
 from thinkingbox.net.settings import ProxySettings
+from thinkingbox.resources.mcp.proxy_client import ProxyHost
 from thinkingbox.search.service import SearchService
 from thinkingbox.serve.proxy import ProxyOptions, session_proxy
-from thinkingbox.tools.proxy_client import ProxyHost
 
 
 @contextlib.asynccontextmanager
@@ -59,7 +59,7 @@ async def test_a_trial_through_our_proxy(proxy, linger):
 
 async def test_the_proxys_search_engine_is_reported(monkeypatch):
     service = contextlib.nullcontext(SearchService("embedded:tiny"))
-    monkeypatch.setattr("thinkingbox.tools.host.search_service", lambda **_: service)
+    monkeypatch.setattr("thinkingbox.resources.mcp.host.search_service", lambda **_: service)
     async with host_of(search=True) as host, session_proxy(host, ProxyOptions(port=0)) as url, session(url) as box:
         assert box.search_engine == "embedded:tiny"
 

@@ -3,10 +3,10 @@
 import functools
 import os
 
-from thinkingbox.core.diff import STATE_DIFF
+from thinkingbox.diff.difference import STATE_DIFF
+from thinkingbox.resources.sql.setup import Setup
 from thinkingbox.suite.domain import load_domain
 from thinkingbox.suite.generate import twins
-from thinkingbox.worlds.setup import Setup
 
 PAIRS = int(os.environ.get("TB_TEST_PAIRS", "4"))
 """For each family. Raise it after changing a domain."""

@@ -1,7 +1,7 @@
 import pytest
 
+from thinkingbox.resources.sql.errors import Refusal
 from thinkingbox.suite.common.contacts import phone_number
-from thinkingbox.worlds.errors import Refusal
 
 
 @pytest.mark.parametrize("written", ["212-555-0100", "(212) 555 0100", "+1 212.555.0100", "2125550100"])

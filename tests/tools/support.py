@@ -15,9 +15,9 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from thinkingbox.tools.host import LocalHost
-from thinkingbox.tools.servers import ProcessServer, Servers
-from thinkingbox.tools.toolbox import SessionOptions
+from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.servers import ProcessServer, Servers
+from thinkingbox.resources.mcp.toolbox import SessionOptions
 
 PROGRAMS = Path(__file__).with_name("programs")
 PLAIN = [sys.executable, str(PROGRAMS / "plain.py")]

@@ -1,8 +1,8 @@
 import json
 
 from tests.tools.drive_script import CALLS, STATE, TOOLS
-from thinkingbox.tools.host import LocalHost
-from thinkingbox.tools.servers import Servers
+from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.servers import Servers
 
 
 def paths(reply):

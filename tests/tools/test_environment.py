@@ -15,8 +15,8 @@ from aiohttp.test_utils import TestServer as Listener
 
 from tests.tools.support import PROGRAMS, probes
 from thinkingbox.core.errors import Fault, ThinkingBoxError
-from thinkingbox.tools.host import LocalHost
-from thinkingbox.tools.servers import load_servers
+from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.servers import load_servers
 
 RELEASES = {
     "till": {"1.0": "2020-01-01T00:00:00Z", "2.0": "2022-01-01T00:00:00Z"},

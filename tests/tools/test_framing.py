@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from thinkingbox.tools.remote_events import EventParser
-from thinkingbox.tools.schemas import SchemaError, simplify
-from thinkingbox.tools.stdio import parse_line
+from thinkingbox.resources.mcp.remote_events import EventParser
+from thinkingbox.resources.mcp.schemas import SchemaError, simplify
+from thinkingbox.resources.mcp.stdio import parse_line
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=8),

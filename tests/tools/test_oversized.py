@@ -9,9 +9,9 @@ from aiohttp import web
 from tests.tools.support import host_of, trial, write_server
 from tests.tools.test_remote import remote
 from thinkingbox.core.errors import Fault
-from thinkingbox.tools import remote_line, stdio
-from thinkingbox.tools.host import LocalHost
-from thinkingbox.tools.servers import RemoteServer, Servers
+from thinkingbox.resources.mcp import remote_line, stdio
+from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.servers import RemoteServer, Servers
 
 LIMIT = 48 << 20
 

@@ -11,9 +11,9 @@ from azure import identity
 
 from tests.tools.support import trial
 from thinkingbox.core.errors import Fault, InputError
-from thinkingbox.tools import remote_sign_in
-from thinkingbox.tools.host import LocalHost
-from thinkingbox.tools.servers import load_servers
+from thinkingbox.resources.mcp import remote_sign_in
+from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.servers import load_servers
 
 KEY = "remote-key-0123456789"
 

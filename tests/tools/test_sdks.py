@@ -4,8 +4,8 @@ import pytest
 
 from tests.tools.support import PROGRAMS, host_of, python_with, trial
 from thinkingbox.core.errors import Fault
-from thinkingbox.tools.host import LocalHost
-from thinkingbox.tools.servers import RemoteServer, Servers
+from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.servers import RemoteServer, Servers
 
 SERVER = str(PROGRAMS / "sdk_server.py")
 

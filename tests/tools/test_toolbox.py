@@ -8,8 +8,8 @@ from tests.tools.support import PLAIN, eventually, host_of, is_running, trial, w
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.secrets import protect
 from thinkingbox.core.toolbox import SERVER_TOOL
-from thinkingbox.tools.host import LocalHost
-from thinkingbox.tools.servers import ProcessServer, Servers
+from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.servers import ProcessServer, Servers
 
 
 def text(words):

@@ -5,7 +5,7 @@ from pathlib import Path
 from tests.endpoint import calls
 from tests.run import project
 from thinkingbox.core.task import Task
-from thinkingbox.tools.servers import ProcessServer, Servers
+from thinkingbox.resources.mcp.servers import ProcessServer, Servers
 
 _SCRIPT = Path(project.__file__).with_name("ledger_server.py")
 SERVERS = Servers({"ledger": ProcessServer(command=["{python}", str(_SCRIPT)])})

@@ -8,13 +8,13 @@ from tests.endpoint import calls
 from tests.train.ledger import play
 from tests.worlds.shop import SCHEMA, SEED, shop
 from thinkingbox.core.errors import InputError
+from thinkingbox.diff.matchers import anything
+from thinkingbox.resources.sql.entry import Expect, update
+from thinkingbox.resources.sql.setup import Setup
+from thinkingbox.resources.sql.tasks import world_task
+from thinkingbox.resources.sql.world import World
 from thinkingbox.train.rewards import progress
 from thinkingbox.train.rollouts import Rules
-from thinkingbox.worlds.entry import Expect, update
-from thinkingbox.worlds.matchers import anything
-from thinkingbox.worlds.setup import Setup
-from thinkingbox.worlds.tasks import world_task
-from thinkingbox.worlds.world import World
 
 CANCEL = ("cancel_order", {"order_id": "A-1"})
 REFUND = ("refund", {"order_id": "A-1", "amount": 130})

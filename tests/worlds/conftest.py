@@ -7,8 +7,8 @@ import pytest
 from tests.worlds.postgres import programs, running_postgres
 from tests.worlds.shop import make_shop
 from thinkingbox.core.messages import ToolCall
+from thinkingbox.resources.sql.postgres.private import private_url
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.worlds.private_postgres import private_url
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 import psycopg
 
-from thinkingbox.worlds import postgres as engine
+from thinkingbox.resources.sql.postgres import copies as engine
 
 ORDERS = "CREATE TABLE orders (id serial PRIMARY KEY, status text); INSERT INTO orders VALUES (1, 'new'), (2, 'new');"
 

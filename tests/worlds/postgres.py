@@ -7,7 +7,7 @@ import psycopg
 import pytest
 
 from thinkingbox.core.errors import InputError
-from thinkingbox.worlds.private_postgres import PrivateServer, installed_programs
+from thinkingbox.resources.sql.postgres.private import PrivateServer, installed_programs
 
 
 def programs():

@@ -3,8 +3,8 @@
 from decimal import Decimal
 from typing import Literal
 
-from thinkingbox.worlds.errors import Refusal
-from thinkingbox.worlds.world import World
+from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.world import World
 
 SCHEMA = """
 CREATE TABLE customers (id TEXT PRIMARY KEY, name TEXT NOT NULL, vip BOOLEAN NOT NULL DEFAULT false, prefs JSON);

@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from thinkingbox import World
 from thinkingbox.core.task import ReferenceCall
-from thinkingbox.worlds.setup import Setup
+from thinkingbox.resources.sql.setup import Setup
 
 ZONES = ["UTC0", "JST-9", "IST-5:30", "HST10", "LINT-14"]
 

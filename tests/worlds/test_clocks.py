@@ -9,7 +9,8 @@ import pytest
 from tests.worlds.conftest import effects, play, with_sql
 from thinkingbox import Expect, World, delete, insert, update, world_task
 from thinkingbox.core.errors import Fault, InputError
-from thinkingbox.worlds import between, clock
+from thinkingbox.diff import clock
+from thinkingbox.worlds import between
 
 NOW = "2026-01-15T12:00:00Z"
 VISITS = "CREATE TABLE visits (at DATETIME, day DATE, note TEXT, n INTEGER)"

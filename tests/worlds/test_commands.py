@@ -15,7 +15,7 @@ REFERENCE = [
 ROWS = {"orders": [{"id": "A-9", "customer_id": "C-1", "total": 20}]}
 OWN_WORLD = """
 from shop import shop
-from thinkingbox.worlds.world import World
+from thinkingbox.resources.sql.world import World
 
 world = World("shop", include=[shop], schema="notes.sql", seed="notes.csv")
 """

@@ -11,9 +11,11 @@ import pytest
 
 from tests.worlds.conftest import call, connect, differences, play
 from thinkingbox import Expect, Refusal, World, update, world_task
+from thinkingbox.authoring.first_task import first_edit
 from thinkingbox.core.errors import Fault
-from thinkingbox.scaffold.first_task import first_edit
-from thinkingbox.worlds import Session, SqlError, sqlite, sqlite_files
+from thinkingbox.resources.sql.sqlite import copies as sqlite
+from thinkingbox.resources.sql.sqlite import files as sqlite_files
+from thinkingbox.worlds import Session, SqlError
 
 TABLE = "CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, 'a'), (2, 'b');"
 EXTRAS = (

@@ -10,13 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from thinkingbox.worlds import sqlite
-from thinkingbox.worlds.changes import Ignored
-from thinkingbox.worlds.compare import Actual, Expected, compare
-from thinkingbox.worlds.items import FreeKeys
-from thinkingbox.worlds.matchers import Matcher
-from thinkingbox.worlds.session import Session
-from thinkingbox.worlds.world import World
+from thinkingbox.diff.changes import Ignored
+from thinkingbox.diff.compare import Actual, Expected, compare
+from thinkingbox.diff.items import FreeKeys
+from thinkingbox.diff.matchers import Matcher
+from thinkingbox.resources.sql.session import Session
+from thinkingbox.resources.sql.sqlite import copies as sqlite
+from thinkingbox.resources.sql.world import World
 
 SCHEMA = '''
 CREATE TABLE "order" (id SERIAL PRIMARY KEY, boss INTEGER REFERENCES "order" DEFERRABLE INITIALLY DEFERRED, tag TEXT);

@@ -6,8 +6,8 @@ import pytest
 
 from tests.worlds.test_migrations import write
 from thinkingbox.core.errors import ThinkingBoxError
-from thinkingbox.worlds.session import Session
-from thinkingbox.worlds.world import World
+from thinkingbox.resources.sql.session import Session
+from thinkingbox.resources.sql.world import World
 
 DJANGO = """
 CREATE TABLE shop_tag (id integer PRIMARY KEY, name varchar(20));

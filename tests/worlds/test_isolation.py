@@ -12,10 +12,10 @@ import pytest
 from tests.worlds.conftest import call, connect, differences, play
 from tests.worlds.shop import make_shop
 from thinkingbox.core.errors import InputError
+from thinkingbox.resources.sql.entry import Expect, update
+from thinkingbox.resources.sql.tasks import world_task
+from thinkingbox.resources.sql.world import World
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.worlds.entry import Expect, update
-from thinkingbox.worlds.tasks import world_task
-from thinkingbox.worlds.world import World
 
 SHIP = "UPDATE orders SET status = 'shipped' WHERE id = 'A-1'"
 
@@ -158,7 +158,7 @@ def test_a_wrong_postgres_password_is_explained_and_not_shown(postgres):
 HOLD = """
 import sys
 from tests.worlds.shop import make_shop
-from thinkingbox.worlds.session import Session
+from thinkingbox.resources.sql.session import Session
 session = Session.scratch(make_shop(sys.argv[1] or None))
 print(session.copy.url(), flush=True)
 sys.stdin.read()

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from thinkingbox.core.errors import ThinkingBoxError
-from thinkingbox.worlds.digest import digest
-from thinkingbox.worlds.session import Session
-from thinkingbox.worlds.world import DEFAULT_NOW, World
+from thinkingbox.resources.sql.digest import digest
+from thinkingbox.resources.sql.session import Session
+from thinkingbox.resources.sql.world import DEFAULT_NOW, World
 
 LOG = "CREATE TABLE log (id INTEGER PRIMARY KEY, step TEXT)"
 

@@ -17,9 +17,9 @@ from tests.worlds.on_postgres import (
     sql,
 )
 from thinkingbox.core.errors import InputError
+from thinkingbox.resources.sql.postgres import copies as engine
+from thinkingbox.resources.sql.postgres.roles import Roles
 from thinkingbox.worlds import SqlError
-from thinkingbox.worlds import postgres as engine
-from thinkingbox.worlds.postgres_roles import Roles
 
 DENIED = "permission denied|must be|not run|no rights|not permitted"
 

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from tests.worlds.on_postgres import ORDERS, built, found, fresh, leaving_as_it_was, new_database, sql
 from tests.worlds.postgres import programs
-from thinkingbox.worlds import SqlError, postgres_statements
-from thinkingbox.worlds.postgres import start
-from thinkingbox.worlds.postgres_statements import statements_in
+from thinkingbox.resources.sql.postgres import statements as postgres_statements
+from thinkingbox.resources.sql.postgres.copies import start
+from thinkingbox.resources.sql.postgres.statements import statements_in
+from thinkingbox.worlds import SqlError
 
 PIECES = [
     "SELECT 'a;''b\n\\c x\n'",

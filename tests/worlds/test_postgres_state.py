@@ -11,8 +11,8 @@ from tests.worlds.on_postgres import ORDERS, built, delta_after, found, frozen, 
 from tests.worlds.test_engines import outside, run, with_tools
 from thinkingbox import Expect, World, delete, insert, world_task
 from thinkingbox.core.errors import Fault
-from thinkingbox.worlds import postgres as engine
-from thinkingbox.worlds import postgres_rows
+from thinkingbox.resources.sql.postgres import copies as engine
+from thinkingbox.resources.sql.postgres import rows as postgres_rows
 
 END = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {}"
 

@@ -8,12 +8,12 @@ import pytest
 
 from tests.worlds.postgres import programs
 from thinkingbox.core.errors import InputError
-from thinkingbox.worlds import private_postgres
+from thinkingbox.resources.sql.postgres import private as private_postgres
 
 PROGRAM = """
 from concurrent.futures import ThreadPoolExecutor
-from thinkingbox.worlds.private_postgres import private_url
-from thinkingbox.worlds.world import World
+from thinkingbox.resources.sql.postgres.private import private_url
+from thinkingbox.resources.sql.world import World
 
 with ThreadPoolExecutor() as pool:
     [url] = set(pool.map(lambda _: private_url(), range(4)))

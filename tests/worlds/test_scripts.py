@@ -7,9 +7,10 @@ import pytest
 
 from tests.worlds.postgres import programs
 from thinkingbox.core.errors import ThinkingBoxError
-from thinkingbox.worlds import private_postgres, world
-from thinkingbox.worlds.session import Session
-from thinkingbox.worlds.world import World
+from thinkingbox.resources.sql import world
+from thinkingbox.resources.sql.postgres import private as private_postgres
+from thinkingbox.resources.sql.session import Session
+from thinkingbox.resources.sql.world import World
 
 APP = """
 CREATE TABLE zones (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT);

@@ -4,9 +4,9 @@ from decimal import Decimal
 import pytest
 
 from thinkingbox.core.errors import ThinkingBoxError
-from thinkingbox.worlds.csv_seed import Csv
-from thinkingbox.worlds.session import Session
-from thinkingbox.worlds.world import World
+from thinkingbox.resources.sql.seeds.csv_files import Csv
+from thinkingbox.resources.sql.session import Session
+from thinkingbox.resources.sql.world import World
 
 SCHEMA = "CREATE TABLE items (sku TEXT PRIMARY KEY, name TEXT, price DECIMAL, stock INTEGER, live BOOLEAN, since DATE)"
 ROWS = [

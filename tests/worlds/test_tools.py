@@ -10,12 +10,12 @@ from tests.worlds.conftest import call, effects
 from tests.worlds.shop import make_shop
 from thinkingbox.config import Config
 from thinkingbox.core.errors import Fault, InputError
+from thinkingbox.resources.sql.entry import Faults
+from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.session import Session
+from thinkingbox.resources.sql.tasks import world_task
+from thinkingbox.resources.sql.world import World
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.worlds.entry import Faults
-from thinkingbox.worlds.errors import Refusal
-from thinkingbox.worlds.session import Session
-from thinkingbox.worlds.tasks import world_task
-from thinkingbox.worlds.world import World
 
 
 async def test_refusals_bad_arguments_and_broken_constraints_go_to_the_agent_and_change_nothing(sandbox, shop):
@@ -173,7 +173,7 @@ async def test_seeded_faults_repeat_and_never_strike_twice_running(sandbox):
 
 
 async def test_an_answer_past_the_limit_is_the_tools_fault(sandbox, monkeypatch):
-    monkeypatch.setattr("thinkingbox.worlds.session.LONGEST_ANSWER", 50)
+    monkeypatch.setattr("thinkingbox.resources.sql.session.LONGEST_ANSWER", 50)
     async with sandbox.episode(world_task(make_shop(), "Look.", expect={"refusal": True})) as episode:
         with pytest.raises(Fault, match="get_order returned over"):
             await episode.toolbox.call("get_order", {"order_id": "A-1"})

@@ -18,8 +18,8 @@ from thinkingbox.agents.turn import Turn, Unavailable
 from thinkingbox.agents.workers import noted_task
 from thinkingbox.core.background import BackgroundLoop, apart
 from thinkingbox.core.errors import Fault, InputError
+from thinkingbox.core.locate import find
 from thinkingbox.models.outside import FunctionSettings
-from thinkingbox.worlds.locate import find
 
 _STUCK_SECONDS = 5
 _NOT_THE_USERS = (f"{Path(__file__).parents[1]}/", "<frozen", f"{Path(os.__file__).parent}/importlib")

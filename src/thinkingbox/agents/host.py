@@ -15,7 +15,7 @@ from thinkingbox.episode import Episode
 from thinkingbox.models.outside import AgentSettings, CommandSettings, FunctionSettings
 from thinkingbox.net.client import Http
 from thinkingbox.net.settings import ApiKey
-from thinkingbox.worlds.toolbox import WorldToolbox
+from thinkingbox.resources.sql.toolbox import WorldToolbox
 
 if TYPE_CHECKING:
     from thinkingbox.agents.listener import Listener

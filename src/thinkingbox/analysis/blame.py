@@ -5,7 +5,7 @@ from typing import Any
 
 from thinkingbox.analysis.calls import Exchange, leaves
 from thinkingbox.analysis.tables import canonical
-from thinkingbox.core.diff import Difference
+from thinkingbox.diff.difference import Difference
 
 
 class _Write:

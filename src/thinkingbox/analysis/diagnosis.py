@@ -9,10 +9,10 @@ from thinkingbox.analysis.blame import blame, was_due
 from thinkingbox.analysis.calls import Exchange, exchanges_in, unrecovered
 from thinkingbox.analysis.state_diff import StateDiff, state_diff
 from thinkingbox.analysis.tables import is_clock, one_line, show
-from thinkingbox.core.diff import Difference
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.messages import spoken
 from thinkingbox.core.trial import Trial
+from thinkingbox.diff.difference import Difference
 
 Signature = Literal["tool_usage", "no_action", "incomplete_resolution", "wrong_update"]
 

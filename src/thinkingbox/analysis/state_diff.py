@@ -13,8 +13,8 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from thinkingbox.analysis.tables import canonical, columns_of, in_order, key_of, refers_to, rows_of, same
-from thinkingbox.core.diff import STATE_DIFF, Difference
 from thinkingbox.core.jsonio import Json
+from thinkingbox.diff.difference import STATE_DIFF, Difference
 
 INITIAL, RESULT, GOLDEN = "initial_db_state", "result_db_state", "golden_db_state"
 RESULT_HASH, GOLDEN_HASH = "result_db_hash", "golden_db_hash"

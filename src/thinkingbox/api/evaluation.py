@@ -12,10 +12,12 @@ from thinkingbox.cli.model_options import resolve_config
 from thinkingbox.cli.sandbox_options import make_sandbox
 from thinkingbox.core.background import BackgroundLoop
 from thinkingbox.core.errors import InputError, ThinkingBoxError
+from thinkingbox.core.locate import name_of
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
 from thinkingbox.core.wording import called_from_python
 from thinkingbox.models.outside import OutsideSettings
+from thinkingbox.resources.sql.host import folders_of
 from thinkingbox.results.journal import Journal, is_yaml
 from thinkingbox.run.attempts import Attempts
 from thinkingbox.run.batch import Batch
@@ -23,8 +25,6 @@ from thinkingbox.run.metadata import RunMetadata
 from thinkingbox.run.notices import warn_of_gaps
 from thinkingbox.run.plan import Plan
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.worlds.host import folders_of
-from thinkingbox.worlds.locate import name_of
 
 _CLOSING_SECONDS = 30
 _PATIENCE_SECONDS = 900

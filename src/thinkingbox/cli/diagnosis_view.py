@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from thinkingbox.analysis.diagnosis import SIGNATURES, Diagnosis, describe
-from thinkingbox.core.diff import Difference
 from thinkingbox.core.messages import ToolCall, calls_in
 from thinkingbox.core.trial import Trial
+from thinkingbox.diff.difference import Difference
 
 _MOST_DIFFERENCES = 40
 

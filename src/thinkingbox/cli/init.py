@@ -24,7 +24,7 @@ from thinkingbox.core.text import printable
 )
 def command(folder: Path, sources: tuple[str, ...], postgres: str | None) -> None:
     """Write a pytest project that tests an agent against a database. It replaces no file and never writes to SOURCE."""
-    from thinkingbox.scaffold.project import create_project
+    from thinkingbox.authoring.project import create_project
 
     written = create_project(folder.expanduser(), *sources, postgres=postgres)
     steps = [] if importlib.util.find_spec("pytest") else ["pip install pytest"]

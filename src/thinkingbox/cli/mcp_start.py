@@ -14,8 +14,8 @@ from thinkingbox.cli.sandbox_options import servers_python_option
 from thinkingbox.core.secrets import protect
 
 if TYPE_CHECKING:
+    from thinkingbox.resources.mcp.host import LocalHost
     from thinkingbox.serve.proxy import ProxyOptions
-    from thinkingbox.tools.host import LocalHost
 
 log = logging.getLogger("thinkingbox.proxy")
 
@@ -57,10 +57,10 @@ def command(
 ) -> None:
     """Serve tool sandboxes over HTTP, one private set of servers for each session."""
     from thinkingbox.processes.child import stderr_log
+    from thinkingbox.resources.mcp.host import LocalHost
+    from thinkingbox.resources.mcp.servers import DATA_VARIABLE, PROXY_KEY_VARIABLE, load_servers
     from thinkingbox.run.process import suit_many_trials
     from thinkingbox.serve.proxy import ProxyOptions
-    from thinkingbox.tools.host import LocalHost
-    from thinkingbox.tools.servers import DATA_VARIABLE, PROXY_KEY_VARIABLE, load_servers
 
     if api_key is not None and not require_auth:
         raise click.UsageError("--api-key has no effect without --require-auth. Add that, or leave the key out.")

@@ -44,8 +44,8 @@ sandbox_options = together(
 def make_sandbox(
     config: "Config", dataset: Path | None, servers: Path | None, servers_python: str | None, **options: Any
 ) -> "Sandbox":
+    from thinkingbox.resources.mcp.servers import load_servers
     from thinkingbox.sandbox import Sandbox
-    from thinkingbox.tools.servers import load_servers
 
     if config.mcp_proxy:
         if servers or servers_python:

@@ -14,7 +14,7 @@ from thinkingbox.core.messages import DONE, MessageT, Record, Text, ToolCall, To
 from thinkingbox.core.model import ShowsWireForm
 from thinkingbox.core.task import UNLIMITED, AgentConfig, Task
 from thinkingbox.episode import Episode
-from thinkingbox.tools.presentation import fill_direct_response
+from thinkingbox.resources.presentation import fill_direct_response
 from thinkingbox.users.simulated import SimulatedUser
 
 __all__ = ["MESSAGE_CONFIG", "AgentSession", "make_empty_tool_response", "try_pop_direct_response"]

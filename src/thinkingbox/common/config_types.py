@@ -19,7 +19,7 @@ from thinkingbox.models.settings import ChatSettings as AOAISessionConfig
 from thinkingbox.models.settings import CustomSettings as CustomSessionConfig
 from thinkingbox.models.settings import ResponsesSettings as AOAIResponsesSessionConfig
 from thinkingbox.net.settings import ProxySettings as SessionProxyConfig
-from thinkingbox.tools.presentation import overridden
+from thinkingbox.resources.presentation import overridden
 
 __all__ = [
     "AOAIResponsesSessionConfig",

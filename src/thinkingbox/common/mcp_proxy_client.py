@@ -9,7 +9,7 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolDef
 from thinkingbox.grading.session_client import SessionClientFixture
 from thinkingbox.net.settings import Credential, ProxySettings
-from thinkingbox.tools.proxy_client import ProxyRoutes, ProxyToolbox, held_session
+from thinkingbox.resources.mcp.proxy_client import ProxyRoutes, ProxyToolbox, held_session
 
 __all__ = ["MCPProxyClient", "MCPProxyContext", "SessionClientFixture"]
 

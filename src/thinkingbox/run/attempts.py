@@ -46,7 +46,7 @@ def _is_finished_at_once(episode: Episode) -> bool:
     """Whether the verdict can be read off the effects, so that the trial is written no later than it could be held."""
     if episode.task.test_code:
         return False
-    from thinkingbox.worlds.toolbox import WorldToolbox
+    from thinkingbox.resources.sql.toolbox import WorldToolbox
 
     return isinstance(episode.toolbox, WorldToolbox) and episode.toolbox.ends_at_once
 

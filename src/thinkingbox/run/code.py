@@ -9,10 +9,10 @@ from pathlib import Path
 from thinkingbox.core.task import Task
 from thinkingbox.files.sources import Sources, imports_in, may_be_own
 from thinkingbox.models.outside import CommandSettings, FunctionSettings
+from thinkingbox.resources.mcp.environment import find_packages
+from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.servers import ProcessServer
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.tools.environment import find_packages
-from thinkingbox.tools.host import LocalHost
-from thinkingbox.tools.servers import ProcessServer
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
 
@@ -28,8 +28,8 @@ class Code:
     def of_agent(self) -> str:
         agent = self._sandbox.config.agent_model
         if isinstance(agent, FunctionSettings) and agent.function.startswith("memory:"):
-            from thinkingbox.worlds.digest import functions_digest
-            from thinkingbox.worlds.locate import find
+            from thinkingbox.core.locate import find
+            from thinkingbox.resources.sql.digest import functions_digest
 
             return functions_digest([find(agent.function)])
         if isinstance(agent, FunctionSettings):
@@ -44,7 +44,7 @@ class Code:
         modules = [*imports_in(task.test_code), *filter(may_be_own, (each.type for each in task.fixtures.values()))]
         if not modules:
             return ""
-        from thinkingbox.worlds.host import folders_of
+        from thinkingbox.resources.sql.host import folders_of
 
         return self._sources.digest((), modules, [Path(), *folders_of(task)])
 

@@ -82,7 +82,7 @@ class Fingerprints:
             }
             checks = tool_code = ""
             if task.world_server:
-                from thinkingbox.worlds.host import source_print, world_prints
+                from thinkingbox.resources.sql.host import source_print, world_prints
 
                 world, checks, tool_files = world_prints(task)
                 source = source_print(task) if self._is_settled else ""

@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 
 from thinkingbox.core.jsonio import Json
+from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.toolbox import LocalToolbox, SessionOptions
 from thinkingbox.serve.guards import Refusal
-from thinkingbox.tools.host import LocalHost
-from thinkingbox.tools.toolbox import LocalToolbox, SessionOptions
 
 log = logging.getLogger(__name__)
 

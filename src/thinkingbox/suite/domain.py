@@ -22,10 +22,10 @@ from typing import TYPE_CHECKING, Any
 from thinkingbox.core.errors import NotFoundError
 from thinkingbox.core.task import WORLD, ScenarioConfig, ScenarioTool
 from thinkingbox.core.text import suggest
+from thinkingbox.resources.sql.world import World
 from thinkingbox.suite.common.tools import common_tools
 from thinkingbox.suite.family import Family
 from thinkingbox.suite.policy import sections
-from thinkingbox.worlds.world import World
 
 if TYPE_CHECKING:
     from thinkingbox.suite.scene import Scene

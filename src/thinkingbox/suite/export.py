@@ -10,9 +10,9 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
 from thinkingbox.files.atomic import atomic_write
 from thinkingbox.files.yaml import dump_yaml
+from thinkingbox.resources.sql.verdict import CLAUSES
 from thinkingbox.suite.domain import load_domain
 from thinkingbox.suite.draft import AGENT
-from thinkingbox.worlds.verdict import CLAUSES
 
 AGENT_NAME = "think"
 TEST_LIST = "tests.yaml"

@@ -10,12 +10,12 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from thinkingbox.core.jsonio import Json
+from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite import people
 from thinkingbox.suite.common.tools import Status
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domain import Domain
 from thinkingbox.users.facts import Fact
-from thinkingbox.worlds.state import Row
 
 Trait = Literal["refusal", "partial", "multi_request", "mistaken", "change_of_mind", "approval", "planted", "boundary"]
 

@@ -1,1 +1,1 @@
-"""Tool servers behind the `Toolbox` protocol."""
+"""The bundled `cloud_drive` server, at upstream's import path."""

@@ -21,11 +21,11 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.paths import find_python
 from thinkingbox.core.task import Task
 from thinkingbox.core.wording import called_from_python
+from thinkingbox.resources.mcp.servers import Servers, load_servers
+from thinkingbox.resources.sql.host import folders_of
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.tools.servers import Servers, load_servers
 from thinkingbox.train.rollouts import Play, Policy, Rollout, Rules, roll_out
 from thinkingbox.train.wire import Action
-from thinkingbox.worlds.host import folders_of
 
 T = TypeVar("T")
 

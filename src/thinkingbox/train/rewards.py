@@ -10,10 +10,10 @@ from typing import Any
 
 from thinkingbox.analysis.state_diff import GOLDEN, INITIAL, RESULT, has_states, state_diff
 from thinkingbox.analysis.tables import canonical
-from thinkingbox.core.diff import Difference
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.trial import Trial
+from thinkingbox.diff.difference import Difference
 
 TEST_CRASHED = "test_crashed"
 NATURAL_ENDS = ("done", "end_turn_tool", "user_done", "no_user_llm")

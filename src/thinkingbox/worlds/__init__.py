@@ -3,13 +3,13 @@
 The names that most worlds need are in `thinkingbox` itself. These are the rest of the public ones.
 """
 
+from thinkingbox.diff.matchers import anything, between, contains, new, nonempty, one_of, regex
+from thinkingbox.resources.sql.entry import Faults, Outcome
+from thinkingbox.resources.sql.errors import SqlError
+from thinkingbox.resources.sql.seeds.csv_files import Csv
+from thinkingbox.resources.sql.session import Session
+from thinkingbox.resources.sql.state import Row, WorldState
 from thinkingbox.worlds.checks import confirmed_before_writing
-from thinkingbox.worlds.csv_seed import Csv
-from thinkingbox.worlds.entry import Faults, Outcome
-from thinkingbox.worlds.errors import SqlError
-from thinkingbox.worlds.matchers import anything, between, contains, new, nonempty, one_of, regex
-from thinkingbox.worlds.session import Session
-from thinkingbox.worlds.state import Row, WorldState
 
 __all__ = [
     "Csv",

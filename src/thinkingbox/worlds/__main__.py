@@ -6,11 +6,11 @@ import sys
 from thinkingbox.core import jsonio, stdio_server
 from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json
-from thinkingbox.worlds.locate import find
-from thinkingbox.worlds.session import Answer, Session
-from thinkingbox.worlds.setup import Setup
-from thinkingbox.worlds.toolbox import EFFECTS, QUERY, query
-from thinkingbox.worlds.world import World
+from thinkingbox.core.locate import find
+from thinkingbox.resources.sql.session import Answer, Session
+from thinkingbox.resources.sql.setup import Setup
+from thinkingbox.resources.sql.toolbox import EFFECTS, QUERY, query
+from thinkingbox.resources.sql.world import World
 
 _INIT, _TEARDOWN = "__reserved__init", "__reserved__teardown"
 _RESERVED = {

@@ -12,8 +12,8 @@ from typing import Any
 from thinkingbox.analysis.calls import leaves
 from thinkingbox.analysis.state_diff import GOLDEN, INITIAL, RESULT, has_states, listed_changes, state_diff
 from thinkingbox.analysis.tables import is_clock
-from thinkingbox.core.diff import Difference
 from thinkingbox.core.jsonio import Json
+from thinkingbox.diff.difference import Difference
 
 _LOG = re.compile(r"(?:^|[._])(?:effects|events|logs?|history|journal|audit|calls|writes|actions)$", re.I)
 

@@ -13,11 +13,11 @@ from thinkingbox.analysis.calls import Exchange, exchanges_in
 from thinkingbox.analysis.diagnosis import Diagnosis, diagnose
 from thinkingbox.analysis.state_diff import listed_differences, state_diff
 from thinkingbox.analysis.tables import canonical, rows_of, same
-from thinkingbox.core.diff import Difference
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import MessageT, Text, ToolResponse, calls_in
 from thinkingbox.core.task import UNLIMITED, Task
 from thinkingbox.core.trial import Trial
+from thinkingbox.diff.difference import Difference
 from thinkingbox.episode import Episode
 from thinkingbox.run.audit.changes import Changes, tables_in
 from thinkingbox.run.audit.playback import History, Run, alone, play, watching

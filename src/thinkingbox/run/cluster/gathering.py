@@ -12,12 +12,12 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from thinkingbox.core.task import WORLD, Task
+from thinkingbox.resources.mcp.environment import find_packages, manifests_of, resolution_date
+from thinkingbox.resources.mcp.servers import DATA_VARIABLE, ProcessServer, Servers
+from thinkingbox.resources.sql.host import folders_of
 from thinkingbox.run.cluster.setup import Setup, ShippedSetup, servers_used
 from thinkingbox.run.cluster.shipment import Shipment, pack
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.tools.environment import find_packages, manifests_of, resolution_date
-from thinkingbox.tools.servers import DATA_VARIABLE, ProcessServer, Servers
-from thinkingbox.worlds.host import folders_of
 
 _IMPORT = re.compile(r"(?m)^[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+(\w[\w., \t]*))")
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh")

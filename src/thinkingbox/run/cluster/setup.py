@@ -17,11 +17,11 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.secrets import protect_setting, secret_variables
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
+from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.servers import DATA_VARIABLE, RemoteServer, Servers, protect_secrets
 from thinkingbox.run.cluster.relay import without_models
 from thinkingbox.run.cluster.shipment import home_of, receive
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.tools.host import LocalHost
-from thinkingbox.tools.servers import DATA_VARIABLE, RemoteServer, Servers, protect_secrets
 
 _TEST_FILE = "test_case_file"
 

@@ -2,8 +2,8 @@
 
 import re
 
-from thinkingbox.worlds.errors import Refusal
-from thinkingbox.worlds.state import Row, Rows
+from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.state import Row, Rows
 
 
 def by_email(people: Rows, email: str) -> Row:

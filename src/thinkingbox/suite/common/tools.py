@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from thinkingbox.core.jsonio import Json
+from thinkingbox.resources.sql.state import Row, WorldState
 from thinkingbox.suite.policy import Section, search
-from thinkingbox.worlds.state import Row, WorldState
 
 Status = Literal["completed", "partly_completed", "declined", "withdrawn", "escalated", "awaiting_approval"]
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite.common.tools import Status
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.scene import Scene
-from thinkingbox.worlds.state import Row
 
 _DEPARTMENTS = ("Payments", "Lending", "Treasury", "Support", "Risk", "Marketing")
 SYSTEMS = ("Ledgerline", "CardForge", "WireGate", "LoanDesk", "CaseFile", "RiskLens", "VaultView", "ClearPath")

@@ -3,10 +3,10 @@
 from datetime import date, timedelta
 from typing import Any
 
+from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite import people
 from thinkingbox.suite.common.tools import Status
 from thinkingbox.suite.scene import Scene
-from thinkingbox.worlds.state import Row
 
 PRACTICES = ("strategy", "operations", "analytics")
 _OFFICES = ("Atlanta", "Boston", "Chicago", "Denver", "Seattle")

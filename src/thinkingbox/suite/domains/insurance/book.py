@@ -3,9 +3,9 @@
 from datetime import date
 from typing import Any
 
+from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite import people
 from thinkingbox.suite.scene import Computed, Scene
-from thinkingbox.worlds.state import Row
 
 TERM_DAYS = 180
 LENDER = "Harrow Credit Union"

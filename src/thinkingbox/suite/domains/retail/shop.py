@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite import people, words
 from thinkingbox.suite.scene import Computed, Scene
-from thinkingbox.worlds.state import Row
 
 _CATALOG = {
     "home": ["wool blanket", "table lamp", "linen duvet cover", "wall mirror", "floor rug", "ceramic vase"],

@@ -3,11 +3,11 @@
 from datetime import datetime, timedelta
 from typing import Any, get_args
 
+from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite import people
 from thinkingbox.suite.domains.travel.tools.accounts import Airline
 from thinkingbox.suite.domains.travel.tools.hotels import Wish
 from thinkingbox.suite.scene import Computed, Scene
-from thinkingbox.worlds.state import Row
 
 _CITIES = "Lisbon Edinburgh Copenhagen Seville Vienna Kyoto Montreal Dublin Prague Florence Krakow Marseille Oslo Ghent"
 _HOMES = "Boston Chicago Denver Atlanta Seattle Dallas Philadelphia Minneapolis"

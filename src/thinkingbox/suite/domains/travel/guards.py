@@ -1,7 +1,7 @@
 """The check that comes before any change to a booking. It is not a tool, so it lives outside `tools/`."""
 
-from thinkingbox.worlds.errors import Refusal
-from thinkingbox.worlds.state import Row, WorldState
+from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.state import Row, WorldState
 
 
 def confirmed(world: WorldState, booking_id: str, *kinds: str) -> Row:

@@ -1,8 +1,8 @@
 """Roles, approvals and emergency access."""
 
 from thinkingbox.core.jsonio import Json
-from thinkingbox.worlds.errors import Refusal
-from thinkingbox.worlds.state import Row, WorldState
+from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.state import Row, WorldState
 
 
 def _described(world: WorldState, role: Row) -> Json:

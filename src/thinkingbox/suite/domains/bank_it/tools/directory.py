@@ -4,9 +4,9 @@ import re
 from datetime import date
 
 from thinkingbox.core.jsonio import Json
+from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.state import Row, WorldState
 from thinkingbox.suite.common.contacts import by_email
-from thinkingbox.worlds.errors import Refusal
-from thinkingbox.worlds.state import Row, WorldState
 
 
 def find_employee(world: WorldState, email: str) -> Row:

@@ -1,8 +1,8 @@
 """Devices and software licenses."""
 
 from thinkingbox.core.jsonio import Json
-from thinkingbox.worlds.errors import Refusal
-from thinkingbox.worlds.state import Row, WorldState
+from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.state import Row, WorldState
 
 
 def list_devices(world: WorldState, employee_id: str) -> Json:

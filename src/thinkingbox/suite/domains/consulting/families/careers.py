@@ -4,12 +4,12 @@ from dataclasses import replace
 from datetime import date, timedelta
 from typing import Self
 
+from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.consulting.firm import PRACTICES, Firm, laptop_for
 from thinkingbox.suite.family import Family
 from thinkingbox.suite.scene import Computed, Scene
-from thinkingbox.worlds.state import Row
 
 _TITLES = (
     ("Hourglass Timesheets", True, None),

@@ -2,12 +2,12 @@
 
 from typing import Self
 
+from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.insurance.book import LENDER, Book, called
 from thinkingbox.suite.family import Family
 from thinkingbox.suite.scene import Computed, Scene
-from thinkingbox.worlds.state import Row
 
 
 def _find(scene: Scene, book: Book, claim: Row) -> None:

@@ -3,8 +3,8 @@
 from typing import Literal
 
 from thinkingbox.core.jsonio import Json
+from thinkingbox.resources.sql.state import Row, WorldState
 from thinkingbox.suite.common.contacts import by_email, phone_number
-from thinkingbox.worlds.state import Row, WorldState
 
 
 def find_customer(world: WorldState, email: str) -> Json:

@@ -4,8 +4,8 @@ from datetime import date
 from typing import Literal
 
 from thinkingbox.core.jsonio import Json
-from thinkingbox.worlds.errors import Refusal
-from thinkingbox.worlds.state import Row, WorldState
+from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.state import Row, WorldState
 
 
 def get_billing(world: WorldState, policy_id: str) -> Json:

@@ -1,9 +1,9 @@
 """Customers, and what is saved on their accounts."""
 
 from thinkingbox.core.jsonio import Json
+from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.state import Row, WorldState
 from thinkingbox.suite.common.contacts import by_email, phone_number
-from thinkingbox.worlds.errors import Refusal
-from thinkingbox.worlds.state import Row, WorldState
 
 
 def find_customer(world: WorldState, email: str) -> Row:

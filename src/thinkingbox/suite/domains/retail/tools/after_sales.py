@@ -3,8 +3,8 @@
 from typing import Literal
 
 from thinkingbox.core.jsonio import Json
-from thinkingbox.worlds.errors import Refusal
-from thinkingbox.worlds.state import Row, WorldState
+from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.state import Row, WorldState
 
 
 def list_returns(world: WorldState, order_id: str) -> list[Row]:

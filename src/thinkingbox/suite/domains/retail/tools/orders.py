@@ -1,8 +1,8 @@
 """Orders, their parcels and the catalog."""
 
 from thinkingbox.core.jsonio import Json
-from thinkingbox.worlds.errors import Refusal
-from thinkingbox.worlds.state import Row, WorldState
+from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.state import Row, WorldState
 
 
 def list_orders(world: WorldState, customer_id: str) -> list[Json]:

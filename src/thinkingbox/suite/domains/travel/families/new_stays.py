@@ -2,12 +2,12 @@
 
 from typing import Self
 
+from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.travel.agency import COMPANIES, COUNT, Agency
 from thinkingbox.suite.family import Family
 from thinkingbox.suite.scene import Computed, New, Scene
-from thinkingbox.worlds.state import Row
 
 
 def _find(scene: Scene, agency: Agency, hotel: Row) -> None:

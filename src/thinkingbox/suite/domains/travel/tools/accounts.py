@@ -4,9 +4,9 @@ import re
 from typing import Literal
 
 from thinkingbox.core.jsonio import Json
+from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.state import Row, WorldState
 from thinkingbox.suite.common.contacts import by_email, phone_number
-from thinkingbox.worlds.errors import Refusal
-from thinkingbox.worlds.state import Row, WorldState
 
 Airline = Literal["Altavia", "Borealine", "Cirrus Air", "Pelican Airways"]
 

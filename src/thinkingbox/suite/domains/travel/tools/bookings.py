@@ -1,9 +1,9 @@
 """What stays, flights and tours have in common."""
 
 from thinkingbox.core.jsonio import Json
+from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.state import Row, WorldState
 from thinkingbox.suite.domains.travel.guards import confirmed
-from thinkingbox.worlds.errors import Refusal
-from thinkingbox.worlds.state import Row, WorldState
 
 
 def list_bookings(world: WorldState, customer_id: str) -> list[Json]:

@@ -3,9 +3,9 @@
 from datetime import date
 from typing import Literal
 
+from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.state import Row, WorldState
 from thinkingbox.suite.domains.travel.guards import confirmed
-from thinkingbox.worlds.errors import Refusal
-from thinkingbox.worlds.state import Row, WorldState
 
 Meal = Literal["regular", "vegetarian", "vegan", "gluten_free", "halal", "kosher"]
 

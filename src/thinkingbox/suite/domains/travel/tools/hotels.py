@@ -4,9 +4,9 @@ from datetime import date
 from typing import Literal
 
 from thinkingbox.core.jsonio import Json
+from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.state import Row, WorldState
 from thinkingbox.suite.domains.travel.guards import confirmed
-from thinkingbox.worlds.errors import Refusal
-from thinkingbox.worlds.state import Row, WorldState
 
 Wish = Literal["quiet_room", "high_floor", "crib", "late_checkout", "parking", "pet"]
 

@@ -1,0 +1,1 @@
+"""Compares tables: values, keys, renaming, matchers and rendering. It knows no engine."""

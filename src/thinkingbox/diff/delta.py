@@ -1,0 +1,50 @@
+"""How a state differs from the one that it started as: whole rows that went and came, and what else changed."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from thinkingbox.diff.definitions import same_sql
+from thinkingbox.diff.schema import Schema
+
+Cells = tuple[Any, ...]
+"""A row as stored, in the order of its table's columns."""
+
+Definitions = dict[tuple[str, str], str]
+"""The text that defines each index, trigger, view and so on, by the table that it belongs to and by what it is."""
+
+Redefined = dict[tuple[str, str], tuple[str | None, str | None]]
+
+
+@dataclass
+class Delta:
+    """How a copy differs from its image."""
+
+    rows: dict[str, tuple[list[Cells], list[Cells]]] = field(default_factory=dict)
+    """For each table that changed, the rows that went and the rows that came."""
+    reshaped: dict[str, tuple[list[str] | None, list[str] | None]] = field(default_factory=dict)
+    """For each table made, dropped or altered, its columns before and after."""
+    redefined: Redefined = field(default_factory=dict)
+    """Every other definition that changed, before and after."""
+    damage: str | None = None
+    """Why the copy cannot be read, where that is the doing of whoever used it. Nothing else is then known."""
+
+    def note_rows(self, table: str, before: Sequence[Cells], after: Sequence[Cells]) -> None:
+        if before != after:
+            old, new = Counter(before), Counter(after)
+            if old != new:
+                self.rows[table] = list((old - new).elements()), list((new - old).elements())
+
+    def note_shapes(self, schema: Schema, now: Mapping[str, list[str]], skip: Collection[str]) -> None:
+        for name in dict.fromkeys([*schema, *now]):
+            before = list(schema[name].columns) if name in schema else None
+            if name not in skip and before != now.get(name):
+                self.reshaped[name] = before, now.get(name)
+
+    def note_definitions(self, before: Definitions, after: Definitions, skip: Collection[str]) -> None:
+        """After `note_shapes`."""
+        for key in dict.fromkeys([*before, *after]):
+            old, new = before.get(key), after.get(key)
+            if key[0] not in skip and key[0] not in self.reshaped and not same_sql(old, new):
+                self.redefined[key] = old, new

@@ -1,0 +1,1 @@
+"""What each trial gets a private instance of."""

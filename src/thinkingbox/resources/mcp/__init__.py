@@ -1,0 +1,1 @@
+"""MCP servers: local, remote or behind a session proxy."""

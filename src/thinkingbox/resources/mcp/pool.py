@@ -1,0 +1,189 @@
+"""One server of `servers.yaml`, ready to be started once for each trial."""
+
+import asyncio
+import re
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from thinkingbox.core.errors import Fault
+from thinkingbox.core.jsonio import Json
+from thinkingbox.core.messages import ToolDef
+from thinkingbox.processes.launcher import Launcher, Packages
+from thinkingbox.resources.mcp.client import McpClient, Transport
+from thinkingbox.resources.mcp.schemas import SchemaError, simplify
+from thinkingbox.resources.mcp.servers import ProcessServer
+from thinkingbox.resources.mcp.stdio import StdioTransport
+
+_CANNOT_IMPORT = re.compile(r"ModuleNotFoundError|ImportError|No module named")
+_LISTING_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Connection:
+    client: McpClient
+    tools: dict[str, ToolDef]
+
+
+class Pool(ABC):
+    """Subclasses say how to reach the server."""
+
+    needs_search = False
+
+    def __init__(self, name: str, *, keep_siblings: bool) -> None:
+        self.name = name
+        self._keep_siblings = keep_siblings
+        self._listed: list[Json] = []
+        self._tools: dict[str, ToolDef] = {}
+
+    @abstractmethod
+    async def prepare(self, timeout: float) -> dict[str, ToolDef]:
+        """Do the work that trials can share, once, and return the server's tools."""
+
+    @abstractmethod
+    async def connect(self, timeout: float) -> Connection:
+        """A fresh server for one trial. The caller closes its transport."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    async def _open(self, opening: Callable[[], Awaitable[Transport]], timeout: float) -> Connection:
+        transport = None
+        try:
+            async with asyncio.timeout(timeout):
+                client = McpClient(self.name, transport := await opening())
+                await client.handshake()
+                return Connection(client, await self._list(client))
+        except BaseException as error:
+            if transport:
+                await transport.close(abruptly=True)
+            if isinstance(error, TimeoutError):
+                said = transport.last_words() if transport else ""
+                raise Fault("tool_server", f"Server {self.name} did not start in {timeout:g} seconds.{said}") from None
+            raise
+
+    async def _list(self, client: McpClient) -> dict[str, ToolDef]:
+        return self._define(await client.list_tools())
+
+    def _define(self, listed: list[Json]) -> dict[str, ToolDef]:
+        if listed != self._listed:
+            tools: dict[str, ToolDef] = {}
+            for tool in listed:
+                name, schema = str(tool.get("name")), tool.get("inputSchema")
+                if name in tools:
+                    raise Fault("tool_server", f"Server {self.name} lists the tool {name} twice.", retryable=False)
+                try:
+                    schema = simplify(schema if isinstance(schema, dict) else {}, keep_siblings=self._keep_siblings)
+                except SchemaError as error:
+                    problem = f"Server {self.name} gives {name} an unusable input schema: {error}."
+                    raise Fault("tool_server", problem, retryable=False) from None
+                tools[name] = ToolDef(name=name, description=str(tool.get("description") or ""), input_schema=schema)
+            self._listed, self._tools = listed, tools
+        return self._tools
+
+
+class ProcessPool(Pool):
+    def __init__(
+        self,
+        name: str,
+        entry: ProcessServer,
+        environment: dict[str, str],
+        *,
+        python: str | None,
+        build_python: Callable[[str], Awaitable[str]] | None,
+        memory_mb: int | None,
+        packages: Packages | None,
+    ) -> None:
+        """`build_python` supplies an interpreter when ours cannot import the server."""
+        super().__init__(name, keep_siblings=entry.keep_ref_siblings)
+        self._entry = entry
+        self._environment = environment
+        self._python = python or sys.executable
+        self._build_python = build_python if entry.uses_our_python and not python else None
+        self._memory_mb = memory_mb
+        self._packages = packages
+        self._launcher: Launcher | None = None
+        self._preparing = asyncio.Lock()
+        self._listing = (0, 0.0)
+        self._tools_vary = False
+
+    async def prepare(self, timeout: float) -> dict[str, ToolDef]:
+        async with self._preparing:
+            await self._prepared(timeout)
+        return self._tools
+
+    async def _prepared(self, timeout: float) -> Launcher:
+        if self._launcher is None:
+            try:
+                self._launcher = await self._rehearse(timeout)
+            except Fault as fault:
+                if not self._build_python or not _CANNOT_IMPORT.search(str(fault)):
+                    raise
+                self._python, self._build_python = await self._build_python(self.name), None
+                self._launcher = await self._rehearse(timeout)
+            hinted = "typesense" in self._launcher.imports or any(k.startswith("TYPESENSE_") for k in self._entry.env)
+            self.needs_search = hinted if self._entry.search is None else self._entry.search
+        return self._launcher
+
+    async def _rehearse(self, timeout: float) -> Launcher:
+        """Start the server for no trial, so that its imports get warm, and check that warming changed nothing."""
+        command, env = self._entry.words(self._python, self._environment), self._entry.environment(self._environment)
+        launcher = Launcher(
+            command,
+            name=f"server {self.name}",
+            env=env,
+            cwd=self._entry.cwd,
+            memory_mb=self._memory_mb,
+            warm=self._entry.isolation == "warm",
+            trunk=self._packages.trunk(command, env, self._entry.cwd) if self._packages else None,
+        )
+        try:
+            try:
+                tools = await self._look(launcher, timeout, scout=True)
+                if launcher.is_warm and tools != await self._look(launcher, timeout, scout=False):
+                    await launcher.go_cold("its tools differ once its imports are warm")
+            except Fault:
+                if not launcher.is_warm:
+                    raise
+                await launcher.go_cold()
+                await self._look(launcher, timeout, scout=False)
+                await launcher.go_cold("it does not start as a fork")
+        except BaseException:
+            await launcher.close()
+            raise
+        return launcher
+
+    async def _look(self, launcher: Launcher, timeout: float, *, scout: bool) -> dict[str, ToolDef]:
+        connection = await self._start(launcher, timeout, scout=scout)
+        await connection.client.transport.close()
+        return connection.tools
+
+    async def _start(self, launcher: Launcher, timeout: float, *, scout: bool = False) -> Connection:
+        async def spawn() -> Transport:
+            return StdioTransport(self.name, await launcher.spawn(scout=scout))
+
+        return await self._open(spawn, timeout)
+
+    async def _list(self, client: McpClient) -> dict[str, ToolDef]:
+        """Forks that start in a burst share one listing, as long as every listing so far has been the same."""
+        launcher, before = self._launcher, self._tools
+        if launcher is None or not launcher.is_warm or self._tools_vary:
+            return await super()._list(client)
+        generation, when = self._listing
+        if generation != launcher.generation or time.monotonic() - when > _LISTING_SECONDS:
+            now = launcher.generation, time.monotonic()
+            if await super()._list(client) != before:
+                self._tools_vary = True
+            self._listing = now
+        return self._tools
+
+    async def connect(self, timeout: float) -> Connection:
+        async with self._preparing:
+            launcher = await self._prepared(timeout)
+        return await self._start(launcher, timeout)
+
+    async def close(self) -> None:
+        if self._launcher:
+            await self._launcher.close()

@@ -1,0 +1,1 @@
+"""SQL worlds: a private database for each trial, and tools over it."""

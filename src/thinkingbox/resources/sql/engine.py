@@ -1,0 +1,110 @@
+"""What the kit needs from a database engine: frozen images, and private copies of them."""
+
+import hashlib
+import secrets
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
+from datetime import timedelta
+from typing import Any, NamedTuple, Protocol
+
+from thinkingbox.diff.delta import Cells, Definitions, Delta
+from thinkingbox.diff.schema import Place, Schema
+
+
+class Result(NamedTuple):
+    names: list[str]
+    rows: list[Cells]
+
+
+class Copy(Protocol):
+    """Used by one thread at a time, but for `interrupt`. Statements mark parameters with `?`, and raise `SqlError`."""
+
+    def transaction(self, *, read_only: bool = False, for_tool: bool = False) -> AbstractContextManager[None]:
+        """A tool may run the agent's SQL, so it reaches no other database."""
+
+    def execute(self, statement: str, parameters: Sequence[Any] = ()) -> Result: ...
+
+    def load(self, table: str, columns: str, rows: Sequence[Sequence[Any]]) -> None:
+        """Insert seed rows. The table and the list of columns are spelt as in a statement."""
+
+    def script(self, statements: str) -> None:
+        """Outside any transaction."""
+
+    def has_written(self) -> bool:
+        """In the transaction that is open."""
+
+    def schema(self) -> Schema: ...
+
+    def watch_deletes(self, tables: Collection[str]) -> set[tuple[str, Any]]:
+        """A set that will gain the table and key of each deleted row whose key may be used again."""
+
+    def move_counters(self, places: Sequence[Place]) -> None:
+        """Where it can, make the next value of each of these generated columns `jump(its position)` higher."""
+
+    def shift_times(self, by: timedelta, days: timedelta) -> None:
+        """Move every time `by` so much, and every date by `days`, in each table that lets it be done."""
+
+    def delta(self, skip: Collection[str]) -> Delta:
+        """What has been committed, by any connection, to tables other than these."""
+
+    def url(self) -> str:
+        """Let others connect."""
+
+    def activity(self) -> object | None:
+        """None unless one of them is connected."""
+
+    def freeze(self, schema: Schema) -> "Image":
+        """The copy cannot be used afterwards."""
+
+    def interrupt(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Image(Protocol):
+    """Never changes. Its storage is freed when nothing refers to it."""
+
+    schema: Schema
+    size: int
+    definitions: Definitions
+    clock_ahead: float
+    """How far the engine's clock is ahead of this machine's, in seconds."""
+    outside_settings: str
+    """A statement that gives our connection the settings that others start with, if those differ."""
+
+    def copy(self) -> Copy: ...
+
+
+class Source(Protocol):
+    """A user's own database, of which a copy was taken at the start. It is only ever read."""
+
+    name: str
+
+    @property
+    def digest(self) -> str:
+        """Of the content at the start."""
+
+    def copy(self) -> Copy: ...
+
+    def has_changed(self) -> bool: ...
+
+    def keep(self) -> str:
+        """Make the first copy outlive us, and say how to restore from it."""
+
+
+def jump(position: int) -> int:
+    """Different for each counter, so that a key shows which table it came from."""
+    return 1000 * (position + 1) + 7
+
+
+def signed_name(prefix: str) -> str:
+    """An unguessable name that ends in its own checksum, so that a sweep can tell it from any name a user chose."""
+    return _signed(f"{prefix}_{secrets.token_hex(10)}")
+
+
+def is_signed(name: str) -> bool:
+    return name == _signed(name.rpartition("_")[0])
+
+
+def _signed(stem: str) -> str:
+    return f"{stem}_{hashlib.sha256(stem.encode(errors='replace')).hexdigest()[:10]}"

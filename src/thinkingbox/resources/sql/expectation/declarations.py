@@ -1,0 +1,130 @@
+"""Declared changes are really made, so that defaults, triggers and cascades are expected too.
+
+Where a change gives a matcher, a value that it accepts stands in for the agent's.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from thinkingbox.core.errors import InputError
+from thinkingbox.core.jsonio import Json
+from thinkingbox.diff.changes import Change, Ignored, meaning
+from thinkingbox.diff.matchers import NEW, Matcher
+from thinkingbox.diff.schema import Place, Table, table_named
+from thinkingbox.diff.values import comparable, stored
+from thinkingbox.resources.sql.entry import Declared
+from thinkingbox.resources.sql.errors import SqlError
+from thinkingbox.resources.sql.session import Session
+from thinkingbox.resources.sql.state import Row
+
+
+class Declarations:
+    def __init__(self, session: Session, choice: int, *, writes_all: bool) -> None:
+        """`choice` picks the stand-ins. Unless it `writes_all`, a cell that satisfies its matcher is left alone."""
+        self.keys: set[tuple[Place, Any]] = set()
+        """Those that were stated."""
+        self._session = session
+        self._choice, self._writes_all = choice, writes_all
+        self._labels: dict[str, Any] = {}
+        self._loose: list[tuple[Table, Row, dict[str, Matcher]]] = []
+        self._examples: Counter[Place] = Counter()
+
+    def make(self, declared: Declared) -> None:
+        table = table_named(self._session.schema, declared.insert or declared.update or declared.delete or "")
+        given = declared.values or declared.set or {}
+        matchers = matchers_in(declared)
+        columns = {name: table.column(name) for name in given}
+        named = {name: label for name in table.key if (label := _label(given.get(name))) not in (None, *self._labels)}
+        values = {name: self._value(value) for name, value in given.items() if name not in (*matchers, *named)}
+        where = {name: self._value(value) for name, value in (declared.where or {}).items()}
+        if any(map(Matcher.parse, where.values())):
+            raise InputError(f"A matcher cannot choose rows of {table.name}. In `where`, give values or lists of them.")
+        if matchers and declared.update and not table.key:
+            raise InputError(f"{table.name} has no key, so an update of it cannot hold a matcher. Use `match`.")
+        if declared.insert:
+            touched = [self._insert(table, values, matchers)]
+            self._labels |= {str(label): touched[0][name] for name, label in named.items()}
+        elif declared.update:
+            touched = self._update(table, where, values, matchers)
+        else:
+            touched = self._session.state[table.name].delete_where(**where)
+        if not touched:
+            raise InputError(f"An expected change is to rows of {table.name} where {where}, and there are none.")
+        for name in values.keys() & table.key:
+            kind = columns[name].kind
+            self.keys.add(((table.name, name), comparable(stored(touched[0][name], kind), kind)))
+        self._loose += [(table, row, matchers) for row in touched if matchers]
+
+    def _insert(self, table: Table, values: Json, matchers: dict[str, Matcher]) -> Row:
+        rows = self._session.state[table.name]
+        needed = {
+            name: self._stand_in(table, name, matchers[name]) for name in matchers if table.columns[name].required
+        }
+        others = self._stand_ins(table, {name: matchers[name] for name in matchers if name not in needed}, [{}])
+        try:
+            return _with_any(others, lambda more: [rows.insert(**values, **needed, **more)])[0]
+        except SqlError as error:
+            if not needed:
+                raise
+            raise InputError(
+                f"The database rejected a new row of {table.name}, in which {needed} stood in for matchers: {error}. "
+                f'Give the insert a value that it accepts, and the matcher as match={{"{table.name}.{min(needed)}": '
+                "...}."
+            ) from None
+
+    def _update(self, table: Table, where: Json, values: Json, matchers: dict[str, Matcher]) -> list[Row]:
+        rows = self._session.state[table.name]
+        stand_ins = self._stand_ins(table, matchers, list(rows.where(**where))) if matchers else {}
+        return _with_any(stand_ins, lambda more: rows.update_where(where, **values, **more))
+
+    def _stand_ins(self, table: Table, matchers: dict[str, Matcher], rows: list[Json]) -> Json:
+        return {
+            name: self._stand_in(table, name, matcher)
+            for name, matcher in matchers.items()
+            if not ((column := table.columns[name]).generated or column.computed or name in table.key)
+            if self._writes_all or not all(matcher.accepts(stored(r.get(name), column.kind), column.kind) for r in rows)
+        }
+
+    def _stand_in(self, table: Table, name: str, matcher: Matcher) -> Any:
+        self._examples[table.name, name] += 1
+        return matcher.example(table.columns[name].kind, self._choice + self._examples[table.name, name] - 1)
+
+    def _value(self, written: Any) -> Any:
+        if (label := _label(written)) is None:
+            return written
+        if label not in self._labels:
+            raise InputError(f"No earlier insert has a key labelled {label!r}.")
+        return self._labels[label]
+
+    def place_matchers(self, changes: list[Change], ignored: Ignored) -> None:
+        for table, row, matchers in self._loose:
+            if table.name in ignored.tables:
+                continue
+            kept = [name for name in table.columns if (table.name, name) not in ignored.columns]
+            cells: Json = {name: stored(row[name], table.columns[name].kind) for name in kept}
+            names = table.key if table.key and set(table.key) <= set(kept) else kept
+            mine = (change.after for change in changes if change.table is table and change.after)
+            after = next((each for each in mine if meaning(table, each, names) == meaning(table, cells, names)), None)
+            if after is None:
+                changes.append(Change(table, cells, after := dict(cells)))
+            after |= {name: matcher for name, matcher in matchers.items() if name in kept}
+
+
+def _label(written: Any) -> str | None:
+    return str(written[NEW]) if isinstance(written, dict) and written.keys() == {NEW} else None
+
+
+def matchers_in(declared: Declared) -> dict[str, Matcher]:
+    given = declared.values or declared.set or {}
+    return {name: found for name, value in given.items() if (found := Matcher.parse(value))}
+
+
+def _with_any(stand_ins: Json, write: Callable[[Json], list[Row]]) -> list[Row]:
+    """A constraint may reject a stand-in that the change can do without."""
+    for left_out in [(), *((name,) for name in stand_ins)] if stand_ins else ():
+        try:
+            return write({name: value for name, value in stand_ins.items() if name not in left_out})
+        except SqlError:
+            continue
+    return write({})

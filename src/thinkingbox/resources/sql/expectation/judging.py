@@ -1,0 +1,158 @@
+"""Whether a trial left one of a task's acceptable end states. Where that cannot be told, the trial is an error."""
+
+import threading
+from collections.abc import Sequence
+
+from thinkingbox.core.errors import Fault, InputError
+from thinkingbox.diff.changes import Change
+from thinkingbox.diff.compare import Actual, Expected, compare
+from thinkingbox.diff.delta import Delta
+from thinkingbox.diff.difference import Difference
+from thinkingbox.diff.items import Keys
+from thinkingbox.diff.schema import Place
+from thinkingbox.diff.shapes import shape_differences
+from thinkingbox.resources.sql.expectation.experiment import Experiment
+from thinkingbox.resources.sql.expectation.keys import spelt_out
+from thinkingbox.resources.sql.expectation.reference import Reference, new_keys
+from thinkingbox.resources.sql.expectation.two_clocks import TwoClocks
+from thinkingbox.resources.sql.session import Session
+
+Verdict = tuple[list[Difference], Expected]
+
+
+class Expectation:
+    def __init__(self, references: Sequence[Reference]) -> None:
+        self._experiments = [Experiment(each) for each in references]
+        self._clocks = [TwoClocks(each) for each in references]
+        self._variants: dict[tuple[int, bool, int], Experiment | None] = {}
+        self._lock = threading.Lock()
+        for each in self._experiments:
+            _refuse_if_idle_passes(each)
+
+    def catch_up(self) -> None:
+        for each in [*self._experiments, *filter(None, list(self._variants.values()))]:
+            each.catch_up()
+
+    def judge(self, session: Session, changes: list[Change], delta: Delta) -> Verdict:
+        """The differences from the nearest acceptable state, and that state."""
+        trial = _Trial(session, changes, delta)
+        for each in self._experiments:
+            if not (verdict := trial.against(each.expected))[0]:
+                return verdict
+        nearest = []
+        for at, each in enumerate(self._experiments):
+            nearest.append(trial.looked_at_closely(each))
+            if not nearest[-1][0]:
+                return nearest[-1]
+            for reference in each.reference.variants(own_connection=session.is_shared):
+                if (variant := self._variant(at, reference)) and not (verdict := trial.looked_at_closely(variant))[0]:
+                    return verdict
+        if trial.doubts:
+            raise trial.doubts[0]
+        for clocks, (_, expected) in zip(self._clocks, nearest, strict=True):
+            if not trial.reshaping(expected) and (
+                problem := clocks.blame(expected, trial.actual(expected), session.made, is_shared=session.is_shared)
+            ):
+                raise Fault("test", problem, retryable=False)
+        return min(nearest, key=lambda verdict: len(verdict[0]))
+
+    def _variant(self, at: int, reference: Reference) -> Experiment | None:
+        key = at, reference.as_outsider, reference.choice
+        with self._lock:
+            if key not in self._variants:
+                try:
+                    _refuse_if_idle_passes(variant := Experiment(reference))
+                    self._variants[key] = variant
+                except InputError:
+                    self._variants[key] = None
+            return self._variants[key]
+
+
+class _Trial:
+    def __init__(self, session: Session, changes: list[Change], delta: Delta) -> None:
+        self.doubts: list[Fault] = []
+        """Reasons why it may be right though it differs."""
+        self._session, self._changes, self._delta = session, changes, delta
+        self._clock = session.clock.stopped()
+        self._unseen: dict[frozenset[Place], Keys] = {}
+
+    def actual(self, expected: Expected) -> Actual:
+        if (places := frozenset(place for place, _ in expected.unseen)) not in self._unseen:
+            self._unseen[places] = new_keys(self._session, places)
+        return Actual(self._changes, self._clock, self._unseen[places])
+
+    def reshaping(self, expected: Expected) -> list[Difference]:
+        return list(shape_differences(self._delta, expected.redefined))
+
+    def against(self, expected: Expected) -> Verdict:
+        schema, actual = self._session.schema, self.actual(expected)
+        found = [*self.reshaping(expected), *compare(schema, expected, actual)]
+        if not found and expected.doubts and (found := compare(schema, expected, actual, lenient=False)):
+            self.doubts.append(_unknown_reference(expected, found))
+        return found, expected
+
+    def looked_at_closely(self, experiment: Experiment) -> Verdict:
+        if self.reshaping(experiment.expected):
+            return self.against(experiment.expected)
+        experiment.look_closer(self._clock)
+        found, expected = self.against(experiment.expected)
+        reference, session = experiment.reference, self._session
+        mine, its = (
+            [(c.tool, c.arguments) for c in calls if c.wrote] for calls in (session.made, experiment.first.calls)
+        )
+        is_the_same = mine == its and reference.is_only_calls and not (session.is_shared or reference.outcome.match)
+        if found and (is_the_same or _may_be_chance(found, spelt_out(reference, experiment.first))):
+            experiment.look_for_chance(3 if is_the_same else 1)
+            found, expected = self.against(experiment.expected)
+        if found and (step := experiment.step) and step.seen > self._clock.began:
+            if not (verdict := self.against(step.before))[0]:
+                return verdict
+            problem = (
+                f"The reference's result ({', '.join(step.places)}) changed with the real clock while this trial ran, "
+                "so there is no verdict. Run it again. If this keeps happening, use `world.now`, `ignore` or `match`."
+            )
+            self.doubts.append(Fault("test", problem))
+        if found and is_the_same and mine:
+            places = ", ".join(dict.fromkeys(".".join(filter(None, [each.table, each.column])) for each in found[:5]))
+            problem = (
+                f"The agent made exactly the reference's calls, and yet {places} differs. A tool depends on something "
+                "other than its arguments and the database. Remove that, or add it to `ignore` or `match`."
+            )
+            self.doubts.append(Fault("test", problem, retryable=False))
+        return found, expected
+
+
+def _may_be_chance(found: Sequence[Difference], spelt: str) -> bool:
+    """Whether all that differs is values which the reference was not given."""
+    return all(
+        each.column and not isinstance(each.expected, dict) and str(each.expected) not in spelt for each in found
+    )
+
+
+def _unknown_reference(expected: Expected, found: Sequence[Difference]) -> Fault:
+    place, parent = next(
+        (
+            (each, table)
+            for each, table in expected.doubts.items()
+            if any(each == f"{d.table}.{d.column}" for d in found)
+        ),
+        next(iter(expected.doubts.items())),
+    )
+    problem = (
+        f"{place} holds a number that may be the key of a new row of {parent}, and the verdict depends on that. "
+        f'If so, give the world links={{"{place}": "{parent}"}}. If not, give it links={{"{place}": None}}.'
+    )
+    return Fault("test", problem, retryable=False)
+
+
+def _refuse_if_idle_passes(experiment: Experiment) -> None:
+    reference, run, expected = experiment.reference, experiment.first, experiment.expected
+    # Only a matcher in an update can be satisfied by a row of the seed.
+    could_idle = run.idle or all(change.kind == "update" for change in run.changes)
+    idle = Actual(run.idle, run.clock, run.unseen)
+    if not reference.outcome.refusal and could_idle and not compare(reference.schema, expected, idle):
+        raise InputError(
+            "The state that the task starts in is already as expected, so an agent that does nothing would pass. "
+            "If that is the right outcome, set `refusal: true`."
+            + (" If not, use a matcher that the old value fails, or `match`." if reference.matchers else "")
+        )

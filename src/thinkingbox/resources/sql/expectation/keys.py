@@ -1,0 +1,157 @@
+"""Which of the reference's new keys an agent may have under other values.
+
+A key is free if it changed between runs, or moved when the counter behind it was moved. One that the application
+counts out for itself does neither, and is free if it is the next in line and the expectation does not state it.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from thinkingbox.diff.changes import Change
+from thinkingbox.diff.clock import TIME
+from thinkingbox.diff.items import FreeKeys
+from thinkingbox.diff.matchers import Matcher
+from thinkingbox.diff.patterns import Token
+from thinkingbox.diff.pieces import key_text, text_of
+from thinkingbox.diff.schema import Place, Table, quote
+from thinkingbox.diff.values import comparable, plain
+from thinkingbox.resources.sql.expectation.alignment import Versions
+from thinkingbox.resources.sql.expectation.names import is_named_for
+from thinkingbox.resources.sql.expectation.reference import Reference, Run
+
+_NUMBERED = re.compile(r"(.*?)(\d+)")
+_UNGUESSABLE = re.compile(r"\S{16,}|(?=\S*\d)\S{8,}")
+
+
+def counters_of(changes: Sequence[Change]) -> list[Place]:
+    """The generated columns that these changes may have drawn on. SQLite can make a new row look like an update."""
+    places = (
+        (change.table.name, name)
+        for change in changes
+        for name in change.after or ()
+        if (column := change.table.columns[name]).generated and (not change.before or column.reused)
+    )
+    return list(dict.fromkeys(places))
+
+
+def spelt_out(reference: Reference, run: Run) -> str:
+    """All the values that the expectation gives."""
+    outcome = reference.outcome
+    given = [[call.arguments for call in run.calls], [each.values or each.set for each in outcome.changes]]
+    return " ".join([*outcome.sql, *_leaves(plain(given))])
+
+
+class NewKeys:
+    def __init__(self, reference: Reference, rows: Sequence[Versions], first: Run, moved: Run | None) -> None:
+        """`moved` is a run with the counters moved, which is not among the `rows` if it could not be finished."""
+        self.versions: dict[Token, tuple[str, ...]] = {}
+        """Each free key of the first run, and how it is written in every run."""
+        self._reference, self._rows, self._first, self._moved = reference, rows, first, moved
+        self._targets = {target for table in reference.schema.values() for target in table.links.values()}
+        cells = list(self._new_cells())
+        self._note_varied(cells)
+        steady: dict[Place, list[Token]] = defaultdict(list)
+        for token, texts in cells:
+            if len(set(texts)) == 1 and self.is_key(token.origin):
+                steady[token.origin].append(token)
+        for place, tokens in steady.items():
+            self.versions |= {each: (_text(each.value),) * len(rows[0]) for each in self._counted_out(place, tokens)}
+        places = {token.origin for token in self.versions}
+        kept = {
+            (token.origin, token.value) for token, _ in cells if token.origin in places and token not in self.versions
+        }
+        self.free = FreeKeys(places, kept)
+
+    def is_key(self, place: Place) -> bool:
+        table = self._reference.schema[place[0]]
+        return table.key == (place[1],) or table.columns[place[1]].generated or place in self._targets
+
+    def _new_cells(self) -> Iterator[tuple[Token, tuple[str, ...]]]:
+        for row in self._rows:
+            table = row[0].table
+            for name in row[0].after or () if row[0].before is None else ():
+                cells = [(each.after or {})[name] for each in row]
+                if name not in table.links and not any(cell is None or isinstance(cell, Matcher) for cell in cells):
+                    values = [comparable(cell, table.columns[name].kind) for cell in cells]
+                    texts = (text_of(cell, table.columns[name].kind)[1] for cell in cells)
+                    yield Token(0, (table.name, name), values[0]), tuple(texts)
+
+    def _note_varied(self, cells: list[tuple[Token, tuple[str, ...]]]) -> None:
+        """Where one value stands in several columns, the others quote the likeliest key."""
+
+        def likelihood(cell: tuple[Token, tuple[str, ...]]) -> tuple[bool, ...]:
+            table, name = self._reference.schema[cell[0].origin[0]], cell[0].origin[1]
+            return not self.is_key(cell[0].origin), self._is_borrowed(table, name), not table.columns[name].generated
+
+        origins: dict[tuple[str, ...], Place] = {}
+        for token, texts in sorted((cell for cell in cells if len(set(cell[1])) > 1), key=likelihood):
+            is_unguessable = isinstance(token.value, str | bytes) and len(set(texts)) == len(texts)
+            is_unguessable = is_unguessable and all(_UNGUESSABLE.fullmatch(t) and not re.search(TIME, t) for t in texts)
+            is_key = self.is_key(token.origin) or is_unguessable
+            if is_key and origins.setdefault(tuple(map(key_text, texts)), token.origin) == token.origin:
+                self.versions[token] = texts
+
+    def _counted_out(self, place: Place, tokens: list[Token]) -> list[Token]:
+        """Those of one column's keys that are free although they were the same in every whole run."""
+        world, table = self._reference.world, self._reference.schema[place[0]]
+        if table.name in world.natural_keys or self._is_borrowed(table, place[1]):
+            return []
+        tokens = [token for token in tokens if (place, token.value) not in self._first.declared_keys]
+        if table.name in world.ids and self._reference.outcome.sql:
+            # A statement has no way to ask for a key from `ids`, so it has to make one up.
+            return tokens
+        stated = {token for token in tokens if self._is_stated(_text(token.value))}
+        moved = self._moved.changes if self._moved and table.columns[place[1]].generated else None
+        kind = table.columns[place[1]].kind
+        there = {comparable(c.after[place[1]], kind) for c in moved or () if c.table is table and c.after}
+        gone = [token for token in tokens if moved is not None and token.value not in there]
+        if gone:
+            return gone if self._are_in_line(place, tokens) else [token for token in gone if token not in stated]
+        is_renumbered = any(row[0].table is table and row[0].after is None for row in self._rows)
+        return tokens if len(stated) < len(tokens) and not is_renumbered and self._are_in_line(place, tokens) else []
+
+    def _is_stated(self, key: str) -> bool:
+        """Whether the expectation gives it before any tool has."""
+        is_in = re.compile(rf"(?<![\w.-]){re.escape(key)}(?![\w-]|\.\d)", re.IGNORECASE).search
+        for call in self._first.calls:
+            if any(map(is_in, _leaves(plain(call.arguments)))):
+                return True
+            if call.wrote and is_in(call.answer):
+                return False
+        return any(map(is_in, self._reference.outcome.sql))
+
+    def _are_in_line(self, place: Place, tokens: Sequence[Token]) -> bool:
+        """Whether they end in the numbers that follow the highest in the seed."""
+        new = [_NUMBERED.fullmatch(_text(token.value)) for token in tokens]
+        prefixes = {found and found[1] for found in new}
+        if len(prefixes) != 1 or None in prefixes:
+            return False
+        numbers = sorted(int(found[2]) for found in new if found)
+        table = self._reference.schema[place[0]]
+        selected = f"max({quote(place[1])})" if table.columns[place[1]].kind == "integer" else quote(place[1])
+        with self._reference.session() as session:
+            old = [
+                _NUMBERED.fullmatch(str(key))
+                for (key,) in session.copy.execute(f"SELECT {selected} FROM {table.sql}").rows
+            ]
+        taken = [int(found[2]) for found in old if found and found[1] in prefixes]
+        start = max(taken) + 1 if taken else numbers[0] if len(numbers) > 1 and prefixes != {""} else 1
+        return numbers == list(range(start, start + len(numbers)))
+
+    def _is_borrowed(self, table: Table, name: str) -> bool:
+        """As `profiles.user_id` is."""
+        return not is_named_for(name, table.name) and any(is_named_for(name, other) for other in self._reference.schema)
+
+
+def _text(value: Any) -> str:
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield str(value)

@@ -1,0 +1,177 @@
+"""Failures that are no fault of the agent's: the task keeps one clock or zone, and the application another.
+
+Each is found by granting the other clock and seeing whether the trial is then right.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta, timezone
+from functools import cached_property
+from typing import Any
+
+from thinkingbox.core.errors import Fault, InputError
+from thinkingbox.core.task import ReferenceCall
+from thinkingbox.diff.changes import Change, meaning
+from thinkingbox.diff.clock import MINUTE, QUARTER_HOUR, TIME, Clock, read_time
+from thinkingbox.diff.compare import Actual, Expected, compare
+from thinkingbox.diff.matchers import Matcher
+from thinkingbox.diff.values import plain, shifted
+from thinkingbox.resources.sql.engine import Image
+from thinkingbox.resources.sql.entry import Outcome
+from thinkingbox.resources.sql.expectation.reference import Reference
+from thinkingbox.resources.sql.expectation.variation import learn
+from thinkingbox.resources.sql.session import Call
+
+_HOUR = 60 * MINUTE
+_ONE_CLOCK = "Use `world.now` in tools and the world's time in expectations, or give the world now=datetime.now(UTC)."
+
+
+class TwoClocks:
+    def __init__(self, reference: Reference) -> None:
+        self._reference = reference
+
+    def blame(self, expected: Expected, actual: Actual, calls: Sequence[Call], *, is_shared: bool) -> str | None:
+        """Why a trial that differs cannot be graded, if it cannot."""
+        assert actual.clock
+        if self._reference.is_only_calls and not is_shared:
+            return None
+
+        def is_right(changes: list[Change], clock: Clock) -> bool:
+            return not compare(self._reference.schema, expected, replace(actual, changes=changes, clock=clock))
+
+        said = str(plain([call.arguments for call in calls]))
+        if problem := _zone(actual, said, is_right) or _date(expected, actual, said, is_right):
+            return problem
+        if not expected.changes or abs(actual.clock.began - self._reference.now.timestamp()) < _HOUR:
+            return None
+        replayed = self._in_the_present(self._replay(calls), expected.changes) if calls and not is_shared else None
+        if replayed and replayed.clock and is_right(replayed.changes, replayed.clock):
+            return f"The agent's calls are right by the world's time, but a tool reads the real clock. {_ONE_CLOCK}"
+        due = self._sql_in_the_present if self._reference.outcome.sql else None
+        is_other = due and due.changes and _rows(due.changes) != _rows(expected.changes)
+        if due and is_other and not compare(self._reference.schema, replace(expected, changes=due.changes), actual):
+            return f"The agent is right by the world's time, but the expected SQL reads the real clock. {_ONE_CLOCK}"
+        return None
+
+    @cached_property
+    def _present(self) -> tuple[Image, timedelta, timedelta]:
+        """The seed with its times and dates moved on to the real clock, and how far each were moved."""
+        image, now = self._reference.image, self._reference.now
+        real = datetime.fromtimestamp(Clock.start(now).began, UTC)
+        time, days = timedelta(minutes=round((real - now).total_seconds() / MINUTE)), real.date() - now.date()
+        copy = image.copy()
+        try:
+            copy.shift_times(time, days)
+            return copy.freeze(image.schema), time, days
+        except BaseException:
+            copy.close()
+            raise
+
+    def _replay(self, calls: Sequence[Call]) -> Outcome:
+        _, time, days = self._present
+        return Outcome(calls=[(call.tool, _each(call.arguments, time, days)) for call in calls])
+
+    @cached_property
+    def _sql_in_the_present(self) -> Actual | None:
+        _, time, days = self._present
+        outcome = self._reference.outcome.model_dump(include=set(Outcome.model_fields), exclude_none=True)
+        return self._in_the_present(Outcome.model_validate(_each(plain(outcome), time, days)), [])
+
+    def _in_the_present(self, outcome: Outcome, known: Sequence[Change]) -> Actual | None:
+        """What it changes where the two clocks agree, told in the world's time."""
+        image, time, days = self._present
+        history: list[ReferenceCall] = []
+        if outcome.sql:
+            history = [
+                ReferenceCall(tool=call.tool, arguments=_each(call.arguments, time, days))
+                for call in self._reference.history
+            ]
+        reference = replace(
+            self._reference, image=image, now=self._reference.now + time, outcome=outcome, history=history
+        )
+        try:
+            run = reference.run(may_be_refused=not outcome.sql)
+        except (InputError, Fault) as error:
+            if isinstance(error, Fault) and error.party == "harness":
+                raise
+            return None
+        seeded = {_key(change): change.before for change in known if change.before}
+        for change in run.changes:
+            written = {name: (change.after or {})[name] for name in change.written()}
+            if change.before:
+                change.before = _each(change.before, -time, -days)
+                # A trigger may have stamped the row while its times were being moved.
+                change.before = seeded.get(_key(change), change.before) if change.table.key else change.before
+            change.after = change.after and (change.before or {}) | _each(written, -time, -days)
+        spans = tuple((began - time.total_seconds(), ended - time.total_seconds()) for began, ended in run.clock.spans)
+        run.clock = replace(run.clock, now=self._reference.now, spans=spans)
+        learnt = learn(self._reference, [run]) if outcome.sql else None
+        return Actual(learnt.changes if learnt else run.changes, run.clock, run.unseen)
+
+
+def _rows(changes: Sequence[Change]) -> Counter[Any]:
+    return Counter(map(_key, changes))
+
+
+def _key(change: Change) -> Any:
+    before = change.before or {}
+    return change.table.name, meaning(change.table, before, [name for name in change.table.key if name in before])
+
+
+def _each(value: Any, time: timedelta, days: timedelta) -> Any:
+    if isinstance(value, dict):
+        return {key: _each(item, time, days) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_each(item, time, days) for item in value]
+    return value if isinstance(value, Matcher) else shifted(value, time, days)
+
+
+def _zone(actual: Actual, said: str, is_right: Callable[[list[Change], Clock], bool]) -> str | None:
+    clock = actual.clock
+    assert clock
+    offsets: dict[int, str] = {}
+    for change in actual.changes if clock.zone is None else ():
+        for name in change.written():
+            for text in re.findall(TIME, str((change.after or {})[name])):
+                if (reading := read_time(text)) and reading.is_naive and reading.unit == "text" and text not in said:
+                    ahead = round((reading.seconds - (clock.began + clock.ended) / 2) / QUARTER_HOUR) * QUARTER_HOUR
+                    if (
+                        ahead
+                        and -12 * _HOUR <= ahead <= 14 * _HOUR
+                        and clock.showed(reading.seconds - ahead, reading.step)
+                    ):
+                        offsets.setdefault(ahead, f"{change.table.name}.{name}")
+    for ahead, place in offsets.items():
+        if is_right(actual.changes, replace(clock, zone=(zone := timezone(timedelta(seconds=ahead))))):
+            return (
+                f"{place} holds a time with no zone, which is the present in {zone} and wrong in UTC. "
+                'Say in which zone the application writes, as in World(timezone="Asia/Tokyo") or World(timezone="UTC").'
+            )
+    return None
+
+
+def _date(expected: Expected, actual: Actual, said: str, is_right: Callable[[list[Change], Clock], bool]) -> str | None:
+    clock = actual.clock
+    assert clock
+    days = (
+        datetime.fromtimestamp(clock.began, clock.zone or UTC).date() - clock.now.astimezone(clock.zone or UTC).date()
+    )
+    due = {str(cell) for change in expected.changes for cell in (change.after or {}).values()}
+    changes, places = [], []
+    for change in actual.changes if days else ():
+        after = change.after and dict(change.after)
+        for name in change.written():
+            with suppress(ValueError, OverflowError):
+                is_unsaid = after and len(text := str(after[name])) == 10 and text not in said and text not in due
+                if after and is_unsaid and (earlier := str(date.fromisoformat(text) - days)) in due:
+                    after[name] = earlier
+                    places.append(f"{change.table.name}.{name}")
+        changes.append(Change(change.table, change.before, after))
+    if places and is_right(changes, clock):
+        return (
+            f"{places[0]} holds a date counted from the real clock, and the task counts from the world's. {_ONE_CLOCK}"
+        )
+    return None

@@ -1,0 +1,403 @@
+"""Worlds on PostgreSQL. An image is a template database, and a copy is a clone of it.
+
+A copy holds a connection only while it is working, so live trials do not use up the server's. None is the user's own.
+"""
+
+import contextlib
+import re
+import threading
+import time
+import weakref
+from collections.abc import Collection, Iterator, Sequence
+from datetime import timedelta
+from typing import Any
+
+import psycopg
+
+from thinkingbox.core.errors import Fault, InputError
+from thinkingbox.diff.delta import Cells, Definitions, Delta
+from thinkingbox.diff.schema import Schema, quote
+from thinkingbox.diff.values import stored
+from thinkingbox.resources.sql.engine import Result, jump
+from thinkingbox.resources.sql.errors import SqlError, Violation
+from thinkingbox.resources.sql.postgres.catalog import (
+    LARGE_OBJECTS,
+    defer_constraints,
+    lift_row_security,
+    log_every_table,
+    read_definitions,
+    read_schema,
+    unforce_row_security,
+)
+from thinkingbox.resources.sql.postgres.errors import outage, translated
+from thinkingbox.resources.sql.postgres.handover import grant_data_roles, hand_over
+from thinkingbox.resources.sql.postgres.private import PrivateServer, is_private
+from thinkingbox.resources.sql.postgres.roles import USE_PRIVATE, Login, Roles
+from thinkingbox.resources.sql.postgres.rows import Rows
+from thinkingbox.resources.sql.postgres.script import BuildingScript, Script
+from thinkingbox.resources.sql.postgres.sequences import MOVE, Sequences, advance_sequences
+from thinkingbox.resources.sql.postgres.server import Connection, Server, server_at
+from thinkingbox.resources.sql.postgres.source import PostgresSource
+
+_EMPTY_DATABASE_BYTES = 8 << 20
+_TOKENS = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(\$\w*\$).*?\1|\?""", re.DOTALL)
+_FIRST = re.compile(r"--[^\n\r]*|/\*|\*/|\w+")
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+_ENDINGS = ("commit", "end", "rollback", "abort", "prepare")
+_NOT_LET_IN = re.compile(r"authenticat|pg_hba|no such user", re.IGNORECASE)
+
+
+def source(url: str, role: str | None = None, *, timezone: str = "UTC") -> PostgresSource:
+    """Unless `role` names another, trials act as the URL's user."""
+    server = server_at(url, keep_out=True)
+    return PostgresSource(server, lambda pristine: _first_copy(server, pristine, role, timezone))
+
+
+def start(url: str, role: str | None = None, *, timezone: str = "UTC") -> "PostgresCopy":
+    """An empty database. Unless `role` names another, trials act as the owner of all that is made in it."""
+    if role and is_private(url):
+        # A role's name is the whole server's, so only a world with a server to itself can keep the real ones.
+        own = PrivateServer()
+        return _first_copy(Server(own.url, keep_out=False), None, role, timezone, own)
+    return _first_copy(server_at(url, keep_out=False), None, role, timezone)
+
+
+def _first_copy(
+    server: Server, source: str | None, role: str | None, timezone: str, own: PrivateServer | None = None
+) -> "PostgresCopy":
+    roles = Roles(server, role or (server.user if source else None), timezone, own)
+    if source:
+        roles.settings = server.settings_for(role or server.user)
+    copy = PostgresCopy(roles, None, source or "template0")
+    try:
+        copy.take_over(is_empty=not source)
+    except BaseException:
+        copy.close()
+        raise
+    return copy
+
+
+def _drop(roles: Roles, name: str) -> None:
+    """A database's finalizer holds its world's roles, which cannot be dropped before it."""
+    roles.server.drop(name)
+
+
+class PostgresImage:
+    outside_settings = ""
+
+    def __init__(
+        self, roles: Roles, name: str, schema: Schema, definitions: Definitions, connection: Connection
+    ) -> None:
+        self.schema = schema
+        self.definitions = definitions
+        self.rows = Rows(connection, schema)
+        self.sequences = Sequences(connection)
+        self.clock_ahead = roles.server.clock_ahead()
+        self.size = _EMPTY_DATABASE_BYTES + 200 * self.rows.held
+        self._roles, self._name = roles, name
+
+    def copy(self) -> "PostgresCopy":
+        return PostgresCopy(self._roles, self, self._name)
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[Connection]:
+        """A template cannot be cloned while anyone is in it, so this is a clone."""
+        with contextlib.closing(self.copy()) as copy, copy.reading() as connection:
+            yield connection
+
+
+class PostgresCopy:
+    def __init__(self, roles: Roles, image: PostgresImage | None, template: str) -> None:
+        self._roles, self._server, self._image = roles, roles.server, image
+        self._name = self._server.clone(template)
+        self._drop = weakref.finalize(self, _drop, roles, self._name)
+        self._connection: Connection | None = None
+        self._login: Login | None = None
+        self._loaded = False
+        self._undo: list[str] = []
+        """What puts the schema back as it was, before our own transaction commits."""
+        self._moved_to: dict[str, int] = {}
+        self._disconnected = False
+        self._outage: Fault | None = None
+        """Remembered, since a tool or an agent may catch the error and carry on without its write."""
+        self._is_empty = False
+        try:
+            with self._administering():
+                roles.configure(self._name)
+                self._outages = self._server.outages()
+        except BaseException:
+            self._drop()
+            raise
+
+    def take_over(self, *, is_empty: bool) -> None:
+        """Of a world's first copy."""
+        roles, self._is_empty = self._roles, is_empty
+        with self._administering():
+            hand_over(roles, self._name, is_empty=is_empty)
+            if is_empty and self._server.is_superuser:
+                roles.bypass_row_security(roles.owner)
+            try:
+                roles.connect(self._name, roles.login).close()
+            except psycopg.OperationalError as error:
+                if not _NOT_LET_IN.search(str(error)):
+                    raise
+                raise InputError(
+                    f"PostgreSQL does not let a trial's role log in: {' '.join(str(error).split())}. Allow password "
+                    f"logins in pg_hba.conf, and connect to the server itself and not a pooler, or {USE_PRIVATE}."
+                ) from None
+
+    @contextlib.contextmanager
+    def _administering(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.OperationalError as error:
+            raise outage(error) from None
+        except psycopg.Error as error:
+            raise Fault("harness", f"PostgreSQL could not prepare a trial's database: {error}") from None
+
+    @contextlib.contextmanager
+    def _connected(self, *, as_trial: bool = False) -> Iterator[Connection]:
+        outer = self._connection
+        try:
+            try:
+                login = self._admitted() if as_trial else self._roles.login
+                self._connection = outer or self._roles.connect(self._name, login)
+                yield self._connection
+            except (psycopg.Error, UnicodeEncodeError) as error:
+                raise translated(error, self._connection) from None
+        except Fault as fault:
+            self._outage = self._outage or (fault if fault.party == "harness" else None)
+            raise
+        except SqlError as error:
+            error.args = (self._roles.named(str(error)),)
+            raise
+        finally:
+            if outer is None and self._connection:
+                self._connection.close()
+            self._connection = outer
+
+    def _admitted(self) -> Login:
+        with self._administering():
+            self._login = self._login or self._roles.admit(self._name)
+        return self._login
+
+    @contextlib.contextmanager
+    def transaction(self, *, read_only: bool = False, for_tool: bool = False) -> Iterator[None]:
+        """But for a tool's, it sees every row. Its writes are the application's, so that they get the same defaults."""
+        with self._connected(as_trial=for_tool) as connection, connection.transaction(force_rollback=read_only):
+            self._loaded, self._undo = False, []
+            if read_only:
+                connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+                if not for_tool:
+                    unforce_row_security(connection)
+                connection.execute("SET TRANSACTION READ ONLY")
+            elif not for_tool:
+                self._undo = lift_row_security(connection)
+                connection.execute(f"SET LOCAL ROLE {self._roles.app}")
+            yield
+            if self._loaded:
+                advance_sequences(connection)
+            if self._undo:
+                ending = ["SET CONSTRAINTS ALL IMMEDIATE", f"SET LOCAL ROLE {self._roles.owner}", *self._undo]
+                connection.execute("; ".join(ending))
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._connected() as connection, self.transaction(read_only=True):
+            # Row security would otherwise hide changes silently.
+            connection.execute("SET LOCAL row_security = off; SET LOCAL search_path = pg_catalog; SET LOCAL jit = off")
+            yield connection
+
+    def execute(self, statement: str, parameters: Sequence[Any] = ()) -> Result:
+        if _first_word(statement) in _ENDINGS:
+            raise SqlError("each call is a transaction of its own, which a statement cannot end")
+        # Under a savepoint, so that a tool may catch an error and carry on, as on SQLite.
+        with self._connected() as connection, connection.transaction():
+            # In a pipeline, as with parameters, the server takes only one statement.
+            with connection.pipeline() if ";" in statement and not parameters else contextlib.nullcontext():
+                cursor = connection.execute(
+                    _numbered(statement) if parameters else statement, _bound(parameters) or None
+                )
+            rows = cursor.fetchall() if cursor.description else []
+            # A declared change's rows are looked for in the delta.
+            rows = self._named(rows) if connection.info.user == self._roles.login.name else rows
+            return Result([each.name for each in cursor.description or ()], rows)
+
+    def load(self, table: str, columns: str, rows: Sequence[Sequence[Any]]) -> None:
+        marks = ", ".join(f"${number + 1}" for number in range(len(rows[0])))
+        with self._connected() as connection:
+            if not self._loaded:
+                self._loaded = True
+                connection.execute(f"SET LOCAL ROLE {self._roles.owner}")
+                self._undo += defer_constraints(connection)
+            statement = f"INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE VALUES ({marks})"
+            connection.cursor().executemany(statement, map(_bound, rows))
+
+    def script(self, statements: str) -> None:
+        """Once the world is built, a script is something that an agent might run, and runs as an agent's would."""
+        if self._image:
+            with self._connected(as_trial=True) as connection:
+                Script(connection).run(statements)
+            return
+        with self._connected() as connection:
+            BuildingScript(connection, self._roles, self._name).run(statements)
+        with self._connected() as connection, self.transaction():
+            advance_sequences(connection)
+
+    def has_written(self) -> bool:
+        return self.execute("SELECT txid_current_if_assigned()").rows[0][0] is not None
+
+    def schema(self) -> Schema:
+        with self._connected() as connection:
+            return read_schema(connection)
+
+    def watch_deletes(self, tables: Collection[str]) -> set[tuple[str, Any]]:
+        """A sequence never gives a value twice."""
+        return set()
+
+    def delta(self, skip: Collection[str]) -> Delta:
+        self._refuse_after_outage()
+        try:
+            return self._delta(skip)
+        except Violation:
+            # The agent left a table locked. Ending its sessions undoes only what it never committed.
+            self._disconnected = True
+            self._server.disconnect(self._name)
+            return self._delta(skip)
+
+    def _refuse_after_outage(self) -> None:
+        """An agent's own connections are out of our sight, so the server is asked."""
+        if not self._outage and self._server.outages() != self._outages:
+            self._outage = outage("it was restarted, or ended its connections, during the trial")
+        if not self._outage and not self._disconnected and self._server.sessions_ended_in(self._name):
+            self._outage = outage("it ended a connection to the trial's database")
+        if self._outage:
+            raise Fault("harness", str(self._outage))
+
+    def _delta(self, skip: Collection[str]) -> Delta:
+        assert self._image
+        image, delta = self._image, Delta()
+        with self._connected() as connection:
+            definitions = read_definitions(connection)
+            with self.reading():
+                columns = {name: list(table.columns) for name, table in read_schema(connection).items()}
+                if LARGE_OBJECTS.name in image.schema:
+                    columns[LARGE_OBJECTS.name] = list(LARGE_OBJECTS.columns)
+                delta.note_shapes(image.schema, columns, skip)
+                delta.note_definitions(image.definitions, definitions, skip)
+                unread = {*skip, *delta.reshaped}
+                try:
+                    for name in image.schema:
+                        if name not in unread and (rows := image.rows.then_and_now(name, connection, image.opened)):
+                            delta.note_rows(name, *rows)
+                    for table, name in image.sequences.collisions(connection, delta.rows, unread, self._moved_to):
+                        delta.redefined[table, f"next value of {name}"] = "unused", "already used"
+                except psycopg.ProgrammingError as error:
+                    # The image was read by the same statements, so only what was done to the copy can make them wrong.
+                    return Delta(damage=str(translated(error, connection)))
+        delta.rows = {name: (self._named(went), self._named(came)) for name, (went, came) in delta.rows.items()}
+        delta.redefined = {
+            key: (old and self._roles.named(old), new and self._roles.named(new))
+            for key, (old, new) in delta.redefined.items()
+            # Privileges that came or went with a view are no difference of their own.
+            if key[1] != "privileges" or (old and new)
+        }
+        return delta
+
+    def _named(self, rows: list[Cells]) -> list[Cells]:
+        """What `current_user` or `session_user` wrote is graded as the name that the application would have."""
+        return [tuple(self._roles.named(cell) if type(cell) is str else cell for cell in row) for row in rows]
+
+    def url(self) -> str:
+        return self._server.url(self._name, *self._admitted())
+
+    def activity(self) -> object | None:
+        if self._login is None or not self._server.sessions_in(self._name):
+            return None
+        # A connection that was just closed is listed for a moment longer.
+        time.sleep(0.01)
+        return self._server.sessions_in(self._name) or None
+
+    def move_counters(self, places: Sequence[tuple[str, str]]) -> None:
+        assert self._image
+        with self._connected() as connection:
+            connection.execute("SET search_path = pg_catalog")
+            for number, (table, column) in enumerate(places):
+                if table != LARGE_OBJECTS.name:
+                    connection.execute(MOVE, [self._image.schema[table].sql, column, jump(number)])
+            self._moved_to = self._image.sequences.next_values(connection)
+
+    def shift_times(self, by: timedelta, days: timedelta) -> None:
+        assert self._image
+        steps = {"timestamp": f"interval '{by.total_seconds()} s'", "date": str(days.days)}
+        for table in self._image.schema.values():
+            moved = [
+                f"{quote(name)} = {quote(name)} + {steps[column.kind]}"
+                for name, column in table.columns.items()
+                if column.kind in steps and not column.computed
+            ]
+            if moved:
+                with contextlib.suppress(SqlError), self.transaction():
+                    self.execute(f"SET LOCAL ROLE {self._roles.owner}")
+                    self.execute(f"UPDATE {self._image.rows.own[table.name]} SET {', '.join(moved)}")
+
+    def freeze(self, schema: Schema) -> PostgresImage:
+        roles = self._roles
+        with self._connected() as connection:
+            if self._image is None:
+                log_every_table(connection)
+                grant_data_roles(connection, roles)
+                if self._is_empty:
+                    roles.bypass_row_security(roles.owner, bypass=False)
+                roles.settle(connection)
+            definitions = read_definitions(connection)
+            with self.reading():
+                image = PostgresImage(roles, self._name, schema, definitions, connection)
+        with self._administering():
+            self._server.seal(self._name)
+        # A crash may have undone commits that were not yet on disk.
+        self._refuse_after_outage()
+        self._drop.detach()
+        weakref.finalize(image, _drop, roles, self._name)
+        return image
+
+    def interrupt(self) -> None:
+        threading.Thread(target=self._drop, daemon=True).start()
+
+    def close(self) -> None:
+        if self._drop.alive and self._image is None:
+            # The world was never built.
+            self._drop()
+            self._roles.drop()
+        self._drop()
+
+
+def _first_word(statement: str) -> str:
+    """Comments nest."""
+    depth = at = 0
+    while found := (_COMMENT_EDGE if depth else _FIRST).search(statement, at):
+        at = found.end()
+        depth += (found[0] == "/*") - (found[0] == "*/" and depth > 0)
+        if found[0][0] not in "-/*":
+            return found[0].lower()
+    return ""
+
+
+def _numbered(statement: str) -> str:
+    numbers = iter(range(1, len(statement) + 1))
+    return _TOKENS.sub(lambda found: f"${next(numbers)}" if found[0] == "?" else found[0], statement)
+
+
+def _bound(values: Sequence[Any]) -> list[Any]:
+    """Scalars go as text of no stated type, which the server reads as whatever the column is."""
+    return [_bindable(value) for value in values]
+
+
+def _bindable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return stored(value, "json")
+    if isinstance(value, list | tuple):
+        return _bound(value)
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return value if value is None or isinstance(value, bytes) else str(int(value) if isinstance(value, bool) else value)

@@ -1,0 +1,1 @@
+"""Schemas and seed data, in the forms that people have them."""

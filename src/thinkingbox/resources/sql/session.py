@@ -1,0 +1,207 @@
+"""One private copy of a world, and tool calls on it. Everything here blocks; `toolbox` keeps it off the event loop."""
+
+import contextlib
+import random
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple, Self
+
+from thinkingbox.core import jsonio
+from thinkingbox.core.errors import Fault, InputError
+from thinkingbox.core.jsonio import Json
+from thinkingbox.core.secrets import redact
+from thinkingbox.diff.changes import Change, Ignored, changes_in
+from thinkingbox.diff.clock import Clock
+from thinkingbox.diff.delta import Delta
+from thinkingbox.diff.schema import Place
+from thinkingbox.diff.values import instant, loaded, plain
+from thinkingbox.resources.sql.engine import Image, jump
+from thinkingbox.resources.sql.entry import FaultKind, Faults
+from thinkingbox.resources.sql.errors import Refusal, SqlError
+from thinkingbox.resources.sql.seeds.loading import load_rows
+from thinkingbox.resources.sql.state import WorldState
+from thinkingbox.resources.sql.world import World
+
+LONGEST_ANSWER = 256 << 20
+_REMEMBERED = 4000
+_UNAVAILABLE = "The service is temporarily unavailable. Nothing was changed."
+_TIMED_OUT = "The request timed out. It may or may not have been carried out."
+
+
+class Answer(NamedTuple):
+    text: str
+    failed: bool = False
+
+
+class Call(NamedTuple):
+    tool: str
+    arguments: Json
+    answer: str
+    """Its start, if it wrote."""
+    wrote: bool
+
+
+class Session:
+    def __init__(self, world: World, image: Image, now: datetime, faults: Faults | None = None) -> None:
+        self.schema = image.schema
+        self.copy = image.copy()
+        self.clock = Clock.start(now, world.zone, image.clock_ahead)
+        self.state = WorldState(self.copy, image.schema, world.ids, now)
+        self.calls: list[Json] = []
+        self.made: list[Call] = []
+        """The calls that no planned fault stopped."""
+        self.is_shared = False
+        """Others have been given the database's address."""
+        self.has_workers: Callable[[], bool] = lambda: False
+        """Whether something that the agent started is still running."""
+        self.settle_seconds = 1.0
+        self.abandoned = False
+        """Nobody waits for the call in progress, so it must not commit."""
+        self._tools = world.tools
+        self._faults = faults
+        self._accepted: Counter[str] = Counter()
+        self._last_fault: dict[str, FaultKind | None] = {}
+
+    @classmethod
+    def scratch(cls, world: World, rows: Json | None = None, now: datetime | str | None = None) -> Self:
+        """A copy to try calls on while writing or generating a task. It issues the ids that a trial would."""
+        return cls(world, seeded(world, rows or {}), clock_time(now or world.now))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.copy.close()
+
+    @contextlib.contextmanager
+    def transaction(self, *, for_tool: bool = False) -> Iterator[WorldState]:
+        issued = dict(self.state._issued)
+        try:
+            with self.copy.transaction(for_tool=for_tool):
+                yield self.state
+                if self.abandoned:
+                    raise Refusal(_TIMED_OUT)
+        except BaseException:
+            self.state._issued = issued
+            raise
+
+    def call(self, name: str, arguments: Json) -> Answer:
+        """A refusal is an answer. Any other exception of the tool's is a `Fault`."""
+        record: Json = {"tool": name, "wrote": False, "failed": True}
+        self.calls.append(record)
+        answer = self._answer(name, arguments, record)
+        if record.get("fault") != "transient":
+            self.made.append(
+                Call(name, arguments, answer.text[:_REMEMBERED] if record["wrote"] else "", record["wrote"])
+            )
+        return answer
+
+    def _answer(self, name: str, arguments: Json, record: Json) -> Answer:
+        try:
+            if name not in self._tools:
+                raise Refusal(f"There is no tool {name}.")
+            with self.transaction(for_tool=True) as state:
+                result = plain(self._tools[name].run(state, arguments))
+                wrote = self.copy.has_written()
+                if fault := self._fault(name, wrote):
+                    record["fault"] = fault
+                if fault == "transient":
+                    raise Refusal(_UNAVAILABLE)
+            record["wrote"] = wrote
+            if fault == "timeout":
+                raise Refusal(_TIMED_OUT)
+        except Refusal as refusal:
+            return _refused(refusal)
+        except (Exception, SystemExit) as error:
+            if isinstance(error, SqlError) and self._is_wrecked():
+                return _refused(error)
+            problem = f"The tool {name} raised {type(error).__name__}: {error}{_place(error)}"
+            raise Fault("tool_server", redact(problem)) from error
+        record["failed"] = False
+        result = _emptied(result) if fault == "empty" else {"status": "ok"} if result is None and wrote else result
+        text = result if isinstance(result, str) else jsonio.dumps(result).decode()
+        if len(text) > LONGEST_ANSWER:
+            problem = f"The tool {name} returned over {LONGEST_ANSWER >> 20} MB. Make it return less at a time."
+            raise Fault("tool_server", problem)
+        return Answer(text)
+
+    def url(self) -> str:
+        self.is_shared = True
+        return self.copy.url()
+
+    def move_counters(self, places: Sequence[Place]) -> None:
+        """New keys in these columns will be far from the usual ones."""
+        if places:
+            self.copy.move_counters(places)
+        for position, (table, name) in enumerate(places):
+            if self.schema[table].key == (name,):
+                self.state[table]._skip_keys(jump(position))
+
+    def changes(self, ignored: Ignored) -> tuple[list[Change], Delta]:
+        """The rows that changed, and what else did."""
+        delta = self.copy.delta(ignored.tables)
+        return changes_in(delta, self.schema, ignored, self.clock.stopped()), delta
+
+    def _is_wrecked(self) -> bool:
+        """A statement that fails on a database which the agent has wrecked is no bug of the tool's."""
+        if self.abandoned:
+            return False
+        try:
+            delta = self.copy.delta(())
+        except (SqlError, Fault):
+            return False
+        altered = [*delta.reshaped.values(), *delta.redefined.values()]
+        return bool(delta.damage) or any(before is not None for before, _ in altered)
+
+    def _fault(self, name: str, wrote: bool) -> FaultKind | None:
+        if (faults := self._faults) is None:
+            return None
+        self._accepted[name] += 1
+        number = self._accepted[name]
+        fault = next((each.kind for each in faults.at if (each.tool, each.call) == (name, number)), None)
+        kinds = [kind for kind in faults.kinds if kind != ("empty" if wrote else "timeout")]
+        dice = random.Random(f"{faults.seed} {name} {number}")
+        # Never twice running, so that an agent which tries again gets through.
+        if fault is None and kinds and not self._last_fault.get(name) and dice.random() < faults.rate:
+            fault = dice.choice(kinds)
+        self._last_fault[name] = fault
+        return fault
+
+
+def seeded(world: World, rows: Json) -> Image:
+    """The world's image with a task's own rows added."""
+    image = world.image()
+    if not rows:
+        return image
+    copy = image.copy()
+    try:
+        load_rows(copy, image.schema, rows)
+        return copy.freeze(image.schema)
+    except BaseException:
+        copy.close()
+        raise
+
+
+def clock_time(written: datetime | str) -> datetime:
+    if (moment := instant(loaded(str(written), "timestamp"))) is None:
+        raise InputError(f"`now` is {written!r}. Write a time such as 2026-01-15T09:30:00Z.")
+    return moment
+
+
+def _refused(error: Exception) -> Answer:
+    return Answer(jsonio.dumps({"error": str(error)}).decode(), True)
+
+
+def _emptied(result: Any) -> Any:
+    if isinstance(result, dict):
+        return {key: [] for key, value in result.items() if isinstance(value, list)}
+    return []
+
+
+def _place(error: BaseException) -> str:
+    """The last line of the user's own code that the error passed through."""
+    ours = __file__.rpartition("/")[0], contextlib.__file__
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
+    return f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""

@@ -1,0 +1,1 @@
+"""Worlds on SQLite."""

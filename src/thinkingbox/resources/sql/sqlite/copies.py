@@ -1,0 +1,360 @@
+"""Worlds on SQLite. A small copy lives in memory until someone asks for its URL; a large one is a file."""
+
+import contextlib
+import json
+import os
+import shutil
+import sqlite3
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from datetime import timedelta
+from typing import Any
+
+from thinkingbox.core.errors import Fault, InputError
+from thinkingbox.diff.delta import Cells, Definitions, Delta
+from thinkingbox.diff.schema import Place, Schema, Table, quote
+from thinkingbox.diff.values import plain
+from thinkingbox.resources.sql.engine import Result
+from thinkingbox.resources.sql.errors import SqlError, Violation
+from thinkingbox.resources.sql.folders import Folder
+from thinkingbox.resources.sql.sqlite.catalog import (
+    contentless,
+    read_columns,
+    read_definitions,
+    read_master,
+    read_schema,
+    row_identity,
+    without_rowid,
+)
+from thinkingbox.resources.sql.sqlite.experiments import move_counters, shift_times, watch_deletes
+from thinkingbox.resources.sql.sqlite.files import FILE, connect, copied, error_code, is_open, written
+from thinkingbox.resources.sql.sqlite.script import run_script
+
+LARGEST_IN_MEMORY = 1 << 20
+
+_LEAST_FREE_BYTES = 64 << 10
+_BINDABLE = {str, int, float, bytes, bool, type(None)}
+_FAILURES = (sqlite3.Error, OverflowError, UnicodeEncodeError)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_OUTAGE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+def start(folder: Folder | None = None) -> "SqliteCopy":
+    """An empty database, or the one in a folder of ours."""
+    if sqlite3.sqlite_version_info < (3, 37):
+        raise InputError(f"Worlds need SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}.")
+    return SqliteCopy(None, connect(folder.path / FILE if folder else ":memory:"), folder)
+
+
+class SqliteImage:
+    clock_ahead = 0.0
+    outside_settings = "PRAGMA foreign_keys = OFF"
+
+    def __init__(
+        self, schema: Schema, connection: sqlite3.Connection, folder: Folder | None, parent: "SqliteImage | None"
+    ) -> None:
+        self.schema = schema
+        self.size: int = connection.execute(
+            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        ).fetchone()[0]
+        self.folder: Folder | None = None
+        self.rows: dict[str, list[Cells]] = {}
+        self._data = b""
+        self._page_size: int = connection.execute("PRAGMA page_size").fetchone()[0]
+        self.master: list[Cells] = read_master(connection)
+        self.definitions: Definitions
+        self.contentless: set[str]
+        if parent and parent.master == self.master:
+            self.master, self.definitions, self.contentless = parent.master, parent.definitions, parent.contentless
+        else:
+            self.definitions = read_definitions(connection)
+            self.contentless = contentless(self.definitions)
+        self._roots: dict[int, str] = {page: name for page, name, _ in self.master if page}
+        if folder:
+            connection.execute("PRAGMA journal_mode = DELETE")
+        is_small = self.size <= LARGEST_IN_MEMORY
+        if is_small:
+            self._data = connection.serialize() if self.size else b""
+        else:
+            self.folder = folder or written(connection)
+        for name, table in schema.items():
+            if table.columns and (is_small or name in self.contentless):
+                try:
+                    self.rows[name] = self.read(connection, table)
+                except sqlite3.Error as error:
+                    raise InputError(f"its table {name} cannot be read ({error}), so it cannot be graded.") from None
+
+    def read(self, connection: sqlite3.Connection, table: Table) -> list[Cells]:
+        """The table's rows in this image or a copy of it."""
+        return (_indexed_words if table.name in self.contentless else _all_rows)(connection, table)
+
+    def untouched(self, data: bytes) -> set[str]:
+        """Tables that are certainly the same in a serialised copy with the same schema, which saves reading them.
+
+        Only a root page has a known owner, so a change to any other page, bar the header's, proves nothing.
+        """
+        size = self._page_size
+        starts = range(size, len(self._data), size)
+        changed = {at // size + 1 for at in starts if data[at : at + size] != self._data[at : at + size]}
+        if changed - self._roots.keys():
+            return set()
+        return {name for page, name in self._roots.items() if page not in changed}
+
+    def copy(self) -> "SqliteCopy":
+        if self.folder:
+            folder = Folder()
+            shutil.copyfile(self.folder.path / FILE, folder.path / FILE)
+            return SqliteCopy(self, connect(folder.path / FILE), folder)
+        connection = connect(":memory:")
+        if self._data:
+            connection.deserialize(self._data)
+        return SqliteCopy(self, connection)
+
+
+class SqliteCopy:
+    def __init__(self, image: SqliteImage | None, connection: sqlite3.Connection, folder: Folder | None = None) -> None:
+        self.connection = connection
+        self._image = image
+        self._folder = folder
+        self._shared = False
+        """Others may connect. We then keep no connection between operations, which would hold a lock and the file."""
+        self._idle = False
+        self._closing = threading.Lock()
+        self._changes_before = 0
+
+    @contextlib.contextmanager
+    def _reopened(self, *, read_only: bool) -> Iterator[None]:
+        assert self._folder
+        path, snapshot = self._folder.path / FILE, None
+        try:
+            self.connection = connect(path, create=False)
+        except sqlite3.Error as error:
+            if not read_only or error_code(error) != sqlite3.SQLITE_BUSY:
+                raise
+            # The agent has kept its lock. Opening a copy undoes what it never committed.
+            snapshot = copied(path)
+            self.connection = connect(snapshot.path / FILE)
+        self._idle = False
+        try:
+            yield
+        finally:
+            self._rest()
+            if snapshot:
+                snapshot.remove()
+
+    def _rest(self) -> None:
+        with self._closing:
+            self.connection.close()
+        self._idle = True
+
+    @contextlib.contextmanager
+    def _woken(self, *, read_only: bool = False) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(self._reopened(read_only=read_only))
+            except sqlite3.Error as error:
+                raise self._translated(error) from None
+            yield
+
+    @contextlib.contextmanager
+    def transaction(self, *, read_only: bool = False, for_tool: bool = False) -> Iterator[None]:
+        with self._woken(read_only=read_only) if self._idle else contextlib.nullcontext():
+            self._changes_before = self.connection.total_changes
+            if read_only:
+                self.execute("PRAGMA query_only = ON")
+            self.execute("BEGIN")
+            attachable = self.connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0 if for_tool else -1)
+            try:
+                yield
+                if self.connection.in_transaction:
+                    self.execute("COMMIT")
+            finally:
+                self.connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, attachable)
+                self.connection.rollback()
+                if read_only:
+                    self.execute("PRAGMA query_only = OFF")
+
+    def execute(self, statement: str, parameters: Sequence[Any] = ()) -> Result:
+        if self._idle:
+            with self._woken():
+                return self.execute(statement, parameters)
+        try:
+            cursor = self.connection.execute(statement, parameters and _bound(parameters))
+            return Result([each[0] for each in cursor.description or ()], cursor.fetchall())
+        except _FAILURES as error:
+            raise self._translated(error) from None
+
+    def load(self, table: str, columns: str, rows: Sequence[Sequence[Any]]) -> None:
+        statement = f"INSERT INTO {table} ({columns}) VALUES ({', '.join('?' * len(rows[0]))})"
+        try:
+            self.connection.execute("PRAGMA defer_foreign_keys = ON")
+            self.connection.executemany(statement, map(_bound, rows))
+        except _FAILURES as error:
+            raise self._translated(error) from None
+
+    def script(self, statements: str) -> None:
+        if self._idle:
+            with self._woken():
+                return self.script(statements)
+        return run_script(self.connection, statements, self._translated)
+
+    def has_written(self) -> bool:
+        return self.connection.total_changes != self._changes_before
+
+    def schema(self) -> Schema:
+        try:
+            return read_schema(self.connection)
+        except sqlite3.Error as error:
+            raise InputError(f"its tables cannot be read ({error}).") from None
+
+    def watch_deletes(self, tables: Collection[str]) -> set[tuple[str, Any]]:
+        assert self._image
+        return watch_deletes(self.connection, [self._image.schema[name] for name in tables])
+
+    def move_counters(self, places: Sequence[Place]) -> None:
+        assert self._image
+        move_counters(self.connection, [(self._image.schema[table], name) for table, name in places])
+
+    def shift_times(self, by: timedelta, days: timedelta) -> None:
+        assert self._image
+        shift_times(self.connection, self._image.schema.values(), by, days)
+
+    def delta(self, skip: Collection[str]) -> Delta:
+        if self._shared and self._folder:
+            path = self._folder.path / FILE
+            if shutil.disk_usage(self._folder.path.parent).free < _LEAST_FREE_BYTES:
+                raise Fault(
+                    "harness", f"The disk that holds {path.parent.parent} is full, so writes may have been lost."
+                )
+            if not path.is_file() or not os.access(path, os.R_OK):
+                return Delta(damage="its file is gone or may not be read")
+        try:
+            with self._reopened(read_only=True) if self._idle else contextlib.nullcontext():
+                return self._delta(skip)
+        except sqlite3.Error as error:
+            # The image was read by the same statements, so only what was done to the copy can make them wrong.
+            if error_code(error) in _DAMAGE:
+                return Delta(damage=str(error))
+            raise self._translated(error) from None
+
+    def _delta(self, skip: Collection[str]) -> Delta:
+        image, delta, connection = self._image, Delta(), self.connection
+        assert image
+        if image.folder:
+            connection.execute("ATTACH ? AS tb_seed", [f"{(image.folder.path / FILE).as_uri()}?immutable=1"])
+        try:
+            connection.execute("BEGIN")
+            if read_master(connection) != image.master:
+                delta.note_shapes(image.schema, read_columns(connection), skip)
+                delta.note_definitions(image.definitions, read_definitions(connection), skip)
+            elif self._folder is None:
+                skip = {*skip, *image.untouched(connection.serialize())}
+            by_key = {each: without_rowid(connection, each) for each in ("tb_seed", "main") if image.folder}
+            for name, table in image.schema.items():
+                if name in skip or name in delta.reshaped or not table.columns:
+                    continue
+                if name in image.rows:
+                    delta.note_rows(name, image.rows[name], image.read(connection, table))
+                else:
+                    delta.note_rows(name, *self._differing(table, by_key))
+        finally:
+            connection.rollback()
+            if image.folder:
+                connection.execute("DETACH tb_seed")
+        return delta
+
+    def _differing(self, table: Table, by_key: dict[str, set[str]]) -> tuple[list[Cells], list[Cells]]:
+        """Rows of the image and of the copy that the other lacks, found without bringing the rest into Python."""
+        identity = row_identity(table, by_key["tb_seed"])
+        if identity and identity == row_identity(table, by_key["main"]):
+            same = [f"b.{name} = a.{name}" for name in identity]
+            same += [f"+b.{name} IS +a.{name} COLLATE BINARY" for name in map(quote, table.columns)]
+            test = f" WHERE NOT EXISTS (SELECT 1 FROM {{}}.{table.sql} b WHERE {' AND '.join(same)})"
+        else:
+            test = ""
+        old, new = (
+            self.connection.execute(
+                f"SELECT {table.column_list} FROM {one}.{table.sql} a{test.replace('{}', other, 1)}"
+            ).fetchall()
+            for one, other in (("tb_seed", "main"), ("main", "tb_seed"))
+        )
+        return old, new
+
+    def url(self) -> str:
+        if self._folder is None:
+            self._folder = written(self.connection)
+            self.connection.close()
+            self.connection = connect(self._folder.path / FILE)
+        if not self._shared:
+            # So that a transaction which the agent leaves open neither blocks our reading nor shows in it.
+            self.execute("PRAGMA journal_mode = WAL")
+            self._shared = True
+            self._rest()
+        return f"sqlite:///{self._folder.path / FILE}"
+
+    def activity(self) -> object | None:
+        return (self._shared and self._folder and is_open(self._folder.path / FILE)) or None
+
+    def freeze(self, schema: Schema) -> SqliteImage:
+        image = SqliteImage(schema, self.connection, self._folder, self._image)
+        if image.folder is self._folder:
+            self._folder = None
+        self.close()
+        return image
+
+    def interrupt(self) -> None:
+        with self._closing, contextlib.suppress(sqlite3.Error):
+            self.connection.interrupt()
+
+    def close(self) -> None:
+        self.connection.close()
+        if self._folder:
+            self._folder.remove()
+
+    def _translated(self, error: Exception) -> Exception:
+        message = str(error)
+        if error_code(error) in _OUTAGE:
+            # No `SqlError`, which a tool may pass on as a refusal.
+            return Fault("harness", f"SQLite cannot use the disk: {message}.")
+        if message == "FOREIGN KEY constraint failed" and self.connection.in_transaction:
+            with contextlib.suppress(sqlite3.Error):
+                if broken := self.connection.execute("PRAGMA foreign_key_check").fetchone():
+                    message += f": a row of {broken[0]} refers to one that {broken[2]} does not have"
+        # Only the agent's own connection can be holding the lock.
+        locked = self._shared and "database is locked" in message
+        rejected = isinstance(error, sqlite3.IntegrityError | sqlite3.DataError | OverflowError | UnicodeEncodeError)
+        return Violation(message) if rejected or locked else SqlError(message)
+
+
+def _all_rows(connection: sqlite3.Connection, table: Table) -> list[Cells]:
+    statement = f"SELECT {table.column_list} FROM main.{table.sql}"
+    try:
+        return connection.execute(statement).fetchall()
+    except sqlite3.OperationalError:
+        connection.text_factory = lambda data: data.decode(errors="surrogateescape")
+        return connection.execute(statement).fetchall()
+
+
+def _indexed_words(connection: sqlite3.Connection, table: Table) -> list[Cells]:
+    """A contentless table's rows, with the words that were indexed in place of each text."""
+    connection.execute(f"CREATE VIRTUAL TABLE temp.tb_words USING fts5vocab(main, {table.sql}, instance)")
+    try:
+        found = connection.execute("SELECT doc, col, term FROM temp.tb_words ORDER BY doc, offset, term").fetchall()
+    finally:
+        connection.execute("DROP TABLE temp.tb_words")
+    rows: dict[int, dict[str, list[str]]] = {}
+    for row, column, word in found:
+        # With `detail=none`, the column is not recorded.
+        rows.setdefault(row, {}).setdefault(column or next(iter(table.columns)), []).append(word)
+    return [tuple(" ".join(row.get(name, ())) or None for name in table.columns) for row in rows.values()]
+
+
+def _bound(values: Sequence[Any]) -> Sequence[Any]:
+    if _BINDABLE.issuperset(map(type, values)):
+        return values
+    return [value if type(value) in _BINDABLE else _bindable(value) for value in values]
+
+
+def _bindable(value: Any) -> Any:
+    shown = plain(value)
+    return json.dumps(shown, ensure_ascii=False) if isinstance(shown, dict | list) else shown

@@ -1,0 +1,196 @@
+"""The `world` that tools and checks are given: one trial's tables, its clock and its ids."""
+
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
+from typing import Any
+
+from thinkingbox.core.errors import InputError
+from thinkingbox.diff.schema import Schema, Table, quote, table_named
+from thinkingbox.diff.values import loaded, stored
+from thinkingbox.resources.sql.engine import Copy
+from thinkingbox.resources.sql.errors import Refusal
+
+
+class Row(dict[str, Any]):
+    """A row whose columns are also attributes. Use `row["items"]` for a name that `dict` has taken."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(f"This row has no column {name!r}. It has {', '.join(self)}.") from None
+
+
+class WorldState:
+    """`world.orders` and `world["order lines"]` are tables."""
+
+    def __init__(self, copy: Copy, schema: Schema, ids: Mapping[str, str], now: datetime) -> None:
+        self.now = now
+        """The task's clock, which stands still."""
+        self._copy = copy
+        self._schema = schema
+        self._ids = ids
+        self._issued: dict[str, int] = {}
+
+    @property
+    def today(self) -> date:
+        return self.now.date()
+
+    def __getitem__(self, name: str) -> "Rows":
+        return Rows(self, table_named(self._schema, name))
+
+    def __getattr__(self, name: str) -> "Rows":
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self[name]
+
+    def sql(self, statement: str, *parameters: Any) -> list[Row]:
+        """Run one statement, with `?` for each parameter. Values come back as the database stores them."""
+        names, rows = self._copy.execute(statement, [stored(value, "other") for value in parameters])
+        return [Row(zip(names, row, strict=True)) for row in rows]
+
+
+class Rows:
+    """One table. A key is a value, or a tuple for a composite key. A filter is a value, None, or a list of choices."""
+
+    def __init__(self, world: WorldState, table: Table) -> None:
+        self._world = world
+        self._table = table
+
+    def get(self, key: Any, /) -> Row:
+        """The row, or a `Refusal` that says there is none."""
+        return self._one(self.where(**self._keyed(key)), key)
+
+    def find(self, key: Any, /) -> Row | None:
+        return self.first(**self._keyed(key))
+
+    def where(self, /, **filters: Any) -> list[Row]:
+        """In the order of the key."""
+        return self._select(filters, "")
+
+    def first(self, /, **filters: Any) -> Row | None:
+        return next(iter(self._select(filters, " LIMIT 1")), None)
+
+    def count(self, /, **filters: Any) -> int:
+        condition, values = self._condition(filters)
+        return int(self._world._copy.execute(f"SELECT count(*) FROM {self._table.sql}{condition}", values).rows[0][0])
+
+    def insert(self, /, **values: Any) -> Row:
+        """A key that is left out is generated, and a column that defaults to the present gets the world's clock."""
+        table = self._table
+        if len(table.key) == 1 and values.get(table.key[0]) is None:
+            values.pop(table.key[0], None)
+            if (key := self._next_key()) is not None:
+                values[table.key[0]] = key
+        values = {name: self._world.now for name, column in table.columns.items() if column.stamped} | values
+        content = f"({', '.join(map(quote, values))}) VALUES ({', '.join('?' * len(values))})"
+        statement = f"INSERT INTO {table.sql} {content if values else 'DEFAULT VALUES'}"
+        # A trigger or a rule may send the row to another table.
+        return next(iter(self._write(statement, self._stored(values))), Row(values))
+
+    def update(self, key: Any, /, **values: Any) -> Row:
+        return self._one(self.update_where(self._keyed(key), **values), key)
+
+    def update_where(self, filters: Mapping[str, Any], /, **values: Any) -> list[Row]:
+        if not values:
+            return self.where(**filters)
+        condition, parameters = self._condition(filters)
+        settings = ", ".join(f"{quote(name)} = ?" for name in values)
+        statement = f"UPDATE {self._table.sql} SET {settings}{condition}"
+        return self._write(statement, self._stored(values) + parameters, filters)
+
+    def delete(self, key: Any, /) -> Row:
+        return self._one(self.delete_where(**self._keyed(key)), key)
+
+    def delete_where(self, /, **filters: Any) -> list[Row]:
+        table, world = self._table, self._world
+        if table.name in world._ids or (table.key and table.columns[table.key[0]].reused):
+            # Or else a new row could take a deleted one's key, and pass for an update of it.
+            world._issued[table.name] = self._highest()
+        condition, parameters = self._condition(filters)
+        return self._write(f"DELETE FROM {table.sql}{condition}", parameters, filters)
+
+    def _skip_keys(self, many: int) -> None:
+        """Where it is we who make this table's keys."""
+        table, world = self._table, self._world
+        column = table.columns[table.key[0]]
+        if world._ids.get(table.name) == "uuid" or column.kind == "uuid":
+            world._issued[table.name] = world._issued.get(table.name, 0) + many
+        elif table.name in world._ids or column.reused:
+            world._issued[table.name] = self._highest() + many
+
+    def _next_key(self) -> Any:
+        table, issued = self._table, self._world._issued
+        pattern, column = self._world._ids.get(table.name), table.columns[table.key[0]]
+        if pattern == "uuid" or (column.generated and column.kind == "uuid"):
+            while True:
+                issued[table.name] = issued.get(table.name, 0) + 1
+                key = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{table.name} {issued[table.name]}"))
+                if self.find(key) is None:
+                    return key
+        if pattern is None and table.name not in issued:
+            return None
+        number = issued[table.name] = self._highest() + 1
+        return pattern.format(number) if pattern else number
+
+    def _highest(self) -> int:
+        table, world = self._table, self._world
+        key, pattern, issued = quote(table.key[0]), world._ids.get(table.name), world._issued.get(table.name, 0)
+        if pattern == "uuid":
+            return issued
+        if pattern is None:
+            return max(issued, world._copy.execute(f"SELECT max({key}) FROM {table.sql}").rows[0][0] or 0)
+        shape = re.compile(r"(\d+)".join(map(re.escape, re.split(r"\{[^}]*\}", pattern))))
+        keys = world._copy.execute(f"SELECT {key} FROM {table.sql}").rows
+        return max([issued, *(int(found[1]) for (each,) in keys if (found := shape.fullmatch(str(each))))])
+
+    def _keyed(self, key: Any) -> dict[str, Any]:
+        names, parts = self._table.key, key if isinstance(key, tuple) else (key,)
+        if len(parts) != len(names) or isinstance(key, list | set):
+            has = f"the key ({', '.join(names)})" if names else "no key; use where, update_where or delete_where"
+            raise InputError(f"{key!r} does not name one row: the table {self._table.name} has {has}.")
+        return dict(zip(names, parts, strict=True))
+
+    def _one(self, rows: list[Row], key: Any) -> Row:
+        if not rows:
+            wanted = " and ".join(f"{name} {value}" for name, value in self._keyed(key).items())
+            raise Refusal(f"Not found: {self._table.name} has no record with {wanted}.")
+        return rows[0]
+
+    def _condition(self, filters: Mapping[str, Any]) -> tuple[str, list[Any]]:
+        tests, values = [], []
+        for name, wanted in filters.items():
+            kind = self._table.column(name).kind
+            choices = list(wanted) if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
+            given = [stored(choice, kind) for choice in choices if choice is not None]
+            either = [f"{quote(name)} IN ({', '.join('?' * len(given))})"] if given else []
+            either += [f"{quote(name)} IS NULL"] if len(given) < len(choices) else []
+            tests.append(f"({' OR '.join(either) or '1 = 0'})")
+            values += given
+        return (" WHERE " + " AND ".join(tests) if tests else ""), values
+
+    def _stored(self, values: Mapping[str, Any]) -> list[Any]:
+        return [stored(value, self._table.column(name).kind) for name, value in values.items()]
+
+    def _select(self, filters: Mapping[str, Any], limit: str) -> list[Row]:
+        table, (condition, values) = self._table, self._condition(filters)
+        order = f" ORDER BY {', '.join(map(quote, table.key))}" if table.key else ""
+        return self._rows(f"SELECT {table.column_list} FROM {table.sql}{condition}{order}{limit}", values)
+
+    def _write(self, statement: str, values: Sequence[Any], filters: Mapping[str, Any] | None = None) -> list[Row]:
+        if not self._table.has_rules:
+            return self._rows(f"{statement} RETURNING {self._table.column_list}", values)
+        chosen, before = [] if filters is None else self.where(**filters), set(map(repr, self.where()))
+        self._world._copy.execute(statement, values)
+        return [row for row in self.where() if repr(row) not in before] or chosen
+
+    def _rows(self, statement: str, values: Sequence[Any]) -> list[Row]:
+        table = self._table
+        found = self._world._copy.execute(statement, values).rows
+        rows = [Row(zip(table.columns, cells, strict=True)) for cells in found]
+        for name, kind in table.converted:
+            for row in rows:
+                row[name] = loaded(row[name], kind)
+        return rows

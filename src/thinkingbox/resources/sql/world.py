@@ -1,0 +1,274 @@
+"""A world: a schema, seed data and tools. Nothing is read or built until a trial needs it."""
+
+import inspect
+import re
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, tzinfo
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from thinkingbox.core.errors import InputError
+from thinkingbox.core.locate import name_of
+from thinkingbox.diff.schema import Place, Schema, columns_named, table_named
+from thinkingbox.diff.values import instant, loaded
+from thinkingbox.net.masking import protect_login
+from thinkingbox.resources.sql.digest import Database, digest
+from thinkingbox.resources.sql.engine import Copy, Image, Source
+from thinkingbox.resources.sql.postgres.private import private_url
+from thinkingbox.resources.sql.seeds.loading import ScriptError, Seed, load_seeds, on_neither, sources_of
+from thinkingbox.resources.sql.source_guard import SourceGuard
+from thinkingbox.resources.sql.sqlite import copies as sqlite
+from thinkingbox.resources.sql.sqlite.source import SqliteSource
+from thinkingbox.resources.sql.tool import Tool
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+DEFAULT_NOW = datetime(2026, 1, 15, 12, tzinfo=UTC)
+
+
+class World:
+    def __init__(
+        self,
+        name: str = "world",
+        *,
+        schema: Seed | Sequence[Seed] = (),
+        seed: Seed | Sequence[Seed] = (),
+        database: str | Path | None = None,
+        postgres: str | None = None,
+        role: str | None = None,
+        include: Sequence["World"] = (),
+        now: datetime | str = DEFAULT_NOW,
+        timezone: str | None = None,
+        ids: Mapping[str, str] | None = None,
+        links: Mapping[str, str | None] | None = None,
+        natural_keys: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+        quick: bool = False,
+    ) -> None:
+        """Relative paths start at the file that makes the world.
+
+        Args:
+            schema: SQL, or files of it.
+            seed: SQL, `{table: rows}`, or files and folders of SQL, YAML, JSON and CSV.
+            database: An existing SQLite file or PostgreSQL URL to start from. It is never written.
+            postgres: The URL of a server on which to build the world, or `"private"` for a throwaway one. By default
+                it is built on SQLite, unless only PostgreSQL can read its scripts.
+            role: The PostgreSQL role that the application works as. By default, the user of the URL.
+            include: Worlds whose tables, seeds and tools this one has too.
+            timezone: In which the application writes times without saying so, such as `"Asia/Tokyo"`.
+            ids: Table to the pattern of its generated keys, such as `"ORD-{:05d}"`, or `"uuid"`.
+            links: Foreign keys that the schema does not declare, as `{"table.column": "parent"}`.
+                None says that a column holds no keys.
+            natural_keys: Tables whose integer key means something, so that a new row must have the expected one.
+            ignore: Tables and `table.column`s that no task grades.
+            quick: The tools and checks never block, so they may run on the event loop with no time limit.
+        """
+        caller = sys._getframe(1).f_globals
+        self.name = name
+        self.now = now
+        self._module: str | None = caller.get("__name__")
+        self._folder = Path(caller.get("__file__") or "_").absolute().parent
+        self._schema, self._seed = _listed(schema), _listed(seed)
+        self._database, self._postgres, self._role, self._timezone = database, postgres, role, timezone
+        for address in (database, postgres):
+            protect_login(str(address or ""))
+        self._parts: list[World] = [*dict.fromkeys(part for each in include for part in each._parts), self]
+        parts = self._parts[:-1]
+        self.ids: dict[str, str] = {k: v for part in parts for k, v in part.ids.items()} | dict(ids or {})
+        self.ignore: list[str] = [*(each for part in parts for each in part.ignore), *_listed(ignore)]
+        self._links: dict[str, str | None] = {k: v for part in parts for k, v in part._links.items()} | dict(
+            links or {}
+        )
+        self.natural_keys: set[str] = {*(each for part in parts for each in part.natural_keys), *_listed(natural_keys)}
+        self._quick = quick and not postgres and not _is_postgres(database)
+        self._awaits = False
+        self._tools: dict[str, Tool] = {}
+        self._image: Image | None = None
+        self._source: SourceGuard | None = None
+        self._building = threading.RLock()
+
+    def tool(self, function: Function) -> Function:
+        """Offer a function to the agent. It takes `world` first; its types and docstring make its description."""
+        self._tools[function.__name__] = Tool(function, function.__name__)
+        self._awaits |= inspect.iscoroutinefunction(function)
+        return function
+
+    @property
+    def tools(self) -> dict[str, Tool]:
+        """A world's own tool replaces an included one of the same name."""
+        return {name: tool for part in self._parts for name, tool in part._tools.items()}
+
+    @property
+    def quick(self) -> bool:
+        return self._quick and not any(part._awaits for part in self._parts)
+
+    @property
+    def source_address(self) -> str | None:
+        """The file or URL of the user's own database, if the world starts from one."""
+        if not self._database:
+            return None
+        return str(self._database if _is_postgres(self._database) else self._database_file())
+
+    @property
+    def address(self) -> str:
+        """What a task calls this world."""
+        return name_of(self, self._module, self.name)
+
+    @cached_property
+    def zone(self) -> tzinfo | None:
+        try:
+            return None if self._timezone is None else UTC if self._timezone == "UTC" else ZoneInfo(self._timezone)
+        except (ZoneInfoNotFoundError, ValueError, TypeError, OSError):
+            raise InputError(
+                f'The world {self.name}: there is no timezone {self._timezone!r}. Name one like "Europe/Paris".'
+            ) from None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of its options, data and tools."""
+        ingredients: list[object] = [self.now, self.ids, self.ignore, self._links, sorted(self.natural_keys)]
+        ingredients += [[self._role, self._timezone]] if self._role or self._timezone else []
+        for part in self._parts:
+            ingredients += [each for seed in part._schema + part._seed for each in sources_of(seed, part._folder)]
+        if self._database and not _is_postgres(self._database):
+            ingredients.append(Database(self._database_file()))
+        return digest([*ingredients, *self.tool_code])
+
+    @cached_property
+    def tool_code(self) -> list[object]:
+        """The files that define the tools. Of a script or notebook, which holds much else, only the functions."""
+        functions = [inspect.unwrap(tool.function) for tool in self.tools.values()]
+        is_script = self.address.startswith("memory:")
+        code = (
+            each if is_script else Path(each.__code__.co_filename) for each in filter(inspect.isfunction, functions)
+        )
+        return list(dict.fromkeys(code))
+
+    def image(self) -> Image:
+        """The seeded database, built once."""
+        with self._building:
+            if self._image is None:
+                try:
+                    self._image = self._build_where_it_can_be_read()
+                except ScriptError as error:
+                    raise InputError(f"The world {self.name}: {error}") from None
+            return self._image
+
+    def source(self) -> SourceGuard | None:
+        """The user's own database, if the world starts from one."""
+        with self._building:
+            if self._database and self._source is None:
+                if _is_postgres(self._database):
+                    _, source = _postgres()
+                    self._source = SourceGuard(
+                        source(str(self._database), self._role, timezone=self._timezone or "UTC")
+                    )
+                else:
+                    self._source = SourceGuard(SqliteSource(self._database_file()))
+            return self._source
+
+    def refresh(self) -> None:
+        """Start again from the user's database, if they have changed it between two runs."""
+        with self._building:
+            if self._source and self._source.is_outdated():
+                self._source = self._image = None
+                vars(self).pop("fingerprint", None)
+
+    def plain_columns(self, schema: Schema) -> set[Place]:
+        """Those that `links` says hold no keys."""
+        return {place for name, parent in self._links.items() if not parent for place in columns_named(schema, name)}
+
+    def _build_where_it_can_be_read(self) -> Image:
+        try:
+            return self._build(self._start())
+        except ScriptError as error:
+            if self._postgres or self._database or error.understood:
+                raise
+            on_sqlite = error
+        try:
+            copy = self._start_postgres("private")
+        except InputError as error:
+            raise ScriptError(f"{on_sqlite} If it is written for PostgreSQL: {error}") from None
+        try:
+            image = self._build(copy)
+        except ScriptError as error:
+            raise on_neither(on_sqlite, error) from None
+        self._quick = False
+        return image
+
+    def _build(self, copy: Copy) -> Image:
+        schemas = [(each, part._folder) for part in self._parts for each in part._schema]
+        seeds = [(each, part._folder) for part in self._parts for each in part._seed]
+        try:
+            load_seeds(copy, [schemas, seeds], instant(loaded(str(self.now), "timestamp")) or DEFAULT_NOW)
+            return copy.freeze(self._annotated(copy.schema()))
+        except BaseException as error:
+            copy.close()
+            if isinstance(error, InputError) and not isinstance(error, ScriptError):
+                raise InputError(f"The world {self.name}: {error}") from None
+            raise
+
+    def _start(self) -> Copy:
+        _ = self.zone
+        if self._postgres and self._database:
+            raise InputError(f"The world {self.name} has both `database` and `postgres`. Give only one.")
+        if guard := self.source():
+            return guard.source.copy()
+        if self._role and not self._postgres:
+            raise InputError(f"The world {self.name} has a `role`, which SQLite does not. Give it `postgres`.")
+        return self._start_postgres(self._postgres) if self._postgres else sqlite.start()
+
+    def _start_postgres(self, url: str) -> Copy:
+        start, _ = _postgres()
+        return start(private_url() if url == "private" else url, self._role, timezone=self._timezone or "UTC")
+
+    def _database_file(self) -> Path:
+        path = str(self._database).removeprefix("sqlite:///")
+        if "://" in path:
+            raise InputError(f"The world {self.name}: `database` must be a SQLite file or a postgresql:// URL.")
+        return self._folder / Path(path).expanduser()
+
+    def _annotated(self, found: Schema) -> Schema:
+        schema = dict(found)
+        if not schema:
+            raise InputError("it has no tables. Give it a `schema` or a `database`.")
+        for name, pattern in self.ids.items():
+            if len(table_named(schema, name).key) != 1:
+                raise InputError(f"`ids` names {name}, whose key is not one column.")
+            if pattern != "uuid" and not re.fullmatch(r"[^{}]*\{(:0?\d*d?)?\}[^{}]*", pattern):
+                raise InputError(f'`ids` gives {name} the pattern {pattern!r}. Write one like "ORD-{{:05d}}".')
+        for name in [*self.ids, *self.natural_keys]:
+            table = table_named(schema, name)
+            keys = {key: replace(table.columns[key], generated=name not in self.natural_keys) for key in table.key}
+            schema[name] = replace(table, columns={**table.columns, **keys})
+        self.plain_columns(schema)
+        for written, parent in self._links.items():
+            if not parent:
+                continue
+            if len(key := table_named(schema, parent).key) != 1:
+                raise InputError(f"`links` names {parent}, whose key is not one column.")
+            for name, column in columns_named(schema, written):
+                if (name, column) != (parent, key[0]):
+                    schema[name] = replace(schema[name], links={**schema[name].links, column: (parent, key[0])})
+        return schema
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _postgres() -> tuple[Callable[..., Copy], Callable[..., Source]]:
+    try:
+        from thinkingbox.resources.sql.postgres import copies as postgres
+    except ImportError:
+        raise InputError("A world on PostgreSQL needs psycopg and sqlglot. Install thinkingbox[postgres].") from None
+    return postgres.start, postgres.source
+
+
+def _is_postgres(database: object) -> bool:
+    return isinstance(database, str) and bool(re.match(r"postgres(ql)?(\+\w+)?://", database))
