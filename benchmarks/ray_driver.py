@@ -24,8 +24,8 @@ from thinkingbox.datasets.select import load_tasks
 from thinkingbox.resources.mcp.servers import ProcessServer, Servers, load_servers
 from thinkingbox.results.journal import Journal
 from thinkingbox.run.batch import Batch
-from thinkingbox.run.cluster.attempts import ClusterAttempts
 from thinkingbox.run.cluster.ray_site import RaySite
+from thinkingbox.run.cluster.runner import ClusterRunner
 from thinkingbox.run.plan import Plan
 from thinkingbox.run.process import suit_many_trials
 from thinkingbox.sandbox import Sandbox
@@ -85,12 +85,12 @@ def large_task() -> Task:
 async def measure(cluster: Cluster, agent: dict, tasks: list[Task], servers: Servers, options) -> dict:
     config = Config.model_validate({"orchestrator": {"agent_model": agent}})
     sandbox = Sandbox(config, servers, servers_python=options.servers_python)
-    attempts = ClusterAttempts(partial(RaySite, cluster.address), sandbox)
-    async with attempts.ready_for(tasks):
-        await asyncio.gather(*(attempts.run(task) for task in tasks * options.nodes))
+    runner = ClusterRunner(partial(RaySite, cluster.address), sandbox)
+    async with runner.ready_for(tasks):
+        await asyncio.gather(*(runner.run(task) for task in tasks * options.nodes))
         with Journal(output := Path(f"{time.time()}.jsonl")) as journal:
             plan = Plan(tasks, max(1, options.trials // len(tasks)))
-            batch = Batch(attempts, plan, journal, size=options.in_flight)
+            batch = Batch(runner, plan, journal, size=options.in_flight)
             batch.start_afresh()
             nodes = node_cpu(cluster)
             cpu, loop, wall = time.process_time(), time.thread_time(), time.monotonic()

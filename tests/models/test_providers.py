@@ -17,8 +17,8 @@ from thinkingbox.core.messages import ParallelToolCall, Text, ToolCall, ToolDef,
 from thinkingbox.models import gemini
 from thinkingbox.models.factory import model_factory
 from thinkingbox.models.names import named_model
+from thinkingbox.models.prices import Meter
 from thinkingbox.resources.mcp.schemas import simplify
-from thinkingbox.run.prices import Meter
 
 ROOT = Path(__file__).parents[2]
 NO_TOOLS_HERE = (

@@ -8,8 +8,8 @@ from tests.endpoint import Raw
 from tests.run.project import keys, pays
 from thinkingbox.core.model import Usage
 from thinkingbox.models import anthropic
+from thinkingbox.models.prices import Meter
 from thinkingbox.models.settings import AnthropicSettings, ChatSettings
-from thinkingbox.run.prices import Meter
 
 # The endpoint counts 10 tokens in and 2 out, so a request costs $0.50 and the usual trial $1.
 PRICE = {"input": 30_000, "output": 100_000}
@@ -136,6 +136,6 @@ def test_the_price_list_is_not_loaded_for_a_server_of_ones_own():
     code = """if True:
         import sys
         from thinkingbox.models.names import named_model
-        from thinkingbox.run.prices import Meter
+        from thinkingbox.models.prices import Meter
         assert not Meter(named_model("vllm/gpt-4o")).has_price and "genai_prices" not in sys.modules"""
     subprocess.run([sys.executable, "-c", code], check=True)

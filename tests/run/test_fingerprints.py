@@ -8,8 +8,8 @@ import pytest
 from thinkingbox import Expect, World, world_task
 from thinkingbox.config import Config
 from thinkingbox.core.task import AgentConfig, ScenarioConfig, Task
+from thinkingbox.fingerprints.digests import Fingerprints
 from thinkingbox.resources.mcp.servers import load_servers
-from thinkingbox.run.fingerprints import Fingerprints
 from thinkingbox.sandbox import Sandbox
 
 FILES = {

@@ -9,8 +9,8 @@ from thinkingbox.core.errors import Fault
 from thinkingbox.core.messages import ParallelToolCall, Text, ToolCall, ToolResponse
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
-from thinkingbox.run.attempts import Attempts
 from thinkingbox.sandbox import Sandbox
+from thinkingbox.trial import Runner
 from thinkingbox.worlds import (
     Outcome,
     anything,
@@ -272,8 +272,8 @@ async def test_a_change_deep_in_a_long_value_is_seen(sandbox):
 async def test_a_conversation_is_held_whenever_its_verdict_can_take_time(world, more, is_held):
     task, held = world_task(world, "Cancel.", reference=[CANCEL], **more), []
     script = Config.model_validate({"orchestrator": {"agent_model": {"type": "builtin", "name": "reference"}}})
-    attempts = Attempts(Sandbox(script))
-    async with attempts.ready_for([task]):
-        trial = await attempts.run(task, keep=lambda trial: held.append(trial.outcome))
+    runner = Runner(Sandbox(script))
+    async with runner.ready_for([task]):
+        trial = await runner.run(task, keep=lambda trial: held.append(trial.outcome))
 
     assert trial.outcome in ("pass", "fail") and held == ["ungraded"] * is_held

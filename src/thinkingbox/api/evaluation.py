@@ -19,12 +19,12 @@ from thinkingbox.core.wording import called_from_python
 from thinkingbox.models.outside import OutsideSettings
 from thinkingbox.resources.sql.host import folders_of
 from thinkingbox.results.journal import Journal, is_yaml
-from thinkingbox.run.attempts import Attempts
 from thinkingbox.run.batch import Batch
 from thinkingbox.run.metadata import RunMetadata
 from thinkingbox.run.notices import warn_of_gaps
 from thinkingbox.run.plan import Plan
 from thinkingbox.sandbox import Sandbox
+from thinkingbox.trial import Runner
 
 _CLOSING_SECONDS = 30
 _PATIENCE_SECONDS = 900
@@ -76,10 +76,10 @@ async def _run(agent: Agent, plan: Plan, output: str | Path | None, resume: bool
         path = Path(output or f"{files.enter_context(tempfile.TemporaryDirectory())}/results.jsonl")
         journal = files.enter_context(Journal(path))
         patience = max(_PATIENCE_SECONDS, 1.5 * sandbox.config.limits.agent_seconds)
-        batch = Batch(Attempts(sandbox), plan, journal, size=int(options.get("concurrency", 5)), patience=patience)
+        batch = Batch(Runner(sandbox), plan, journal, size=int(options.get("concurrency", 5)), patience=patience)
         batch.observers.append(lambda trial, fresh: trials.append(trial))
         metadata = RunMetadata(batch, journal.path)
-        async with batch.attempts.ready_for(plan.tasks):
+        async with batch.runner.ready_for(plan.tasks):
             if resume:
                 batch.resume(own=True, previous=None)
             else:

@@ -38,10 +38,10 @@ def command(repeat: int, batch_size: int, output: Path | None, **models: Any) ->
     from thinkingbox.cli.demo_view import show_failure, show_scores
     from thinkingbox.cli.running import run
     from thinkingbox.results.journal import Journal
-    from thinkingbox.run.attempts import Attempts
     from thinkingbox.run.batch import Batch
     from thinkingbox.run.plan import Plan
     from thinkingbox.sandbox import Sandbox
+    from thinkingbox.trial import Runner
 
     if not models["model"] and not models["config"]:
         models["model"] = "builtin:flaky"
@@ -56,7 +56,7 @@ def command(repeat: int, batch_size: int, output: Path | None, **models: Any) ->
     failures: list[Trial] = []
     with tempfile.TemporaryDirectory() as folder:
         with Journal(output or Path(folder, "demo.jsonl")) as journal:
-            batch = Batch(Attempts(Sandbox(config)), plan, journal, size=batch_size)
+            batch = Batch(Runner(Sandbox(config)), plan, journal, size=batch_size)
             batch.observers.append(lambda trial, fresh: failures.append(trial) if trial.outcome == "fail" else None)
             run(_execute(batch, quiet=scripted))
         report = _report(journal.path) if batch.tally.trials and journal.path.is_file() else None
@@ -92,7 +92,7 @@ def _dullness(trial: "Trial", first: str) -> tuple[object, ...]:
 async def _execute(batch: "Batch", *, quiet: bool) -> None:
     from thinkingbox.cli.progress import showing_progress
 
-    async with batch.attempts.ready_for(batch.plan.tasks):
+    async with batch.runner.ready_for(batch.plan.tasks):
         batch.start_afresh()
         with showing_progress(batch, lines=not quiet):
             await batch.run()

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from thinkingbox.core.trial import Trial
-    from thinkingbox.run.attempts import AttemptOptions, Attempts
     from thinkingbox.run.batch import Batch
     from thinkingbox.sandbox import Sandbox
+    from thinkingbox.trial import Runner, TrialOptions
 
 log = logging.getLogger(__name__)
 
@@ -112,12 +112,12 @@ def command(
     from thinkingbox.cli.run_summary import RunSummary
     from thinkingbox.cli.running import Interrupted, run
     from thinkingbox.results.journal import Journal, is_yaml
-    from thinkingbox.run.attempts import AttemptOptions
     from thinkingbox.run.batch import Batch
     from thinkingbox.run.budget import Budget, Pilot
     from thinkingbox.run.notices import warn_of_gaps
     from thinkingbox.run.plan import Plan
     from thinkingbox.suite.faults import with_tool_faults
+    from thinkingbox.trial import TrialOptions
 
     if batch_size < 1:
         raise InputError("--batch-size must be at least 1.")
@@ -136,7 +136,7 @@ def command(
     if max_cost is not None and not max_cost > 0:
         raise InputError("--max-cost must be more than 0 US dollars.")
     refuse_to_replace(output, inputs, test_list, servers, models["config"])
-    options = AttemptOptions(not no_test, skip_agent, _dumps(dump), repeat if until_fail else None)
+    options = TrialOptions(not no_test, skip_agent, _dumps(dump), repeat if until_fail else None)
     tasks = select_tasks(dataset, agent, name, inputs, test_list, suite)
     plan = Plan([with_tool_faults(task, tool_faults) for task in tasks] if tool_faults else tasks, repeat)
     if is_yaml(output) and len(plan) > 1:
@@ -148,9 +148,9 @@ def command(
     if not skip_agent:
         warn_of_gaps(config, plan.tasks)
 
-    attempts = _attempts(sandbox, options, workers, ray)
+    runner = _runner(sandbox, options, workers, ray)
     with Journal(output) as journal:
-        batch = Batch(attempts, plan, journal, size=batch_size, patience=timeout if timeout > 0 else None)
+        batch = Batch(runner, plan, journal, size=batch_size, patience=timeout if timeout > 0 else None)
         summary = RunSummary(batch)
         if max_cost:
             Budget(batch, max_cost)
@@ -180,16 +180,16 @@ def command(
         raise ThinkingBoxError(f"No trial was graded. To see why, run: tb pp {output} --line 1")
 
 
-def _attempts(sandbox: "Sandbox", options: "AttemptOptions", workers: int, ray: str | None) -> "Attempts":
+def _runner(sandbox: "Sandbox", options: "TrialOptions", workers: int, ray: str | None) -> "Runner":
     if ray is None and workers == 1:
-        from thinkingbox.run.attempts import Attempts
+        from thinkingbox.trial import Runner
 
-        return Attempts(sandbox, options)
-    from thinkingbox.run.cluster.attempts import ClusterAttempts
+        return Runner(sandbox, options)
     from thinkingbox.run.cluster.local_site import LocalSite
     from thinkingbox.run.cluster.ray_site import RaySite
+    from thinkingbox.run.cluster.runner import ClusterRunner
 
-    return ClusterAttempts(partial(LocalSite, workers) if ray is None else partial(RaySite, ray), sandbox, options)
+    return ClusterRunner(partial(LocalSite, workers) if ray is None else partial(RaySite, ray), sandbox, options)
 
 
 async def _execute(batch: "Batch", begin: "Callable[[], None]", output: Path, *, verbose: bool, bar: bool) -> None:
@@ -201,8 +201,8 @@ async def _execute(batch: "Batch", begin: "Callable[[], None]", output: Path, *,
         with dispensable(sys.stdout, lambda: batch.stop("Standard output can no longer be written.")):
             print_trial(trial)
 
-    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, batch.attempts.abandon_running, "SIGUSR1 was sent")
-    async with batch.attempts.ready_for(batch.plan.tasks):
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, batch.runner.abandon_running, "SIGUSR1 was sent")
+    async with batch.runner.ready_for(batch.plan.tasks):
         metadata = RunMetadata(batch, output)
         begin()
         metadata.write()
@@ -228,7 +228,7 @@ def __getattr__(name: str) -> Any:
 
 
 def _dumps(listed: str) -> frozenset[str]:
-    from thinkingbox.run.attempts import DUMPS
+    from thinkingbox.trial import DUMPS
 
     parts = frozenset(filter(None, map(str.strip, listed.split(","))))
     if unknown := sorted(parts.difference(DUMPS)):

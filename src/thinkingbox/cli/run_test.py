@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from thinkingbox.core.task import Task
     from thinkingbox.core.trial import Trial
-    from thinkingbox.run.fingerprints import Fingerprints
+    from thinkingbox.fingerprints.digests import Fingerprints
     from thinkingbox.run.regrading import Regrading
     from thinkingbox.sandbox import Sandbox
 
@@ -62,9 +62,9 @@ def command(
     from thinkingbox.cli.running import run
     from thinkingbox.files.atomic import atomic_write
     from thinkingbox.results.journal import Journal
-    from thinkingbox.run.attempts import Attempts
     from thinkingbox.run.regrading import Regrading
     from thinkingbox.sandbox import Sandbox
+    from thinkingbox.trial import Runner
 
     if update == (output is not None):
         raise InputError("Say where the verdicts go, with exactly one of --update and --output.")
@@ -72,9 +72,9 @@ def command(
         raise InputError(f"--output would replace {resultfile}. To change its verdicts, use --update.")
     settings = resolve_config(**judge, need_agent=False)
     sandbox = Sandbox(settings, debug_test=debug_test)
-    attempts, task_of = Attempts(sandbox), _task_finder(dataset, suite, name)
-    trials = _survey(resultfile, task_of, None if allow_changes else attempts.fingerprints)
-    regrading = Regrading(attempts, task_of, size=1 if debug_test else batch_size)
+    runner, task_of = Runner(sandbox), _task_finder(dataset, suite, name)
+    trials = _survey(resultfile, task_of, None if allow_changes else runner.fingerprints)
+    regrading = Regrading(runner, task_of, size=1 if debug_test else batch_size)
     encode = _encoder(resultfile, output, is_single=trials == 1)
     with Journal(output or resultfile) as destination:
         if output and not _is_a_verdict(destination.path) and (aside := destination.move_aside()):

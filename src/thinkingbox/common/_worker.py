@@ -7,8 +7,8 @@ from thinkingbox.config import Config
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
-from thinkingbox.run.attempts import AttemptOptions, Attempts
 from thinkingbox.sandbox import Sandbox
+from thinkingbox.trial import Runner, TrialOptions
 
 
 class WorkResult(NamedTuple):
@@ -36,7 +36,7 @@ class TBWorker:
         """It prints nothing, so `print_lock` is not used."""
         self.config = config
         dumps = {"tools": dump_tools, "testcontext": dump_testcontext, "userllm": dump_userllm, "raw": dump_raw}
-        self._options = AttemptOptions(not skip_test, skip_agent, frozenset(part for part, on in dumps.items() if on))
+        self._options = TrialOptions(not skip_test, skip_agent, frozenset(part for part, on in dumps.items() if on))
         self._debug_test = debug_test
         self._linger = linger_sessions
         # A config that cannot work is refused now, and not once for each trial.
@@ -44,7 +44,7 @@ class TBWorker:
 
     async def work(self, work: Task) -> WorkResult:
         """The agent and the user are made and asked in the caller's own task."""
-        trial = await Attempts(self._sandbox(), self._options).run(work, work.metadata.get("repetition", 0))
+        trial = await Runner(self._sandbox(), self._options).run(work, work.metadata.get("repetition", 0))
         return WorkResult(trial, trial.is_system_error, trial.outcome == "pass" or trial.returned_zero)
 
     def _sandbox(self) -> Sandbox:

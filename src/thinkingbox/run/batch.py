@@ -15,9 +15,9 @@ from thinkingbox.core.text import count
 from thinkingbox.core.trial import RunPlan, Trial
 from thinkingbox.core.wording import worded
 from thinkingbox.results.journal import Journal, left_in
-from thinkingbox.run.attempts import Attempts
 from thinkingbox.run.discards import Discards
 from thinkingbox.run.plan import Plan, Resumption
+from thinkingbox.trial import Runner
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +27,10 @@ HOPELESS_TRIALS, HOPELESS_TASKS = 25, 3
 
 class Batch:
     def __init__(
-        self, attempts: Attempts, plan: Plan, journal: Journal, *, size: int = 5, patience: float | None = None
+        self, runner: Runner, plan: Plan, journal: Journal, *, size: int = 5, patience: float | None = None
     ) -> None:
         """If no trial finishes for `patience` seconds, those in flight are abandoned."""
-        self.attempts = attempts
+        self.runner = runner
         self.plan = plan
         self.tally = Tally(planned=len(plan))
         self.stopped: str | None = None
@@ -70,7 +70,7 @@ class Batch:
         def earlier() -> Iterator[Trial]:
             return itertools.chain(self._journal.earlier() if own else (), left_in(previous) if previous else ())
 
-        resumption = Resumption(self.plan, self.attempts.fingerprints, grade=self.attempts.options.grade)
+        resumption = Resumption(self.plan, self.runner.fingerprints, grade=self.runner.options.grade)
         strays = resumption.survey(earlier(), str(previous or path), allow_changes=allow_changes)
         if strays:
             log.warning("Leaving out %s that this run does not plan.", count(strays, "earlier trial"))
@@ -84,7 +84,7 @@ class Batch:
 
         def kept() -> Iterator[tuple[int, Trial]]:
             for slot, trial in resumption.adopt(earlier(), self._hold, self.discards.add):
-                trial.thinkingbox.until_fail = self.attempts.options.until_fail
+                trial.thinkingbox.until_fail = self.runner.options.until_fail
                 self._count(slot, trial, fresh=False)
                 yield slot, self._stamped(trial)
 
@@ -112,7 +112,7 @@ class Batch:
 
     async def run(self) -> None:
         # A run that may be cut short should have tried every task about equally.
-        slots = self.plan.remaining(in_rounds=bool(self.attempts.options.until_fail or self.admit))
+        slots = self.plan.remaining(in_rounds=bool(self.runner.options.until_fail or self.admit))
         slots = (slot for slot in slots if self.only is None or slot in self.only)
         self._progressed = time.monotonic()
         watchdog = asyncio.create_task(self._watch())
@@ -145,7 +145,7 @@ class Batch:
                 return
             self.in_flight += 1
             trial = await self._regraded(slot) if slot in self.plan.ungraded else None
-            trial = trial or await self.attempts.run(task, repetition, self._hold)
+            trial = trial or await self.runner.run(task, repetition, self._hold)
             self.in_flight -= 1
             self._journal.append(slot, self._stamped(trial))
             self.plan.ungraded.pop(slot, None)
@@ -162,8 +162,8 @@ class Batch:
     async def _regraded(self, slot: int) -> Trial | None:
         """None if only running the trial again can give it a verdict."""
         trial = self._journal.held(self.plan.ungraded[slot])
-        trial.thinkingbox.until_fail = self.attempts.options.until_fail
-        if await self.attempts.finish(self.plan.at(slot)[0], trial):
+        trial.thinkingbox.until_fail = self.runner.options.until_fail
+        if await self.runner.finish(self.plan.at(slot)[0], trial):
             return trial
         self.discards.add(trial)
         self._journal.release(trial)
@@ -172,7 +172,7 @@ class Batch:
 
     def _count(self, slot: int, trial: Trial, *, fresh: bool) -> None:
         self.tally.add(trial)
-        if self.attempts.options.until_fail and trial.outcome == "fail":
+        if self.runner.options.until_fail and trial.outcome == "fail":
             position, repetition = divmod(slot, self.plan.repeat)
             self._first_failure[position] = min(repetition, self._first_failure.get(position, repetition))
         for observe in self.observers:
@@ -198,4 +198,4 @@ class Batch:
             if time.monotonic() - self._progressed >= self._patience:
                 self._progressed = time.monotonic()
                 limit = worded(" (--timeout)", python="")
-                self.attempts.abandon_running(f"no trial finished in {self._patience:g} seconds{limit}")
+                self.runner.abandon_running(f"no trial finished in {self._patience:g} seconds{limit}")

@@ -98,7 +98,7 @@ class Pilot:
             f"  tokens in: {self._scaled('input_tokens', '{:,.0f}'.format)}",
             f"  tokens out: {self._scaled('output_tokens', '{:,.0f}'.format)}",
         ]
-        if self._batch.attempts.options.until_fail:
+        if self._batch.runner.options.until_fail:
             lines.append("  That is if no task fails: --until-fail can only lower it.")
         return lines
 
@@ -122,11 +122,11 @@ def _spread(plan: Plan) -> set[int]:
 
 def _unpriced(batch: Batch) -> str:
     """The models that the run may ask and that have no price, as a phrase."""
-    options = batch.attempts.options
+    options = batch.runner.options
     talks = not options.skip_agent
     asked = {"agent": talks, "user": talks and any(t.user_context for t in batch.plan.tasks), "judge": options.grade}
     return ", ".join(
         f"the {role}'s model {meter.settings.name}"
-        for role, meter in batch.attempts.meters.items()
+        for role, meter in batch.runner.meters.items()
         if asked[role] and meter.settings and not meter.has_price
     )

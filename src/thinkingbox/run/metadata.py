@@ -28,7 +28,7 @@ class RunMetadata:
         self._engines.update(filter(None, [trial.thinkingbox.search_engine]))
 
     def write(self) -> None:
-        sandbox, plan = self._batch.attempts.sandbox, self._batch.plan
+        sandbox, plan = self._batch.runner.sandbox, self._batch.plan
         agent = plan.tasks[0].agent
         data = {
             "setup_config": sandbox.config.masked(),

@@ -13,7 +13,7 @@ from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
 from thinkingbox.core.wording import worded
-from thinkingbox.run.fingerprints import MEANINGS, OF_THE_TEST, Fingerprints
+from thinkingbox.fingerprints.digests import MEANINGS, OF_THE_TEST, Fingerprints
 
 log = logging.getLogger(__name__)
 

@@ -7,17 +7,17 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Failure, Trial
-from thinkingbox.run.attempts import Attempts
+from thinkingbox.trial import Runner
 
 
 class Regrading:
     """An outage of the judge never replaces a verdict: that trial comes back as it was, and is counted."""
 
-    def __init__(self, attempts: Attempts, task_of: Callable[[Trial], Task], *, size: int) -> None:
+    def __init__(self, runner: Runner, task_of: Callable[[Trial], Task], *, size: int) -> None:
         self.regraded = self.changed = self.without_state = 0
         self.outages: list[Failure] = []
         self.test_errors: list[Failure] = []
-        self._attempts = attempts
+        self._runner = runner
         self._task_of = task_of
         self._size = size
 
@@ -48,7 +48,7 @@ class Regrading:
         if not task.is_graded and trial.test_result is None:
             return trial
         try:
-            fresh = await self._attempts.regrade(task, trial.model_copy(deep=True))
+            fresh = await self._runner.regrade(task, trial.model_copy(deep=True))
         except InputError as damage:
             self.outages.append(Failure.of(damage))
             return trial

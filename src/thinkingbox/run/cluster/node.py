@@ -20,12 +20,12 @@ from thinkingbox.core.model import ModelFactory
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Role
-from thinkingbox.run.attempts import AttemptOptions, Attempts
 from thinkingbox.run.cluster.link import Link
 from thinkingbox.run.cluster.relay import RelayedModel
 from thinkingbox.run.cluster.setup import Setup
 from thinkingbox.run.process import suit_many_trials
 from thinkingbox.sandbox import Sandbox
+from thinkingbox.trial import Runner, TrialOptions
 
 _SILENT_SECONDS = 300.0
 """When a cluster's head dies, Ray ends the driver but leaves its actors, so the stream never closes."""
@@ -42,16 +42,16 @@ class Node:
         self._leave = leave
         self._job: ContextVar[int] = ContextVar("job")
         self._tasks: list[Task] = []
-        self._attempts: dict[AttemptOptions, Attempts] = {}
+        self._runners: dict[TrialOptions, Runner] = {}
 
     async def ask(self, *words: Any) -> Any:
         """Call the driver's side of the current job."""
         return await self.link.call("job", self._job.get(), *words)
 
-    def attempts(self, options: AttemptOptions) -> Attempts:
-        if options not in self._attempts:
-            self._attempts[options] = Attempts(self.sandbox, options)
-        return self._attempts[options]
+    def runner(self, options: TrialOptions) -> Runner:
+        if options not in self._runners:
+            self._runners[options] = Runner(self.sandbox, options)
+        return self._runners[options]
 
     async def _handle(self, name: str, *words: Any) -> Any:
         return await getattr(self, f"_on_{name}")(*words)
@@ -72,8 +72,8 @@ class Node:
         return await work(self, task, *words)
 
     async def _on_abandon(self, reason: str) -> None:
-        for attempts in self._attempts.values():
-            attempts.abandon_running(reason)
+        for runner in self._runners.values():
+            runner.abandon_running(reason)
 
     async def _on_ping(self) -> None:
         """Its arrival is all that counts."""

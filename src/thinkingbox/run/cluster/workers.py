@@ -103,7 +103,7 @@ class Cluster:
             del self._handlers[number]
 
     def abandon_running(self, reason: str) -> None:
-        """Have the workers end their attempts. One that cannot even do that is given up."""
+        """Have the workers end their trials. One that cannot even do that is given up."""
 
         def give_up(worker: _Worker, jobs: set[int]) -> None:
             if jobs & worker.jobs and worker in self._workers:

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from thinkingbox.core.errors import Fault, InputError, Party, ThinkingBoxError
 from thinkingbox.core.model import Model, ShowsWireForm
 from thinkingbox.core.task import Task
-from thinkingbox.core.trial import Failure, Grade, Trial
+from thinkingbox.core.trial import Failure, Grade, Role, Trial
 from thinkingbox.core.verdict import TestResult
 from thinkingbox.episode import Episode
+from thinkingbox.fingerprints.digests import Fingerprints
+from thinkingbox.models.prices import Meter
 from thinkingbox.models.settings import BuiltinSettings
-from thinkingbox.run.fingerprints import Fingerprints
-from thinkingbox.run.prices import meters
 from thinkingbox.sandbox import Sandbox
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ Keep = Callable[[Trial], Awaitable[None] | None]
 
 
 @dataclass(frozen=True)
-class AttemptOptions:
+class TrialOptions:
     grade: bool = True
     skip_agent: bool = False
     dump: frozenset[str] = frozenset()
@@ -51,12 +51,17 @@ def _is_finished_at_once(episode: Episode) -> bool:
     return isinstance(episode.toolbox, WorldToolbox) and episode.toolbox.ends_at_once
 
 
-class Attempts:
-    def __init__(self, sandbox: Sandbox, options: AttemptOptions | None = None) -> None:
+class Runner:
+    def __init__(self, sandbox: Sandbox, options: TrialOptions | None = None) -> None:
         self.sandbox = sandbox
-        self.options = options or AttemptOptions()
+        self.options = options or TrialOptions()
         self.fingerprints = Fingerprints(sandbox, skip_agent=self.options.skip_agent)
-        self.meters = meters(sandbox.config)
+        config = sandbox.config
+        self.meters: dict[Role, Meter] = {
+            "agent": Meter(config.agent_model),
+            "user": Meter(config.user_model),
+            "judge": Meter(config.judge_model),
+        }
         self._running: dict[asyncio.Timeout, str] = {}
 
     @asynccontextmanager

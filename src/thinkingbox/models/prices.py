@@ -10,9 +10,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from urllib.parse import urlsplit
 
-from thinkingbox.config import Config
 from thinkingbox.core.model import Usage
-from thinkingbox.core.trial import Role, Spend
+from thinkingbox.core.trial import Spend
 from thinkingbox.models.settings import BuiltinSettings, HostedSettings, LlmSettings, Price
 
 log = logging.getLogger(__name__)
@@ -52,10 +51,6 @@ class Meter:
         if self.settings and self.settings.price:
             return partial(_at_price, self.settings.price)
         return _listed(self.settings) if isinstance(self.settings, HostedSettings) else None
-
-
-def meters(config: Config) -> dict[Role, Meter]:
-    return {"agent": Meter(config.agent_model), "user": Meter(config.user_model), "judge": Meter(config.judge_model)}
 
 
 def _at_price(price: Price, usage: Usage) -> float:

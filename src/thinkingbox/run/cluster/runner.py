@@ -1,4 +1,4 @@
-"""Attempts that run on workers, and give the records that this process would.
+"""Trials that run on workers, and give the records that this process would.
 
 A trial whose worker is lost starts again on another. If its conversation had finished, it is only graded there.
 """
@@ -9,20 +9,20 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import ROLES, Role, Spend, Trial
-from thinkingbox.run.attempts import AttemptOptions, Attempts, Keep
 from thinkingbox.run.cluster.link import Lost
 from thinkingbox.run.cluster.node import Node
 from thinkingbox.run.cluster.relay import Models
 from thinkingbox.run.cluster.site import Site
 from thinkingbox.run.cluster.workers import MOST_TRIES, Cluster, Handlers
 from thinkingbox.sandbox import Sandbox
+from thinkingbox.trial import Keep, Runner, TrialOptions
 
 
-class ClusterAttempts(Attempts):
+class ClusterRunner(Runner):
     _cluster: Cluster
 
     def __init__(
-        self, site: Callable[[Sandbox, Sequence[Task]], Site], sandbox: Sandbox, options: AttemptOptions | None = None
+        self, site: Callable[[Sandbox, Sequence[Task]], Site], sandbox: Sandbox, options: TrialOptions | None = None
     ) -> None:
         super().__init__(sandbox, options)
         self._site = site
@@ -93,25 +93,25 @@ class ClusterAttempts(Attempts):
 class _Job:
     """One trial, across the workers that it takes."""
 
-    def __init__(self, attempts: ClusterAttempts, task: Task, repetition: int, keep: Keep | None) -> None:
+    def __init__(self, runner: ClusterRunner, task: Task, repetition: int, keep: Keep | None) -> None:
         self.held: Trial | None = None
         self.id: str | None = None
         """That of the first conversation held. A later one takes it, and so replaces it in the journal."""
-        self._attempts, self._task, self._repetition, self._keep = attempts, task, repetition, keep
+        self._runner, self._task, self._repetition, self._keep = runner, task, repetition, keep
         self._wasted: list[tuple[Role, Spend]] = []
 
     async def attempt(self, cluster: Cluster) -> Trial:
-        attempts, task, unkept = self._attempts, self._task, []
+        runner, task, unkept = self._runner, self._task, []
         if held := self.held:
-            if await attempts.finish(task, held):
+            if await runner.finish(task, held):
                 return held
             self.held = None
             self._wasted += held.thinkingbox.spend.items()
-        models = Models(cluster.factories(lambda: attempts.sandbox.agent(task, self._repetition)))
+        models = Models(cluster.factories(lambda: runner.sandbox.agent(task, self._repetition)))
 
         async def hold(trial: Trial) -> None:
             trial.thinkingbox.id = self.id = self.id or trial.thinkingbox.id
-            self.held = attempts.adopt(trial, task, models)
+            self.held = runner.adopt(trial, task, models)
             try:
                 if self._keep:
                     self._keep(trial)
@@ -121,16 +121,16 @@ class _Job:
 
         handlers: Handlers = {"reply": models.reply, "hold": hold}
         try:
-            trial: Trial = await cluster.run(_attempt, task, self._repetition, attempts.options, handlers=handlers)
+            trial: Trial = await cluster.run(_attempt, task, self._repetition, runner.options, handlers=handlers)
         except Lost:
             roles: Sequence[Role] = ("judge",) if self.held else ROLES
-            self._wasted += [(role, attempts.meters[role].spend(models.usage[role])) for role in roles]
+            self._wasted += [(role, runner.meters[role].spend(models.usage[role])) for role in roles]
             raise
         finally:
             if unkept:
                 raise unkept[0]
         trial.thinkingbox.id = self.id or trial.thinkingbox.id
-        return attempts.adopt(trial, task, models)
+        return runner.adopt(trial, task, models)
 
     def charged(self, trial: Trial) -> Trial:
         """What lost workers asked for was paid for too, and a budget must count it."""
@@ -139,15 +139,13 @@ class _Job:
         return trial
 
 
-async def _attempt(node: Node, task: Task, repetition: int, options: AttemptOptions) -> Trial:
-    trial = await node.attempts(options).run(
-        task, repetition, lambda held: node.ask("hold", node.setup.for_driver(held))
-    )
+async def _attempt(node: Node, task: Task, repetition: int, options: TrialOptions) -> Trial:
+    trial = await node.runner(options).run(task, repetition, lambda held: node.ask("hold", node.setup.for_driver(held)))
     return node.setup.for_driver(trial)
 
 
-async def _regrade(node: Node, task: Task, trial: Trial, options: AttemptOptions) -> tuple[Trial, bool]:
+async def _regrade(node: Node, task: Task, trial: Trial, options: TrialOptions) -> tuple[Trial, bool]:
     """Also says whether every reply of the judge came with its token counts."""
     earlier = len(trial.thinkingbox.judge_usage)
-    details = (await node.attempts(options).regrade(task, trial)).thinkingbox
+    details = (await node.runner(options).regrade(task, trial)).thinkingbox
     return node.setup.for_driver(trial), len(details.judge_usage) - earlier >= len(details.judge_replies)

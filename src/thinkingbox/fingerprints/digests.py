@@ -10,10 +10,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from thinkingbox.core.task import Task
+from thinkingbox.fingerprints.code import Code
 from thinkingbox.models.settings import LlmSettings
 from thinkingbox.net.masking import masked
 from thinkingbox.net.settings import HttpSettings
-from thinkingbox.run.code import Code
 from thinkingbox.sandbox import Sandbox
 
 MEANINGS = {
