@@ -13,7 +13,8 @@ from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.diff.difference import STATE_DIFF
 from thinkingbox.diff.matchers import Matcher, anything
-from thinkingbox.diff.schema import Table, quote
+from thinkingbox.diff.schema import Table
+from thinkingbox.resources.sql.schema import column_list, quote
 from thinkingbox.resources.sql.session import Session
 from thinkingbox.resources.sql.setup import Setup
 from thinkingbox.resources.sql.world import World
@@ -101,7 +102,7 @@ def _is_public(table: Table, row: Json) -> bool:
 
 def _first_row(session: Session, table: Table) -> Json:
     order = f" ORDER BY {', '.join(map(quote, table.key))}" if table.key else ""
-    rows = session.state.sql(f"SELECT {table.column_list} FROM {table.sql}{order} LIMIT 1")
+    rows = session.state.sql(f"SELECT {column_list(table)} FROM {table.sql}{order} LIMIT 1")
     return dict(rows[0]) if rows else {}
 
 

@@ -1,9 +1,8 @@
 """What we know of a database's tables, whichever engine holds them."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Literal
 
 from thinkingbox.core.errors import InputError
@@ -12,24 +11,6 @@ from thinkingbox.core.text import suggest
 Kind = Literal["bool", "integer", "real", "decimal", "timestamp", "date", "json", "blob", "uuid", "text", "other"]
 Place = tuple[str, str]
 """A table and one of its columns."""
-
-_KINDS: tuple[tuple[str, Kind], ...] = (
-    (r"\[\]|interval|point|range", "other"),
-    (r"bool", "bool"),
-    (r"json", "json"),
-    (r"timestamp|datetime", "timestamp"),
-    (r"^date\b", "date"),
-    (r"uuid", "uuid"),
-    (r"char|text|clob|string", "text"),
-    (r"int", "integer"),
-    (r"dec|numeric|money", "decimal"),
-    (r"real|floa|doub", "real"),
-    (r"blob|bytea|binary", "blob"),
-)
-_CLOCK = re.compile(
-    r"\(*(current_(timestamp|date)|localtimestamp|now\(\)|date(time)?\('now'\))\)*(::[a-z ]+)?", re.IGNORECASE
-)
-_RANDOM = re.compile(r"(random\w*|uuid\w*|nextval)\(", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -51,16 +32,6 @@ class Column:
     json_text: bool = False
     """Text that a constraint holds to JSON, as Django declares it on SQLite."""
 
-    @classmethod
-    def declared(
-        cls, name: str, type_name: str, not_null: bool, default: str | None, *, serial: bool, reused: bool = False
-    ) -> "Column":
-        kind = next((kind for pattern, kind in _KINDS if re.search(pattern, type_name.lower())), None) or "other"
-        generated = serial or bool(_RANDOM.search(default or ""))
-        required = not_null and default is None and not generated
-        stamped = bool(_CLOCK.fullmatch(default or ""))
-        return cls(name, kind, required, stamped, generated, reused, type_name=type_name.lower())
-
 
 @dataclass(frozen=True)
 class Table:
@@ -76,10 +47,6 @@ class Table:
     """A rule may do something else in place of a write, which then cannot return its rows."""
 
     @cached_property
-    def column_list(self) -> str:
-        return ", ".join(map(quote, self.columns))
-
-    @cached_property
     def converted(self) -> list[tuple[str, Kind]]:
         """The columns whose stored values are not already what a tool is given."""
         return [(name, each.kind) for name, each in self.columns.items() if each.kind not in ("text", "integer")]
@@ -91,11 +58,6 @@ class Table:
 
 
 Schema = Mapping[str, Table]
-
-
-@lru_cache(4096)
-def quote(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def table_named(schema: Schema, name: str) -> Table:

@@ -7,10 +7,11 @@ from datetime import date, datetime
 from typing import Any
 
 from thinkingbox.core.errors import InputError
-from thinkingbox.diff.schema import Schema, Table, quote, table_named
+from thinkingbox.diff.schema import Schema, Table, table_named
 from thinkingbox.diff.values import loaded, stored
 from thinkingbox.resources.sql.engine import Copy
 from thinkingbox.resources.sql.errors import Refusal
+from thinkingbox.resources.sql.schema import column_list, quote
 
 
 class Row(dict[str, Any]):
@@ -177,11 +178,11 @@ class Rows:
     def _select(self, filters: Mapping[str, Any], limit: str) -> list[Row]:
         table, (condition, values) = self._table, self._condition(filters)
         order = f" ORDER BY {', '.join(map(quote, table.key))}" if table.key else ""
-        return self._rows(f"SELECT {table.column_list} FROM {table.sql}{condition}{order}{limit}", values)
+        return self._rows(f"SELECT {column_list(table)} FROM {table.sql}{condition}{order}{limit}", values)
 
     def _write(self, statement: str, values: Sequence[Any], filters: Mapping[str, Any] | None = None) -> list[Row]:
         if not self._table.has_rules:
-            return self._rows(f"{statement} RETURNING {self._table.column_list}", values)
+            return self._rows(f"{statement} RETURNING {column_list(self._table)}", values)
         chosen, before = [] if filters is None else self.where(**filters), set(map(repr, self.where()))
         self._world._copy.execute(statement, values)
         return [row for row in self.where() if repr(row) not in before] or chosen

@@ -15,11 +15,12 @@ from thinkingbox.diff.items import FreeKeys
 from thinkingbox.diff.matchers import Matcher
 from thinkingbox.diff.patterns import Token
 from thinkingbox.diff.pieces import key_text, text_of
-from thinkingbox.diff.schema import Place, Table, quote
+from thinkingbox.diff.schema import Place, Table
 from thinkingbox.diff.values import comparable, plain
 from thinkingbox.resources.sql.expectation.alignment import Versions
 from thinkingbox.resources.sql.expectation.names import is_named_for
 from thinkingbox.resources.sql.expectation.reference import Reference, Run
+from thinkingbox.resources.sql.schema import quote
 
 _NUMBERED = re.compile(r"(.*?)(\d+)")
 _UNGUESSABLE = re.compile(r"\S{16,}|(?=\S*\d)\S{8,}")

@@ -10,13 +10,14 @@ from thinkingbox.diff.changes import Change
 from thinkingbox.diff.matchers import Matcher
 from thinkingbox.diff.patterns import Quote, Token
 from thinkingbox.diff.pieces import key_text, pieces_of
-from thinkingbox.diff.schema import Place, origin_of, quote
+from thinkingbox.diff.schema import Place, origin_of
 from thinkingbox.diff.values import comparable
 from thinkingbox.resources.sql.errors import SqlError
 from thinkingbox.resources.sql.expectation.alignment import Versions
 from thinkingbox.resources.sql.expectation.keys import NewKeys
 from thinkingbox.resources.sql.expectation.names import is_a_measure, is_named_for
 from thinkingbox.resources.sql.expectation.reference import Reference
+from thinkingbox.resources.sql.schema import quote
 
 _LONGEST_COMMON_NUMBER = 5
 

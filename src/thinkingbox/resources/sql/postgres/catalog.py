@@ -6,8 +6,9 @@ from contextlib import suppress
 from psycopg.errors import InvalidTableDefinition
 
 from thinkingbox.diff.delta import Definitions
-from thinkingbox.diff.schema import Column, Schema, Table, quote
+from thinkingbox.diff.schema import Column, Schema, Table
 from thinkingbox.resources.sql.postgres.server import Connection
+from thinkingbox.resources.sql.schema import declared_column, quote
 
 USERS = "nspname !~ '^pg_' AND nspname != 'information_schema'"
 NAME = "CASE nspname WHEN 'public' THEN '' ELSE nspname || '.' END || {}"
@@ -111,7 +112,7 @@ def read_schema(connection: Connection) -> Schema:
         column, declared, is_enum, not_null, default, identity, computed, has_rules = about
         names[table] = name if space == "public" else f"{space}.{name}", f"{quote(space)}.{quote(name)}"
         type_name = "text" if is_enum else "integer" if declared == "oid" else declared
-        found = Column.declared(column, type_name, not_null, default, serial=identity)
+        found = declared_column(column, type_name, not_null, default, serial=identity)
         columns[table][number] = Column(column, found.kind, computed=True) if computed else found
         if declared == "oid":
             links[table][column] = LARGE_OBJECTS.name, "oid"

@@ -16,7 +16,7 @@ import psycopg
 
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.diff.delta import Cells, Definitions, Delta
-from thinkingbox.diff.schema import Schema, quote
+from thinkingbox.diff.schema import Schema
 from thinkingbox.diff.values import stored
 from thinkingbox.resources.sql.engine import Result, jump
 from thinkingbox.resources.sql.errors import SqlError, Violation
@@ -38,6 +38,7 @@ from thinkingbox.resources.sql.postgres.script import BuildingScript, Script
 from thinkingbox.resources.sql.postgres.sequences import MOVE, Sequences, advance_sequences
 from thinkingbox.resources.sql.postgres.server import Connection, Server, server_at
 from thinkingbox.resources.sql.postgres.source import PostgresSource
+from thinkingbox.resources.sql.schema import quote
 
 _EMPTY_DATABASE_BYTES = 8 << 20
 _TOKENS = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(\$\w*\$).*?\1|\?""", re.DOTALL)

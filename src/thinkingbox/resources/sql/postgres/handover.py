@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from psycopg.errors import InsufficientPrivilege
 
 from thinkingbox.core.errors import InputError
-from thinkingbox.diff.schema import quote
 from thinkingbox.resources.sql.postgres.catalog import USERS
 from thinkingbox.resources.sql.postgres.roles import USE_PRIVATE, Roles
 from thinkingbox.resources.sql.postgres.server import Connection
+from thinkingbox.resources.sql.schema import quote
 
 _HARMLESS = (
     "address_standardizer,address_standardizer_data_us,autoinc,bloom,earthdistance,file_fdw,h3,h3_postgis,hll,hypopg,"

@@ -14,9 +14,9 @@ from psycopg.sql import Literal
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.text import suggest
-from thinkingbox.diff.schema import quote
 from thinkingbox.resources.sql.postgres.private import PrivateServer
 from thinkingbox.resources.sql.postgres.server import Connection, Server
+from thinkingbox.resources.sql.schema import quote
 
 USE_PRIVATE = 'build the world from a script or a pg_dump with postgres="private"'
 _ELSEWHERE = "a_trial_may_connect_only_to_its_own_database"

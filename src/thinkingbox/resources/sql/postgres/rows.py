@@ -9,6 +9,7 @@ from thinkingbox.diff.delta import Cells
 from thinkingbox.diff.schema import Schema
 from thinkingbox.resources.sql.postgres.catalog import LARGE_OBJECTS
 from thinkingbox.resources.sql.postgres.server import Connection
+from thinkingbox.resources.sql.schema import column_list
 
 LARGEST_READ_AT_ONCE = 128 << 10
 """In bytes on disk."""
@@ -60,7 +61,7 @@ class Rows:
 
     def _read(self, name: str, connection: Connection) -> list[Cells]:
         table = self._schema[name]
-        rows = connection.execute(f"SELECT {table.column_list} FROM {self.own[name]}").fetchall()
+        rows = connection.execute(f"SELECT {column_list(table)} FROM {self.own[name]}").fetchall()
         has_arrays = any(column.kind == "other" for column in table.columns.values())
         return list(map(_frozen, rows)) if has_arrays else rows
 

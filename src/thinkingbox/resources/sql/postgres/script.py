@@ -12,7 +12,6 @@ import psycopg
 from psycopg import errors
 from psycopg.pq import TransactionStatus
 
-from thinkingbox.diff.schema import quote
 from thinkingbox.resources.sql.errors import SqlError
 from thinkingbox.resources.sql.postgres.catalog import suspend_foreign_keys, suspend_triggers
 from thinkingbox.resources.sql.postgres.errors import translated
@@ -21,6 +20,7 @@ from thinkingbox.resources.sql.postgres.roles import Roles
 from thinkingbox.resources.sql.postgres.server import Connection
 from thinkingbox.resources.sql.postgres.stand_ins import with_stand_ins
 from thinkingbox.resources.sql.postgres.statements import Statement, statements_in
+from thinkingbox.resources.sql.schema import quote
 
 _WITHOUT_EFFECT = re.compile(
     r"(un)?restrict|q?echo|warn|encoding|(un|p)?set|timing|conninfo|[axt]|l(ist)?\+?|d[a-zA-Z]{0,3}\+?|g"

@@ -23,9 +23,9 @@ from psycopg.types.string import TextLoader
 
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.secrets import protect, redact
-from thinkingbox.diff.schema import quote
 from thinkingbox.resources.sql.engine import is_signed, signed_name
 from thinkingbox.resources.sql.postgres.errors import outage
+from thinkingbox.resources.sql.schema import quote
 
 log = logging.getLogger(__name__)
 

@@ -17,10 +17,10 @@ from psycopg.sql import Literal
 
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.secrets import redact
-from thinkingbox.diff.schema import quote
 from thinkingbox.resources.sql.engine import Copy
 from thinkingbox.resources.sql.postgres.catalog import USERS, read_definitions, unforce_row_security
 from thinkingbox.resources.sql.postgres.server import Connection, Server
+from thinkingbox.resources.sql.schema import quote
 
 Contents = dict[tuple[str, str], Any]
 

@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from thinkingbox.core.errors import InputError
-from thinkingbox.diff.schema import Column, Schema, Table, parents_first, quote, table_named
+from thinkingbox.diff.schema import Column, Schema, Table, parents_first, table_named
 from thinkingbox.diff.values import stored
 from thinkingbox.files.scalars import Unquoted
 from thinkingbox.resources.sql.engine import Copy
 from thinkingbox.resources.sql.errors import SqlError
+from thinkingbox.resources.sql.schema import quote
 from thinkingbox.resources.sql.seeds.values import read_cell
 
 Where = Callable[..., str]

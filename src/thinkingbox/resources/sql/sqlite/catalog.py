@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from thinkingbox.core.jsonio import well_formed
 from thinkingbox.diff.delta import Cells, Definitions
-from thinkingbox.diff.schema import Column, Schema, Table, quote
+from thinkingbox.diff.schema import Schema, Table
+from thinkingbox.resources.sql.schema import declared_column, quote
 
 _TABLES = """
 WITH list AS MATERIALIZED (SELECT * FROM pragma_table_list),
@@ -86,7 +87,7 @@ def _table(connection: sqlite3.Connection, name: str, without_rowid: bool, defin
     for column, declared, not_null, default, _, hidden in rows:
         serial = key == (column,) and declared.upper() == "INTEGER" and not without_rowid
         reused = serial and "AUTOINCREMENT" not in definition.upper()
-        columns[column] = Column.declared(column, declared, bool(not_null), default, serial=serial, reused=reused)
+        columns[column] = declared_column(column, declared, bool(not_null), default, serial=serial, reused=reused)
         if f"JSON_VALID({quote(column)})" in definition:
             columns[column] = replace(columns[column], json_text=True)
         if hidden:

@@ -12,11 +12,12 @@ from typing import Any
 
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.diff.delta import Cells, Definitions, Delta
-from thinkingbox.diff.schema import Place, Schema, Table, quote
+from thinkingbox.diff.schema import Place, Schema, Table
 from thinkingbox.diff.values import plain
 from thinkingbox.resources.sql.engine import Result
 from thinkingbox.resources.sql.errors import SqlError, Violation
 from thinkingbox.resources.sql.folders import Folder
+from thinkingbox.resources.sql.schema import column_list, quote
 from thinkingbox.resources.sql.sqlite.catalog import (
     contentless,
     read_columns,
@@ -274,7 +275,7 @@ class SqliteCopy:
             test = ""
         old, new = (
             self.connection.execute(
-                f"SELECT {table.column_list} FROM {one}.{table.sql} a{test.replace('{}', other, 1)}"
+                f"SELECT {column_list(table)} FROM {one}.{table.sql} a{test.replace('{}', other, 1)}"
             ).fetchall()
             for one, other in (("tb_seed", "main"), ("main", "tb_seed"))
         )
@@ -327,7 +328,7 @@ class SqliteCopy:
 
 
 def _all_rows(connection: sqlite3.Connection, table: Table) -> list[Cells]:
-    statement = f"SELECT {table.column_list} FROM main.{table.sql}"
+    statement = f"SELECT {column_list(table)} FROM main.{table.sql}"
     try:
         return connection.execute(statement).fetchall()
     except sqlite3.OperationalError:

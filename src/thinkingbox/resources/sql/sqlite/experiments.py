@@ -7,9 +7,10 @@ from contextlib import closing, suppress
 from datetime import timedelta
 from typing import Any
 
-from thinkingbox.diff.schema import Table, quote
+from thinkingbox.diff.schema import Table
 from thinkingbox.diff.values import shifted
 from thinkingbox.resources.sql.engine import jump
+from thinkingbox.resources.sql.schema import quote
 
 _KEY_CLAUSE = re.compile(r"primary\s+key(\s*\([^)]*|(\s+asc)?(\s+on\s+conflict\s+\w+)?)", re.IGNORECASE)
 

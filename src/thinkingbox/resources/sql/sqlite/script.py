@@ -9,8 +9,8 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from thinkingbox.diff.schema import quote
 from thinkingbox.resources.sql.errors import SqlError, Violation
+from thinkingbox.resources.sql.schema import quote
 
 _BLANK = re.compile(r"(?:[\s\ufeff]+|--[^\n]*|/\*.*?\*/)*", re.DOTALL)
 _INTERNAL = re.compile(r"(object name reserved for internal use|no such table): sqlite_(sequence|stat\d)")

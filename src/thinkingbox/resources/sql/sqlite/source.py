@@ -14,9 +14,9 @@ from pathlib import Path
 from thinkingbox.core.errors import InputError, NotFoundError
 from thinkingbox.core.paths import cache_dir
 from thinkingbox.diff import clock
-from thinkingbox.diff.schema import quote
 from thinkingbox.resources.sql.engine import Copy
 from thinkingbox.resources.sql.folders import Folder
+from thinkingbox.resources.sql.schema import quote
 from thinkingbox.resources.sql.sqlite import copies as sqlite
 from thinkingbox.resources.sql.sqlite.files import FILE, connect, copied, copy_of_source, error_code
 
