@@ -73,7 +73,7 @@ def test_a_result_file_that_cannot_be_written_is_refused_before_any_trial(gates,
     assert "there is no folder" in run_pytest("--tb-results", "missing/kept.jsonl", code=4)
 
 
-def test_a_project_with_no_gate_pays_for_two_small_modules(tmp_path):
+def test_a_project_with_no_gate_pays_for_a_few_small_modules(tmp_path):
     assert entry_points(group="pytest11")["thinkingbox"].value == "thinkingbox.pytest_plugin"
     (tmp_path / "test_plain.py").write_text("def test_plain(): pass\n")
 
@@ -82,7 +82,8 @@ def test_a_project_with_no_gate_pays_for_two_small_modules(tmp_path):
         done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
         return set(done.stderr.split())
 
-    assert modules("-p", "thinkingbox") - modules() == {"thinkingbox", "thinkingbox.pytest_plugin"}
+    added = {name.removeprefix("thinkingbox.") for name in modules("-p", "thinkingbox") - modules()}
+    assert added == {"thinkingbox", "api", "api.gates", "pytest_plugin", "pytest_plugin.collection"}
 
 
 def test_a_gate_runs_in_a_test_class(run_pytest, tmp_path):

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.analysis.runs import record, save, write
-from thinkingbox.cli.transcript import print_trial
+from thinkingbox.cli.views.transcript import print_trial
 from thinkingbox.core.trial import Trial
 
 

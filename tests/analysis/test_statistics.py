@@ -108,6 +108,7 @@ def test_a_tally_tells_errors_apart_by_party():
 
 
 def test_tallying_and_printing_import_no_numerics():
-    code = "import sys, thinkingbox.cli.transcript, thinkingbox.cli.agg; print({'numpy', 'scipy'} & set(sys.modules))"
+    modules = "thinkingbox.cli.views.transcript, thinkingbox.cli.commands.agg"
+    code = f"import sys, {modules}; print({{'numpy', 'scipy'}} & set(sys.modules))"
 
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -4,7 +4,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from thinkingbox.cli.selection import select_tasks, selection_options
+from thinkingbox.cli.options.tasks import select_tasks, selection_options
 from thinkingbox.core.errors import InputError, NotFoundError, ThinkingBoxError
 from thinkingbox.datasets.dataset import Dataset
 from thinkingbox.datasets.hydrated import write_hydrated

@@ -3,7 +3,7 @@ from click.testing import CliRunner
 
 from tests.train.ledger import SERVERS
 from tests.train.records import lines_of
-from thinkingbox.cli.export import command
+from thinkingbox.cli.commands.export import command
 from thinkingbox.config import Config
 from thinkingbox.train.environment import Environment
 

@@ -8,8 +8,8 @@ from typing import Unpack
 
 from thinkingbox.api.arguments import Agent, Options, check_arguments, check_path, listed
 from thinkingbox.api.results import Results
-from thinkingbox.cli.model_options import resolve_config
-from thinkingbox.cli.sandbox_options import make_sandbox
+from thinkingbox.cli.options.models import resolve_config
+from thinkingbox.cli.options.sandbox import make_sandbox
 from thinkingbox.core.background import BackgroundLoop
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.locate import name_of

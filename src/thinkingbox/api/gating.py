@@ -6,6 +6,7 @@ from typing import Unpack
 
 from thinkingbox.api.arguments import Agent, Options, check_arguments, check_threshold, listed
 from thinkingbox.api.evaluation import evaluate
+from thinkingbox.api.gates import TRIALS, Gate
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.task import Task
@@ -21,12 +22,10 @@ def gate(
     """
     import pytest
 
-    from thinkingbox.pytest_plugin import TRIALS, Made
-
     __tracebackhide__ = True
     check_arguments(agent, repeat, options)
     check_threshold(threshold)
-    tasks, made = listed(tasks), Made(sys._getframe(1), int(repeat))
+    tasks, made = listed(tasks), Gate(sys._getframe(1), int(repeat))
 
     @pytest.mark.parametrize("task", tasks, ids=lambda task: task.uid)
     def test(pytestconfig: object, request: pytest.FixtureRequest, task: Task) -> None:
@@ -37,7 +36,7 @@ def gate(
             results = evaluate(
                 given("tb_agent", None) or agent, task, repeat=given("tb_repeat", None) or repeat, **options
             )
-            request.node.stash[TRIALS] = results.trials
+            vars(request.node)[TRIALS] = results.trials
             request.node.user_properties += [
                 (f"trials_{n}", getattr(results, n)) for n in ("passed", "failed", "errored")
             ]

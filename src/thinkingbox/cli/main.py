@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from thinkingbox.cli.streams import dispensable
+from thinkingbox.cli.views.streams import dispensable
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.text import printable, suggest
@@ -52,7 +52,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"thinkingbox.cli.{cmd_name.replace('-', '_')}").command
+        module = importlib.import_module(f"thinkingbox.cli.commands.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
         return command
 
     def resolve_command(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from thinkingbox.cli.selection import dataset_or_default, suite_tasks
+from thinkingbox.cli.options.tasks import dataset_or_default, suite_tasks
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
 from thinkingbox.core.text import suggest

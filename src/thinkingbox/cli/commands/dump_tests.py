@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from thinkingbox.cli.options import EXISTING_FILE, EXISTING_PATH, PATH
-from thinkingbox.cli.result_files import refuse_to_erase
-from thinkingbox.cli.selection import (
+from thinkingbox.cli.options.common import EXISTING_FILE, EXISTING_PATH, PATH
+from thinkingbox.cli.options.results import refuse_to_erase
+from thinkingbox.cli.options.tasks import (
     agent_option,
     agent_or_default,
     dataset_option,

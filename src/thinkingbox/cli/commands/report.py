@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from thinkingbox.cli.options import PATH
-from thinkingbox.cli.result_files import many_results_argument, refuse_to_erase
+from thinkingbox.cli.options.common import PATH
+from thinkingbox.cli.options.results import many_results_argument, refuse_to_erase
 from thinkingbox.core.text import printable
 
 

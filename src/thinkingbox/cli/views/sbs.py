@@ -6,8 +6,8 @@ from typing import Any
 from thinkingbox.analysis.comparison import Pair, Side
 from thinkingbox.analysis.gate import Gate
 from thinkingbox.analysis.summary import TrialCounts
-from thinkingbox.cli.gating import JUNIT_STATUS, MOST_LISTED
-from thinkingbox.cli.output import Block, Case, Table
+from thinkingbox.cli.views.gating import JUNIT_STATUS, MOST_LISTED
+from thinkingbox.cli.views.output import Block, Case, Table
 from thinkingbox.core.text import count
 
 _ROLES = ("baseline", "candidate")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from thinkingbox.cli.options import together
+from thinkingbox.cli.options.common import together
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.text import suggest
 from thinkingbox.core.trial import Outcome, Trial

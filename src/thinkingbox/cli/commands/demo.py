@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from thinkingbox.cli.model_options import model_options, resolve_config
-from thinkingbox.cli.options import PATH, batch_size_option, repeat_option
+from thinkingbox.cli.options.common import PATH, batch_size_option, repeat_option
+from thinkingbox.cli.options.models import model_options, resolve_config
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.text import count, printable
 
@@ -35,8 +35,8 @@ def command(repeat: int, batch_size: int, output: Path | None, **models: Any) ->
     """
     import tempfile
 
-    from thinkingbox.cli.demo_view import show_failure, show_scores
     from thinkingbox.cli.running import run
+    from thinkingbox.cli.views.demo import show_failure, show_scores
     from thinkingbox.results.journal import Journal
     from thinkingbox.run.batch import Batch
     from thinkingbox.run.plan import Plan
@@ -90,7 +90,7 @@ def _dullness(trial: "Trial", first: str) -> tuple[object, ...]:
 
 
 async def _execute(batch: "Batch", *, quiet: bool) -> None:
-    from thinkingbox.cli.progress import showing_progress
+    from thinkingbox.cli.views.progress import showing_progress
 
     async with batch.runner.ready_for(batch.plan.tasks):
         batch.start_afresh()

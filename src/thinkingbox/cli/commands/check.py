@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from thinkingbox.cli.model_options import config_option
-from thinkingbox.cli.options import batch_size_option, format_option
-from thinkingbox.cli.output import Block, print_json, print_markdown, print_text
-from thinkingbox.cli.sandbox_options import make_sandbox, sandbox_options
-from thinkingbox.cli.selection import agent_or_default, dataset_or_default, select_tasks, selection_options
+from thinkingbox.cli.options.common import batch_size_option, format_option
+from thinkingbox.cli.options.models import config_option
+from thinkingbox.cli.options.sandbox import make_sandbox, sandbox_options
+from thinkingbox.cli.options.tasks import agent_or_default, dataset_or_default, select_tasks, selection_options
+from thinkingbox.cli.views.output import Block, print_json, print_markdown, print_text
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.text import count

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from thinkingbox.cli.options import PATH, together
+from thinkingbox.cli.options.common import PATH, together
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.wording import option, worded
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from thinkingbox.analysis.diagnosis import Diagnosis, diagnose
-from thinkingbox.cli.diagnosis_view import diagnosis_json, diagnosis_lines
-from thinkingbox.cli.model_options import judge_options, resolve_config
-from thinkingbox.cli.options import format_option
-from thinkingbox.cli.output import print_json_line, print_text
-from thinkingbox.cli.result_files import results_argument
-from thinkingbox.cli.trial_choice import chosen_trials, trial_options
+from thinkingbox.cli.options.common import format_option
+from thinkingbox.cli.options.models import judge_options, resolve_config
+from thinkingbox.cli.options.results import results_argument
+from thinkingbox.cli.options.trials import chosen_trials, trial_options
+from thinkingbox.cli.views.diagnosis import diagnosis_json, diagnosis_lines
+from thinkingbox.cli.views.output import print_json_line, print_text
 from thinkingbox.core.errors import Fault, ThinkingBoxError
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial

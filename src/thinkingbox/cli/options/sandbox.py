@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from thinkingbox.cli.options import PATH, together
+from thinkingbox.cli.options.common import PATH, together
 from thinkingbox.core.errors import NotFoundError
 from thinkingbox.core.paths import find_python
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from thinkingbox.cli.options import EXISTING_FILE, EXISTING_PATH, PATH
-from thinkingbox.cli.result_files import refuse_to_erase
-from thinkingbox.cli.selection import dataset_option, dataset_or_default
+from thinkingbox.cli.options.common import EXISTING_FILE, EXISTING_PATH, PATH
+from thinkingbox.cli.options.results import refuse_to_erase
+from thinkingbox.cli.options.tasks import dataset_option, dataset_or_default
 from thinkingbox.core.text import count
 
 log = logging.getLogger(__name__)

@@ -10,10 +10,11 @@ from thinkingbox.analysis.coverage import Coverage
 from thinkingbox.analysis.gate import check_regression
 from thinkingbox.analysis.summary import TrialCounts
 from thinkingbox.analysis.tally import Tally
-from thinkingbox.cli import output, sbs_view
-from thinkingbox.cli.gating import account, conclude, listed
-from thinkingbox.cli.options import Fraction, format_option
-from thinkingbox.cli.result_files import RESULTS
+from thinkingbox.cli.options.common import Fraction, format_option
+from thinkingbox.cli.options.results import RESULTS
+from thinkingbox.cli.views import output
+from thinkingbox.cli.views import sbs as sbs_view
+from thinkingbox.cli.views.gating import account, conclude, listed
 from thinkingbox.core.text import count
 from thinkingbox.results.reader import planned_trials, read_trials
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from thinkingbox.cli.options import EXISTING_PATH, PATH, together
+from thinkingbox.cli.options.common import EXISTING_PATH, PATH, together
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.text import suggest
 

@@ -8,9 +8,9 @@ import subprocess
 
 import click
 
-from thinkingbox.cli.result_files import results_argument
-from thinkingbox.cli.transcript import print_trial, render_blocks, trial_blocks
-from thinkingbox.cli.trial_choice import chosen_trials, trial_options
+from thinkingbox.cli.options.results import results_argument
+from thinkingbox.cli.options.trials import chosen_trials, trial_options
+from thinkingbox.cli.views.transcript import print_trial, render_blocks, trial_blocks
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.trial import Outcome, Trial
 from thinkingbox.results.reader import name_of

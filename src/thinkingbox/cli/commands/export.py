@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from thinkingbox.cli.options import PATH
-from thinkingbox.cli.result_files import many_results_argument, refuse_to_erase
+from thinkingbox.cli.options.common import PATH
+from thinkingbox.cli.options.results import many_results_argument, refuse_to_erase
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.text import count

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from thinkingbox.cli.options import PATH
+from thinkingbox.cli.options.common import PATH
 from thinkingbox.core.text import printable
 
 

@@ -11,10 +11,11 @@ from thinkingbox.analysis.figures import PASS_RATE, Figure
 from thinkingbox.analysis.floor import Floor, check_floor, worst
 from thinkingbox.analysis.groups import GROUPINGS, split
 from thinkingbox.analysis.summary import Metrics, TaskRow, metrics_of, summarise, tally_of, task_rows
-from thinkingbox.cli import agg_view, output
-from thinkingbox.cli.gating import JUNIT_STATUS, account, conclude
-from thinkingbox.cli.options import Fraction, format_option
-from thinkingbox.cli.result_files import results_argument
+from thinkingbox.cli.options.common import Fraction, format_option
+from thinkingbox.cli.options.results import results_argument
+from thinkingbox.cli.views import agg as agg_view
+from thinkingbox.cli.views import output
+from thinkingbox.cli.views.gating import JUNIT_STATUS, account, conclude
 from thinkingbox.results.reader import planned_trials, read_trials
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from thinkingbox.analysis.cost import Cost
 from thinkingbox.analysis.figures import Estimate
 from thinkingbox.analysis.summary import Metrics, Spread, TaskRow, Tasks
 from thinkingbox.analysis.tally import Tally
-from thinkingbox.cli.output import Block, Case, Table
+from thinkingbox.cli.views.output import Block, Case, Table
 from thinkingbox.core.text import count
 
 Breakdown = Mapping[str, Mapping[str, Metrics]]

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 
 from prompt_toolkit import PromptSession
 
-from thinkingbox.cli.transcript import print_blocks
+from thinkingbox.cli.views.transcript import print_blocks
 from thinkingbox.core.background import apart
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.model import ShowsWireForm

@@ -9,7 +9,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from thinkingbox.cli.options import PATH, count_option
+from thinkingbox.cli.options.common import PATH, count_option
 from thinkingbox.core.text import count
 
 log = logging.getLogger(__name__)

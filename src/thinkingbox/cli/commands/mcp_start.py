@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from thinkingbox.cli.options import EXISTING_FILE
-from thinkingbox.cli.sandbox_options import servers_python_option
+from thinkingbox.cli.options.common import EXISTING_FILE
+from thinkingbox.cli.options.sandbox import servers_python_option
 from thinkingbox.core.secrets import protect
 
 if TYPE_CHECKING:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from thinkingbox.cli.diagnosis_view import counted, diagnosis_json, difference_lines, headline, name_call
-from thinkingbox.cli.model_options import judge_options, resolve_config
-from thinkingbox.cli.options import EXISTING_PATH, format_option
-from thinkingbox.cli.output import print_json_line, print_text
-from thinkingbox.cli.result_files import StoredResults
-from thinkingbox.cli.sandbox_options import make_sandbox, sandbox_options
-from thinkingbox.cli.selection import dataset_option, suite_option
-from thinkingbox.cli.trial_choice import chosen_trials, trial_options
+from thinkingbox.cli.options.common import EXISTING_PATH, format_option
+from thinkingbox.cli.options.models import judge_options, resolve_config
+from thinkingbox.cli.options.results import StoredResults
+from thinkingbox.cli.options.sandbox import make_sandbox, sandbox_options
+from thinkingbox.cli.options.tasks import dataset_option, suite_option
+from thinkingbox.cli.options.trials import chosen_trials, trial_options
+from thinkingbox.cli.views.diagnosis import counted, diagnosis_json, difference_lines, headline, name_call
+from thinkingbox.cli.views.output import print_json_line, print_text
 from thinkingbox.core.errors import Fault, ThinkingBoxError
 from thinkingbox.core.messages import calls_in
 from thinkingbox.core.secrets import redact
@@ -56,7 +56,7 @@ def command(
     **judge: Any,
 ) -> None:
     """Run failed trials' calls again with no agent, grade them, and name the call behind each wrong value."""
-    from thinkingbox.cli.origins import Origins
+    from thinkingbox.cli.options.origins import Origins
     from thinkingbox.cli.running import run
 
     def trials() -> Iterator[tuple[int, Trial]]:

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from thinkingbox.cli.model_options import model_options, resolve_config
-from thinkingbox.cli.sandbox_options import make_sandbox, sandbox_options
-from thinkingbox.cli.selection import (
+from thinkingbox.cli.options.models import model_options, resolve_config
+from thinkingbox.cli.options.sandbox import make_sandbox, sandbox_options
+from thinkingbox.cli.options.tasks import (
     agent_option,
     agent_or_default,
     dataset_option,
@@ -41,8 +41,8 @@ def command(
     if suite is None and (name is None) == (scenario is None):
         raise click.UsageError("Give exactly one of --name and --scenario.")
 
-    from thinkingbox.cli.chat import chat
     from thinkingbox.cli.running import run
+    from thinkingbox.cli.views.chat import chat
     from thinkingbox.core.task import UNLIMITED
     from thinkingbox.datasets.dataset import Dataset
 

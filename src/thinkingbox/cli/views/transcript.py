@@ -11,8 +11,8 @@ import click
 
 from thinkingbox.analysis.diagnosis import diagnose
 from thinkingbox.analysis.tally import party_of
-from thinkingbox.cli.diagnosis_view import diagnosis_lines
-from thinkingbox.cli.output import write
+from thinkingbox.cli.views.diagnosis import diagnosis_lines
+from thinkingbox.cli.views.output import write
 from thinkingbox.core.text import printable
 from thinkingbox.core.trial import Trial
 from thinkingbox.files.yaml import dump_yaml

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from thinkingbox.cli.model_options import judge_options, resolve_config
-from thinkingbox.cli.options import PATH, batch_size_option
-from thinkingbox.cli.result_files import StoredResults
-from thinkingbox.cli.selection import dataset_option, dataset_or_default, suite_option, suite_tasks
+from thinkingbox.cli.options.common import PATH, batch_size_option
+from thinkingbox.cli.options.models import judge_options, resolve_config
+from thinkingbox.cli.options.results import StoredResults
+from thinkingbox.cli.options.tasks import dataset_option, dataset_or_default, suite_option, suite_tasks
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.text import count
 
@@ -96,7 +96,7 @@ def command(
 
 
 def _task_finder(dataset: Path | None, suite: str | None, name: str | None) -> "Callable[[Trial], Task]":
-    from thinkingbox.cli.origins import Origins
+    from thinkingbox.cli.options.origins import Origins
     from thinkingbox.datasets.dataset import Dataset
 
     if name is None:
@@ -164,7 +164,7 @@ async def _regrade(
     *,
     verbose: bool,
 ) -> None:
-    from thinkingbox.cli.transcript import print_blocks
+    from thinkingbox.cli.views.transcript import print_blocks
     from thinkingbox.results.reader import read_trials
 
     async with sandbox:

@@ -1,0 +1,87 @@
+"""pytest's side of `thinkingbox.gate`: options, the closing score and the result file.
+
+pytest loads this in every project of an environment, so it imports almost nothing until a gate has run.
+"""
+
+import argparse
+from collections.abc import Generator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+from thinkingbox.api.gates import TRIALS, Gate
+from thinkingbox.pytest_plugin.collection import Finder
+
+if TYPE_CHECKING:
+    from thinkingbox.pytest_plugin.session import SessionResults
+
+_PLANNED: "pytest.StashKey[int]" = pytest.StashKey()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("thinkingbox").addoption
+    add("--tb-repeat", type=_positive, metavar="N", help="Trials of each task, instead of each gate's own number.")
+    add("--tb-agent", metavar="NAME", help="Test this agent instead, named as for `tb infer --model`.")
+    add("--tb-results", type=Path, metavar="FILE", help="Keep the gates' trials in a JSONL file, for `tb report`.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(Finder(), "thinkingbox-finder")
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(_Recorder(config.getoption("tb_results")), "thinkingbox-recorder")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if trials := vars(item).pop(TRIALS, None):
+        from thinkingbox.results.records import as_line
+
+        vars(report)["thinkingbox_trials"] = [as_line(trial).decode() for trial in trials]
+        vars(report)["thinkingbox_planned"] = _planned(item.session)
+    return report
+
+
+def _planned(session: pytest.Session) -> int:
+    """The trials of the gates that were chosen."""
+    if _PLANNED not in session.stash:
+        gates = (Gate.of(getattr(item, "function", None)) for item in session.items)
+        repeat = session.config.getoption("tb_repeat")
+        session.stash[_PLANNED] = sum(repeat or gate.repeat for gate in gates if gate)
+    return session.stash[_PLANNED]
+
+
+class _Recorder:
+    def __init__(self, path: Path | None) -> None:
+        self._results = _opened(path.expanduser().absolute()) if path else None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if records := vars(report).pop("thinkingbox_trials", None):
+            self._results = self._results or _opened(None)
+            self._results.add(report.nodeid, records, vars(report)["thinkingbox_planned"])
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        for line in self._results.lines() if self._results else ():
+            terminalreporter.line(line)
+
+    def pytest_unconfigure(self) -> None:
+        if self._results:
+            self._results.close()
+
+
+def _opened(path: Path | None) -> "SessionResults":
+    from thinkingbox.core.errors import ThinkingBoxError
+    from thinkingbox.pytest_plugin.session import SessionResults
+
+    try:
+        return SessionResults(path)
+    except ThinkingBoxError as error:
+        raise pytest.UsageError(f"--tb-results: {error}") from None
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("give a whole number of at least 1")
+    return int(text)
