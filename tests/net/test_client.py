@@ -9,8 +9,8 @@ from aiohttp import web
 from thinkingbox.core.errors import Fault
 from thinkingbox.net.client import Http
 from thinkingbox.net.errors import HttpError
-from thinkingbox.net.lane import Lane
 from thinkingbox.net.settings import HttpSettings, ProxySettings
+from thinkingbox.net.throttle import Throttle
 
 PLAIN = HttpSettings()
 
@@ -115,11 +115,11 @@ async def test_one_rate_limit_holds_back_every_request_for_that_model_only(http,
     url = await serve(handler)
     first = asyncio.create_task(http.post(url, {}, PLAIN))
     async with asyncio.timeout(20):
-        while http.lane(url).width > 1:
+        while http.throttle(url).width > 1:
             await asyncio.sleep(0.005)
     second = asyncio.create_task(http.post(url, {}, PLAIN))
 
-    other = [await http.post(url, {}, PLAIN, lane=http.lane(url, "other")) for _ in range(3)]
+    other = [await http.post(url, {}, PLAIN, throttle=http.throttle(url, "other")) for _ in range(3)]
 
     assert other == [{"n": 2}, {"n": 3}, {"n": 4}]
     assert first.cancel()
@@ -147,36 +147,36 @@ async def test_a_run_narrows_to_what_the_server_takes_and_loses_nothing(http, se
 
 
 async def test_a_burst_of_limits_halves_once_and_successes_widen_again():
-    lane, inside, release = Lane(), asyncio.Barrier(9), asyncio.Event()
+    throttle, inside, release = Throttle(), asyncio.Barrier(9), asyncio.Event()
 
     async def request():
-        async with lane.slot():
+        async with throttle.slot():
             await inside.wait()
             await release.wait()
-            lane.limited(sent_at=0, pause=0)
+            throttle.limited(sent_at=0, pause=0)
 
     tasks = [asyncio.create_task(request()) for _ in range(8)]
     await inside.wait()
     release.set()
     await asyncio.gather(*tasks)
-    assert lane.width == 4
+    assert throttle.width == 4
 
-    lane.succeeded()
-    assert 4 < lane.width < 5
+    throttle.succeeded()
+    assert 4 < throttle.width < 5
     for _ in range(40):
-        lane.succeeded()
-    assert lane.width > 8
+        throttle.succeeded()
+    assert throttle.width > 8
 
 
 async def test_a_request_cancelled_at_the_gate_gives_its_place_to_the_next():
-    lane = Lane()
+    throttle = Throttle()
 
     async def request():
-        async with lane.slot():
+        async with throttle.slot():
             return "through"
 
-    async with lane.slot():
-        lane.limited(sent_at=0, pause=0)
+    async with throttle.slot():
+        throttle.limited(sent_at=0, pause=0)
         queued, admitted, last = (asyncio.create_task(request()) for _ in range(3))
         await asyncio.sleep(0)
         queued.cancel()

@@ -18,7 +18,7 @@ from thinkingbox.core.trial import Grade
 from thinkingbox.core.verdict import TestContext
 from thinkingbox.grading.grader import Grader
 from thinkingbox.net.client import Http
-from thinkingbox.net.lane import Lane
+from thinkingbox.net.throttle import Throttle
 from thinkingbox.processes.launcher import Launcher
 
 T = TypeVar("T")
@@ -77,8 +77,8 @@ def wait_for_grading(work: Coroutine[Any, Any, T]) -> T:
 class SharedHttp(Http):
     """A handle on the process's pool. It holds nothing, so it needs no closing."""
 
-    def lane(self, url: str, name: str = "") -> Lane:
-        return _resources.http.lane(url, name)
+    def throttle(self, url: str, name: str = "") -> Throttle:
+        return _resources.http.throttle(url, name)
 
     async def post(self, *arguments: Any, **options: Any) -> Any:
         return await _resources.network.run(_resources.http.post(*arguments, **options))

@@ -15,8 +15,8 @@ from thinkingbox.core.model import Cutoff
 from thinkingbox.models.settings import HostedSettings
 from thinkingbox.models.wire import mapping, objects
 from thinkingbox.net.errors import HttpError
-from thinkingbox.net.lane import Lane
 from thinkingbox.net.masking import shown_url
+from thinkingbox.net.throttle import Throttle
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -91,11 +91,13 @@ def may_heal(error: HttpError) -> bool:
     return not (cutoff_of(error) or any(p.search(said) for p in (_QUOTA, _OVER_RATE, _NO_TOOLS, _ONE_SYSTEM)))
 
 
-def fault_of(error: HttpError, settings: HostedSettings, request: Json, tools: Sequence[ToolDef], lane: Lane) -> Fault:
+def fault_of(
+    error: HttpError, settings: HostedSettings, request: Json, tools: Sequence[ToolDef], throttle: Throttle
+) -> Fault:
     advice, retryable, fatal = (
-        _refused(error, request, tools, lane)
+        _refused(error, request, tools, throttle)
         if error.status and error.status != 408 and (error.status < 429 or not may_heal(error))
-        else _unavailable(error, settings, lane)
+        else _unavailable(error, settings, throttle)
     )
     outcome = f"answered {error.status}" if error.status else "failed"
     tries = f" ({error.attempts} attempts)" if error.attempts > 1 else ""
@@ -114,9 +116,9 @@ def _said(error: HttpError) -> str:
     return f"{_ECHO.split(str(error))[0]} {jsonio.dumps(codes).decode()}"
 
 
-def _unavailable(error: HttpError, settings: HostedSettings, lane: Lane) -> tuple[str, bool, bool]:
+def _unavailable(error: HttpError, settings: HostedSettings, throttle: Throttle) -> tuple[str, bool, bool]:
     """Advice, whether a retry can help, and whether the run should stop."""
-    unproven = lane.last_success is None
+    unproven = throttle.last_success is None
     if error.kind in ("credential", "tls"):
         return "", not unproven, True
     if error.kind in ("dns", "connect"):
@@ -124,15 +126,16 @@ def _unavailable(error: HttpError, settings: HostedSettings, lane: Lane) -> tupl
     if error.status == 429:
         bound = settings.max_rate_limit_wait
         stalled = (
-            lane.last_success is None or time.monotonic() - lane.last_success + (error.retry_after or 0) > bound / 2
+            throttle.last_success is None
+            or time.monotonic() - throttle.last_success + (error.retry_after or 0) > bound / 2
         )
         return (
             f"The rate limit outlasts `max_rate_limit_wait` ({bound:g} s). Raise that, or resume later.",
             True,
             stalled,
         )
-    lane.failures += 1
-    dead = unproven and lane.failures >= _PATIENCE
+    throttle.failures += 1
+    dead = unproven and throttle.failures >= _PATIENCE
     if error.kind == "timeout":
         return "If the model is only slow, raise its `timeout` or lower the batch size.", True, dead
     if unproven and error.kind == "broken" and settings.url.startswith("https:"):
@@ -140,7 +143,7 @@ def _unavailable(error: HttpError, settings: HostedSettings, lane: Lane) -> tupl
     return "Check that the URL is the complete address of the API." if unproven and not error.status else "", True, dead
 
 
-def _refused(error: HttpError, request: Json, tools: Sequence[ToolDef], lane: Lane) -> tuple[str, bool, bool]:
+def _refused(error: HttpError, request: Json, tools: Sequence[ToolDef], throttle: Throttle) -> tuple[str, bool, bool]:
     said, status = _said(error), error.status or 0
     if status == 402 or _QUOTA.search(said):
         return "The account's quota or credit is used up. Add more, then resume.", False, True
@@ -150,7 +153,7 @@ def _refused(error: HttpError, request: Json, tools: Sequence[ToolDef], lane: La
         return "Name it as openai-responses/NAME, or set `type: aoai_responses` and that API's URL.", False, True
     if status == 403:
         # Once the model has answered, this is more often a firewall that dislikes one conversation.
-        return "Check that the key or `credential` may use this model.", True, lane.last_success is None
+        return "Check that the key or `credential` may use this model.", True, throttle.last_success is None
     if re.search(r"previous[ _]response|item with id", said, re.IGNORECASE):
         return "The server no longer has an earlier response. Try `use_stateful_protocol: false`.", True, False
     if status < 400 or status in (404, 405, 407, 410) or _NO_MODEL.search(said):
@@ -164,7 +167,11 @@ def _refused(error: HttpError, request: Json, tools: Sequence[ToolDef], lane: La
     if tools and (found := _TOOL_SCHEMA.search(f"{parameter} {said}")):
         return _schema_advice(found, tools), False, False
     if name := _refused_parameter(parameter, said, request):
-        return _parameter_advice(name, said), False, bool(parameter or _UNKNOWN.search(said)) or not lane.last_success
+        return (
+            _parameter_advice(name, said),
+            False,
+            bool(parameter or _UNKNOWN.search(said)) or not throttle.last_success,
+        )
     return "", False, False
 
 

@@ -70,7 +70,7 @@ class HostedModel:
             problem = f"The model {settings.name} has `account_name: {account}`. Put your Azure account's name there."
             raise Fault("provider", problem, retryable=False, fatal=True)
         request = _FORMATS[settings.type].encode(settings, messages, tools, schema)
-        lane = self._http.lane(settings.url, settings.deployment)
+        throttle = self._http.throttle(settings.url, settings.deployment)
         try:
             reply: Reply = await self._http.post(
                 settings.url,
@@ -79,7 +79,7 @@ class HostedModel:
                 may_retry=may_heal,
                 read=read,
                 headers=self._headers,
-                lane=lane,
+                throttle=throttle,
                 max_bytes=MAX_REPLY_BYTES,
             )
         except HttpError as error:
@@ -87,7 +87,7 @@ class HostedModel:
                 return Reply([], cutoff=cutoff, detail=str(error))
             moved = settings.for_responses() if isinstance(settings, ChatSettings) and needs_responses(error) else None
             if moved is None:
-                raise fault_of(error, settings, request, tools, lane) from None
+                raise fault_of(error, settings, request, tools, throttle) from None
             if self.settings is settings:
                 log.info("%s needs the Responses API, so it is asked there.", settings.name)
                 self.settings = moved

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, Self
 from thinkingbox.core import jsonio
 from thinkingbox.net.credentials import TokenSource
 from thinkingbox.net.errors import HttpError, readable
-from thinkingbox.net.lane import Lane
 from thinkingbox.net.masking import shown_url
 from thinkingbox.net.retries import Retries
 from thinkingbox.net.settings import ApiKey, HttpSettings
+from thinkingbox.net.throttle import Throttle
 
 if TYPE_CHECKING:
     from thinkingbox.net.transport import Transport
@@ -38,7 +38,7 @@ class Http:
         self._backoff = backoff
         self._opened: Transport | None = None
         self._sources: dict[str, TokenSource] = {}
-        self._lanes: defaultdict[tuple[str, str], Lane] = defaultdict(Lane)
+        self._throttles: defaultdict[tuple[str, str], Throttle] = defaultdict(Throttle)
         self._alive: set[tuple[str | None, int | None]] = set()
         self._quiet_until = 0.0
 
@@ -54,9 +54,9 @@ class Http:
         if self._opened:
             await self._opened.close()
 
-    def lane(self, url: str, name: str = "") -> Lane:
+    def throttle(self, url: str, name: str = "") -> Throttle:
         """The gate shared by all requests for the model `name` at `url`."""
-        return self._lanes[url, name]
+        return self._throttles[url, name]
 
     async def post(
         self,
@@ -67,7 +67,7 @@ class Http:
         may_retry: Callable[[HttpError], bool] = unreached,
         read: Callable[[Any], Any] | None = None,
         headers: Mapping[str, str] | None = None,
-        lane: Lane | None = None,
+        throttle: Throttle | None = None,
         timeout: float | None = None,
         max_bytes: int = MAX_REPLY_BYTES,
     ) -> Any:
@@ -84,7 +84,7 @@ class Http:
         except ValueError:
             raise HttpError("connect", "The URL is not valid.") from None
         data = body if isinstance(body, bytes) else jsonio.dumps(body)
-        lane = lane or self.lane(url)
+        throttle = throttle or self.throttle(url)
         retries = Retries(settings, self._backoff)
         source = self._source(settings)
         sent = {"content-type": "application/json"}
@@ -96,7 +96,7 @@ class Http:
         attempts = 0
         while True:
             attempts += 1
-            async with lane.slot():
+            async with throttle.slot():
                 sent_at, token = time.monotonic(), ""
                 try:
                     if source:
@@ -115,14 +115,14 @@ class Http:
                         source.refused(token)
                     if not may_retry(error):
                         raise
-                    wait = retries.wait_after(error, alive=host in self._alive, last_success=lane.last_success)
+                    wait = retries.wait_after(error, alive=host in self._alive, last_success=throttle.last_success)
                     if wait is None:
                         raise
                     if error.status == 429:
-                        lane.limited(sent_at, wait if error.retry_after is None else error.retry_after)
+                        throttle.limited(sent_at, wait if error.retry_after is None else error.retry_after)
                     self._mention(url, error, wait)
                 else:
-                    lane.succeeded()
+                    throttle.succeeded()
                     return result
             await asyncio.sleep(wait)
 

@@ -23,9 +23,9 @@ from typing import Any, NoReturn
 
 from .family import shut_down
 from .inputs import READ, state_of
-from .picture import Picture, surroundings
 from .rehearsal import Rehearsals
 from .shortcuts import Schemas, cache_subclass_checks, defer_certificates
+from .snapshot import ModuleSnapshot, surroundings
 from .stdio import serve_without_threads
 from .watch import Impure, Watch
 
@@ -179,7 +179,7 @@ class Program:
         bootstrap = sys.modules["importlib._bootstrap"]
         load, busy = bootstrap._find_and_load, set()
         setting = surroundings()
-        state = None if self.settled else Picture(self.is_own, self.main)
+        state = None if self.settled else ModuleSnapshot(self.is_own, self.main)
 
         def find_and_load(name: str, *args: Any) -> Any:
             nonlocal setting, state

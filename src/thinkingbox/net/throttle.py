@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 
-class Lane:
+class Throttle:
     def __init__(self) -> None:
         self.last_success: float | None = None
         self.failures = 0

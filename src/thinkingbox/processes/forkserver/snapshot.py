@@ -19,7 +19,7 @@ def settings_in(names: dict[str, Any]) -> list[Any]:
     return [value for name, value in list(names.items()) if not name.startswith("__")]
 
 
-class Picture:
+class ModuleSnapshot:
     """Enough of a scout's modules to see one being configured between two imports."""
 
     def __init__(self, is_own: Callable[[dict[str, Any]], bool], main: types.ModuleType) -> None:
