@@ -13,7 +13,7 @@ from tests.scale.bank import teller
 from tests.scale.support import Gate, has_paid
 from thinkingbox.core.trial import FORMAT
 
-WORLD = '''from thinkingbox.resources.sql.world import World
+WORLD = '''from thinkingbox import World
 
 till = World("till", schema="CREATE TABLE payments (id INTEGER PRIMARY KEY, amount INTEGER)")
 

@@ -1,4 +1,4 @@
-from thinkingbox.resources.sql.world import World
+from thinkingbox import World
 
 till = World("till", schema="CREATE TABLE payments (id INTEGER PRIMARY KEY, amount INTEGER)")
 

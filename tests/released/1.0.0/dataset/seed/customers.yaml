@@ -1,0 +1,2 @@
+customers:
+- {id: 1, name: Zoë, is_member: true}

@@ -1,0 +1,4 @@
+CREATE TABLE orders (id INTEGER PRIMARY KEY, total DECIMAL(10, 2) NOT NULL, status TEXT NOT NULL);
+CREATE TABLE refunds (id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL REFERENCES orders, amount DECIMAL(10, 2));
+
+INSERT INTO orders VALUES (1, 130.00, 'pending'), (2, 19.99, 'shipped');
