@@ -1,16 +1,26 @@
 """The one conversation loop. An episode is passive: the caller asks the agent, and hands the reply to `step`.
 
 What the agent does wrong ends or spoils the conversation, and is graded. What anyone else does wrong is raised
-as a `Fault`; `trial` then still holds the transcript so far.
+as a `Fault`; `trial` then still holds the transcript so far. `observers` are told of each thing that happens.
 """
 
 import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from thinkingbox.core.errors import Fault, Party
+from thinkingbox.core.events import (
+    ConversationEnded,
+    Event,
+    MessageAdded,
+    Observers,
+    ToolCalled,
+    ToolReturned,
+    TrialGraded,
+    UserAsked,
+)
 from thinkingbox.core.messages import (
     DONE,
     MessageT,
@@ -46,6 +56,32 @@ class Step:
     done: bool
 
 
+@dataclass(slots=True)
+class State:
+    """Where a conversation stands: all that changes in an episode, other than its record."""
+
+    actions_left: int
+    done: bool = False
+    waiting_on: Party = "provider"
+    """After an error, who was being waited for."""
+    calls: list[ToolCallResponse] = field(default_factory=list)
+    user_exchanges: list[list[MessageT]] = field(default_factory=list)
+    context: TestContext | None = None
+    """What a test is given, once it has been read and until the conversation goes on."""
+    replies: int = 0
+    silent_replies: int = 0
+    unmetered: bool = False
+    """Some of the agent's work came without token counts."""
+    opening: int = 0
+    """Where the prompts and the history end. Like `turn_start` and `parted_at`, an index of the messages."""
+    turn_start: int = 0
+    parted_at: int | None = None
+    parting_requests: int = 0
+    """How many of the user's latest messages, in a row, came with the stop marker and were delivered."""
+    began: float = field(default_factory=time.monotonic)
+    asked: float = field(default_factory=time.monotonic)
+
+
 class Episode:
     def __init__(
         self,
@@ -60,36 +96,44 @@ class Episode:
         self.task = _with_query_formatted(task, toolbox) if task.format_query else task
         self.toolbox = toolbox
         self.tools = present_tools(task, toolbox.tools)
-        self.done = False
-        self.waiting_on: Party = "provider"
-        self.user_exchanges: list[list[MessageT]] = []
+        self.observers = Observers()
         clocks = dict.fromkeys(["time_agent", *_CLOCKS.values(), "time_agent_user_loop"], 0.0)
         self.trial = Trial(uid=task.uid, messages=[], test_tags=task.tags, usage=[], metadata=task.metadata | clocks)
         self.trial.thinkingbox.search_engine = toolbox.search_engine
-        self.messages: list[MessageT] = self.trial.messages
         self._user = user
         self._grader = grader
         self._by_name = {tool.name: tool for tool in self.tools}
-        self._actions_left = max_actions if task.max_agent_sim_turns == UNLIMITED else task.max_agent_sim_turns
-        self.calls: list[ToolCallResponse] = []
-        self._context: TestContext | None = None
-        self._opening = self._turn_start = self._silent_replies = self._replies = 0
-        self._parting_requests = 0
-        """How many of the user's latest messages, in a row, came with the stop marker and were delivered."""
-        self._parted_at: int | None = None
-        self._began = self._asked = time.monotonic()
+        self.state = State(max_actions if task.max_agent_sim_turns == UNLIMITED else task.max_agent_sim_turns)
+
+    @property
+    def done(self) -> bool:
+        return self.state.done
+
+    @property
+    def messages(self) -> list[MessageT]:
+        return self.trial.messages
+
+    def add(self, *messages: MessageT) -> None:
+        """Put messages in the transcript, without acting on them."""
+        for message in messages:
+            self.trial.messages.append(message)
+            self._emit(MessageAdded(message))
+
+    def _emit(self, event: Event) -> None:
+        if self.observers:
+            self.observers.notify(self.trial.thinkingbox.id, event)
 
     async def start(self, *, ask: bool = True, examples: Sequence[MessageT] = ()) -> None:
         """Give the prompts and any `examples`, replay the history and, with `ask`, put the task's query."""
         task = self.task
-        self.messages.append(Text(role="system", content=task.agent.system_instructions))
+        self.add(Text(role="system", content=task.agent.system_instructions))
         policies = [text for text in (task.scenario.bot_instructions, task.bot_instructions) if text is not None]
         if policy := "\n".join(policies):
-            self.messages.append(Text(role="system", content=policy))
-        self.messages += [message.model_copy(deep=True) for message in (*examples, *(task.history or ()))]
+            self.add(Text(role="system", content=policy))
+        self.add(*(message.model_copy(deep=True) for message in (*examples, *(task.history or ()))))
         await self._replay(calls_in(task.history or ()))
-        self._opening = len(self.messages)
-        if self._actions_left <= 0:
+        self.state.opening = len(self.messages)
+        if self.state.actions_left <= 0:
             self.end("agent_limit")
         elif ask:
             self.say(task.query)
@@ -97,16 +141,17 @@ class Episode:
     def say(self, message: Text | str | None) -> None:
         """Open an agent's turn, even after the end, with a user's message or with none."""
         # Providers refuse a conversation that goes on past a call with no result, such as an end-turn tool's.
-        turn = self.messages[max(self._turn_start, self._opening) :]
+        turn = self.messages[max(self.state.turn_start, self.state.opening) :]
         for call in calls_in(turn)[sum(isinstance(each, ToolResponse) for each in turn) :]:
-            self.messages.append(ToolResponse(name=call.name, content="", id=call.id))
+            self.add(ToolResponse(name=call.name, content="", id=call.id))
         if message is not None:
-            self.messages.append(Text(role="user", content=message) if isinstance(message, str) else message)
-        self.done, self._context, self._silent_replies = False, None, 0
-        self._turn_start, self._asked = len(self.messages), time.monotonic()
+            self.add(Text(role="user", content=message) if isinstance(message, str) else message)
+        self.state.done, self.state.context, self.state.silent_replies = False, None, 0
+        self.state.turn_start, self.state.asked = len(self.messages), time.monotonic()
 
     def end(self, reason: FinishReason) -> None:
-        self.done, self.trial.finish_reason = True, reason
+        self.state.done, self.trial.finish_reason = True, reason
+        self._emit(ConversationEnded(reason))
 
     def flag(self, *flags: str) -> None:
         self.trial.thinkingbox.flags = list(dict.fromkeys([*self.trial.thinkingbox.flags, *flags]))
@@ -116,20 +161,21 @@ class Episode:
         if self.done:
             raise RuntimeError("This episode has ended. Check `done` before each step.")
         reply = reply if isinstance(reply, Reply) else Reply(reply)
-        self.trial.metadata["time_agent"] += time.monotonic() - self._asked
+        self.trial.metadata["time_agent"] += time.monotonic() - self.state.asked
         if reply.usage and self.trial.usage is not None:
             self.trial.usage.append(reply.usage)
-        self._context = None
+        self.state.unmetered |= bool(reply.messages) and reply.usage is None
+        self.state.context = None
         messages = _grouped(reply.messages)
-        self.messages += messages
+        self.add(*messages)
         caused = len(self.messages)
         try:
             if await self._act(messages, reply):
                 await self._close_turn()
         finally:
-            self._replies += 1
-            self._asked = time.monotonic()
-            self.trial.metadata["time_agent_user_loop"] = self._asked - self._began
+            self.state.replies += 1
+            self.state.asked = time.monotonic()
+            self.trial.metadata["time_agent_user_loop"] = self.state.asked - self.state.began
         return Step(self.messages[caused:], self.done)
 
     async def _act(self, messages: list[MessageT], reply: Reply) -> bool:
@@ -141,21 +187,21 @@ class Episode:
                 return False
         if not acts:
             return self._said_nothing(reasoned=bool(messages))
-        self._silent_replies = 0
+        self.state.silent_replies = 0
         calls: list[ToolCall] = []
         for act in acts:
             if isinstance(act, Text) and act.tag == "text" and act.content.rstrip().endswith(DONE):
                 act.metadata["is_done"] = True
-            elif isinstance(act, ParallelToolCall) and self._actions_left > 0:
+            elif isinstance(act, ParallelToolCall) and self.state.actions_left > 0:
                 calls += act.tool_calls
-            self._actions_left -= 1
+            self.state.actions_left -= 1
         if self._ends_conversation(acts):
             return True
         await self._run(calls)
-        return not calls or self._actions_left <= 0
+        return not calls or self.state.actions_left <= 0
 
     def _cut_off(self, reply: Reply, *, has_acted: bool) -> None:
-        if reply.cutoff != "length" and not self._replies and not reply.messages and not reply.usage:
+        if reply.cutoff != "length" and not self.state.replies and not reply.messages and not reply.usage:
             problem = "does not fit the model's context" if reply.cutoff == "context_overflow" else "was filtered"
             # The agent has not yet said a word, so this is none of its doing.
             raise Fault("provider", f"The task's own prompt {problem}. {reply.detail}".strip(), retryable=False)
@@ -173,8 +219,8 @@ class Episode:
         if not reasoned:
             self.flag("agent_empty_reply")
             return True
-        self._silent_replies += 1
-        if self._silent_replies >= MOST_SILENT_REPLIES:
+        self.state.silent_replies += 1
+        if self.state.silent_replies >= MOST_SILENT_REPLIES:
             self.flag("agent_only_reasoned")
             self.end("agent_limit")
         return False
@@ -186,12 +232,13 @@ class Episode:
                 if call.name in self._by_name and self._by_name[call.name].is_end_turn:
                     ended = call.metadata["is_end_turn_tool"] = group.metadata["is_end_turn_tool"] = True
                     response = ToolResponse(name=call.name, content="", id=call.id)
-                    self.calls.append(ToolCallResponse(tool_call=call, tool_response=response))
+                    self.state.calls.append(ToolCallResponse(tool_call=call, tool_response=response))
         return ended
 
     async def _run(self, calls: list[ToolCall]) -> None:
         direct: list[Text] = []
         for call in calls:
+            self._emit(ToolCalled(call))
             tool = self._by_name.get(call.name)
             if call.metadata.get("error"):
                 content = str(call.metadata["error"])
@@ -208,44 +255,46 @@ class Episode:
                     else:
                         direct.append(Text(role="assistant", content=filled, metadata={"tag": "direct"}))
             response = ToolResponse(name=call.name, content=content, id=call.id)
-            self.messages.append(response)
-            self.calls.append(ToolCallResponse(tool_call=call, tool_response=response))
-        self.messages += direct
-        self._actions_left -= len(direct)
+            self._emit(ToolReturned(response))
+            self.add(response)
+            self.state.calls.append(ToolCallResponse(tool_call=call, tool_response=response))
+        self.add(*direct)
+        self.state.actions_left -= len(direct)
 
     async def _close_turn(self) -> None:
-        turn, task, user = self.messages[self._turn_start :], self.task, self._user
+        turn, task, user = self.messages[self.state.turn_start :], self.task, self._user
         said = spoken(turn)
         if any(message.metadata.get("is_end_turn_tool") for message in turn):
             self.end("end_turn_tool")
         elif said and said[-1].metadata.get("is_done"):
             self.end("done")
-        elif self._actions_left <= 0:
+        elif self.state.actions_left <= 0:
             self.end("agent_limit")
         elif user is None or not task.user_context:
             self.end("no_user_llm")
-        elif self._parting_requests > (1 if said and "?" in said[-1].content else 0):
+        elif self.state.parting_requests > (1 if said and "?" in said[-1].content else 0):
             # A user who was leaving stays for one question, such as a request to confirm.
             self.end("user_done")
-        elif len(self.user_exchanges) >= task.max_user_sim_turns + user.can_end:
+        elif len(self.state.user_exchanges) >= task.max_user_sim_turns + user.can_end:
             self.end("user_limit")
         else:
             await self.ask_user(user, task.user_context)
 
     async def ask_user(self, user: User, context: str) -> None:
+        self._emit(UserAsked())
         with self._waiting("user"):
             turn = await user.reply(self.messages, context)
-        self.user_exchanges.append(turn.exchange)
+        self.state.user_exchanges.append(turn.exchange)
         self.trial.thinkingbox.user_usage += filter(None, [turn.usage])
         self.flag(*turn.flags)
         message = turn.message
         if turn.awaits_answer:
-            self._parted_at = self._parted_at or len(self.messages)
+            self.state.parted_at = self.state.parted_at or len(self.messages)
             metadata = {key: value for key, value in message.metadata.items() if key != "is_done"}
             message = Text(role="user", content=message.content.removesuffix(DONE).rstrip(), metadata=metadata)
-            self._parting_requests += 1
+            self.state.parting_requests += 1
         elif not message.metadata.get("is_done"):
-            self._parting_requests, self._parted_at = 0, None
+            self.state.parting_requests, self.state.parted_at = 0, None
         self.say(message)
         if message.metadata.get("is_done"):
             self.end("user_done")
@@ -268,32 +317,34 @@ class Episode:
 
     async def context(self) -> TestContext:
         """What a test is given. It is stored in `trial` too, so that the trial can be graded again."""
-        if self._context is None:
+        if self.state.context is None:
             with self._waiting("tool_server"):
                 effects = await self.toolbox.effects()
-            self._context = TestContext.model_construct(
+            self.state.context = TestContext.model_construct(
                 response=self._response(),
                 tool_direct_responses=[text.content for text in spoken(self.messages) if text.tag == "direct"],
                 effects=effects,
-                tool_calls=list(self.calls),
+                tool_calls=list(self.state.calls),
                 messages=list(self.messages),
                 init_result=self.toolbox.init_result,
                 session_id=self.toolbox.session_id,
                 metadata={},
             )
-            self.trial.store_context(self._context)
+            self.trial.store_context(self.state.context)
             self.trial.store_tools(self.tools)
-        return self._context
+        return self.state.context
 
     def _response(self) -> str:
         def answers(messages: Sequence[MessageT]) -> list[str]:
             return [text.content for text in spoken(messages) if text.role == "assistant" and text.tag == "text"]
 
-        parted = self._parted_at
+        parted = self.state.parted_at
         if parted is None or calls_in(self.messages[parted:]):
-            return "".join(answers(self.messages[self._opening :])[-1:])
+            return "".join(answers(self.messages[self.state.opening :])[-1:])
         # What followed may be no more than goodbyes, which must not take the place of the answer.
-        return "\n\n".join([*answers(self.messages[self._opening : parted])[-1:], *answers(self.messages[parted:])])
+        return "\n\n".join(
+            [*answers(self.messages[self.state.opening : parted])[-1:], *answers(self.messages[parted:])]
+        )
 
     async def grade(self) -> Trial:
         """The trial with its verdict. A task with no test code and no expected state gets none."""
@@ -301,17 +352,17 @@ class Episode:
         if self._grader and self.task.is_graded:
             with self._waiting("test"):
                 self.trial.record_grade(await self._grader.grade(self.task, context, self.toolbox))
+            self._emit(TrialGraded(self.trial.outcome))
         return self.trial
 
     @contextmanager
     def _waiting(self, party: Party) -> Iterator[None]:
-        """`waiting_on` keeps its value after an error, to say who was being waited for."""
-        self.waiting_on, began = party, time.monotonic()
+        self.state.waiting_on, began = party, time.monotonic()
         try:
             yield
         finally:
             self.trial.metadata[_CLOCKS[party]] += time.monotonic() - began
-        self.waiting_on = "provider"
+        self.state.waiting_on = "provider"
 
 
 def _grouped(messages: Sequence[MessageT]) -> list[MessageT]:
@@ -331,11 +382,11 @@ def _grouped(messages: Sequence[MessageT]) -> list[MessageT]:
 
 def _with_query_formatted(task: Task, toolbox: Toolbox) -> Task:
     filled = {}
-    for field in ("query", "user_context", "bot_instructions"):
+    for name in ("query", "user_context", "bot_instructions"):
         try:
-            if text := getattr(task, field):
-                filled[field] = text.format(init=toolbox.init_result)
+            if text := getattr(task, name):
+                filled[name] = text.format(init=toolbox.init_result)
         except (LookupError, ValueError, AttributeError, TypeError) as error:
-            problem = f"{task.uid}: format_query cannot fill in `{field}` ({error!r}). Double any literal braces."
+            problem = f"{task.uid}: format_query cannot fill in `{name}` ({error!r}). Double any literal braces."
             raise Fault("test", problem, retryable=False) from None
     return task.model_copy(update=filled)

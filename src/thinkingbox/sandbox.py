@@ -13,9 +13,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
+from thinkingbox.agents.agent import make_agent
 from thinkingbox.config import Config
 from thinkingbox.core.errors import InputError
-from thinkingbox.core.model import Model, ModelFactory
+from thinkingbox.core.model import ModelFactory
 from thinkingbox.core.task import UNLIMITED, Task
 from thinkingbox.core.text import suggest
 from thinkingbox.core.toolbox import ToolHost
@@ -25,8 +26,6 @@ from thinkingbox.files.validation import join_problems
 from thinkingbox.grading.grader import Grader
 from thinkingbox.grading.prompts import load_judge_prompts
 from thinkingbox.models.factory import model_factory
-from thinkingbox.models.outside import OutsideSettings
-from thinkingbox.models.scripted import scripted_agent
 from thinkingbox.models.settings import BuiltinSettings, ChatSettings
 from thinkingbox.net.client import Http
 from thinkingbox.resources.mcp.host import LocalHost
@@ -38,7 +37,6 @@ from thinkingbox.users.prompts import load_user_prompts
 from thinkingbox.users.simulated import SimulatedUser, User
 
 if TYPE_CHECKING:
-    from thinkingbox.agents.host import OutsideAgent
     from thinkingbox.resources.sql.host import WorldHost
 
 
@@ -60,15 +58,7 @@ class Sandbox:
         self.user_prompts = load_user_prompts(config.prompts.user, can_end=config.user_can_end_conversation)
         self.judge_prompts = load_judge_prompts(config.prompts.judge)
         self.http = http = http or Http()
-        self._agent: ModelFactory | None = None
-        self.outside: OutsideAgent | None = None
-        """The configured agent, if it runs its own loop."""
-        if isinstance(config.agent_model, OutsideSettings):
-            from thinkingbox.agents import host
-
-            self.outside = host.OutsideAgent(config.agent_model, config, http)
-        elif config.agent_model and not isinstance(config.agent_model, BuiltinSettings):
-            self._agent = models(config.agent_model, http)
+        self.agent = make_agent(config, http, models)
         self._by_sheet = isinstance(config.user_model, BuiltinSettings)
         self._user = models(config.user_model, http, role="user") if config.user_model and not self._by_sheet else None
         self.grader = grader(
@@ -97,8 +87,7 @@ class Sandbox:
         await self._resources.enter_async_context(self.grader)
         if isinstance(self.host, LocalHost):
             await self._resources.enter_async_context(self.host)
-        if self.outside:
-            self._resources.push_async_callback(self.outside.close)
+        self._resources.push_async_callback(self.agent.close)
         return self
 
     async def __aexit__(self, *error: object) -> None:
@@ -143,16 +132,6 @@ class Sandbox:
                 if tool not in there
             ]
         _refuse(problems)
-
-    def agent(self, task: Task, repetition: int = 0) -> Model:
-        """The configured agent, for one conversation."""
-        if isinstance(self.config.agent_model, BuiltinSettings):
-            return scripted_agent(self.config.agent_model, task, repetition)
-        if self.outside:
-            raise InputError("This needs a model. An agent with its own loop runs in `tb infer`, `evaluate` or pytest.")
-        if self._agent is None:
-            raise InputError("There is no agent. Pass --model, or set orchestrator.agent_model in the config.")
-        return self._agent()
 
     def user(self, seed: int | None = None, task: Task | None = None) -> User | None:
         """The configured user, for one conversation. The fact-sheet user needs the `task`."""

@@ -1,17 +1,30 @@
-"""One trial from start to finish. Whatever goes wrong in it, the result is a `Trial` that says who failed."""
+"""The one way to make a `Trial`, for batches, pytest, workers, replay, audits and training.
+
+```python
+async with runner.open(task) as trial:
+    await trial.advance(Episode.start)
+    await trial.advance(lambda episode: episode.step(reply))  # as often as needed, from any task
+    record = await trial.finish()
+```
+
+`Runner.run` is that, with the configured agent. Whatever goes wrong, the record says who failed.
+"""
 
 import asyncio
 import logging
 import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
 
 from thinkingbox.core.errors import Fault, InputError, Party, ThinkingBoxError
-from thinkingbox.core.model import Model, ShowsWireForm
+from thinkingbox.core.events import Observers, TrialClosed, TrialStarted
+from thinkingbox.core.model import Model, ShowsWireForm, Usage
 from thinkingbox.core.task import Task
-from thinkingbox.core.trial import Failure, Grade, Role, Trial
+from thinkingbox.core.trial import Failure, Grade, Role, Spend, Trial
 from thinkingbox.core.verdict import TestResult
 from thinkingbox.episode import Episode
 from thinkingbox.fingerprints.digests import Fingerprints
@@ -25,6 +38,9 @@ DUMPS = ("tools", "testcontext", "userllm", "raw")
 
 Keep = Callable[[Trial], Awaitable[None] | None]
 
+PlayedBy = Literal["agent", "policy", "script"]
+"""The configured agent; the caller's policy, whose model and price are unknown; or the calls of an audit or replay."""
+
 
 @dataclass(frozen=True)
 class TrialOptions:
@@ -34,7 +50,7 @@ class TrialOptions:
     until_fail: int | None = None
 
 
-class NotKept(Exception):
+class _NotKept(Exception):
     """The hook that keeps a conversation safe failed; its cause is the run's problem and not the trial's."""
 
 
@@ -42,20 +58,13 @@ class _Abandoned(ThinkingBoxError):
     pass
 
 
-def _is_finished_at_once(episode: Episode) -> bool:
-    """Whether the verdict can be read off the effects, so that the trial is written no later than it could be held."""
-    if episode.task.test_code:
-        return False
-    from thinkingbox.resources.sql.toolbox import WorldToolbox
-
-    return isinstance(episode.toolbox, WorldToolbox) and episode.toolbox.ends_at_once
-
-
 class Runner:
+    """What the trials of a run have in common: a sandbox, options, fingerprints, prices and observers."""
+
     def __init__(self, sandbox: Sandbox, options: TrialOptions | None = None) -> None:
         self.sandbox = sandbox
         self.options = options or TrialOptions()
-        self.fingerprints = Fingerprints(sandbox, skip_agent=self.options.skip_agent)
+        self.observers = Observers()
         config = sandbox.config
         self.meters: dict[Role, Meter] = {
             "agent": Meter(config.agent_model),
@@ -63,6 +72,10 @@ class Runner:
             "judge": Meter(config.judge_model),
         }
         self._running: dict[asyncio.Timeout, str] = {}
+
+    @cached_property
+    def fingerprints(self) -> Fingerprints:
+        return Fingerprints(self.sandbox, skip_agent=self.options.skip_agent)
 
     @asynccontextmanager
     async def ready_for(self, tasks: Sequence[Task]) -> AsyncIterator[None]:
@@ -72,17 +85,57 @@ class Runner:
             self.fingerprints.settle(tasks)
             yield
 
+    def open(
+        self, task: Task, repetition: int = 0, *, played_by: PlayedBy = "agent", seed: int | None = None
+    ) -> "OpenTrial":
+        """`seed` is that of a group of rollouts, and goes to the simulated user."""
+        return OpenTrial(self, task, repetition, played_by, seed)
+
+    async def run(self, task: Task, repetition: int = 0, keep: Keep | None = None) -> Trial:
+        """A whole trial of the configured agent."""
+        async with self.open(task, repetition) as trial:
+            await trial.advance(_skip if self.options.skip_agent else trial.play_agent)
+            return await trial.finish(keep)
+
+    async def regrade(self, task: Task, trial: Trial) -> Trial:
+        """Grade a stored conversation. Its tool servers are gone, so a test that calls them gets no verdict."""
+        context = trial.stored_context()
+        assert context is not None
+        began = time.monotonic()
+        try:
+            async with self.limited(began):
+                grade = await self.sandbox.grader.grade(task, context)
+        except _Abandoned as error:
+            record_unfinished_grading(trial, error)
+            return trial
+        more = self.meters["judge"].spend(
+            grade.judge_usage, unmetered=len(grade.judge_replies) > len(grade.judge_usage)
+        )
+        trial.thinkingbox.spend["judge"] = trial.spend("judge") + more
+        trial.record_grade(grade)
+        trial.metadata["time_test"] = time.monotonic() - began
+        self.note_grading(trial, task)
+        return trial
+
+    async def grade_held(self, task: Task, held: Trial) -> bool:
+        """Grade a conversation that outlived its process. False if only running it again can give a verdict."""
+        try:
+            failure = (await self.regrade(task, held)).thinkingbox.failure
+        except InputError:
+            return False
+        return not failure or failure.party != "tool_server"
+
     def abandon_running(self, reason: str) -> None:
-        """End every attempt in flight as an error."""
+        """End every trial in flight as an error."""
         for limit in self._running:
             if not limit.expired():
                 self._running[limit] = reason
                 limit.reschedule(0)
 
     @asynccontextmanager
-    async def _limited(self) -> AsyncIterator[None]:
+    async def limited(self, began: float) -> AsyncIterator[None]:
         seconds = self.sandbox.config.limits.trial_seconds
-        limit = asyncio.timeout(seconds)
+        limit = asyncio.timeout(seconds and began + seconds - time.monotonic())
         try:
             async with limit:
                 self._running[limit] = f"it ran past limits.trial_seconds ({seconds})"
@@ -94,152 +147,205 @@ class Runner:
         finally:
             self._running.pop(limit, None)
 
-    async def run(self, task: Task, repetition: int = 0, keep: Keep | None = None) -> Trial:
-        """`keep` is given the finished conversation before any grading that can take time."""
-        began = time.monotonic()
-        trial = self._labelled(Trial(uid=task.uid, messages=[], test_tags=task.tags), task, repetition)
-        episode = agent = None
-        settled = unmetered = False
-        try:
-            async with self._limited(), self.sandbox.episode(task, start=False) as episode:
-                trial = self._labelled(episode.trial, task, repetition)
-                if self.options.skip_agent:
-                    episode.end("skipped")
-                elif self.sandbox.outside:
-                    await episode.start()
-                    unmetered = True
-                    await self.sandbox.outside.play(episode)
-                else:
-                    await episode.start()
-                    agent = self.sandbox.agent(task, repetition)
-                while agent and not episode.done:
-                    reply = await agent.reply(episode.messages, episode.tools)
-                    unmetered |= bool(reply.messages) and reply.usage is None
-                    await episode.step(reply)
-                self._note_spend(trial, episode, unmetered)
-                self._dump(episode, agent)
-                await self._conclude(episode, began, keep)
-                settled = True
-        except asyncio.CancelledError:
-            trial.metadata["execution_time"] = time.monotonic() - began
-            # A settled trial is finished: only the closing of its servers was cut short.
-            with suppress(Exception):
-                if settled and keep and (keeping := keep(trial)):
-                    await asyncio.wait_for(keeping, 1)
-            raise
-        except NotKept as error:
-            raise error.__cause__ or error from None
-        except Exception as error:
-            party: Party = episode.waiting_on if episode else "tool_server"
-            cause = Fault(party, str(error)) if isinstance(error, _Abandoned) else error
-            if settled:
-                log.warning("%s: closing its tool servers failed. %s", task.uid, cause)
-            elif episode and party == "test":
-                self._record_unfinished_grading(trial, cause)
-            else:
-                trial.record_error(cause)
-                if isinstance(error, _Abandoned):
-                    trial.metadata["error"]["type"] = "asyncio.CancelledError"
-                if episode:
-                    self._dump(episode, agent)
-        self._note_spend(trial, episode, unmetered)
-        trial.metadata["execution_time"] = time.monotonic() - began
-        return trial
-
-    async def regrade(self, task: Task, trial: Trial) -> Trial:
-        """Grade a stored conversation. Its tool servers are gone, so a test that calls them gets no verdict."""
-        context = trial.stored_context()
-        assert context is not None
-        began = time.monotonic()
-        try:
-            async with self._limited():
-                grade = await self.sandbox.grader.grade(task, context)
-        except _Abandoned as error:
-            self._record_unfinished_grading(trial, error)
-            return trial
-        more = self.meters["judge"].spend(
-            grade.judge_usage, unmetered=len(grade.judge_replies) > len(grade.judge_usage)
-        )
-        trial.thinkingbox.spend["judge"] = trial.spend("judge") + more
-        trial.record_grade(grade)
-        trial.metadata["time_test"] = time.monotonic() - began
-        self._note_grading(task, trial)
-        return trial
-
-    async def finish(self, task: Task, held: Trial) -> bool:
-        """Grade a conversation that outlived its attempt. False if only running it again can give a verdict."""
-        try:
-            failure = (await self.regrade(task, held)).thinkingbox.failure
-        except InputError:
-            return False
-        return not failure or failure.party != "tool_server"
-
-    async def _conclude(self, episode: Episode, began: float, keep: Keep | None) -> None:
-        trial, graded = episode.trial, self.options.grade and episode.task.is_graded
-        try:
-            context = await episode.context()
-        except Fault as fault:
-            if graded or "testcontext" in self.options.dump:
-                raise
-            log.warning("%s cannot be graded later. %s", trial.uid, fault)
-            return
-        if "testcontext" in self.options.dump:
-            trial.test_context = context
-        if graded:
-            trial.metadata["execution_time"] = time.monotonic() - began
-            try:
-                if keep and not _is_finished_at_once(episode) and (keeping := keep(trial)):
-                    await keeping
-            except Exception as error:
-                raise NotKept from error
-            await episode.grade()
-            self._note_grading(None, trial)
-
-    def _note_spend(self, trial: Trial, episode: Episode | None, unmetered: bool) -> None:
+    def label(self, trial: Trial, task: Task, played_by: PlayedBy) -> None:
+        """Say what the trial ran with."""
         details = trial.thinkingbox
-        user, judge, turns = details.user_usage, details.judge_usage, len(episode.user_exchanges) if episode else 0
-        details.spend = {
-            "agent": self.meters["agent"].spend(trial.usage or [], unmetered=unmetered),
-            "user": self.meters["user"].spend(user, unmetered=turns > len(user)),
-            "judge": self.meters["judge"].spend(judge, unmetered=len(details.judge_replies) > len(judge)),
-        }
+        agent = self.sandbox.config.agent_model if played_by == "agent" else None
+        details.until_fail = self.options.until_fail
+        details.scripted = played_by == "script" or isinstance(agent, BuiltinSettings)
+        details.model = f"{'builtin:' if details.scripted else ''}{agent.name}" if agent else None
+        # No audit or replay is stored, and reading the user's code for each would take longer than its calls.
+        if played_by != "script":
+            details.fingerprints = self.fingerprints.of(task)
+        if played_by == "policy":
+            details.fingerprints["model"] = "policy"
+            details.fingerprints.pop("agent_code", None)
 
-    def _note_grading(self, task: Task | None, trial: Trial) -> None:
+    def spend(self, role: Role, usages: Sequence[Usage], played_by: PlayedBy, *, unmetered: bool = False) -> Spend:
+        if role == "agent" and played_by != "agent":
+            return Spend.of(usages)
+        return self.meters[role].spend(usages, unmetered=unmetered)
+
+    def note_grading(self, trial: Trial, regraded_as: Task | None = None) -> None:
         digests = trial.thinkingbox.fingerprints
         digests.pop("judge", None)
         if trial.thinkingbox.judge_replies and trial.outcome != "error":
             digests["judge"] = self.fingerprints.judge
-        if task and digests:
+        if regraded_as and digests:
             digests.pop("test_imports", None)
-            digests |= self.fingerprints.of_test(task)
+            digests |= self.fingerprints.of_test(regraded_as)
 
-    def _record_unfinished_grading(self, trial: Trial, cause: Exception) -> None:
-        """The conversation is whole, so a resumed run only has to grade it."""
-        failure = Failure.of(cause).model_copy(update={"party": "harness"})
-        result = TestResult(result=False, reward=0, is_system_error=True, tb=failure.message)
-        trial.record_grade(Grade(result=result, failure=failure))
-
-    def _labelled(self, trial: Trial, task: Task, repetition: int) -> Trial:
-        agent, details = self.sandbox.config.agent_model, trial.thinkingbox
-        trial.metadata = task.metadata | trial.metadata | {"repetition": repetition}
-        details.id = uuid.uuid4().hex
-        details.fingerprints = self.fingerprints.of(task)
-        details.until_fail = self.options.until_fail
-        details.scripted = isinstance(agent, BuiltinSettings)
-        details.model = f"{'builtin:' if details.scripted else ''}{agent.name}" if agent else None
-        return trial
-
-    def _dump(self, episode: Episode, agent: Model | None) -> None:
-        trial, wanted = episode.trial, self.options.dump
-        if "tools" in wanted:
-            trial.tools = episode.tools
-        if "userllm" in wanted:
-            trial.user_llm_history = episode.user_exchanges
-        self._dump_raw(trial, agent)
-
-    def _dump_raw(self, trial: Trial, agent: Model | None) -> None:
-        if "raw" in self.options.dump and isinstance(agent, ShowsWireForm):
+    def dump_raw(self, trial: Trial, model: Model | None) -> None:
+        if "raw" in self.options.dump and isinstance(model, ShowsWireForm):
             try:
-                trial.raw_messages = agent.wire_form(trial.messages)
+                trial.raw_messages = model.wire_form(trial.messages)
             except Exception as error:
                 log.warning("%s: cannot dump the raw messages. %s", trial.uid, error)
+
+
+class OpenTrial:
+    """A trial in flight. Its resources open at the first `advance`, and close when it finishes or breaks."""
+
+    def __init__(self, runner: Runner, task: Task, repetition: int, played_by: PlayedBy, seed: int | None) -> None:
+        self.id = uuid.uuid4().hex
+        self.episode: Episode | None = None
+        self.error: Exception | None = None
+        """What broke the trial. The record says so too."""
+        self.runner, self.task, self._repetition = runner, task, repetition
+        self._played_by, self._seed = played_by, seed
+        self._model: Model | None = None
+        self._resources = AsyncExitStack()
+        self._began = time.monotonic()
+        self._is_settled = False
+        self.record = self._labelled(Trial(uid=task.uid, messages=[], test_tags=task.tags))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    async def advance(self, move: Callable[[Episode], Awaitable[object]]) -> None:
+        """Run `move` within the trial's time limit. If it raises, the trial is broken, and later moves are not run."""
+        if self.error:
+            return
+        async with self._guarded():
+            self.episode = self.episode or await self._open_episode()
+            await move(self.episode)
+            self._resources = self._resources.pop_all()
+
+    async def play_agent(self, episode: Episode) -> None:
+        """The move in which the configured agent has the whole conversation."""
+        await episode.start()
+        player = await self._resources.enter_async_context(self.runner.sandbox.agent.open(episode, self._repetition))
+        self._model = player.model
+        await player.play()
+
+    async def finish(self, keep: Keep | None = None) -> Trial:
+        """Read the state, grade it and close. `keep` is given the conversation before grading that can take time."""
+        if self.error or self.episode is None:
+            return self.record
+        try:
+            async with self._guarded():
+                self._update_record()
+                await self._grade(self.episode, keep)
+                self._is_settled = True
+                self._update_record()
+        except asyncio.CancelledError:
+            # A settled trial is finished: only the closing of its servers was cut short.
+            with suppress(Exception):
+                if self._is_settled and keep and (keeping := keep(self.record)):
+                    await asyncio.wait_for(keeping, 1)
+            raise
+        self.record.metadata["execution_time"] = time.monotonic() - self._began
+        return self.record
+
+    def fail(self, error: Exception) -> None:
+        party: Party = self.episode.state.waiting_on if self.episode else "tool_server"
+        cause = Fault(party, str(error)) if isinstance(error, _Abandoned) else error
+        if self._is_settled:
+            return log.warning("%s: closing its tool servers failed. %s", self.task.uid, cause)
+        self.error = cause
+        if party == "test":
+            record_unfinished_grading(self.record, cause)
+        else:
+            self.record.record_error(cause)
+            if isinstance(error, _Abandoned):
+                self.record.metadata["error"]["type"] = "asyncio.CancelledError"
+        return self._update_record()
+
+    async def close(self) -> None:
+        """Free what is still open, without grading."""
+        self._is_settled = True
+        try:
+            await self._resources.aclose()
+        except Exception as error:
+            self.fail(error)
+
+    @asynccontextmanager
+    async def _guarded(self) -> AsyncIterator[None]:
+        """The block closes the resources, unless it has moved them to a new stack."""
+        try:
+            async with self.runner.limited(self._began), self._resources:
+                yield
+        except _NotKept as error:
+            raise error.__cause__ or error from None
+        except Exception as error:
+            self.fail(error)
+
+    async def _open_episode(self) -> Episode:
+        observers = self.runner.observers
+        observers.notify(self.id, TrialStarted(self.task.uid, self._repetition))
+        self._resources.callback(observers.notify, self.id, TrialClosed())
+        opening = self.runner.sandbox.episode(self.task, start=False, seed=self._seed)
+        episode = await self._resources.enter_async_context(opening)
+        episode.observers, self.record = observers, self._labelled(episode.trial)
+        return episode
+
+    async def _grade(self, episode: Episode, keep: Keep | None) -> None:
+        trial, options = self.record, self.runner.options
+        graded = options.grade and episode.task.is_graded
+        try:
+            context = await episode.context()
+        except Fault as fault:
+            if graded or "testcontext" in options.dump:
+                raise
+            log.warning("%s cannot be graded later. %s", trial.uid, fault)
+            return
+        if "testcontext" in options.dump:
+            trial.test_context = context
+        if graded:
+            try:
+                if keep and not _is_finished_at_once(episode) and (keeping := keep(trial)):
+                    await keeping
+            except Exception as error:
+                raise _NotKept from error
+            await episode.grade()
+            self.runner.note_grading(trial)
+
+    def _labelled(self, trial: Trial) -> Trial:
+        group = {} if self._seed is None else {"rollout_seed": self._seed}
+        trial.metadata = self.task.metadata | trial.metadata | {"repetition": self._repetition} | group
+        trial.thinkingbox.id = self.id
+        self.runner.label(trial, self.task, self._played_by)
+        return trial
+
+    def _update_record(self) -> None:
+        """Its spend, its time and the parts that were asked for."""
+        runner, trial, episode = self.runner, self.record, self.episode
+        details, exchanges = trial.thinkingbox, episode.state.user_exchanges if episode else []
+        used: dict[Role, tuple[list[Usage], bool]] = {
+            "agent": (trial.usage or [], episode is not None and episode.state.unmetered),
+            "user": (details.user_usage, len(exchanges) > len(details.user_usage)),
+            "judge": (details.judge_usage, len(details.judge_replies) > len(details.judge_usage)),
+        }
+        for role, (usages, unmetered) in used.items():
+            details.spend[role] = runner.spend(role, usages, self._played_by, unmetered=unmetered)
+        trial.metadata["execution_time"] = time.monotonic() - self._began
+        if episode and "tools" in runner.options.dump:
+            trial.tools = episode.tools
+        if episode and "userllm" in runner.options.dump:
+            trial.user_llm_history = exchanges
+        # Once, since a model that cannot show them is warned of.
+        runner.dump_raw(trial, self._model)
+        self._model = None
+
+
+def record_unfinished_grading(trial: Trial, cause: Exception) -> None:
+    """The conversation is whole, so a resumed run only has to grade it."""
+    failure = Failure.of(cause).model_copy(update={"party": "harness"})
+    result = TestResult(result=False, reward=0, is_system_error=True, tb=failure.message)
+    trial.record_grade(Grade(result=result, failure=failure))
+
+
+async def _skip(episode: Episode) -> None:
+    episode.end("skipped")
+
+
+def _is_finished_at_once(episode: Episode) -> bool:
+    """Whether the verdict can be read off the effects, so that the trial is written no later than it could be held."""
+    if episode.task.test_code:
+        return False
+    from thinkingbox.resources.sql.toolbox import WorldToolbox
+
+    return isinstance(episode.toolbox, WorldToolbox) and episode.toolbox.ends_at_once

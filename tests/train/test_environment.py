@@ -21,6 +21,7 @@ from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.train.environment import AsyncEnvironment
 from thinkingbox.train.rollouts import Rules, roll_out
+from thinkingbox.trial import Runner
 
 DONE = "Paid. <DONE>"
 ASKS = task(query="Pay my bill.", user_context="The bill is for 10.")
@@ -190,7 +191,7 @@ async def test_the_configured_agent_plays_and_everything_can_be_pickled(config, 
     config, chosen, rules = pickle.loads(pickle.dumps((config, task(), Rules(partial_credit=0.5))))
 
     async with Sandbox(config, SERVERS) as sandbox:
-        rollout = await roll_out(sandbox, chosen, seed=7, rules=rules)
+        rollout = await roll_out(Runner(sandbox).open(chosen, seed=7), None, rules)
 
     assert pickle.loads(pickle.dumps(rollout)) == rollout
     assert (rollout.reward, rollout.seed) == (1, 7)

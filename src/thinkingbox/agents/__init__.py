@@ -1,1 +1,1 @@
-"""Agents that run their own loop: a Python function, a command or an HTTP endpoint."""
+"""The agent under test: a model, a script, or a Python function, command or HTTP endpoint with its own loop."""

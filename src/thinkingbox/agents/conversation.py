@@ -28,11 +28,13 @@ _OUTAGE = re.compile(
 
 
 class Conversation:
-    def __init__(self, episode: Episode, driver: Driver, seconds: float) -> None:
+    model = None
+
+    def __init__(self, episode: Episode, driver: Driver, database_url: str | None, seconds: float) -> None:
         self.inbox = Inbox()
         self.tools = [tool for tool in episode.tools if not tool.name.startswith("__reserved__")]
         self.mcp_url: str | None = None
-        self.database_url: str | None = None
+        self.database_url = database_url
         self._episode = episode
         self._driver = driver
         self._seconds = seconds

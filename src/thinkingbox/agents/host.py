@@ -1,7 +1,8 @@
 """What an outside agent's trials share: the way to reach it, and the MCP listener."""
 
 import asyncio
-from contextlib import AsyncExitStack, ExitStack
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 
 from thinkingbox.agents.command import CommandDriver
@@ -11,6 +12,9 @@ from thinkingbox.agents.endpoint import EndpointDriver
 from thinkingbox.agents.function import FunctionDriver
 from thinkingbox.agents.workers import Workers
 from thinkingbox.config import Config
+from thinkingbox.core.errors import InputError
+from thinkingbox.core.model import Model
+from thinkingbox.core.task import Task
 from thinkingbox.episode import Episode
 from thinkingbox.models.outside import AgentSettings, CommandSettings, FunctionSettings
 from thinkingbox.net.client import Http
@@ -38,23 +42,33 @@ class OutsideAgent:
         self._resources = AsyncExitStack()
         self._resources.push_async_callback(self._driver.close)
 
-    async def play(self, episode: Episode) -> None:
-        """Take a started episode to its end."""
-        toolbox = episode.toolbox if isinstance(episode.toolbox, WorldToolbox) else None
-        driver = self._driver
-        if isinstance(driver, CommandDriver) and toolbox:
-            driver = driver.kept_from(toolbox.source)
-        conversation = Conversation(episode, driver, self._seconds)
-        # The database would be a way round the rules that a task's tools enforce.
-        if toolbox and (self._database or not toolbox.tools):
-            conversation.database_url = await toolbox.database_url()
-            has_workers = Workers().are_running if isinstance(driver, FunctionDriver) else lambda: False
-            toolbox.wait_for(has_workers, self._settle_seconds)
+    @asynccontextmanager
+    async def open(self, episode: Episode, repetition: int) -> AsyncIterator[Conversation]:
+        episode.state.unmetered = True
+        conversation = Conversation(episode, *await self._connect(episode), self._seconds)
         with ExitStack() as trial:
             if conversation.tools:
                 serving = (await self._listening()).serving(conversation.tools, conversation.inbox)
                 conversation.mcp_url = trial.enter_context(serving)
-            await conversation.play()
+            yield conversation
+
+    def model(self, task: Task, repetition: int = 0) -> Model:
+        raise InputError("This needs a model. An agent with its own loop runs in `tb infer`, `evaluate` or pytest.")
+
+    async def _connect(self, episode: Episode) -> tuple[Driver, str | None]:
+        """The driver for this trial, and the URL of the trial's database if the agent may have it."""
+        driver, toolbox = self._driver, episode.toolbox
+        if not isinstance(toolbox, WorldToolbox):
+            return driver, None
+        if isinstance(driver, CommandDriver):
+            driver = driver.kept_from(toolbox.source)
+        # The database would be a way round the rules that a task's tools enforce.
+        if toolbox.tools and not self._database:
+            return driver, None
+        url = await toolbox.database_url()
+        has_workers = Workers().are_running if isinstance(driver, FunctionDriver) else lambda: False
+        toolbox.wait_for(has_workers, self._settle_seconds)
+        return driver, url
 
     async def close(self) -> None:
         await self._resources.aclose()

@@ -51,7 +51,8 @@ class Coverage:
             run.tasks[trial.uid].add(trial)
         else:
             self._planless[trial.uid] += 1
-            self._plan_is_lost |= bool(details.fingerprints)
+            # A training rollout never had a plan.
+            self._plan_is_lost |= bool(details.fingerprints) and "rollout_seed" not in trial.metadata
 
     @property
     def planned(self) -> int | None:

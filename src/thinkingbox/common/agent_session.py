@@ -108,7 +108,7 @@ class AgentSession(AgentSessionBase):
     async def _start(self, episode: Episode, *, ask: bool) -> None:
         await episode.start(ask=ask, examples=self.conversation.messages[self._prompts :])
         self.conversation.messages = episode.messages
-        self.conversation.metadata |= {"usage": episode.trial.usage, "tool_calls": episode.calls}
+        self.conversation.metadata |= {"usage": episode.trial.usage, "tool_calls": episode.state.calls}
 
     async def _step(self, episode: Episode) -> None:
         await episode.step(await self._model.reply(episode.messages, episode.tools))

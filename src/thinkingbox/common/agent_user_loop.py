@@ -59,7 +59,7 @@ async def run_agent_user_loop(
     if store_tool_definitions:
         episode.trial.tools = episode.tools
     if store_user_sim_history:
-        episode.trial.user_llm_history = episode.user_exchanges
+        episode.trial.user_llm_history = episode.state.user_exchanges
     return episode.trial
 
 

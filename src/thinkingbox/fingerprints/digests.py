@@ -6,6 +6,7 @@ Defaults are left out too, so that a setting added in a later release changes no
 
 import hashlib
 import json
+import weakref
 from collections.abc import Iterable
 from typing import Any
 
@@ -93,7 +94,7 @@ class Fingerprints:
             # Code that is not found, as after it has been installed as a library, gets no digest and is not compared.
             code = {"tool_code": tool_code, "test_imports": self._code.of_test(task) + checks}
             digests |= {name: _digest(found) for name, found in code.items() if found}
-            self._known[id(task)] = task, digests | ({"user": self._user} if task.user_context else {})
+            self._remember(task, digests | ({"user": self._user} if task.user_context else {}))
         return dict(self._known[id(task)][1])
 
     def of_test(self, task: Task) -> dict[str, str]:
@@ -116,8 +117,13 @@ class Fingerprints:
 
     def _part(self, shared: Any, apart: set[str]) -> Any:
         if id(shared) not in self._known:
-            self._known[id(shared)] = shared, _digest(shared.model_dump(exclude=apart, exclude_defaults=True))
+            self._remember(shared, _digest(shared.model_dump(exclude=apart, exclude_defaults=True)))
         return self._known[id(shared)][1]
+
+    def _remember(self, owner: object, digests: Any) -> None:
+        """For as long as `owner` lives, since training may draw fresh tasks without end."""
+        known, key = self._known, id(owner)
+        known[key] = weakref.ref(owner, lambda _: known.pop(key)), digests
 
     def changed(self, task: Task, recorded: dict[str, str]) -> list[str]:
         now = self.of(task) | {"judge": self.judge}

@@ -163,7 +163,7 @@ class Batch:
         """None if only running the trial again can give it a verdict."""
         trial = self._journal.held(self.plan.ungraded[slot])
         trial.thinkingbox.until_fail = self.runner.options.until_fail
-        if await self.runner.finish(self.plan.at(slot)[0], trial):
+        if await self.runner.grade_held(self.plan.at(slot)[0], trial):
             return trial
         self.discards.add(trial)
         self._journal.release(trial)

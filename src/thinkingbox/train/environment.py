@@ -11,6 +11,7 @@ with Environment(tasks) as env:
 import random
 import weakref
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Iterator, Sequence
+from contextlib import AsyncExitStack
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self, TypedDict, TypeVar, Unpack
@@ -26,6 +27,7 @@ from thinkingbox.resources.sql.host import folders_of
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.train.rollouts import Play, Policy, Rollout, Rules, roll_out
 from thinkingbox.train.wire import Action
+from thinkingbox.trial import Runner
 
 T = TypeVar("T")
 
@@ -77,15 +79,12 @@ class AsyncEnvironment:
             )
         with called_from_python():
             self._sandbox = Sandbox(config, servers, servers_python=find_python(servers_python))
+        self._runner = Runner(self._sandbox)
+        self._resources = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
-        await self._sandbox.__aenter__()
+        await self._resources.enter_async_context(self._runner.ready_for(self._known))
         self._entered = True
-        try:
-            await self._sandbox.prepare(self._known)
-        except BaseException:
-            await self.close()
-            raise
         return self
 
     async def __aexit__(self, *error: object) -> None:
@@ -96,7 +95,7 @@ class AsyncEnvironment:
         try:
             await self._drop(list(self._plays))
         finally:
-            await self._sandbox.__aexit__()
+            await self._resources.aclose()
 
     def draw(self) -> tuple[Task, int]:
         """The next task, and the seed for its group."""
@@ -110,9 +109,10 @@ class AsyncEnvironment:
 
     async def reset_group(self, size: int, task: Task | None = None, *, seed: int | None = None) -> list[Rollout]:
         """Open `size` episodes that share a task and a seed, each with tools of its own."""
-        task, seed = await self._chosen(size, task, seed)
-        plays = [Play(self._sandbox, task, seed, self._rules) for _ in range(size)]
-        self._plays |= {play.id: play for play in plays}
+        task, seed = self._choose(size, task, seed)
+        await self._sandbox.prepare([task])
+        plays = [Play(self._runner.open(task, n, played_by="policy", seed=seed), self._rules) for n in range(size)]
+        self._plays |= {play.trial.id: play for play in plays}
         return await self._advance({play: play.start for play in plays})
 
     async def step(self, rollout: Rollout, action: Action | None) -> Rollout:
@@ -141,20 +141,19 @@ class AsyncEnvironment:
     ) -> list[Rollout]:
         """Play a group to the end. With no `policy`, the config's agent plays."""
         self._check_player(policy)
-        task, seed = await self._chosen(size, task, seed)
-        group = (roll_out(self._sandbox, task, policy, seed=seed, rules=self._rules) for _ in range(size))
-        return await together(group, cancel_on_error=True)
+        task, seed = self._choose(size, task, seed)
+        await self._sandbox.prepare([task])
+        return await together((self._roll_out(task, n, policy, seed) for n in range(size)), cancel_on_error=True)
+
+    async def _roll_out(self, task: Task, repetition: int, policy: Policy | None, seed: int) -> Rollout:
+        trial = self._runner.open(task, repetition, played_by="policy" if policy else "agent", seed=seed)
+        return await roll_out(trial, policy, self._rules)
 
     def _check_player(self, policy: Policy | None) -> None:
         if policy is not None and not callable(policy):
             raise InputError(f"The policy is {policy!r:.60}, not a function. For a group of 8, write roll_out(size=8).")
         if policy is None and not self._sandbox.config.agent_model:
             raise InputError("Nobody can play. Give `roll_out` a policy, or the config an orchestrator.agent_model.")
-
-    async def _chosen(self, size: int, task: Task | None, seed: int | None) -> tuple[Task, int]:
-        task, seed = self._choose(size, task, seed)
-        await self._sandbox.prepare([task])
-        return task, seed
 
     def _choose(self, size: int, task: Task | None, seed: int | None) -> tuple[Task, int]:
         if not self._entered:
@@ -181,11 +180,11 @@ class AsyncEnvironment:
             over = [play for play in steps if play.rollout.done]
         finally:
             self._busy.difference_update(steps)
-            await self._drop([play.id for play in over])
+            await self._drop([play.trial.id for play in over])
         return [play.rollout for play in steps]
 
     async def _drop(self, ids: list[str]) -> None:
-        await together(play.close() for each in ids if (play := self._plays.pop(each, None)))
+        await together(play.trial.close() for each in ids if (play := self._plays.pop(each, None)))
 
 
 def _expect(name: str, value: object, kind: Any, wanted: str) -> None:

@@ -3,13 +3,11 @@
 A fault ends its own rollout, with no reward. Only one that every rollout would meet, such as a wrong key, is raised.
 """
 
-import asyncio
 import functools
 import inspect
 import logging
-import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from thinkingbox.core.background import apart
@@ -27,6 +25,7 @@ from thinkingbox.train.held_out import refuse_task
 from thinkingbox.train.rewards import NATURAL_ENDS, TEST_CRASHED, check_partial_credit, crashed_the_test, reward_of
 from thinkingbox.train.tokens import Row, check_count, check_tokens, extended
 from thinkingbox.train.wire import Action, chat_messages, read_action
+from thinkingbox.trial import OpenTrial
 
 log = logging.getLogger(__name__)
 
@@ -87,84 +86,66 @@ Policy = Callable[[Rollout], Action | Awaitable[Action | None] | None]
 """Gives the next action, or None to stop and be graded. One that is not async is run on a thread of its own."""
 
 
-async def roll_out(
-    sandbox: Sandbox, task: Task, policy: Policy | None = None, *, seed: int = 0, rules: Rules | None = None
-) -> Rollout:
-    """Play `task` to the end. With no `policy`, the sandbox's configured agent plays."""
-    play = Play(sandbox, task, seed, rules or Rules())
-    try:
+async def roll_out(trial: OpenTrial, policy: Policy | None, rules: Rules) -> Rollout:
+    """Play to the end. With no `policy`, the configured agent plays."""
+    async with trial:
+        play = Play(trial, rules)
         await play.start()
         await play.finish_with(policy)
-    finally:
-        await play.close()
     return play.rollout
 
 
 class Play:
-    """An open episode, and its latest `rollout`. It closes itself at the end."""
+    """An open trial as a trainer sees it: actions go in, and a new `rollout` comes out."""
 
     rollout: Rollout
-    _episode: Episode
 
-    def __init__(self, sandbox: Sandbox, task: Task, seed: int, rules: Rules) -> None:
-        rules.admit(task)
-        if task.user_context and not sandbox.config.user_model:
+    def __init__(self, trial: OpenTrial, rules: Rules) -> None:
+        if trial.task.user_context and not trial.runner.sandbox.config.user_model:
             _warn_once("Some tasks need a simulated user, and there is no user_model: the agent's question ends them.")
-        self.id = uuid.uuid4().hex
-        self._sandbox, self._task, self._seed, self._rules = sandbox, task, seed, rules
-        self._trial = Trial(uid=task.uid, messages=[], test_tags=task.tags, metadata=dict(task.metadata))
+        self.trial, self._rules = trial, rules
         self._tools: list[Json] = []
         self._rows: list[Row] = []
         self._steps = 0
-        self._resources = AsyncExitStack()
-        seconds = sandbox.config.limits.trial_seconds
-        self._deadline = seconds and asyncio.get_running_loop().time() + seconds
 
     async def start(self) -> None:
-        async with self._advancing():
-            opening = self._sandbox.episode(self._task, start=False, seed=self._seed)
-            self._episode = await self._resources.enter_async_context(opening)
-            self._trial, self._tools = self._episode.trial, tool_schemas(self._episode.tools)
-            await self._episode.start()
+        async def start(episode: Episode) -> None:
+            self._tools = tool_schemas(episode.tools)
+            await episode.start()
+
+        await self._advance(start)
 
     def prepare(self, action: Action | None) -> Callable[[], Awaitable[None]]:
         """The step that takes `action`. One that is unusable is refused here, before anything has changed."""
         with suppress(Fault):
             if action is not None:
-                action = read_action(action, self._episode.messages)
+                action = read_action(action, self.trial.record.messages)
                 self._tokens_of(action)
-
-        async def step() -> None:
-            async with self._advancing():
-                await self._take(action)
-
-        return step
+        return lambda: self._advance(lambda episode: self._take(episode, action))
 
     async def finish_with(self, policy: Policy | None) -> None:
+        trial = self.trial
         # The rollouts of a group are meant to differ, also when a script plays them.
-        agent = None if policy else configured_agent(self._sandbox, self._task, self._rules, int(self.id, 16))
+        agent = None if policy else configured_agent(trial.runner.sandbox, trial.task, self._rules, int(trial.id, 16))
+
+        async def act(episode: Episode) -> None:
+            if agent:
+                await self._take(episode, await agent.reply(episode.messages, episode.tools))
+            elif policy:
+                await self._take(episode, await ask_policy(policy, self.rollout))
+
         while not self.rollout.done:
-            async with self._advancing():
-                if agent:
-                    await self._take(await agent.reply(self._episode.messages, self._episode.tools))
-                elif policy:
-                    await self._take(await ask_policy(policy, self.rollout))
+            await self._advance(act)
 
-    async def close(self) -> None:
-        try:
-            await self._resources.aclose()
-        except Exception as error:
-            log.warning("%s: closing its tool servers failed. %s", self._task.uid, error)
-
-    async def _take(self, action: Action | None) -> None:
+    async def _take(self, episode: Episode, action: Action | None) -> None:
         if action is None:
-            self._episode.end("agent_limit")
+            episode.end("agent_limit")
             return
-        reply = read_action(action, self._episode.messages)
+        reply = read_action(action, episode.messages)
         if tokens := self._tokens_of(reply):
             self._rows = extended(self._rows, tokens)
         self._steps += 1
-        await self._episode.step(reply)
+        await episode.step(reply)
 
     def _tokens_of(self, reply: Reply) -> Tokens | None:
         tokens = reply.tokens if reply.tokens and len(reply.tokens.sampled_ids) else None
@@ -179,41 +160,30 @@ class Play:
             check_count(reply.tokens, reply.usage)
         return tokens
 
-    @asynccontextmanager
-    async def _advancing(self) -> AsyncIterator[None]:
-        """Run the block, grade if that ended the conversation, and bring `rollout` up to date."""
-        limit, ended = asyncio.timeout_at(self._deadline), False
-        try:
-            async with limit:
-                yield
-                if ended := self._episode.done:
-                    await self._episode.grade()
-        except InputError:
-            raise
-        except PolicyError as error:
-            raise error.args[0] from error.args[0].__cause__
-        except Exception as error:
-            too_slow = Fault("harness", "The rollout ran past limits.trial_seconds.")
-            self._trial.record_error(too_slow if limit.expired() else error)
-        over = ended or self._trial.is_system_error
-        if over:
-            await self.close()
-        self.rollout = self._snapshot(over, ended and self._trial.finish_reason in NATURAL_ENDS)
+    async def _advance(self, move: Callable[[Episode], Awaitable[None]]) -> None:
+        """Make the move, grade if that ended the conversation, and bring `rollout` up to date."""
+        trial = self.trial
+        await trial.advance(move)
+        if ended := not trial.error and trial.episode is not None and trial.episode.done:
+            await trial.finish()
+        if isinstance(trial.error, PolicyError):
+            raise trial.error.args[0]
+        if isinstance(trial.error, InputError):
+            raise trial.error
+        self.rollout = self.snapshot(ended=ended)
         if failure := self.rollout.failure:
             if failure.fatal:
                 raise Fault(failure.party, failure.message, retryable=failure.retryable, fatal=True)
             outcome = "no reward" if self.rollout.reward is None else "a reward of 0"
             _warn_once(f"A rollout has {outcome} ({failure.party}): {failure.message}")
 
-    def _snapshot(self, over: bool, natural: bool) -> Rollout:
-        trial = self._trial
-        trial.thinkingbox.id, trial.metadata["rollout_seed"] = self.id, self._seed
-        if crashed_the_test(trial):
-            self._episode.flag(TEST_CRASHED)
+    def snapshot(self, *, ended: bool = False) -> Rollout:
+        trial = self.trial.record
+        over, natural = ended or trial.is_system_error, ended and trial.finish_reason in NATURAL_ENDS
         return Rollout(
-            id=self.id,
-            uid=self._task.uid,
-            seed=self._seed,
+            id=self.trial.id,
+            uid=trial.uid,
+            seed=trial.metadata["rollout_seed"],
             messages=chat_messages(trial.messages, merge_system_messages=self._rules.merge_system_messages),
             tools=self._tools,
             rows=self._rows,
@@ -222,7 +192,7 @@ class Play:
             truncated=over and not natural,
             reward=reward_of(trial, self._rules.partial_credit) if over else None,
             failure=trial.thinkingbox.failure,
-            flags=list(trial.thinkingbox.flags),
+            flags=[*trial.thinkingbox.flags, *[TEST_CRASHED] * crashed_the_test(trial)],
             trial=trial if over else None,
         )
 
@@ -230,7 +200,7 @@ class Play:
 def configured_agent(sandbox: Sandbox, task: Task, rules: Rules, script_seed: int) -> Model:
     settings = sandbox.config.agent_model
     if not isinstance(settings, ChatSettings):
-        return sandbox.agent(task, script_seed)
+        return sandbox.agent.model(task, script_seed)
     if settings.seed is not None:
         _warn_once("The agent's model has a `seed`, so the rollouts of a group will be alike. Remove it.")
     body = (_ASK_FOR_TOKENS if rules.tokens else {}) | settings.extra_body

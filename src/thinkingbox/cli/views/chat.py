@@ -43,7 +43,7 @@ class _Chat:
         self._sandbox = sandbox
         self._dataset = dataset
         self._episode = episode
-        self._agent = sandbox.agent(episode.task)
+        self._agent = sandbox.agent.model(episode.task)
         self._user_context = episode.task.user_context or ""
         self._printed = 0
         self._commands: dict[str, Callable[[list[str]], Awaitable[None]]] = {

@@ -1,11 +1,12 @@
 """One run of given calls on fresh tool servers, optionally with the state read after each call."""
 
 import re
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 
+from thinkingbox.agents.agent import ModelPlayer
 from thinkingbox.analysis.calls import Exchange, exchanges_in
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Text, calls_in
@@ -15,6 +16,7 @@ from thinkingbox.core.trial import Trial
 from thinkingbox.episode import Episode
 from thinkingbox.models.scripted import ScriptedAgent
 from thinkingbox.sandbox import Sandbox
+from thinkingbox.trial import OpenTrial, Runner
 
 Verdict = Literal["pass", "fail", "crash", "open"]
 """`open`: the test got as far as a check of the agent's words, which a script cannot settle."""
@@ -37,6 +39,7 @@ class History:
 
 @dataclass
 class Run:
+    open_trial: OpenTrial
     episode: Episode
     effects: Json
     history: History | None
@@ -51,7 +54,9 @@ class Run:
         return exchanges_in(self.trial.messages)[len(calls_in(self.episode.task.history or ())) :]
 
     async def grade(self) -> Verdict:
-        trial = await self.episode.grade()
+        trial = await self.open_trial.finish()
+        if error := self.open_trial.error:
+            raise error
         if failure := trial.thinkingbox.failure:
             return "open" if failure.party == "judge" else "crash"
         if trial.test_result is None or trial.outcome == "pass":
@@ -75,34 +80,39 @@ class _Watched:
         return result
 
 
-@contextmanager
-def watching(episode: Episode, history: History | None) -> Iterator[None]:
-    toolbox = episode.toolbox
-    if history is not None:
-        episode.toolbox = cast(Toolbox, _Watched(episode, history))
-    try:
-        yield
-    finally:
-        episode.toolbox = toolbox
-
-
-def alone(task: Task) -> Task:
-    """The task with no simulated user."""
-    return task.model_copy(update={"user_context": None})
-
-
 @asynccontextmanager
-async def play(
-    sandbox: Sandbox, task: Task, calls: Sequence[ReferenceCall], *, watch: bool = False, confirm: bool = False
+async def playing(
+    sandbox: Sandbox, task: Task, script: Callable[[Episode], Awaitable[None]], *, ask: bool, watch: bool
 ) -> AsyncIterator[Run]:
+    """A trial in which `script` has the conversation, with no simulated user. What breaks it is raised."""
+
+    async def move(episode: Episode) -> None:
+        await episode.start(ask=ask)
+        toolbox, history = episode.toolbox, None
+        if watch:
+            history = History(await toolbox.effects())
+            episode.toolbox = cast(Toolbox, _Watched(episode, history))
+        await script(episode)
+        episode.toolbox = toolbox
+        runs.append(Run(trial, episode, (await episode.context()).effects, history))
+
+    runs: list[Run] = []
+    async with Runner(sandbox).open(task.model_copy(update={"user_context": None}), played_by="script") as trial:
+        await trial.advance(move)
+        if trial.error:
+            raise trial.error
+        yield runs[0]
+
+
+def play(
+    sandbox: Sandbox, task: Task, calls: Sequence[ReferenceCall], *, watch: bool = False, confirm: bool = False
+) -> AbstractAsyncContextManager[Run]:
     """Make the calls, with `confirm` after asking leave, and claim success. Grade the run inside the block."""
-    async with sandbox.episode(alone(task)) as episode:
-        agent = ScriptedAgent(task, calls)
+
+    async def script(episode: Episode) -> None:
         if confirm and not episode.done:
-            episode.messages.append(Text(role="assistant", content="Shall I go ahead?"))
+            episode.add(Text(role="assistant", content="Shall I go ahead?"))
             episode.say("Yes, go ahead.")
-        history = History(await episode.toolbox.effects()) if watch else None
-        with watching(episode, history):
-            while not episode.done:
-                await episode.step(await agent.reply(episode.messages, episode.tools))
-        yield Run(episode, (await episode.context()).effects, history)
+        await ModelPlayer(episode, ScriptedAgent(task, calls)).play()
+
+    return playing(sandbox, task, script, ask=True, watch=watch)

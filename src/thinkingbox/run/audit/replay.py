@@ -4,6 +4,7 @@ The state is read after each of its calls, and of the reference calls, which sho
 wrong value and the call that should have written the right one.
 """
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,7 +21,7 @@ from thinkingbox.core.trial import Trial
 from thinkingbox.diff.difference import Difference
 from thinkingbox.episode import Episode
 from thinkingbox.run.audit.changes import Changes, tables_in
-from thinkingbox.run.audit.playback import History, Run, alone, play, watching
+from thinkingbox.run.audit.playback import History, Run, play, playing
 from thinkingbox.sandbox import Sandbox
 
 
@@ -94,20 +95,17 @@ def _places(differences: Sequence[Difference]) -> list[tuple[str, str, str | Non
 
 
 async def _rerun(sandbox: Sandbox, task: Task, recorded: Trial, *, watch: bool, grade: bool) -> Run:
-    # The record already shows where a limit fell, and that limit may have been another.
-    unbounded = alone(task).model_copy(update={"max_agent_sim_turns": UNLIMITED - 1})
-    async with sandbox.episode(unbounded, start=False) as episode:
-        await episode.start(ask=False)
-        history = History(await episode.toolbox.effects()) if watch else None
-        prompts = 0
-        while prompts < len(recorded.messages) and getattr(recorded.messages[prompts], "role", "") == "system":
-            prompts += 1
-        with watching(episode, history):
-            await _converse(episode, recorded.messages[prompts + len(task.history or ()) :])
+    async def script(episode: Episode) -> None:
+        said = list(itertools.dropwhile(lambda message: getattr(message, "role", "") == "system", recorded.messages))
+        await _converse(episode, said[len(task.history or ()) :])
         episode.end(recorded.finish_reason)
+
+    # The record already shows where a limit fell, and that limit may have been another.
+    unbounded = task.model_copy(update={"max_agent_sim_turns": UNLIMITED - 1})
+    async with playing(sandbox, unbounded, script, ask=False, watch=watch) as run:
         if grade:
-            await episode.grade()
-        return Run(episode, (await episode.context()).effects, history)
+            await run.grade()
+        return run
 
 
 async def _converse(episode: Episode, messages: Sequence[MessageT]) -> None:
@@ -122,7 +120,7 @@ async def _converse(episode: Episode, messages: Sequence[MessageT]) -> None:
         names = {call.name for call in calls_in(reply)}
         if names and not isinstance(message, ToolResponse) and not names & ending:
             # A limit stopped these calls, so they must not run now.
-            episode.messages += reply
+            episode.add(*reply)
         elif reply:
             if episode.done:
                 episode.say(None)

@@ -16,6 +16,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any
 
+from thinkingbox.core.events import Event
 from thinkingbox.core.model import ModelFactory
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.task import Task
@@ -30,6 +31,8 @@ from thinkingbox.trial import Runner, TrialOptions
 _SILENT_SECONDS = 300.0
 """When a cluster's head dies, Ray ends the driver but leaves its actors, so the stream never closes."""
 _LEAVING_SECONDS = 5
+_EVENT_SECONDS = 0.1
+"""A job's events are gathered for so long, since the driver pays for each message."""
 
 
 class Node:
@@ -42,16 +45,29 @@ class Node:
         self._leave = leave
         self._job: ContextVar[int] = ContextVar("job")
         self._tasks: list[Task] = []
-        self._runners: dict[TrialOptions, Runner] = {}
+        self._runners: dict[tuple[TrialOptions | None, bool], Runner] = {}
+        self._events: dict[int, list[tuple[str | None, Event]]] = {}
 
     async def ask(self, *words: Any) -> Any:
         """Call the driver's side of the current job."""
         return await self.link.call("job", self._job.get(), *words)
 
-    def runner(self, options: TrialOptions) -> Runner:
-        if options not in self._runners:
-            self._runners[options] = Runner(self.sandbox, options)
-        return self._runners[options]
+    def runner(self, options: TrialOptions | None = None, *, observed: bool = False) -> Runner:
+        """The events of an `observed` one go to the driver's side of each job."""
+        if (options, observed) not in self._runners:
+            runner = self._runners[options, observed] = Runner(self.sandbox, options)
+            runner.observers.extend([self._note_event] if observed else [])
+        return self._runners[options, observed]
+
+    def _note_event(self, trial_id: str | None, event: Event) -> None:
+        if (job := self._job.get()) not in self._events:
+            asyncio.get_running_loop().call_later(_EVENT_SECONDS, self.send_events)
+        self._events.setdefault(job, []).append((trial_id, event))
+
+    def send_events(self) -> None:
+        """Those of the current job."""
+        if events := self._events.pop(job := self._job.get(), None):
+            self.link.tell("job", job, "events", events)
 
     async def _handle(self, name: str, *words: Any) -> Any:
         return await getattr(self, f"_on_{name}")(*words)

@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Sequence
 
 from thinkingbox.core.errors import Fault
+from thinkingbox.core.events import Event, TrialClosed, TrialStarted
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import ROLES, Role, Spend, Trial
 from thinkingbox.run.cluster.link import Lost
@@ -15,7 +16,7 @@ from thinkingbox.run.cluster.relay import Models
 from thinkingbox.run.cluster.site import Site
 from thinkingbox.run.cluster.workers import MOST_TRIES, Cluster, Handlers
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.trial import Keep, Runner, TrialOptions
+from thinkingbox.trial import Keep, PlayedBy, Runner, TrialOptions, record_unfinished_grading
 
 
 class ClusterRunner(Runner):
@@ -51,17 +52,17 @@ class ClusterRunner(Runner):
                     problem = f"The trial was cancelled: {self._abandonments[-1]}. {lost}"
                     break
         if trial := job.held:
-            self._record_unfinished_grading(trial, Fault("harness", problem))
+            record_unfinished_grading(trial, Fault("harness", problem))
         else:
-            trial = self._labelled(Trial(uid=task.uid, messages=[], test_tags=task.tags), task, repetition)
-            trial.record_error(Fault("harness", problem))
+            never_run = self.open(task, repetition)
+            never_run.fail(Fault("harness", problem))
+            trial = never_run.record
             trial.thinkingbox.id = job.id or trial.thinkingbox.id
-            self._note_spend(trial, None, False)
         return job.charged(trial)
 
     async def regrade(self, task: Task, trial: Trial) -> Trial:
         for _ in range(MOST_TRIES):
-            models = Models(self._cluster.factories(lambda: self.sandbox.agent(task)))
+            models = Models(self._cluster.factories(lambda: self.sandbox.agent.model(task)))
             try:
                 graded, is_metered = await self._cluster.run(
                     _regrade, task, trial, self.options, handlers={"reply": models.reply}
@@ -74,20 +75,21 @@ class ClusterRunner(Runner):
                 # Callers hold on to the object that they gave us.
                 vars(trial).update(vars(graded))
                 trial.thinkingbox.spend["judge"] = spend
-                self._note_grading(task, trial)
+                self.note_grading(trial, task)
                 return trial
-        self._record_unfinished_grading(trial, Fault("harness", problem))
+        record_unfinished_grading(trial, Fault("harness", problem))
         return trial
 
-    def adopt(self, trial: Trial, task: Task, models: Models) -> Trial:
-        """Fill in what takes the models' settings, which workers lack."""
-        details = trial.thinkingbox
-        details.fingerprints = self.fingerprints.of(task)
-        self._note_grading(None, trial)
-        for role, seen in details.spend.items():
-            details.spend[role] = self.meters[role].spend(models.usage[role], unmetered=seen.usd is None)
-        self._dump_raw(trial, models.agent)
-        return trial
+
+def adopt(runner: Runner, trial: Trial, task: Task, models: Models, played_by: PlayedBy = "agent") -> Trial:
+    """Fill in, for a worker's trial, what takes the models' settings, which workers lack."""
+    runner.label(trial, task, played_by)
+    runner.note_grading(trial)
+    for role, seen in (spend := trial.thinkingbox.spend).items():
+        usages = trial.usage or [] if role == "agent" and played_by != "agent" else models.usage[role]
+        spend[role] = runner.spend(role, usages, played_by, unmetered=seen.usd is None)
+    runner.dump_raw(trial, models.agent)
+    return trial
 
 
 class _Job:
@@ -103,15 +105,15 @@ class _Job:
     async def attempt(self, cluster: Cluster) -> Trial:
         runner, task, unkept = self._runner, self._task, []
         if held := self.held:
-            if await runner.finish(task, held):
+            if await runner.grade_held(task, held):
                 return held
             self.held = None
             self._wasted += held.thinkingbox.spend.items()
-        models = Models(cluster.factories(lambda: runner.sandbox.agent(task, self._repetition)))
+        models = Models(cluster.factories(lambda: runner.sandbox.agent.model(task, self._repetition)))
 
         async def hold(trial: Trial) -> None:
             trial.thinkingbox.id = self.id = self.id or trial.thinkingbox.id
-            self.held = runner.adopt(trial, task, models)
+            self.held = adopt(runner, trial, task, models)
             try:
                 if self._keep:
                     self._keep(trial)
@@ -119,18 +121,27 @@ class _Job:
                 unkept.append(error)
                 raise
 
-        handlers: Handlers = {"reply": models.reply, "hold": hold}
+        async def observe(events: list[tuple[str | None, Event]]) -> None:
+            for trial_id, event in events:
+                if isinstance(event, TrialStarted | TrialClosed):
+                    unclosed[:] = [trial_id] if isinstance(event, TrialStarted) else []
+                runner.observers.notify(trial_id, event)
+
+        unclosed: list[str | None] = []
+        handlers: Handlers = {"reply": models.reply, "hold": hold, "events": observe}
+        words = self._repetition, runner.options, bool(runner.observers)
         try:
-            trial: Trial = await cluster.run(_attempt, task, self._repetition, runner.options, handlers=handlers)
+            trial: Trial = await cluster.run(_attempt, task, *words, handlers=handlers)
         except Lost:
             roles: Sequence[Role] = ("judge",) if self.held else ROLES
             self._wasted += [(role, runner.meters[role].spend(models.usage[role])) for role in roles]
             raise
         finally:
+            await observe([(trial_id, TrialClosed()) for trial_id in unclosed])
             if unkept:
                 raise unkept[0]
         trial.thinkingbox.id = self.id or trial.thinkingbox.id
-        return runner.adopt(trial, task, models)
+        return adopt(runner, trial, task, models)
 
     def charged(self, trial: Trial) -> Trial:
         """What lost workers asked for was paid for too, and a budget must count it."""
@@ -139,8 +150,12 @@ class _Job:
         return trial
 
 
-async def _attempt(node: Node, task: Task, repetition: int, options: TrialOptions) -> Trial:
-    trial = await node.runner(options).run(task, repetition, lambda held: node.ask("hold", node.setup.for_driver(held)))
+async def _attempt(node: Node, task: Task, repetition: int, options: TrialOptions, observed: bool) -> Trial:
+    runner = node.runner(options, observed=observed)
+    try:
+        trial = await runner.run(task, repetition, lambda held: node.ask("hold", node.setup.for_driver(held)))
+    finally:
+        node.send_events()
     return node.setup.for_driver(trial)
 
 

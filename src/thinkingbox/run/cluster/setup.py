@@ -17,6 +17,7 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.secrets import protect_setting, secret_variables
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
+from thinkingbox.models.outside import OutsideSettings
 from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.resources.mcp.servers import DATA_VARIABLE, RemoteServer, Servers, protect_secrets
 from thinkingbox.run.cluster.relay import without_models
@@ -47,7 +48,7 @@ class Setup:
     def of(sandbox: Sandbox, tasks: Sequence[Task]) -> "Setup":
         if not isinstance(host := sandbox.host, LocalHost):
             raise InputError("With an mcp_proxy the tools run there, so workers have nothing to do. Leave one out.")
-        if sandbox.outside:
+        if isinstance(sandbox.config.agent_model, OutsideSettings):
             raise InputError("An agent with its own loop needs no workers. Leave out --workers and --ray.")
         for name in servers_used(host.servers, tasks):
             if isinstance(entry := host.servers.entries[name], RemoteServer) and entry.credential:
