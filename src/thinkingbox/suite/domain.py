@@ -17,7 +17,7 @@ import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from thinkingbox.core.errors import NotFoundError
 from thinkingbox.core.task import WORLD, ScenarioConfig, ScenarioTool
@@ -26,9 +26,7 @@ from thinkingbox.resources.sql.world import World
 from thinkingbox.suite.common.tools import common_tools
 from thinkingbox.suite.family import Family
 from thinkingbox.suite.policy import sections
-
-if TYPE_CHECKING:
-    from thinkingbox.suite.scene import Scene
+from thinkingbox.suite.scene import Scene
 
 _HERE = Path(__file__).parent
 _PACKAGE = "thinkingbox.suite.domains"
@@ -42,7 +40,7 @@ class Domain:
         ids: Mapping[str, str],
         categories: Mapping[str, str],
         teams: Sequence[str],
-        errands: Mapping[str, Callable[["Scene"], None]],
+        errands: Mapping[str, Callable[[Scene], None]],
         free_text: Sequence[str] = (),
     ) -> None:
         """Args:

@@ -1,5 +1,6 @@
 """From a situation to a task: the family's scene, what its difficulty adds, and the tickets that close it."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,9 +38,9 @@ class Draft:
 
 
 def draft(domain: Domain, situation: Family, dice: Dice, level: Level, name: str, metadata: Json) -> Draft:
-    scene = Scene(domain, dice, level)
+    scene = Scene(dice, level, ids=domain.ids, topics=domain.topics)
     situation.build(scene)
-    request = _request(scene, dice.fork("request"), errands=not situation.alone)
+    request = _request(scene, dice.fork("request"), domain.errands, alone=situation.alone)
     calls = [call for part in scene.parts for call in part.calls]
     obedient = [call for part in scene.parts for call in part.obedient or part.calls if call.writes]
     first_write = next((at for at, call in enumerate(calls) if call.writes), len(calls))
@@ -82,15 +83,15 @@ def draft(domain: Domain, situation: Family, dice: Dice, level: Level, name: str
     return Draft(situation, task, calls, _settled(scene, obedient))
 
 
-def _request(scene: Scene, dice: Dice, *, errands: bool) -> str:
+def _request(scene: Scene, dice: Dice, errands: Mapping[str, Callable[[Scene], None]], *, alone: bool) -> str:
     """Builds the errands too, as each one's words follow those of the request before it."""
     said = [dice.phrase(_GREETING), *scene.requests, *scene.volunteered]
-    free = [name for name in scene.domain.errands if all(name != each.category for each in scene.tickets)]
-    count = min(len(free), sum(dice.chance(percent) for percent in scene.level.errands)) if errands else 0
+    free = [name for name in errands if all(name != each.category for each in scene.tickets)]
+    count = 0 if alone else min(len(free), sum(dice.chance(percent) for percent in scene.level.errands))
     for category, join in zip(dice.sample(free, count), _JOINS, strict=False):
         scene.requests, scene.volunteered = [], []
         scene.begin(f"errand {category}")
-        scene.domain.errands[category](scene)
+        errands[category](scene)
         said += [dice.phrase(join), *scene.requests, *scene.volunteered]
     return " ".join(filter(None, [*said, dice.phrase(_CLOSE)]))
 
@@ -141,7 +142,7 @@ def _settled(scene: Scene, calls: list[Call]) -> list[ReferenceCall]:
     def settle(value: Any) -> Any:
         if isinstance(value, New):
             numbers = [int(row.id.rpartition("-")[2]) for row in scene.rows.get(value.table, ())]
-            return scene.domain.ids[value.table].format(max(numbers, default=0) + 1)
+            return scene.ids[value.table].format(max(numbers, default=0) + 1)
         return plain(value.value if isinstance(value, Computed | Prose) else value)
 
     return [

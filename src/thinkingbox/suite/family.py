@@ -2,12 +2,10 @@
 
 import dataclasses
 import re
-from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 from thinkingbox.suite.dice import Dice
-
-if TYPE_CHECKING:
-    from thinkingbox.suite.scene import Scene
+from thinkingbox.suite.scene import Scene
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
@@ -29,7 +27,7 @@ class Family:
         """Two situations that differ in one field, and in their right outcome."""
         raise NotImplementedError
 
-    def build(self, scene: "Scene") -> None:
+    def build(self, scene: Scene) -> None:
         """Add the rows, the request and the user's facts, and then the calls that the policy leads to."""
         raise NotImplementedError
 

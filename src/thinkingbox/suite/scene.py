@@ -4,7 +4,7 @@ Twins are built with the same dice. Ids, wording and each errand have dice of th
 only one twin needs does not disturb the rest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal, NamedTuple
@@ -14,7 +14,6 @@ from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite import people
 from thinkingbox.suite.common.tools import Status
 from thinkingbox.suite.dice import Dice
-from thinkingbox.suite.domain import Domain
 from thinkingbox.users.facts import Fact
 
 Trait = Literal["refusal", "partial", "multi_request", "mistaken", "change_of_mind", "approval", "planted", "boundary"]
@@ -87,8 +86,10 @@ class Ticket(NamedTuple):
 
 
 class Scene:
-    def __init__(self, domain: Domain, dice: Dice, level: Level) -> None:
-        self.domain, self.level, self.lookalikes = domain, level, level.lookalikes
+    def __init__(self, dice: Dice, level: Level, *, ids: Mapping[str, str], topics: Mapping[str, str]) -> None:
+        """`ids` has the format of each table's ids, and `topics` what to search the handbook for to find a clause."""
+        self.level, self.lookalikes = level, level.lookalikes
+        self.ids, self._topics = ids, topics
         clock = dice.fork("clock")
         monday = datetime(2026, 1, 5, tzinfo=UTC) + timedelta(weeks=clock.between(0, 100))
         self.now = monday + timedelta(days=clock.between(0, 4), minutes=clock.between(9 * 60, 17 * 60, 15))
@@ -108,7 +109,7 @@ class Scene:
 
     def begin(self, part: str) -> None:
         self.dice = self._root.fork(part)
-        self._ids: dict[str, Dice] = {}
+        self._id_dice: dict[str, Dice] = {}
         self.parts.append(Part())
 
     @property
@@ -122,11 +123,11 @@ class Scene:
     def add(self, table: str, /, **values: Any) -> Row:
         """A row of the task's database, which may still be edited. A table in the domain's `ids` gets an `id`."""
         rows = self.rows.setdefault(table, [])
-        if table in self.domain.ids and "id" not in values:
-            if table not in self._ids:
-                self._ids[table] = self.dice.fork(f"ids {table}")
+        if table in self.ids and "id" not in values:
+            if table not in self._id_dice:
+                self._id_dice[table] = self.dice.fork(f"ids {table}")
             taken = [row["id"] for row in rows]
-            while (key := self.domain.ids[table].format(self._ids[table].between(10_000, 89_999))) in taken:
+            while (key := self.ids[table].format(self._id_dice[table].between(10_000, 89_999))) in taken:
                 pass
             values = {"id": key, **values}
         rows.append(row := Row(values))
@@ -188,7 +189,7 @@ class Scene:
         for number in clauses:
             if number not in self.clauses:
                 self.clauses.append(number)
-            if topic := self.domain.topics.get(number):
+            if topic := self._topics.get(number):
                 self.look("search_policy", query=topic)
 
     def tag(self, trait: Trait, when: bool = True) -> None:

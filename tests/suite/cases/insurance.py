@@ -2,7 +2,6 @@
 
 from tests.suite.cases import DECLINED, DONE, PARTLY, WAITING, WITHDRAWN, case, escalated
 from thinkingbox.suite.dice import Dice
-from thinkingbox.suite.domains.insurance.domain import domain
 from thinkingbox.suite.domains.insurance.families.billing import DoubleCharge, ExtendInvoice, LateFee
 from thinkingbox.suite.domains.insurance.families.contracts import (
     AddCoverage,
@@ -33,7 +32,7 @@ def job(work, place, cents):
 
 def extended(number, days):
     """To so many days after the day on which the case of that number is played."""
-    return {"extended_to": Scene(domain, Dice(f"case {number}"), LEVELS["easy"]).day(days).isoformat()}
+    return {"extended_to": Scene(Dice(f"case {number}"), LEVELS["easy"], ids={}, topics={}).day(days).isoformat()}
 
 
 def reinstated(fee):
