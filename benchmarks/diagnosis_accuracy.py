@@ -17,7 +17,8 @@ import click
 
 from thinkingbox.analysis.calls import leaves
 from thinkingbox.analysis.diagnosis import describe, diagnose
-from thinkingbox.cli.options.sandbox import make_sandbox, sandbox_options
+from thinkingbox.api.setup import make_sandbox
+from thinkingbox.cli.options.sandbox import sandbox_options
 from thinkingbox.cli.options.tasks import select_tasks, selection_options
 from thinkingbox.config import Config
 from thinkingbox.core.messages import ToolResponse

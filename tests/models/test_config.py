@@ -9,7 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from tests.models.wire import ASK, TOOLS, check_request, said
-from thinkingbox.cli.options.models import model_options, resolve_config
+from thinkingbox.api.setup import resolve_config
+from thinkingbox.cli.options.models import model_options
 from thinkingbox.config import load_config
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.secrets import redact

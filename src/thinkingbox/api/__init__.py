@@ -1,1 +1,1 @@
-"""What `import thinkingbox` offers beyond worlds: evaluating an agent, and gating on that in pytest."""
+"""Running, grading and auditing tasks, for the commands and for pytest. Only what `thinkingbox` exports is public."""

@@ -1,15 +1,13 @@
 """`tb infer` as a function."""
 
-import tempfile
 from collections.abc import Iterable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Unpack
 
 from thinkingbox.api.arguments import Agent, Options, check_arguments, check_path, listed
+from thinkingbox.api.batches import open_batch, ready_to_run
 from thinkingbox.api.results import Results
-from thinkingbox.cli.options.models import resolve_config
-from thinkingbox.cli.options.sandbox import make_sandbox
+from thinkingbox.api.setup import make_sandbox, resolve_config
 from thinkingbox.core.background import BackgroundLoop
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.locate import name_of
@@ -18,9 +16,7 @@ from thinkingbox.core.trial import Trial
 from thinkingbox.core.wording import called_from_python
 from thinkingbox.models.outside import OutsideSettings
 from thinkingbox.resources.sql.host import folders_of
-from thinkingbox.results.journal import Journal, is_yaml
-from thinkingbox.run.batch import Batch
-from thinkingbox.run.metadata import RunMetadata
+from thinkingbox.results.journal import is_yaml
 from thinkingbox.run.notices import warn_of_gaps
 from thinkingbox.run.plan import Plan
 from thinkingbox.sandbox import Sandbox
@@ -72,21 +68,11 @@ async def _run(agent: Agent, plan: Plan, output: str | Path | None, resume: bool
     sandbox = _sandbox(agent, plan.tasks[0], options)
     warn_of_gaps(sandbox.config, plan.tasks)
     trials: list[Trial] = []
-    with ExitStack() as files:
-        path = Path(output or f"{files.enter_context(tempfile.TemporaryDirectory())}/results.jsonl")
-        journal = files.enter_context(Journal(path))
-        patience = max(_PATIENCE_SECONDS, 1.5 * sandbox.config.limits.agent_seconds)
-        batch = Batch(Runner(sandbox), plan, journal, size=int(options.get("concurrency", 5)), patience=patience)
+    size = int(options.get("concurrency", 5))
+    patience = max(_PATIENCE_SECONDS, 1.5 * sandbox.config.limits.agent_seconds)
+    with open_batch(Runner(sandbox), plan, Path(output) if output else None, size=size, patience=patience) as batch:
         batch.observers.append(lambda trial, fresh: trials.append(trial))
-        metadata = RunMetadata(batch, journal.path)
-        async with batch.runner.ready_for(plan.tasks):
-            if resume:
-                batch.resume(own=True, previous=None)
-            else:
-                batch.start_afresh()
-            if output:
-                metadata.write()
-                files.callback(metadata.write)
+        async with ready_to_run(batch, resume=resume, with_metadata=bool(output)):
             await batch.run()
     if batch.stopped:
         raise ThinkingBoxError(f"The run stopped early. {batch.stopped}")

@@ -45,7 +45,7 @@ class Batch:
         """The slots to run, if not all."""
         self.in_flight = 0
         self.discards = Discards()
-        self._journal = journal
+        self.journal = journal
         self._id: str | None = None
         self._size = size
         self._patience = patience
@@ -55,11 +55,11 @@ class Batch:
 
     def start_afresh(self) -> None:
         self._set_aside()
-        self._journal.begin()
+        self.journal.begin()
 
     def resume(self, *, own: bool, previous: Path | None, allow_changes: bool = False) -> None:
         """Carry over trials from the journal's own file, from a `previous` one, or from both."""
-        path = self._journal.path
+        path = self.journal.path
         if previous and previous.resolve() == path.resolve():
             own, previous = True, None
         # It is read twice, and a pipe would seem empty the second time.
@@ -68,7 +68,7 @@ class Batch:
             raise InputError(f"{previous}: {problem or 'there is no such file'}. Name the output of the earlier run.")
 
         def earlier() -> Iterator[Trial]:
-            return itertools.chain(self._journal.earlier() if own else (), left_in(previous) if previous else ())
+            return itertools.chain(self.journal.earlier() if own else (), left_in(previous) if previous else ())
 
         resumption = Resumption(self.plan, self.runner.fingerprints, grade=self.runner.options.grade)
         strays = resumption.survey(earlier(), str(previous or path), allow_changes=allow_changes)
@@ -88,7 +88,7 @@ class Batch:
                 self._count(slot, trial, fresh=False)
                 yield slot, self._stamped(trial)
 
-        self._journal.begin(kept())
+        self.journal.begin(kept())
         done, ungraded = len(self.plan.finished), len(self.plan.ungraded)
         log.info("Resuming: %d finished, %d to grade, %d to run.", done, ungraded, len(self.plan) - done - ungraded)
 
@@ -100,11 +100,11 @@ class Batch:
         return trial
 
     def _hold(self, trial: Trial) -> None:
-        self._journal.hold(self._stamped(trial))
+        self.journal.hold(self._stamped(trial))
 
     def _set_aside(self) -> None:
-        if aside := self._journal.move_aside():
-            log.info("The earlier %s is kept as %s.", self._journal.path, aside)
+        if aside := self.journal.move_aside():
+            log.info("The earlier %s is kept as %s.", self.journal.path, aside)
 
     def stop(self, reason: str) -> None:
         """Start no more trials. Those in flight are already paid for, so they finish."""
@@ -131,7 +131,7 @@ class Batch:
         # On a full disk they stay held.
         with suppress(ThinkingBoxError, OSError):
             for slot, trial_id in self.plan.ungraded.items():
-                self._journal.append(slot, self._journal.held(trial_id))
+                self.journal.append(slot, self.journal.held(trial_id))
 
     async def _work(self, slots: Iterator[int]) -> None:
         while not self.stopped and (slot := next(slots, None)) is not None:
@@ -147,7 +147,7 @@ class Batch:
             trial = await self._regraded(slot) if slot in self.plan.ungraded else None
             trial = trial or await self.runner.run(task, repetition, self._hold)
             self.in_flight -= 1
-            self._journal.append(slot, self._stamped(trial))
+            self.journal.append(slot, self._stamped(trial))
             self.plan.ungraded.pop(slot, None)
             self._progressed = time.monotonic()
             self._count(slot, trial, fresh=True)
@@ -161,12 +161,12 @@ class Batch:
 
     async def _regraded(self, slot: int) -> Trial | None:
         """None if only running the trial again can give it a verdict."""
-        trial = self._journal.held(self.plan.ungraded[slot])
+        trial = self.journal.held(self.plan.ungraded[slot])
         trial.thinkingbox.until_fail = self.runner.options.until_fail
         if await self.runner.grade_held(self.plan.at(slot)[0], trial):
             return trial
         self.discards.add(trial)
-        self._journal.release(trial)
+        self.journal.release(trial)
         del self.plan.ungraded[slot]
         return None
 

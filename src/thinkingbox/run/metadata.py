@@ -3,7 +3,6 @@
 import time
 from datetime import UTC, datetime
 from importlib.metadata import version
-from pathlib import Path
 
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.secrets import mask_within
@@ -16,9 +15,9 @@ from thinkingbox.run.batch import Batch
 
 
 class RunMetadata:
-    def __init__(self, batch: Batch, results: Path) -> None:
+    def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        self._path = metadata_path(results)
+        self._path = metadata_path(batch.journal.path)
         self._started = datetime.now(UTC)
         self._began = time.monotonic()
         self._engines: set[str] = set()

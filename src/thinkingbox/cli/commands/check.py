@@ -1,9 +1,6 @@
 """`tb check`."""
 
-import asyncio
-import logging
 import sys
-import time
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +9,7 @@ import click
 
 from thinkingbox.cli.options.common import batch_size_option, format_option
 from thinkingbox.cli.options.models import config_option
-from thinkingbox.cli.options.sandbox import make_sandbox, sandbox_options
+from thinkingbox.cli.options.sandbox import sandbox_options
 from thinkingbox.cli.options.tasks import agent_or_default, dataset_or_default, select_tasks, selection_options
 from thinkingbox.cli.views.output import Block, print_json, print_markdown, print_text
 from thinkingbox.core.errors import ThinkingBoxError
@@ -21,13 +18,7 @@ from thinkingbox.core.text import count
 from thinkingbox.run.audit.findings import KINDS, Finding
 
 if TYPE_CHECKING:
-    from thinkingbox.core.task import Task
     from thinkingbox.run.audit.checks import TaskAudit
-    from thinkingbox.sandbox import Sandbox
-
-log = logging.getLogger(__name__)
-
-_SECONDS_BETWEEN_NOTICES = 30
 
 
 @click.command()
@@ -69,6 +60,8 @@ def command(
 
     By default it takes every test of ./dataset, with the dataset's only agent or else base.
     """
+    from thinkingbox.api.audits import audit_tasks
+    from thinkingbox.api.setup import make_sandbox
     from thinkingbox.cli.running import Interrupted, run
     from thinkingbox.config import Config, load_config
 
@@ -80,7 +73,7 @@ def command(
     sandbox = make_sandbox(settings, selection["dataset"], servers, servers_python)
     done: dict[int, TaskAudit] = {}
     try:
-        run(_audit(sandbox, tasks, done, None if all_mutations else mutations, seed, batch_size))
+        run(audit_tasks(sandbox, tasks, done, None if all_mutations else mutations, seed, batch_size))
     except Interrupted:
         if not done:
             raise
@@ -110,31 +103,6 @@ def _with_defaults(dataset: Path | None, agent: str | None, inputs: Path | None,
         if inputs is None and rest["name"] is None and rest["test_list"] is None:
             inputs = dataset / "test_case"
     return {"dataset": dataset, "agent": agent, "inputs": inputs, **rest}
-
-
-async def _audit(
-    sandbox: "Sandbox", tasks: "list[Task]", done: "dict[int, TaskAudit]", most: int | None, seed: int, size: int
-) -> None:
-    from thinkingbox.run.audit.checks import audit_task
-
-    waiting, told = enumerate(tasks), time.monotonic()
-
-    async def work() -> None:
-        nonlocal told
-        for index, task in waiting:
-            done[index] = await audit_task(sandbox, task, most=most, seed=seed)
-            if time.monotonic() - told > _SECONDS_BETWEEN_NOTICES:
-                told = time.monotonic()
-                log.info("Checked %s of %s.", f"{len(done):,}", count(len(tasks), "task"))
-
-    async with sandbox:
-        await sandbox.prepare(tasks)
-        try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(min(size, len(tasks))):
-                    group.create_task(work())
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
 
 
 def _as_json(audits: "list[TaskAudit]", findings: list[Finding]) -> dict[str, Any]:

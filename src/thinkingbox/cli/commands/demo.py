@@ -7,18 +7,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from thinkingbox.cli.options.common import PATH, batch_size_option, repeat_option
-from thinkingbox.cli.options.models import model_options, resolve_config
+from thinkingbox.cli.options.models import model_options
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.text import count, printable
 
 if TYPE_CHECKING:
     from thinkingbox.core.task import Task
     from thinkingbox.core.trial import Trial
-    from thinkingbox.run.batch import Batch
 
 log = logging.getLogger(__name__)
 
-# One under which the flaky script, among its slips, leaves out the request for a quiet room.
+# One under which the flaky script, among its mistakes, leaves out the request for a quiet room.
 _SEED = 2
 _CONFIRMATION = "You're all booked, and I have asked the hotel for a quiet room. Sleep well! <DONE>"
 
@@ -31,14 +30,13 @@ _CONFIRMATION = "You're all booked, and I have asked the hotel for a quiet room.
 def command(repeat: int, batch_size: int, output: Path | None, **models: Any) -> None:
     """Run a task from each bundled domain, and show an agent claiming a success that the database denies.
 
-    Without --model the agent is a script that sometimes slips, so no key or network is needed.
+    Without --model the agent is a script that sometimes errs, so no key or network is needed.
     """
-    import tempfile
-
+    from thinkingbox.api.batches import open_batch, ready_to_run
+    from thinkingbox.api.setup import resolve_config
     from thinkingbox.cli.running import run
     from thinkingbox.cli.views.demo import show_failure, show_scores
-    from thinkingbox.results.journal import Journal
-    from thinkingbox.run.batch import Batch
+    from thinkingbox.cli.views.progress import showing_progress
     from thinkingbox.run.plan import Plan
     from thinkingbox.sandbox import Sandbox
     from thinkingbox.trial import Runner
@@ -54,12 +52,16 @@ def command(repeat: int, batch_size: int, output: Path | None, **models: Any) ->
     )
     click.echo(printable(f"Running {count(len(plan.tasks), 'task')}, {count(repeat, 'time')} each, with {agent}.\n"))
     failures: list[Trial] = []
-    with tempfile.TemporaryDirectory() as folder:
-        with Journal(output or Path(folder, "demo.jsonl")) as journal:
-            batch = Batch(Runner(Sandbox(config)), plan, journal, size=batch_size)
-            batch.observers.append(lambda trial, fresh: failures.append(trial) if trial.outcome == "fail" else None)
-            run(_execute(batch, quiet=scripted))
-        report = _report(journal.path) if batch.tally.trials and journal.path.is_file() else None
+
+    async def execute() -> None:
+        async with ready_to_run(batch, with_metadata=bool(output)):
+            with showing_progress(batch, lines=not scripted):
+                await batch.run()
+
+    with open_batch(Runner(Sandbox(config)), plan, output, size=batch_size) as batch:
+        batch.observers.append(lambda trial, fresh: failures.append(trial) if trial.outcome == "fail" else None)
+        run(execute())
+        report = _report(batch.journal.path) if batch.tally.trials and batch.journal.path.is_file() else None
     if failures:
         show_failure(min(failures, key=lambda trial: _dullness(trial, first=plan.tasks[0].uid)))
     show_scores(batch)
@@ -87,15 +89,6 @@ def _dullness(trial: "Trial", first: str) -> tuple[object, ...]:
     tables = [difference.table for difference in found.differences]
     is_smooth = found.silent and found.failed_call is None
     return not is_smooth, trial.uid != first, "tickets" in tables, len(tables), trial.metadata["repetition"]
-
-
-async def _execute(batch: "Batch", *, quiet: bool) -> None:
-    from thinkingbox.cli.views.progress import showing_progress
-
-    async with batch.runner.ready_for(batch.plan.tasks):
-        batch.start_afresh()
-        with showing_progress(batch, lines=not quiet):
-            await batch.run()
 
 
 def _report(results: Path) -> Path | None:

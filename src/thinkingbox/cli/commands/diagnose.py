@@ -8,7 +8,7 @@ import click
 
 from thinkingbox.analysis.diagnosis import Diagnosis, diagnose
 from thinkingbox.cli.options.common import format_option
-from thinkingbox.cli.options.models import judge_options, resolve_config
+from thinkingbox.cli.options.models import judge_options
 from thinkingbox.cli.options.results import results_argument
 from thinkingbox.cli.options.trials import chosen_trials, trial_options
 from thinkingbox.cli.views.diagnosis import diagnosis_json, diagnosis_lines
@@ -39,6 +39,7 @@ def command(
     """
     trials = chosen_trials(source, line, uid, "fail", first=first_failure)
     if claims:
+        from thinkingbox.api.setup import resolve_config
         from thinkingbox.cli.running import run
 
         settings = resolve_config(**judge, need_agent=False)

@@ -4,28 +4,19 @@ import asyncio
 import logging
 import signal
 import sys
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from thinkingbox.cli.options.common import PATH, Fraction, count_option, repeat_option
-from thinkingbox.cli.options.models import model_options, resolve_config
+from thinkingbox.cli.options.models import model_options
 from thinkingbox.cli.options.results import refuse_to_replace
-from thinkingbox.cli.options.sandbox import make_sandbox, sandbox_options
+from thinkingbox.cli.options.sandbox import sandbox_options
 from thinkingbox.cli.options.tasks import select_tasks, selection_options
 from thinkingbox.cli.views.streams import dispensable
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.text import count, printable, suggest
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from thinkingbox.core.trial import Trial
-    from thinkingbox.run.batch import Batch
-    from thinkingbox.sandbox import Sandbox
-    from thinkingbox.trial import Runner, TrialOptions
 
 log = logging.getLogger(__name__)
 
@@ -109,10 +100,13 @@ def command(
     Give --suite; or --dataset and --agent with one of --name, --inputs and --test-list; or only --inputs, if that is
     JSONL. The agent's model comes from --model or --config.
     """
+    from thinkingbox.api.batches import make_runner, open_batch, ready_to_run
+    from thinkingbox.api.setup import make_sandbox, resolve_config
     from thinkingbox.cli.running import Interrupted, run
+    from thinkingbox.cli.views.progress import showing_progress
     from thinkingbox.cli.views.run_summary import RunSummary
-    from thinkingbox.results.journal import Journal, is_yaml
-    from thinkingbox.run.batch import Batch
+    from thinkingbox.cli.views.transcript import print_trial
+    from thinkingbox.core.trial import Trial
     from thinkingbox.run.budget import Budget, Pilot
     from thinkingbox.run.notices import warn_of_gaps
     from thinkingbox.run.plan import Plan
@@ -139,8 +133,6 @@ def command(
     options = TrialOptions(not no_test, skip_agent, _dumps(dump), repeat if until_fail else None)
     tasks = select_tasks(dataset, agent, name, inputs, test_list, suite)
     plan = Plan([with_tool_faults(task, tool_faults) for task in tasks] if tool_faults else tasks, repeat)
-    if is_yaml(output) and len(plan) > 1:
-        raise InputError(f"{output} can hold one trial, and this run has {len(plan)}. Give it the suffix .jsonl.")
     config = resolve_config(**models, need_agent=not skip_agent)
     if debug_test:
         config.limits.trial_seconds, timeout = None, 0
@@ -148,24 +140,28 @@ def command(
     if not skip_agent:
         warn_of_gaps(config, plan.tasks)
 
-    runner = _runner(sandbox, options, workers, ray)
-    with Journal(output) as journal:
-        batch = Batch(runner, plan, journal, size=batch_size, patience=timeout if timeout > 0 else None)
+    def show(trial: Trial, fresh: bool) -> None:
+        with dispensable(sys.stdout, lambda: batch.stop("Standard output can no longer be written.")):
+            print_trial(trial)
+
+    async def execute() -> None:
+        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, runner.abandon_running, "SIGUSR1 was sent")
+        async with ready_to_run(batch, resume=resume, previous=previous, allow_changes=allow_changes):
+            if verbose:
+                batch.observers.append(show)
+            with showing_progress(batch, bar=not (verbose or debug_test)):
+                await batch.run()
+
+    runner = make_runner(sandbox, options, workers, ray)
+    with open_batch(runner, plan, output, size=batch_size, patience=timeout if timeout > 0 else None) as batch:
         summary = RunSummary(batch)
         if max_cost:
             Budget(batch, max_cost)
         pilot = Pilot(batch) if estimate else None
-
-        def begin() -> None:
-            if resume or previous:
-                batch.resume(own=resume, previous=previous and previous.expanduser(), allow_changes=allow_changes)
-            else:
-                batch.start_afresh()
-
         try:
-            run(_execute(batch, begin, journal.path, verbose=verbose, bar=not (verbose or debug_test)))
+            run(execute())
         except Interrupted as interruption:
-            if not journal.has_begun:
+            if not batch.journal.has_begun:
                 raise
             batch.stopped = str(interruption)
     with dispensable(sys.stdout):
@@ -178,44 +174,6 @@ def command(
         log.info("Trying again may mend %s. %s", count(summary.retryable, "error"), _HOW_TO_RESUME)
     if batch.tally.errored and not (batch.tally.graded or (no_test and batch.tally.ungraded)):
         raise ThinkingBoxError(f"No trial was graded. To see why, run: tb pp {output} --line 1")
-
-
-def _runner(sandbox: "Sandbox", options: "TrialOptions", workers: int, ray: str | None) -> "Runner":
-    if ray is None and workers == 1:
-        from thinkingbox.trial import Runner
-
-        return Runner(sandbox, options)
-    from thinkingbox.run.cluster.local_site import LocalSite
-    from thinkingbox.run.cluster.ray_site import RaySite
-    from thinkingbox.run.cluster.runner import ClusterRunner
-
-    return ClusterRunner(partial(LocalSite, workers) if ray is None else partial(RaySite, ray), sandbox, options)
-
-
-async def _execute(batch: "Batch", begin: "Callable[[], None]", output: Path, *, verbose: bool, bar: bool) -> None:
-    from thinkingbox.cli.views.progress import showing_progress
-    from thinkingbox.cli.views.transcript import print_trial
-    from thinkingbox.run.metadata import RunMetadata
-
-    def show(trial: "Trial", fresh: bool) -> None:
-        with dispensable(sys.stdout, lambda: batch.stop("Standard output can no longer be written.")):
-            print_trial(trial)
-
-    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, batch.runner.abandon_running, "SIGUSR1 was sent")
-    async with batch.runner.ready_for(batch.plan.tasks):
-        metadata = RunMetadata(batch, output)
-        begin()
-        metadata.write()
-        if verbose:
-            batch.observers.append(show)
-        try:
-            with showing_progress(batch, bar=bar):
-                await batch.run()
-        finally:
-            try:
-                metadata.write()
-            except ThinkingBoxError as error:
-                log.warning("%s", error)
 
 
 def _dumps(listed: str) -> frozenset[str]:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from thinkingbox.cli.options.common import EXISTING_PATH, format_option
-from thinkingbox.cli.options.models import judge_options, resolve_config
+from thinkingbox.cli.options.models import judge_options
 from thinkingbox.cli.options.results import StoredResults
-from thinkingbox.cli.options.sandbox import make_sandbox, sandbox_options
+from thinkingbox.cli.options.sandbox import sandbox_options
 from thinkingbox.cli.options.tasks import dataset_option, suite_option
 from thinkingbox.cli.options.trials import chosen_trials, trial_options
 from thinkingbox.cli.views.diagnosis import counted, diagnosis_json, difference_lines, headline, name_call
@@ -56,6 +56,7 @@ def command(
     **judge: Any,
 ) -> None:
     """Run failed trials' calls again with no agent, grade them, and name the call behind each wrong value."""
+    from thinkingbox.api.setup import make_sandbox, resolve_config
     from thinkingbox.cli.options.origins import Origins
     from thinkingbox.cli.running import run
 

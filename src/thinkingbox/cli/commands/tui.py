@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from thinkingbox.cli.options.models import model_options, resolve_config
-from thinkingbox.cli.options.sandbox import make_sandbox, sandbox_options
+from thinkingbox.cli.options.models import model_options
+from thinkingbox.cli.options.sandbox import sandbox_options
 from thinkingbox.cli.options.tasks import (
     agent_option,
     agent_or_default,
@@ -41,6 +41,7 @@ def command(
     if suite is None and (name is None) == (scenario is None):
         raise click.UsageError("Give exactly one of --name and --scenario.")
 
+    from thinkingbox.api.setup import make_sandbox, resolve_config
     from thinkingbox.cli.running import run
     from thinkingbox.cli.views.chat import chat
     from thinkingbox.core.task import UNLIMITED

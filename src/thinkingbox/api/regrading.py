@@ -1,0 +1,104 @@
+"""Grading a result file again. Its destination is replaced whole or not at all, and no run's trials are lost."""
+
+import logging
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from thinkingbox.core.errors import InputError
+from thinkingbox.core.task import Task
+from thinkingbox.core.text import count
+from thinkingbox.core.trial import Trial
+from thinkingbox.files.atomic import atomic_write
+from thinkingbox.files.text import read_lines
+from thinkingbox.files.yaml import dump_yaml
+from thinkingbox.fingerprints.digests import Fingerprints
+from thinkingbox.results.journal import Journal
+from thinkingbox.results.reader import metadata_path, read_trials
+from thinkingbox.results.records import as_line, masked
+from thinkingbox.run.regrading import Regrading
+from thinkingbox.sandbox import Sandbox
+from thinkingbox.trial import Runner
+
+log = logging.getLogger(__name__)
+
+
+class FileRegrading(Regrading):
+    def __init__(
+        self, sandbox: Sandbox, source: Path, task_of: Callable[[Trial], Task], *, size: int, allow_changes: bool
+    ) -> None:
+        runner = Runner(sandbox)
+        super().__init__(runner, task_of, size=size)
+        self._sandbox, self._source = sandbox, source
+        self._trials = _survey(source, task_of, None if allow_changes else runner.fingerprints)
+
+    async def write(self, output: Path | None, observe: Callable[[Trial], None] | None) -> None:
+        """With no `output`, the new verdicts go into the source."""
+        encode = _encoder(self._source, output, is_single=self._trials == 1)
+        with Journal(output or self._source) as destination:
+            if output and not _is_a_verdict(destination.path) and (aside := destination.move_aside()):
+                log.info("The earlier %s is kept as %s.", output, aside)
+            with atomic_write(destination.path) as file:
+                async with self._sandbox:
+                    async for trial in self.run(read_trials(self._source)):
+                        file.write(encode(trial))
+                        if observe:
+                            observe(trial)
+        if output and self._trials > 1:
+            _copy_metadata(self._source, destination.path)
+
+
+def _survey(source: Path, task_of: Callable[[Trial], Task], fingerprints: Fingerprints | None) -> int:
+    """Count the trials, and refuse before any is graded if one has lost its test or ran another task than today's."""
+    trials = gradable = 0
+    changed: dict[str, None] = {}
+    for trial in read_trials(source):
+        trials += 1
+        if trial.can_be_graded_again:
+            gradable += 1
+            task = task_of(trial)
+            # Applying another task's test with --name is deliberate.
+            recorded = trial.thinkingbox.fingerprints if task.uid == trial.uid else {}
+            if fingerprints and {"task", "world"}.intersection(fingerprints.changed(task, recorded)):
+                changed[trial.uid] = None
+    if not trials:
+        raise InputError(f"{source} holds no trials. Give a file written by `tb infer`.")
+    if not gradable:
+        raise InputError(
+            f"{source} holds no state to grade: its trials broke, were stored with a password masked or a text "
+            "shortened, or upstream ran them without --dump testcontext."
+        )
+    if changed:
+        others = f", and in {count(len(changed) - 1, 'other task')}" if len(changed) > 1 else ""
+        raise InputError(
+            f"The header, scenario or world has changed since the run in {next(iter(changed))}{others}. "
+            "The stored trials, and any expected state that they hold, belong to the earlier task. "
+            "Run it again, or pass --allow-changes to grade them as they are."
+        )
+    return trials
+
+
+def _copy_metadata(source: Path, output: Path) -> None:
+    """It holds the plan, without which a gate could not tell that the run is unfinished."""
+    original, copy = metadata_path(source), metadata_path(output)
+    if not original.is_file():
+        copy.unlink(missing_ok=True)
+    elif original.resolve() != copy.resolve():
+        shutil.copyfile(original, copy)
+
+
+def _is_a_verdict(path: Path) -> bool:
+    """As an earlier `--output` wrote it. That alone may be replaced."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        return file.readline(100).rstrip() == b"test_result:"
+    return False
+
+
+def _encoder(source: Path, output: Path | None, *, is_single: bool) -> Callable[[Trial], bytes]:
+    if not is_single or (output and output.suffix == ".jsonl"):
+        return as_line
+    if output:
+        return lambda trial: dump_yaml(masked(trial).model_dump(include={"test_result"})).encode()
+    is_json = next(filter(str.strip, read_lines(source))).lstrip().startswith("{")
+    return as_line if is_json else lambda trial: dump_yaml(masked(trial).model_dump()).encode()
