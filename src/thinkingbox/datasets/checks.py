@@ -18,7 +18,7 @@ def agent_problems(agent: AgentConfig) -> Iterator[Problem]:
 
 
 def bare_tool_names(scenario: Any) -> Iterator[Problem]:
-    """In a scenario file's data. The slip is common enough to deserve its own fix."""
+    """In a scenario file's data. The mistake is common enough to deserve its own fix."""
     tools = scenario.get("tools") if isinstance(scenario, dict) else None
     for index, tool in enumerate(tools if isinstance(tools, list) else ()):
         if isinstance(tool, str):

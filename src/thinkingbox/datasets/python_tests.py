@@ -16,7 +16,7 @@ from typing import Any
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.text import suggest
 from thinkingbox.datasets.definition import Definition, Fields, describe_syntax_error, syntax_error
-from thinkingbox.datasets.slips import statements, warn_of_slips
+from thinkingbox.datasets.lint import statements, warn_of_ineffective_checks
 from thinkingbox.files.text import read_text
 from thinkingbox.files.validation import kind_of
 from thinkingbox.files.yaml import Document, parse_yaml
@@ -40,7 +40,7 @@ def read_python_tests(path: Path) -> list[Definition]:
             defaults += (_read_defaults(header, path),)
         _warn_of_nested_tests(node, path)
         if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            _warn_of_slips(node, path)
+            _lint(node, path)
             continue
         if node.name in tests:
             message = "%s:%d: `%s` is defined again, which hides the test above. Rename one."
@@ -48,7 +48,7 @@ def read_python_tests(path: Path) -> list[Definition]:
         header = _header(node.body[0])
         if header is None or isinstance(node, ast.AsyncFunctionDef):
             _warn_if_meant_as_test(node, path, tree)
-            _warn_of_slips(node, path)
+            _lint(node, path)
         elif _HAS_KEY.search(str(header.value)) or _read_header(header, path).data is not None:
             span = _span(node, source.lines)
             source.blank(span)
@@ -120,7 +120,7 @@ class _Function(Definition):
         # The fault may lie in another test, which this one does not include.
         if not self.source.compiles and (error := syntax_error(code)):
             raise InputError(f"{self.path}:{error[0]}: {error[1]}")
-        _warn_of_slips(self.node, self.path)
+        _lint(self.node, self.path)
         return code
 
 
@@ -208,5 +208,5 @@ def _warn_of_nested_tests(statement: ast.stmt, path: Path) -> None:
             log.warning("%s:%d: `%s` is not a test. Move it to the top level.", path, node.lineno, node.name)
 
 
-def _warn_of_slips(statement: ast.stmt, path: Path) -> None:
-    warn_of_slips(statement, lambda line: f"{path}:{line}")
+def _lint(statement: ast.stmt, path: Path) -> None:
+    warn_of_ineffective_checks(statement, lambda line: f"{path}:{line}")

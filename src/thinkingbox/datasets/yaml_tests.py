@@ -11,7 +11,7 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.messages import Record
 from thinkingbox.core.wording import option
 from thinkingbox.datasets.definition import Definition, Fields, syntax_error
-from thinkingbox.datasets.slips import warn_of_slips
+from thinkingbox.datasets.lint import warn_of_ineffective_checks
 from thinkingbox.files.yaml import Document, load_yaml
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class _YamlTest(Definition):
             raise InputError(f"{self._where(error[0])}: {error[1]}")
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(code)
-        warn_of_slips(tree, self._where)
+        warn_of_ineffective_checks(tree, self._where)
         if code and "__tb_test_fn" not in code:
             message = "%s: this code cannot grade anything. End it with `__tb_test_fn = <your function>`."
             log.warning(message, self.entry.where("test_code"))

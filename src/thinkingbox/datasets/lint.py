@@ -12,9 +12,9 @@ log = logging.getLogger(__name__)
 _VERDICTS = {"text_yesno", "text_yesno_legacy", "yesno", "compare_yesno", "no_repeat", "evaluate_bool", "all", "any"}
 
 
-def warn_of_slips(code: ast.AST, where: Callable[[int], str]) -> None:
+def warn_of_ineffective_checks(code: ast.AST, where: Callable[[int], str]) -> None:
     """`where` names a line of `code`."""
-    for line, problem in sorted(_slips(code)):
+    for line, problem in sorted(_ineffective_checks(code)):
         log.warning("%s: %s", where(line), problem)
 
 
@@ -27,7 +27,7 @@ def statements(code: ast.AST) -> list[ast.AST]:
     return found
 
 
-def _slips(code: ast.AST) -> Iterator[tuple[int, str]]:
+def _ineffective_checks(code: ast.AST) -> Iterator[tuple[int, str]]:
     for node in statements(code):
         match node:
             case ast.Assert() if why := _always_true(node.test):
