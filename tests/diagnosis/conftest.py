@@ -12,13 +12,13 @@ HASHES_MATCH = 'assert desk["result_db_hash"] == desk["golden_db_hash"]'
 class Desk:
     """A dataset on the help desk server, in the folder where `tb` runs."""
 
-    def __init__(self, root):
+    def __init__(self, root, server=desk_server):
         self.root = root
         self.source = '"""!\nscenario: desk\n"""\n'
         tickets = [{"id": "1", "subject": "printer", "status": "open", "note": "", "updated_at": "never"}]
-        tools = [{"name": name} for name in desk_server.TOOLS]
+        tools = [{"name": name} for name in server.TOOLS]
         scenario = {"world_state": {"desk": {"tables": {"tickets": tickets}}}, "tools": tools}
-        servers = {"servers": {"desk": {"command": ["{python}", desk_server.__file__]}}}
+        servers = {"servers": {"desk": {"command": ["{python}", server.__file__]}}}
         self._write("servers/servers.yaml", json.dumps(servers))
         self._write("dataset/scenario/desk.yaml", json.dumps(scenario))
         self._write("dataset/agent/plain.yaml", "system_instructions: Help.\nbuiltin_tools: []\n")

@@ -1,6 +1,8 @@
 import json
+import re
 
-from tests.diagnosis.conftest import HASHES_MATCH
+from tests.diagnosis import office_server
+from tests.diagnosis.conftest import HASHES_MATCH, Desk
 
 HOLD = ("update_ticket", {"id": "1", "status": "hold"})
 VPN, DESK = (("create_ticket", {"subject": subject}) for subject in ("vpn", "desk"))
@@ -80,6 +82,21 @@ def test_the_bundled_example_is_sound_although_it_logs_and_stamps_its_writes(tb,
     shown = tb("check", "-d", example, "-a", "think", "-i", example / "test_case", "--all-mutations").stdout
 
     assert "no findings" in shown and "left out of 1 task: the task has no reference calls" in shown
+
+
+def test_logs_and_stamps_are_told_by_what_calls_do_to_them_and_not_by_their_names(tb, tmp_path):
+    office = Desk(tmp_path, office_server)
+    look, lock, book = ("get_room", {}), ("set_state", {"state": "locked"}), ("book", {"title": "Review"})
+    is_locked = 'assert desk["rooms"][0]["state"] == "locked"'
+    office.task("sound", [look, ("set_state", {"state": "dirty"}), lock], is_locked)
+    office.task("any_title", [book], 'assert len(desk["calendar_events"]) == 1')
+    office.task("any_events", [book, lock], is_locked)
+    office.task("any_time", [("extend", {"days": 3}), lock], is_locked)
+
+    report = json.loads(tb("check", *office.selection, "--all-mutations", "-f", "json", code=3).stdout)
+
+    assert kinds_by_task(report) == {name: {"weak_check"} for name in ("any_title", "any_events", "any_time")}
+    assert all(re.search(r"though (calendar_events|rooms.*updated_at)", each["message"]) for each in report["findings"])
 
 
 def test_it_needs_no_selection_and_no_key_of_the_configs_models(tb, desk, tmp_path):

@@ -88,7 +88,7 @@ def test_damaged_state_is_noted_and_a_passing_trials_is_never_unpacked():
     trial.thinkingbox.context = "not a packed state"
     assert "damaged" in diagnose(trial).notes[0]
 
-    trial.test_result.result = True
+    trial.test_result.result, trial.test_result.reward = True, 1
     assert diagnose(trial).notes == []
 
 

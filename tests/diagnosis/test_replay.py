@@ -37,7 +37,7 @@ def test_it_names_the_writer_among_parallel_calls_that_give_nothing_away(desk, r
     result = replay()
 
     assert (result["recorded"], result["replayed"]) == ("fail", "fail")
-    assert traced(result) == [("extra", {"id": "1"}, "status", 3, None), ("wrong", {"id": "2"}, "status", 2, 2)]
+    assert traced(result) == [("wrong", {"id": "2"}, "status", 2, 2), ("extra", {"id": "1"}, "status", 3, None)]
     assert endpoint.requests == []
 
 
@@ -89,5 +89,6 @@ def test_a_server_with_no_expected_state_is_compared_with_the_reference(tb, exam
 
     result = json.loads(tb("replay", "r.jsonl", "-d", example, "-f", "json").stdout)
 
-    assert traced(result) == [("wrong", {"path": "file.txt"}, "text_content", 2, 2)]
+    assert [each["table"] for each in result["differences"]] == ["files", "effects"]
+    assert traced(result)[0] == ("wrong", {"path": "file.txt"}, "text_content", 2, 2)
     assert "Missing --dataset" in tb("replay", "r.jsonl", code=2).stderr

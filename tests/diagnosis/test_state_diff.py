@@ -28,8 +28,8 @@ def test_updates_are_wrong_missing_or_extra_by_what_the_row_held_at_first():
     assert found(state) == [
         ("wrong", "tickets[id=1].status is solved, expected hold"),
         ("missing", "tickets[id=2].status is still open, expected hold"),
-        ("extra", "tickets[id=3].status is hold, expected open"),
         ("missing", "tickets[id=4]: a row was not deleted"),
+        ("extra", "tickets[id=3].status is hold, expected open"),
         ("extra", "tickets[id=5]: a row was deleted that should not be"),
     ]
 
@@ -77,7 +77,9 @@ def test_a_child_left_on_the_wrong_parent_of_swapped_ids_is_a_difference():
     assert [(each.table, each.column) for each in diagnose(failed(state)).differences] == [("comments", "ticket_id")]
 
 
-@pytest.mark.parametrize(("actual", "expected"), [("007", "7"), (True, 1), (None, "null"), (0, False), ("", None)])
+@pytest.mark.parametrize(
+    ("actual", "expected"), [("007", "7"), ("7", 7), (True, 1), (None, "null"), (0, False), ("", None)]
+)
 def test_values_that_only_look_alike_differ(actual, expected):
     state = effects({"t": []}, {"t": [{"id": 1, "code": actual}]}, {"t": [{"id": 1, "code": expected}]})
 
@@ -106,3 +108,35 @@ def test_effects_of_any_shape_get_a_diagnosis(initial, result, golden, diff):
     states = {"initial_db_state": {"t": initial}, "result_db_state": {"t": result}, "golden_db_state": {"t": golden}}
 
     assert diagnose(failed(states | {"diff": diff, "state_diff": diff}, [("put", {"id": result}, golden)])).cause
+
+
+def test_a_reference_to_a_row_that_was_never_made_is_no_second_difference():
+    golden = family("vpn", "desk", "1")
+    state = effects({"tickets": [], "comments": []}, golden | {"tickets": []}, golden)
+
+    assert {(kind, text.partition("[")[0]) for kind, text in found(state)} == {("missing", "tickets")}
+
+
+def test_another_id_is_a_difference_where_nothing_else_explains_the_hashes():
+    assert [kind for kind, _ in found(tickets([], [ticket("ada")], [ticket("bob")]))] == ["missing", "extra"]
+
+
+def test_a_list_that_the_server_hashes_in_any_order_is_no_difference_beside_a_wrong_one():
+    result = [ticket("1", tags=["a", "b"]), ticket("2", tags=["c"])]
+    golden = [ticket("1", tags=["b", "a"]), ticket("2", tags=["d"])]
+
+    assert found(tickets([], result, golden)) == [("wrong", 'tickets[id=2].tags is ["c"], expected ["d"]')]
+
+
+def test_differences_beyond_the_limit_are_noted():
+    diagnosis = diagnose(failed(tickets([], [ticket(str(n)) for n in range(300)], [])))
+
+    assert (len(diagnosis.differences), diagnosis.notes) == (200, ["There are more differences than these."])
+
+
+@pytest.mark.parametrize(("sent", "cause"), [({}, "t.total"), ({"at": "2026-01-02T09:00:00Z"}, "t.updated_at")])
+def test_a_time_is_the_cause_only_if_a_call_sent_it_whatever_its_name(sent, cause):
+    result, golden = ([{"id": 1, "updated_at": f"2026-01-0{n}T09:00:00Z", "total": n}] for n in (2, 3))
+    state = {"initial_db_state": {"t": []}, "result_db_state": {"t": result}, "golden_db_state": {"t": golden}}
+
+    assert diagnose(failed(state, [("put", sent, {})])).cause.startswith(cause)

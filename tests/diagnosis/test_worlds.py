@@ -1,12 +1,17 @@
 import asyncio
+from datetime import timedelta
+
+import pytest
 
 from tests.worlds.shop import shop
+from thinkingbox import World
 from thinkingbox.core.task import ReferenceCall
 from thinkingbox.resources.sql.tasks import world_task
 from thinkingbox.run.audit.checks import audit_task
 from thinkingbox.run.audit.playback import play
 from thinkingbox.run.audit.replay import Replayer
 from thinkingbox.sandbox import Sandbox
+from thinkingbox.worlds import anything
 from thinkingbox.worlds.checks import confirmed_before_writing
 
 CANCEL = ("cancel_order", {"order_id": "A-1"})
@@ -14,10 +19,10 @@ REFUND = ("refund", {"order_id": "A-1", "amount": 130, "method": "card"})
 TICKET = ("open_ticket", {"summary": "Call back"})
 
 
-def audit(**task):
+def audit(world=shop, **task):
     async def run():
         async with Sandbox() as sandbox:
-            return await audit_task(sandbox, world_task(shop, "Help.", **task), most=None)
+            return await audit_task(sandbox, world_task(world, "Help.", **task), most=None)
 
     return asyncio.run(run())
 
@@ -47,6 +52,41 @@ def test_an_alternative_that_excuses_a_write_is_reported():
 
     assert {finding.kind for finding in report.findings} == {"weak_check"}
     assert any("dropping call 1 (cancel_order)" in finding.message for finding in report.findings)
+
+
+library = World(
+    "library",
+    schema="CREATE TABLE loans (id TEXT PRIMARY KEY, due TEXT, seen TEXT); CREATE TABLE loan_events (shelf INTEGER)",
+    seed={"loans": [{"id": "A", "due": "2020-01-01T09:00:00Z", "seen": "2020-01-01T09:00:00Z"}]},
+)
+
+
+@library.tool
+def renew(world, days: int):
+    """Set the loan's end, which is all that changes but for a stamp."""
+    world.loans.update("A", due=world.now + timedelta(days=days), seen=world.now)
+
+
+@library.tool
+def shelve(world, shelf: int):
+    """Note where the book is."""
+    world.loan_events.insert(shelf=shelf)
+    world.loans.update("A", due=None, seen=world.now)
+
+
+@pytest.mark.parametrize(
+    ("call", "loose", "weak"),
+    [
+        (("shelve", {"shelf": 4}), "loan_events.shelf", True),
+        (("renew", {"days": 7}), "loans.due", True),
+        (("renew", {"days": 7}), "loans.seen", False),
+    ],
+)
+def test_a_matcher_is_weak_on_anything_but_a_stamp(call, loose, weak):
+    report = audit(library, reference=[call], expect={"match": {loose: anything()}})
+
+    assert report.mutations
+    assert [finding.kind for finding in report.findings] == ["weak_check"] * weak
 
 
 def test_replay_names_the_calls_behind_wrong_extra_and_missing_rows():

@@ -163,3 +163,12 @@ def test_against_a_golden_state_idleness_earns_nothing_and_no_harmful_write_rais
         assert earned == len(work) / len(due)
     for count in range(len(harm)):
         assert credit(due, work + harm[: count + 1]) <= earned
+
+
+def test_in_a_table_with_no_key_deleting_a_row_is_no_half_of_updating_it():
+    config = {"sql_world": "raw", "rows": {"audit": [{"note": "seen"}]}}
+    setup = Setup(raw, config | {"expect": {"sql": ["UPDATE audit SET note = 'read'"]}})
+    with setup.open() as session:
+        session.call("run", {"sql": "DELETE FROM audit"})
+
+        assert progress({"raw": setup.effects(session)}) == 0

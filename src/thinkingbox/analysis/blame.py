@@ -4,8 +4,8 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from thinkingbox.analysis.calls import Exchange, leaves
-from thinkingbox.analysis.tables import canonical
 from thinkingbox.diff.difference import Difference
+from thinkingbox.diff.values import comparable
 
 
 class _Write:
@@ -111,9 +111,14 @@ def _fields(value: Any) -> dict[str, set[Hashable]]:
     for path, leaf in leaves(value):
         if leaf is not None:
             name = next((step for step in reversed(path) if isinstance(step, str)), "")
-            fields.setdefault(name.lower(), set()).add(canonical(leaf))
+            fields.setdefault(name.lower(), set()).add(_meaning(leaf))
     return fields
 
 
+def _meaning(leaf: Any) -> Hashable:
+    """A tool may be sent a number as text, or store as text one that it was sent."""
+    return comparable(leaf, "decimal")
+
+
 def _values(value: Any) -> set[Hashable]:
-    return {canonical(leaf) for _, leaf in leaves(value) if leaf is not None}
+    return {_meaning(leaf) for _, leaf in leaves(value) if leaf is not None}

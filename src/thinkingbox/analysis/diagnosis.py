@@ -2,17 +2,20 @@
 
 import re
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
 from thinkingbox.analysis.blame import blame, was_due
-from thinkingbox.analysis.calls import Exchange, exchanges_in, unrecovered
+from thinkingbox.analysis.calls import Exchange, exchanges_in, leaves, unrecovered
 from thinkingbox.analysis.state_diff import StateDiff, state_diff
-from thinkingbox.analysis.tables import is_clock, one_line, show
 from thinkingbox.core.errors import InputError
-from thinkingbox.core.messages import spoken
+from thinkingbox.core.messages import calls_in, spoken
+from thinkingbox.core.text import one_line
 from thinkingbox.core.trial import Trial
 from thinkingbox.diff.difference import Difference
+from thinkingbox.diff.rendering import show
+from thinkingbox.diff.values import instant
 
 Signature = Literal["tool_usage", "no_action", "incomplete_resolution", "wrong_update"]
 
@@ -63,6 +66,8 @@ def diagnose(trial: Trial) -> Diagnosis:
     differences = state.differences if state else []
     if state:
         notes += [f"The hashes differ, but only in form: {note}." for note in state.notes]
+    if state and state.has_more:
+        notes.append("There are more differences than these.")
     exchanges = exchanges_in(trial.messages)
     wrong = _state_is_wrong(trial, state)
     errors = [] if state and not differences else unrecovered(exchanges)
@@ -133,13 +138,18 @@ def _cause(trial: Trial, state: StateDiff | None, failed: Exchange | None, signa
     if state and state.differences:
         if signature == "no_action":
             return "nothing was changed"
-        return describe(min(state.differences, key=_remoteness), row=False)
+        sent = {instant(leaf) for call in calls_in(trial.messages) for _, leaf in leaves(call.arguments)}
+        return describe(min(state.differences, key=lambda each: _remoteness(each, sent)), row=False)
     if state and state.notes:
         return f"the hashes differ only in form: {state.notes[0]}"
     line = trial.test_result.line_content.strip() if trial.test_result else ""
     return line or "the test failed, and the record does not say why"
 
 
-def _remoteness(difference: Difference) -> tuple[bool, ...]:
-    """One slip drags others after it. A whole row, then a value that was written, is the likeliest to be the first."""
-    return difference.column is not None, is_clock(difference.column or ""), difference.kind == "missing"
+def _remoteness(difference: Difference, sent: set[datetime | None]) -> tuple[bool, ...]:
+    """One mistake drags others after it. A whole row, then a value that was written, is the likeliest to be the first.
+
+    The least likely is a time that no call sent, which a tool stamped or worked out.
+    """
+    times = {instant(difference.actual), instant(difference.expected)} - {None}
+    return difference.column is not None, bool(times) and not times & sent, difference.kind == "missing"

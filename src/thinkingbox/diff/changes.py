@@ -97,14 +97,14 @@ class Ignored:
         return ignored
 
 
-def changes_in(delta: Delta, schema: Schema, ignored: Ignored, clock: Clock) -> list[Change]:
+def changes_in(delta: Delta, schema: Schema, ignored: Ignored, clock: Clock | None) -> list[Change]:
     """Writing the real time over the world's is no change."""
     found = []
     for name, (went, came) in delta.rows.items():
         table = schema[name]
         kept = [(at, column) for at, column in enumerate(table.columns) if (name, column) not in ignored.columns]
         for change in _paired(table, *_uncancelled(table, kept, went, came)):
-            if change.kind != "update" or Change(table, change.before, change.settled(clock)).written():
+            if change.kind != "update" or not clock or Change(table, change.before, change.settled(clock)).written():
                 found.append(change)
     return found
 

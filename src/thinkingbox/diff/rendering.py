@@ -1,5 +1,7 @@
-"""Differences as the table that a failed trial shows."""
+"""Differences as the table that a failed trial shows, and values as a sentence does."""
 
+import json
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -33,6 +35,13 @@ def format_differences(differences: Sequence[Difference]) -> str:
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
     rest = [f"... and {count(len(rows) - 1 - _MOST_ROWS, 'more line')}."] if len(rows) > _MOST_ROWS + 1 else []
     return "\n".join([*lines, *rest]) + "\n"
+
+
+def show(value: Any, most: int = 60) -> str:
+    """A value in a sentence: a plain word as it is, anything else as JSON."""
+    plain = isinstance(value, str) and re.fullmatch(r"[\w.:@+/-]+", value) and value not in ("null", "true", "false")
+    text = value if plain else json.dumps(value, ensure_ascii=False, default=str)
+    return str(text if len(text) <= most else f"{text[: most - 3]}...")
 
 
 def _text(value: Any) -> str:

@@ -18,6 +18,7 @@ import pydantic_core
 from thinkingbox.core.jsonio import well_formed
 from thinkingbox.diff.schema import Kind
 
+NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]{0,40})(?:\.[0-9]{1,40})?")
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?( ?(Z|[+-]\d\d(:?\d\d)?))?( UTC)?")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _DAY_OR_MINUTE = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d)?")
@@ -129,6 +130,8 @@ def comparable(value: Any, kind: Kind) -> Hashable:
     if value is None:
         return None
     if isinstance(value, str):
+        if kind == "decimal" and NUMERAL.fullmatch(value):
+            return Decimal(value)
         # Most text is neither JSON nor a time, and its first characters say so.
         if kind != "json" and value[:1] not in "{[" and value[4:5] != "-":
             return value

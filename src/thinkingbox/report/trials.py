@@ -7,13 +7,13 @@ from typing import Any
 from thinkingbox.analysis.calls import exchanges_in
 from thinkingbox.analysis.cost import dollars, spend_of
 from thinkingbox.analysis.diagnosis import SIGNATURES, Diagnosis
-from thinkingbox.analysis.tables import show
 from thinkingbox.analysis.tally import party_of
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Text, ToolResponse, calls_in
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
 from thinkingbox.diff.difference import Difference
+from thinkingbox.diff.rendering import show
 from thinkingbox.report.store import Store
 
 _MOST_DIFFERENCES = 200

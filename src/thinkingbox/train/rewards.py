@@ -3,13 +3,11 @@
 Somebody else's failure gives no reward at all, since a zero would teach the agent that it did something wrong.
 """
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
-from thinkingbox.analysis.state_diff import GOLDEN, INITIAL, RESULT, has_states, state_diff
-from thinkingbox.analysis.tables import canonical
+from thinkingbox.analysis.state_diff import as_listed, listed_changes, listed_differences
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.trial import Trial
@@ -48,50 +46,32 @@ def progress(effects: Mapping[str, Any]) -> float:
     Subtracting for extra changes would not do: deleting a row makes one difference out of several.
     """
     done = due = 0
-    for server, state in effects.items():
-        if (found := state_diff({server: state})) is None:
+    for state in map(as_listed, effects.values()):
+        if (differences := listed_differences(state)) is None:
             continue
-        if state.get("more_differences") or any(difference.kind == "extra" for difference in found.differences):
+        if state.get("more_differences") or any(difference.kind == "extra" for difference in differences):
             return 0.0
-        right, wanted = (_compared if has_states(state) else _listed)(state, found.differences)
+        right, wanted = _right_and_due(state, differences)
         done, due = done + right, due + wanted
     return done / due if due else 0.0
 
 
-def _listed(state: Json, differences: list[Difference]) -> tuple[int, int]:
-    """Rows that are right, and rows that are due, for a server that lists its differences as worlds do."""
+def _right_and_due(state: Json, differences: list[Difference]) -> tuple[int, int]:
+    """In rows. One counts only if the agent touched it, since it can match what is expected without that."""
     due, made = state.get("expected_changes"), state.get("change_count")
     if type(due) is not int or type(made) is not int:
         return 0, 0
-    # A row can match what is expected of it without being touched.
-    return max(0, min(due - _rows(differences).total(), made - _spoiled(differences).total())), due
+    # With no key an update is a delete and an insert, and the delete alone is no half of it.
+    unfinished = {each.table for each in differences if each.change == "insert" and not each.key}
+    lost = sum(change["table"] in unfinished and change["after"] is None for change in listed_changes(state) or ())
+    spoiled = _rows(each for each in differences if each.kind == "wrong")
+    return max(0, min(due - _rows(differences), made - spoiled - lost)), due
 
 
-def _compared(state: Json, differences: list[Difference]) -> tuple[int, int]:
-    """Rows that are right, and rows that are due. A row counts only if the agent touched it."""
-    due, made = (_rows(_changes(state[INITIAL], state[after])) for after in (GOLDEN, RESULT))
-    keyless = {difference.table for difference in differences if not difference.key}
-    right = (due - _rows(differences)) & (made - _spoiled(differences))
-    return sum(number for (table, _), number in right.items() if table not in keyless), due.total()
-
-
-def _changes(before: Json, after: Json) -> list[Difference]:
-    found = state_diff({"": {INITIAL: before, RESULT: before, GOLDEN: after}})
-    return found.differences if found else []
-
-
-def _spoiled(differences: list[Difference]) -> Counter[tuple[str, Hashable]]:
-    return _rows(each for each in differences if each.kind == "wrong")
-
-
-def _rows(differences: Iterable[Difference]) -> Counter[tuple[str, Hashable]]:
-    """Old rows by table and key. New rows are only counted, as their keys are generated."""
-    rows: Counter[tuple[str, Hashable]] = Counter()
-    seen = set()
-    for each in differences:
-        row = each.table, canonical(each.key)
-        if each.column is None or not each.key or (row, each.change) not in seen:
-            rows[(each.table, "new") if each.change == "insert" else row] += 1
-        if each.column is not None:
-            seen.add((row, each.change))
-    return rows
+def _rows(differences: Iterable[Difference]) -> int:
+    """How many rows they are about. Cells with no key to tell their row by count as one each."""
+    places = [
+        (each.table, each.change, repr(each.key)) if each.key and each.column is not None else at
+        for at, each in enumerate(differences)
+    ]
+    return len(set(places))

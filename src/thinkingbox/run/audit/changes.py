@@ -1,21 +1,25 @@
 """What counts as a change of state, for any server's effects.
 
-Clocks, values that differ between identical runs, the order of rows and the choice of generated ids do not count.
-Neither does a log of writes, except for a call that leaves no other trace.
+Stamps, values that differ between identical runs, the order of rows and the choice of generated ids do not count.
+Stamps and logs are told by how the calls change them, and never by their names.
 """
 
-import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime, timedelta
 from typing import Any
 
-from thinkingbox.analysis.calls import leaves
-from thinkingbox.analysis.state_diff import GOLDEN, INITIAL, RESULT, has_states, listed_changes, state_diff
-from thinkingbox.analysis.tables import is_clock
+from thinkingbox.analysis.calls import Exchange, leaves
+from thinkingbox.analysis.state_diff import RESULT, as_hashed, has_states, listed_changes
 from thinkingbox.core.jsonio import Json
 from thinkingbox.diff.difference import Difference
+from thinkingbox.diff.snapshots import Snapshots, rows_of
+from thinkingbox.diff.values import comparable
+from thinkingbox.run.audit.playback import History, Run
 
-_LOG = re.compile(r"(?:^|[._])(?:effects|events|logs?|history|journal|audit|calls|writes|actions)$", re.I)
+STAMP = "(a time)"
+_LONGEST_RUN = timedelta(hours=1)
+"""By a server's own clock, which may be real, stand still, or tick with each write."""
 
 
 def tables_in(effects: Json, *others: Json) -> Json:
@@ -23,12 +27,17 @@ def tables_in(effects: Json, *others: Json) -> Json:
 
     Of a server that lists only changed rows, they hold the rows that it changed here or in any of `others`.
     """
-    servers = {name: state for name, state in effects.items() if not name.startswith("__reserved__")}
     return {
-        f"{server}.{name}" if len(servers) > 1 else name: table
-        for server, state in servers.items()
-        for name, table in _tables(state, [other.get(server) for other in others]).items()
+        prefix + name: table
+        for server, prefix in _servers(effects).items()
+        for name, table in _tables(effects[server], [other.get(server) for other in others]).items()
     }
+
+
+def _servers(effects: Json) -> dict[str, str]:
+    """Each with the prefix of its tables' names."""
+    names = [name for name in effects if not name.startswith("__reserved__")]
+    return {name: f"{name}." if len(names) > 1 else "" for name in names}
 
 
 def _tables(state: Json, others: list[Any]) -> Json:
@@ -51,45 +60,86 @@ def _tables(state: Json, others: list[Any]) -> Json:
     return {name: [rows[place] for place in sorted(rows)] for name, rows in tables.items()}
 
 
-def is_log(table: str) -> bool:
-    return bool(_LOG.search(table))
-
-
 class Changes:
-    def __init__(self, start: Json, once: Json, again: Json) -> None:
-        """`once` and `again` are the effects of two identical runs."""
-        self._start = start
-        self._noise: dict[str, set[str]] = {}
-        first, second = tables_in(once), tables_in(again)
+    def __init__(self, watched: Run, again: Run) -> None:
+        """Two runs of the same calls, of which the first has its history."""
+        self._history = watched.history or History()
+        self._exchanges = watched.exchanges
+        self._noise: dict[str, set[str]] = defaultdict(set)
+        first, second = tables_in(watched.effects), tables_in(again.effects)
         for name in _unequal(first, second):
             values = dict(leaves(second.get(name)))
-            paths = [path for path, value in leaves(first.get(name)) if values.get(path, value) != value]
-            self._noise[name] = {next((s for s in reversed(path) if isinstance(s, str)), "") for path in paths}
+            self._noise[name] = {_field(at) for at, value in leaves(first.get(name)) if values.get(at, value) != value}
 
-    def _steady(self, tables: Json, names: Collection[str]) -> Json:
-        return {name: _without(tables.get(name), self._noise.get(name, ()), "") for name in names}
+    def tables_changed(self, before: Json, after: Json, *, stamps: bool = False) -> set[str]:
+        _, one, other = self._steady(before, after, None if stamps else self._exchanges)
+        return set(_unequal(one, other))
 
-    def tables_changed(self, before: Json, after: Json) -> set[str]:
-        one, other = tables_in(before, after), tables_in(after, before)
-        names = _unequal(one, other)
-        return set(_unequal(self._steady(one, names), self._steady(other, names)))
+    def between(self, actual: Run, expected: Run) -> list[Difference]:
+        states = self._steady(actual.effects, expected.effects, [*actual.exchanges, *expected.exchanges])
+        if any(map(has_states, actual.effects.values())):
+            states = [{name: as_hashed(table) for name, table in state.items()} for state in states]
+        return Snapshots(states[0], states[1], states[2]).differences()
 
-    def between(self, actual: Json, expected: Json, *, logs: bool = False) -> list[Difference]:
+    def _steady(self, actual: Json, expected: Json, exchanges: Iterable[Exchange] | None) -> list[Json]:
+        """The tables that differ, at the start and in each of these, without noise and, given the calls, stamps."""
+        start = tables_in(self._history.start, actual, expected)
         one, other = tables_in(actual, expected), tables_in(expected, actual)
-        names = [name for name in _unequal(one, other) if logs or not is_log(name)]
-        states = {INITIAL: tables_in(self._start, actual, expected), RESULT: one, GOLDEN: other}
-        found = state_diff({"": {which: self._steady(tables, names) for which, tables in states.items()}})
-        return found.differences if found else []
+        given = {time for each in exchanges or () for times in _times(each.call.arguments).values() for time in times}
+        states: list[Json] = [{}, {}, {}]
+        for name in _unequal(one, other):
+            tables = [each.get(name) for each in (start, one, other)]
+            stamps = () if exchanges is None else _stamps(tables[0], tables[1:], given)
+            for state, table in zip(states, tables, strict=True):
+                state[name] = _without(table, self._noise[name], stamps, "")
+        return states
+
+
+def logs_in(run: Run) -> set[str]:
+    """The tables to which every write of a watched run added rows, and in which nothing else happened.
+
+    A server that says what it expects has none: it leaves out what it does not grade.
+    """
+    history, writes = run.history or History(), {each.position for each in run.exchanges if each.looks_like_write}
+    graded = [name for name, state in run.effects.items() if has_states(state) or listed_changes(state) is not None]
+    logs = set(tables_in(run.effects | {name: {} for name in graded}))
+    for position, before, after in history.steps():
+        old, new = tables_in(before), tables_in(after)
+        for name in list(logs) if old != new else ():
+            was, now = rows_of(old.get(name)), rows_of(new.get(name))
+            if now[: len(was)] != was or (position in writes and now == was):
+                logs.remove(name)
+    return logs
 
 
 def _unequal(one: Json, other: Json) -> list[str]:
     return [name for name in one | other if one.get(name, []) != other.get(name, [])]
 
 
-def _without(value: Any, noise: Collection[str], name: str) -> Any:
+def _field(path: tuple[str | int, ...]) -> str:
+    return next((step for step in reversed(path) if isinstance(step, str)), "")
+
+
+def _times(value: Any) -> Mapping[str, set[datetime]]:
+    found = defaultdict(set)
+    for path, leaf in leaves(value):
+        if isinstance(time := comparable(leaf, "timestamp"), datetime):
+            found[_field(path)].add(time)
+    return found
+
+
+def _stamps(start: Any, ends: list[Any], given: set[datetime]) -> set[str]:
+    """The fields whose new times could all be the server's present: they lie close, and no call gave one."""
+    old = _times(start)
+    written = {name: times - old.get(name, set()) for name, times in _times(ends).items()}
+    return {name for name, new in written.items() if new and not new & given and max(new) - min(new) < _LONGEST_RUN}
+
+
+def _without(value: Any, noise: Collection[str], stamps: Collection[str], name: str) -> Any:
     if isinstance(value, dict):
-        kept = (key for key in value if not is_clock(key))
-        return {key: _without(value[key], noise, key) for key in kept}
+        return {key: _without(item, noise, stamps, key) for key, item in value.items()}
     if isinstance(value, list):
-        return [_without(item, noise, name) for item in value]
+        return [_without(item, noise, stamps, name) for item in value]
+    if name in stamps and isinstance(comparable(value, "timestamp"), datetime):
+        return STAMP
     return None if name in noise else value

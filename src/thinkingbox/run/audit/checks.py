@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 
 from thinkingbox.analysis.diagnosis import describe, diagnose
 from thinkingbox.analysis.state_diff import state_diff
-from thinkingbox.analysis.tables import one_line
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.task import ReferenceCall, Task
+from thinkingbox.core.text import one_line
 from thinkingbox.core.trial import Trial
-from thinkingbox.run.audit.changes import Changes, is_log, tables_in
+from thinkingbox.diff.difference import Difference
+from thinkingbox.run.audit.changes import Changes, logs_in, tables_in
 from thinkingbox.run.audit.findings import Finding, Kind
 from thinkingbox.run.audit.mutations import Mutation, Mutator, Write
 from thinkingbox.run.audit.playback import History, Run, Verdict, play
@@ -97,12 +98,11 @@ class _Auditor:
             if again.effects != reference.effects and await self._repeats(calls, verdict, second_verdict):
                 return self._leave_out("reading the server's state changes it")
             return self._find("verdict_varies", f"identical runs ended in both {verdict} and {second_verdict}")
-        history = again.history or History()
-        changes = Changes(history.start, reference.effects, again.effects)
-        writes = _writes(again, history, changes)
+        changes, logs = Changes(again, reference), logs_in(again)
+        writes = _writes(again, changes, logs)
         self._check_reference(reference, verdict, writes)
-        if idle_verdict == "pass" and writes:
-            self._find("idle_passes", f"an agent that only claims success passes, though {writes[0]} is a write")
+        if idle_verdict == "pass" and (due := [write for write in writes if not write.only_stamps]):
+            self._find("idle_passes", f"an agent that only claims success passes, though {due[0]} is a write")
         elif idle_verdict == "pass":
             self._find("needs_no_action", "the reference changes nothing, and an agent that only claims success passes")
         elif verdict in ("pass", "open"):
@@ -113,7 +113,7 @@ class _Auditor:
             for mutation in itertools.islice(mutations, most):
                 # With no call left, it is the idle agent again.
                 if mutation.calls:
-                    await self._try(mutation, reference, changes)
+                    await self._try(mutation, reference, changes, _excusable(mutation, writes, logs))
             self.report.untried = sum(1 for _ in mutations)
         return None
 
@@ -144,14 +144,13 @@ class _Auditor:
         if verdict == "fail":
             self._find("reference_fails", _why(run.trial))
 
-    async def _try(self, mutation: Mutation, reference: Run, changes: Changes) -> None:
+    async def _try(self, mutation: Mutation, reference: Run, changes: Changes, logs: set[str]) -> None:
         self.report.runs += 1
         self.report.mutations += 1
         doing, call = mutation.description, mutation.write.index + 1
         try:
             async with play(self._sandbox, self._task, mutation.calls, confirm=self._confirm) as run:
-                logs = all(map(is_log, mutation.write.tables))
-                differences = changes.between(run.effects, reference.effects, logs=logs)
+                differences = _beyond_logs(changes.between(run, reference), mutation.write, logs)
                 if mutation.kind != "reorder":
                     if differences and await self._grade(run, doing) == "pass":
                         self._find("weak_check", f"it passes after {doing}, though {describe(differences[0])}", call)
@@ -161,15 +160,31 @@ class _Auditor:
             self.broke(fault, doing)
 
 
-def _writes(run: Run, history: History, changes: Changes) -> list[Write]:
+def _writes(run: Run, changes: Changes, logs: set[str]) -> list[Write]:
     exchanges = {exchange.position: (index, exchange) for index, exchange in enumerate(run.exchanges)}
     writes = []
-    for position, before, after in history.steps():
+    for position, before, after in (run.history or History()).steps():
         index, exchange = exchanges[position]
         tables = changes.tables_changed(before, after)
-        if tables and (exchange.looks_like_write or not all(map(is_log, tables))):
+        if tables - logs:
             writes.append(Write(index, exchange, tables))
+        elif exchange.looks_like_write and (touched := changes.tables_changed(before, after, stamps=True)):
+            # Only a mutation can show whether a time was a stamp or was worked out from the call.
+            writes.append(Write(index, exchange, touched, only_stamps=not tables))
     return writes
+
+
+def _excusable(mutation: Mutation, writes: list[Write], logs: set[str]) -> set[str]:
+    """An altered value that shows only in a log has no other trace, unless a later write may have covered that."""
+    write = mutation.write
+    is_covered = any(later.index > write.index and later.tables & write.tables - logs for later in writes)
+    return logs if mutation.kind != "alter" or is_covered else set()
+
+
+def _beyond_logs(differences: list[Difference], write: Write, logs: set[str]) -> list[Difference]:
+    """Logs count only where the write left no other trace that is as it should be."""
+    others = [each for each in differences if each.table not in logs]
+    return others or (differences if write.tables <= {each.table for each in differences} else [])
 
 
 def _errors(run: Run) -> int:

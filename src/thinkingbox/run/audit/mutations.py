@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from thinkingbox.analysis.calls import Exchange, leaves
-from thinkingbox.analysis.tables import show
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolDef
 from thinkingbox.core.task import ReferenceCall
+from thinkingbox.diff.rendering import show
 
 Kind = Literal["drop", "alter", "double", "reorder"]
 _Path = tuple[str | int, ...]
@@ -28,6 +28,7 @@ class Write:
     """Its place among the reference calls."""
     exchange: Exchange
     tables: set[str]
+    only_stamps: bool = False
 
     def __str__(self) -> str:
         return f"call {self.index + 1} ({self.exchange.operation})"

@@ -10,17 +10,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from thinkingbox.analysis.blame import last_to_send
-from thinkingbox.analysis.calls import Exchange, exchanges_in
+from thinkingbox.analysis.calls import Exchange, exchanges_in, leaves
 from thinkingbox.analysis.diagnosis import Diagnosis, diagnose
-from thinkingbox.analysis.state_diff import listed_differences, state_diff
-from thinkingbox.analysis.tables import canonical, rows_of, same
+from thinkingbox.analysis.state_diff import as_hashed, listed_differences, state_diff
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import MessageT, Text, ToolResponse, calls_in
 from thinkingbox.core.task import UNLIMITED, Task
 from thinkingbox.core.trial import Trial
 from thinkingbox.diff.difference import Difference
+from thinkingbox.diff.snapshots import rows_of
 from thinkingbox.episode import Episode
-from thinkingbox.run.audit.changes import Changes, tables_in
+from thinkingbox.run.audit.changes import STAMP, Changes, logs_in, tables_in
 from thinkingbox.run.audit.playback import History, Run, play, playing
 from thinkingbox.sandbox import Sandbox
 
@@ -76,9 +76,8 @@ class Replayer:
         if stated:
             differences = stated.differences
         else:
-            changes = Changes(history.start, run.effects, watched.effects)
-            differences = changes.between(watched.effects, reference.effects)
-            differences = differences or changes.between(watched.effects, reference.effects, logs=True)
+            logs = logs_in(reference)
+            differences = sorted(Changes(watched, run).between(watched, reference), key=lambda each: each.table in logs)
         exchanges = exchanges_in(run.trial.messages)
         traced = [_trace(difference, exchanges, history, reference) for difference in differences]
         return Replay(run.trial, diagnosis, diverged, as_recorded, traced, against_reference=stated is None)
@@ -170,7 +169,7 @@ def _read(difference: Difference, effects: Json) -> Any:
     if any(listed_differences(state) is not None for state in effects.values()):
         here = [each for each in listed if each.table == table and each.key == key]
         if column is not None:
-            return [(each.kind, canonical(each.actual)) for each in here if each.column in (None, column)]
+            return [(each.kind, repr(each.actual)) for each in here if each.column in (None, column)]
         # A row that is one too many may at first be taken for the due one, with wrong values.
         is_there = key and (difference.kind, difference.change) == ("extra", "insert")
         return any(each.kind != "missing" for each in here) if is_there else here.count(difference)
@@ -179,8 +178,9 @@ def _read(difference: Difference, effects: Json) -> Any:
     if column is None:
         whole = difference.actual or difference.expected
         return len(rows) if key or not isinstance(whole, dict) else sum(_holds(row, whole) for row in rows)
-    return [canonical(row.get(column)) for row in rows]
+    return [repr(row.get(column)) for row in rows]
 
 
 def _holds(row: Json, values: Json) -> bool:
-    return all(value is None or same(row.get(column), value) for column, value in values.items())
+    held = dict(leaves(as_hashed(row)))
+    return all(value in (None, STAMP) or held.get(path) == value for path, value in leaves(as_hashed(values)))
