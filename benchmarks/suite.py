@@ -2,6 +2,8 @@
 
 `rate` runs the scripted agent, once for each number of `--workers`. `live` holds 1,000 episodes open against a slow
 model on loopback. Times cover the whole command, start-up included, and all of its processes; the model is not counted.
+
+`train` times `Environment` instead, in this process: groups of 8 scripted rollouts on fresh tasks.
 """
 
 import argparse
@@ -127,13 +129,29 @@ async def live(output: Path, options: argparse.Namespace) -> None:
     print(json.dumps(seen | figures))
 
 
+async def train(output: Path, options: argparse.Namespace) -> None:
+    from thinkingbox.config import Config
+    from thinkingbox.suite.generate import generate
+    from thinkingbox.train import AsyncEnvironment
+
+    config = Config.model_validate({"orchestrator": {"agent_model": {"type": "builtin", "name": "reference"}}})
+    rewards: Counter[float | None] = Counter()
+    async with AsyncEnvironment(generate(), config=config) as env:
+        began = time.process_time()
+        for _ in range(options.groups):
+            rewards.update(rollout.reward for rollout in await env.roll_out(size=8))
+        rate = round(rewards.total() / (time.process_time() - began), 1)
+    print(json.dumps({"rollouts": rewards.total(), "passed": rewards[1], "rollouts_a_cpu_second": rate}))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["rate", "live"])
+    parser.add_argument("part", choices=["rate", "live", "train"])
     parser.add_argument("--repeat", type=int, default=20, help="rate: trials of each task")
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2], help="rate: processes that run trials")
     parser.add_argument("--episodes", type=int, default=1000, help="live: trials in flight")
     parser.add_argument("--latency", type=float, default=3, help="live: seconds that the model takes to answer")
+    parser.add_argument("--groups", type=int, default=200, help="train: groups of rollouts")
     chosen = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        asyncio.run({"rate": rate, "live": live}[chosen.part](Path(folder, "results.jsonl"), chosen))
+        asyncio.run({"rate": rate, "live": live, "train": train}[chosen.part](Path(folder, "results.jsonl"), chosen))

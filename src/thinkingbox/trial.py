@@ -241,10 +241,12 @@ class OpenTrial:
         return self.record
 
     def fail(self, error: Exception) -> None:
+        """Record who broke the trial. Once it is settled, an error can only be of closing, and costs it nothing."""
         party: Party = self.episode.state.waiting_on if self.episode else "tool_server"
         cause = Fault(party, str(error)) if isinstance(error, _Abandoned) else error
         if self._is_settled:
-            return log.warning("%s: closing its tool servers failed. %s", self.task.uid, cause)
+            log.warning("%s: closing its tool servers failed. %s", self.task.uid, cause)
+            return
         self.error = cause
         if party == "test":
             record_unfinished_grading(self.record, cause)
@@ -252,7 +254,7 @@ class OpenTrial:
             self.record.record_error(cause)
             if isinstance(error, _Abandoned):
                 self.record.metadata["error"]["type"] = "asyncio.CancelledError"
-        return self._update_record()
+        self._update_record()
 
     async def close(self) -> None:
         """Free what is still open, without grading."""

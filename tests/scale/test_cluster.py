@@ -191,6 +191,10 @@ with RayEnvironment(tasks, address=sys.argv[1], config="config.yaml") as env:
     except ZeroDivisionError:
         print(json.dumps({
             "rewards": [[each.reward for each in group] for group in [*by_model, by_policy]],
+            "labels": [
+                [details.model, details.fingerprints, details.spend["agent"].model_dump()]
+                for details in (by_model[0][0].trial.thinkingbox, by_policy[0].trial.thinkingbox)
+            ],
             "masks": [row.mask for each in by_policy for row in each.rows],
             "nodes": [json.loads(each.messages[-2]["content"])["node"] for each in by_policy],
         }))
@@ -199,13 +203,18 @@ with RayEnvironment(tasks, address=sys.argv[1], config="config.yaml") as env:
 
 def test_rollouts_run_on_both_nodes_with_the_policy_in_the_driver(bank, cluster):
     bank.every_kind_of_task()
-    bank.save()
+    bank.infer("--batch-size", 6)
+    evaluated = bank.records()[0]["thinkingbox"]
+    bank.endpoint.requests.clear()
     command = [sys.executable, "-c", ROLLOUTS, cluster.address]
     done = subprocess.run(command, cwd=bank.folder, env=os.environ | cluster.env, capture_output=True, text=True)
 
     assert done.returncode == 0 and "was lost" not in done.stderr, done.stderr
     seen = json.loads(done.stdout)
     assert seen["rewards"] == [[reward] * 2 for reward in (1, 0, 1, 1, 0, 1)]
+    by_model, by_policy = seen["labels"]
+    assert by_model == [evaluated["model"], evaluated["fingerprints"], evaluated["spend"]["agent"]]
+    assert by_policy[:2] == [None, evaluated["fingerprints"] | {"model": "policy"}]
     assert seen["masks"] == [[1, 0, 1]] * 2
     assert set(seen["nodes"]) == {str(node.home) for node in cluster.nodes}
     assert [request["seed"] for request in bank.endpoint.sent_to("user")] == [5, 5]

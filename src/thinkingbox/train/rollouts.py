@@ -124,15 +124,14 @@ class Play:
         return lambda: self._advance(lambda episode: self._take(episode, action))
 
     async def finish_with(self, policy: Policy | None) -> None:
-        trial = self.trial
-        # The rollouts of a group are meant to differ, also when a script plays them.
-        agent = None if policy else configured_agent(trial.runner.sandbox, trial.task, self._rules, int(trial.id, 16))
-
         async def act(episode: Episode) -> None:
-            if agent:
-                await self._take(episode, await agent.reply(episode.messages, episode.tools))
-            elif policy:
+            if policy:
                 await self._take(episode, await ask_policy(policy, self.rollout))
+                return
+            # The rollouts of a group are meant to differ, also when a script plays them.
+            agent = configured_agent(self.trial.runner.sandbox, episode.task, self._rules, int(self.trial.id, 16))
+            while not episode.done:
+                await self._take(episode, await agent.reply(episode.messages, episode.tools))
 
         while not self.rollout.done:
             await self._advance(act)

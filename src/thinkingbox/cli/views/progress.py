@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from thinkingbox.analysis.tally import party_of
+from thinkingbox.core import events
+from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
 from thinkingbox.run.batch import Batch
 
@@ -17,6 +19,35 @@ log = logging.getLogger(__name__)
 _LINE_SECONDS = 15
 _ERRORS_SHOWN = 5
 """For each party. The rest are only counted."""
+_STAGES: dict[type[events.Event], str] = {
+    events.TrialStarted: "starting",
+    events.MessageAdded: "with the agent",
+    events.ToolCalled: "in a tool",
+    events.UserAsked: "with the user",
+    events.ConversationEnded: "being graded",
+}
+
+
+class _Activity:
+    """What the trials in flight are waiting for. The bar's own thread reads it, so `_counts` never gains a key."""
+
+    def __init__(self) -> None:
+        self._stages: dict[str | None, str] = {}
+        self._counts = dict.fromkeys(_STAGES.values(), 0)
+        self._calls = 0
+
+    def observe(self, trial_id: str | None, event: events.Event) -> None:
+        self._calls += isinstance(event, events.ToolReturned)
+        stage = _STAGES.get(type(event))
+        if (stage or isinstance(event, events.TrialClosed)) and trial_id in self._stages:
+            self._counts[self._stages.pop(trial_id)] -= 1
+        if stage:
+            self._stages[trial_id] = stage
+            self._counts[stage] += 1
+
+    def __rich__(self) -> str:
+        now = ", ".join(f"{number} {stage}" for stage, number in self._counts.items() if number)
+        return f"  {count(self._calls, 'tool call')} so far. In flight: {now or 'none'}"
 
 
 class _Status:
@@ -55,12 +86,15 @@ def showing_progress(batch: Batch, *, bar: bool = True, lines: bool = True) -> I
     status = _Status(batch)
     batch.observers.append(lambda trial, fresh: status.report_error(trial))
     if bar and sys.stderr.isatty():
-        from rich.console import Console
+        from rich.console import Console, Group
+        from rich.live import Live
         from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
-        columns = SpinnerColumn(), BarColumn(), TextColumn("{task.description}", markup=False)
+        activity = _Activity()
+        batch.runner.observers.append(activity.observe)
         console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-        with Progress(*columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=False) as shown:
+        shown = Progress(SpinnerColumn(), BarColumn(), TextColumn("{task.description}", markup=False), console=console)
+        with Live(Group(shown, activity), console=console, transient=True, refresh_per_second=4, redirect_stdout=False):
             row = shown.add_task(status.line(), total=len(batch.plan), completed=status.done)
             batch.observers.append(lambda *_: shown.update(row, completed=status.done, description=status.line()))
             yield
