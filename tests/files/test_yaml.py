@@ -59,6 +59,22 @@ def test_json_with_emoji_is_yaml():
     assert parse_yaml(json.dumps({"a": "😀"}), "f").data == {"a": "😀"}
 
 
+def test_an_anchor_may_be_set_again():
+    assert parse_yaml("[&a 1, *a, &a 2, *a]", "f").data == [1, 1, 2, 2]
+
+
+def test_sets_pairs_and_bytes_come_as_json_has_them():
+    text = "[!!set {a, b}, !!omap [a: 1], !!binary aGk=]"
+
+    assert parse_yaml(text, "f").data == [["a", "b"], [["a", 1]], "hi"]
+
+
+def test_nesting_up_to_the_limit_is_read():
+    text = "[" * 100 + "1" + "]" * 100
+
+    assert parse_yaml(text, "f").data == json.loads(text)
+
+
 def test_dates_stay_as_written():
     dates = ["2024-01-02", "2024-01-02T03:04:05Z", "2024-01-02T03:04:05.10+02:00", "2024-13-45"]
 
@@ -89,6 +105,7 @@ def test_indenting_with_no_break_spaces_is_reported(caplog):
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30))
 TEXT_BOMB = f"a: &a {'x' * 100_000}\nb: [{'*a,' * 1000}]"
 ALIAS_TOWER = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200))
+MERGE_BOMB = "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n},' * 9}]}}\n" for n in range(30))
 REFUSED = {
     "bytes": ("a: 1\nlogo: !!binary /w==", "f:2: .*remove `!!binary`"),
     "alias bomb": (BOMB, "aliases expand"),
@@ -96,6 +113,10 @@ REFUSED = {
     "alias tower": (ALIAS_TOWER, "nested more than 100"),
     "deep flow": ("[" * 500_000, "nested more than 100"),
     "deep block": ("- " * 500_000, "nested more than 100"),
+    "just too deep": ("[" * 101 + "]" * 101, "nested more than 100"),
+    "merge bomb": (MERGE_BOMB, "aliases expand"),
+    "merged text": ("a: 1\n<<: b", "f:2: '<<' takes a mapping"),
+    "no anchor": ("a: 1\nb: *bold*", "f:2: "),
     "cycle": ("a: &a [*a]", "f:1: this alias names no anchor"),
     "code": ("a: !!python/object/apply:os.getcwd []", "only plain YAML"),
     "tab": ("a:\n\tb: 1", "f:2: .*Indent with spaces"),
@@ -128,8 +149,9 @@ def test_validation_reports_every_problem_with_its_line():
     ]
 
 
-@pytest.mark.parametrize("text", ["api_key: [sk-secret]", "api_key: sk-secret: x", 'api_key: "sk-secret', "sk-secret"])
-def test_errors_never_quote_values(text):
+@pytest.mark.parametrize("form", ["a: [{}]", "a: {}: x", 'a: "{}', "{}", "a: *{}", "a: !{}", "a: !!int {}"])
+def test_errors_never_quote_values(form):
+    text = form.replace("a:", "api_key:").format("sk-secret")
     with pytest.raises(InputError) as caught:
         parse_yaml(text, "f").validate(Config)
 

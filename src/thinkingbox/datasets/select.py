@@ -1,10 +1,8 @@
 """From what the user asked for to the tasks to run. The whole selection is checked before any of it is returned."""
 
-import gc
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +15,7 @@ from thinkingbox.datasets.definition import Definition
 from thinkingbox.datasets.hydrated import read_hydrated
 from thinkingbox.datasets.problems import Problems, written_at
 from thinkingbox.files.validation import kind_of
-from thinkingbox.files.yaml import Document, load_yaml
+from thinkingbox.files.yaml import Document, load_yaml, no_garbage_collection
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +33,7 @@ def load_tasks(
 
     Hydrated JSONL as `inputs` stands alone. A skipped test is dropped from a file or folder, and is an error by name.
     """
-    with _no_garbage_collection():
+    with no_garbage_collection():
         if inputs is not None and is_hydrated(inputs):
             tasks = read_hydrated(inputs)
         elif dataset is None:
@@ -57,7 +55,7 @@ def load_tasks(
 def load_usable_tasks(dataset: Dataset, inputs: Sequence[Path], test_list: Path | None) -> list[Task]:
     """Tasks with no agent, for listing. A test that could not run is left out, with a warning."""
     selection = _Selection(dataset, None, include_skipped=False, strict=True)
-    with _no_garbage_collection():
+    with no_garbage_collection():
         if test_list is not None:
             selection.add_list(test_list)
         for path in inputs or ([] if test_list else [dataset.test_folder]):
@@ -152,15 +150,3 @@ def _warn_of_shared_uids(tasks: Sequence[Task]) -> None:
     if shared := [uid for uid, times in Counter(task.uid for task in tasks).items() if times > 1]:
         others = f" (as are {count(len(shared) - 1, 'other uid')})" if len(shared) > 1 else ""
         log.warning("%s is selected more than once%s. Its results will count as one test's.", shared[0], others)
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Loading makes many objects and few cycles, so looking for cycles is wasted work."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()

@@ -3,9 +3,11 @@
 Values are those of `yaml.safe_load`, except that dates stay text, as written. Nesting and aliases are limited.
 """
 
+import gc
 import json
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import well_formed
-from thinkingbox.files._yaml_events import LINE_BREAK, Unreadable, build, line_of
+from thinkingbox.files._yaml_loader import LINE_BREAK, Unreadable, line_of, load
 from thinkingbox.files.text import read_text
 from thinkingbox.files.validation import MOST_SHOWN, Keys, explain, join_problems, unknown_keys
 
@@ -78,6 +80,18 @@ class Document:
         return join_problems(shown + [message for _, message in problems[MOST_SHOWN:]])
 
 
+@contextmanager
+def no_garbage_collection() -> Iterator[None]:
+    """Loading makes many objects and few cycles, so looking for cycles is wasted work."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def load_yaml(path: Path | str, *, unique_keys: bool = False) -> Document:
     return parse_yaml(read_text(path), path, unique_keys=unique_keys or Path(path).suffix.lower() == ".json")
 
@@ -91,20 +105,21 @@ def parse_yaml(
     With `spellings`, each number and truth value is an `Unquoted`.
     """
     try:
-        built = build(text, spellings=spellings)
+        with no_garbage_collection():
+            loaded = load(text, spellings=spellings)
     except Unreadable as error:
         raise InputError(f"{origin}:{first_line + error.line}: {error}") from None
-    for line, key in built.duplicates[:MOST_SHOWN]:
+    for line, key in loaded.duplicates[:MOST_SHOWN]:
         if unique_keys:
             raise InputError(f"{origin}:{first_line + line}: `{key}` is given twice. Remove one.")
         log.warning("%s:%d: `%s` is given twice, and this one wins. Remove one.", origin, first_line + line, key)
-    for line in built.pasted_spaces[:MOST_SHOWN]:
+    for line in loaded.pasted_spaces[:MOST_SHOWN]:
         log.warning("%s:%d: YAML reads a no-break space as text. Type a plain space.", origin, first_line + line)
-    for line in built.cut_off[:MOST_SHOWN]:
+    for line in loaded.cut_off[:MOST_SHOWN]:
         # The comment is not quoted, since it may be an old key.
         message = "%s:%d: YAML drops the rest of the line from the # on. If it is text, put the value in quotes."
         log.warning(message, origin, first_line + line)
-    return Document(built.data, str(origin), text, first_line, built.lookalikes)
+    return Document(loaded.data, str(origin), text, first_line, loaded.lookalikes)
 
 
 def dump_yaml(data: Any) -> str:

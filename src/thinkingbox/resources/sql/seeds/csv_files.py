@@ -151,8 +151,11 @@ class _Style:
 
 
 def _split(path: Path, table: Table) -> tuple[str, list[Column | None], list[_Line]]:
-    """The header is the early row that names most of the table's columns, under whichever separator."""
-    text, names = _text_of(path), list(table.columns)
+    """The header is the early row that names most of the table's columns, under whichever separator.
+
+    `csv.Sniffer` does not know the columns, and gives up on a file with one of them, or with two title rows.
+    """
+    text, names = read_text(path), list(table.columns)
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     best: tuple[int, str, int] = (0, ",", 0)
     for separator in ",;\t|":
@@ -206,18 +209,6 @@ def _quoted(record: str, cells: list[str], padded: bool) -> frozenset[int]:
             at += 2 + cell.count('"')
         at += len(cell) + 1
     return frozenset(found) if found else _NONE_QUOTED
-
-
-def _text_of(path: Path) -> str:
-    try:
-        return read_text(path)
-    except InputError as error:
-        if not isinstance(error.__context__, UnicodeDecodeError) or "UTF-8 text" not in str(error):
-            raise
-        raise InputError(
-            f"{error} Its bytes do not say whether it is Windows-1252 or another local encoding. "
-            'In Excel, choose "CSV UTF-8".'
-        ) from None
 
 
 def _is_totals(row: list[str]) -> bool:
