@@ -76,6 +76,8 @@ async def test_a_postgres_tool_cannot_touch_the_source_or_its_own_transaction(sa
             (["SET ROLE tester"], "permission denied"),
             ([f"{WRITE}; COMMIT"], "multiple commands"),
             ([WRITE, "/* a /* b */ -- */ commit"], "cannot end"),
+            ([WRITE, "; /*/**/*/ -- a\rEND"], "cannot end"),
+            (["/* commit */ SELECT CASE WHEN true THEN 'kept' END AS v"], "kept"),
             (["SET ROLE NONE", "ALTER ROLE CURRENT_USER PASSWORD 'forgotten'"], "[]"),
             (["SELECT v || ';' AS v FROM t WHERE id = 1;"], '"a;"'),
         ]:

@@ -29,6 +29,8 @@ class Delta:
     """Every other definition that changed, before and after."""
     damage: str | None = None
     """Why the copy cannot be read, where that is the doing of whoever used it. Nothing else is then known."""
+    dialect: str = ""
+    """sqlglot's name for the SQL in which the definitions are written."""
 
     def note_rows(self, table: str, before: Sequence[Cells], after: Sequence[Cells]) -> None:
         if before != after:
@@ -46,5 +48,5 @@ class Delta:
         """After `note_shapes`."""
         for key in dict.fromkeys([*before, *after]):
             old, new = before.get(key), after.get(key)
-            if key[0] not in skip and key[0] not in self.reshaped and not same_sql(old, new):
+            if key[0] not in skip and key[0] not in self.reshaped and not same_sql(old, new, self.dialect):
                 self.redefined[key] = old, new

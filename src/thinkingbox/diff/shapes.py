@@ -29,7 +29,7 @@ def shape_differences(delta: Delta, allowed: Redefined) -> Iterator[Difference]:
                 kind="extra", change="delete" if now is None else "insert", table=table, actual=now, expected=was
             )
     for (table, what), (old, new) in delta.redefined.items():
-        if (table, what) not in allowed or not same_sql(allowed[table, what][1], new):
+        if (table, what) not in allowed or not same_sql(allowed[table, what][1], new, delta.dialect):
             yield Difference(
                 kind="extra",
                 change="insert" if old is None else "delete" if new is None else "update",

@@ -38,13 +38,10 @@ from thinkingbox.resources.sql.postgres.script import BuildingScript, Script
 from thinkingbox.resources.sql.postgres.sequences import MOVE, Sequences, advance_sequences
 from thinkingbox.resources.sql.postgres.server import Connection, Server, server_at
 from thinkingbox.resources.sql.postgres.source import PostgresSource
+from thinkingbox.resources.sql.postgres.statements import ends_transaction, numbered
 from thinkingbox.resources.sql.schema import quote
 
 _EMPTY_DATABASE_BYTES = 8 << 20
-_TOKENS = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(\$\w*\$).*?\1|\?""", re.DOTALL)
-_FIRST = re.compile(r"--[^\n\r]*|/\*|\*/|\w+")
-_COMMENT_EDGE = re.compile(r"/\*|\*/")
-_ENDINGS = ("commit", "end", "rollback", "abort", "prepare")
 _NOT_LET_IN = re.compile(r"authenticat|pg_hba|no such user", re.IGNORECASE)
 
 
@@ -210,14 +207,14 @@ class PostgresCopy:
             yield connection
 
     def execute(self, statement: str, parameters: Sequence[Any] = ()) -> Result:
-        if _first_word(statement) in _ENDINGS:
+        if ends_transaction(statement):
             raise SqlError("each call is a transaction of its own, which a statement cannot end")
         # Under a savepoint, so that a tool may catch an error and carry on, as on SQLite.
         with self._connected() as connection, connection.transaction():
             # In a pipeline, as with parameters, the server takes only one statement.
             with connection.pipeline() if ";" in statement and not parameters else contextlib.nullcontext():
                 cursor = connection.execute(
-                    _numbered(statement) if parameters else statement, _bound(parameters) or None
+                    numbered(statement) if parameters else statement, _bound(parameters) or None
                 )
             rows = cursor.fetchall() if cursor.description else []
             # A declared change's rows are looked for in the delta.
@@ -277,7 +274,7 @@ class PostgresCopy:
 
     def _delta(self, skip: Collection[str]) -> Delta:
         assert self._image
-        image, delta = self._image, Delta()
+        image, delta = self._image, Delta(dialect="postgres")
         with self._connected() as connection:
             definitions = read_definitions(connection)
             with self.reading():
@@ -371,22 +368,6 @@ class PostgresCopy:
             self._drop()
             self._roles.drop()
         self._drop()
-
-
-def _first_word(statement: str) -> str:
-    """Comments nest."""
-    depth = at = 0
-    while found := (_COMMENT_EDGE if depth else _FIRST).search(statement, at):
-        at = found.end()
-        depth += (found[0] == "/*") - (found[0] == "*/" and depth > 0)
-        if found[0][0] not in "-/*":
-            return found[0].lower()
-    return ""
-
-
-def _numbered(statement: str) -> str:
-    numbers = iter(range(1, len(statement) + 1))
-    return _TOKENS.sub(lambda found: f"${next(numbers)}" if found[0] == "?" else found[0], statement)
 
 
 def _bound(values: Sequence[Any]) -> list[Any]:

@@ -1,14 +1,14 @@
 """A script as psql would send it: statements, the rows after `COPY ... FROM stdin`, and backslash commands.
 
-sqlglot finds the tokens. Nothing that keeps a script confined rests on how it is read here.
+sqlglot finds the tokens, for a tool's single statements too. Nothing that keeps a script confined rests on how it
+is read here.
 """
 
 import re
 import string
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from sqlglot.dialects.postgres import Postgres
 from sqlglot.errors import TokenError
@@ -16,6 +16,7 @@ from sqlglot.tokens import Token, TokenType  # type: ignore[attr-defined]
 
 _WINDOW = 4096
 _END_OF_ROWS = re.compile(r"^\\\.\r?$", re.MULTILINE)
+_ENDING = re.compile(r"\b(commit|end|rollback|abort|prepare)\b", re.IGNORECASE)
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _QUOTED = (TokenType.IDENTIFIER, TokenType.STRING, TokenType.HEREDOC_STRING)
 
@@ -94,15 +95,42 @@ def statements_in(script: str) -> Iterator[Statement]:
         size = size * 4 if at == base else _WINDOW
 
 
+def ends_transaction(sql: str) -> bool:
+    if not _ENDING.search(sql):
+        return False
+    # sqlglot miscounts nested comments whose marks touch, as in `*/*/`.
+    tokens, _ = _tokenize(re.sub(r"/\*|\*/", r" \g<0> ", sql))
+    return bool(_ENDING.fullmatch(next((each.text for each in tokens if each.text != ";"), "")))
+
+
+@lru_cache(256)
+def numbered(sql: str) -> str:
+    """With `$1`, `$2`... for its `?` marks. sqlglot reads some as part of an operator, as in `?::int`."""
+    parts: list[str] = []
+    at = 0
+    for token in _tokenize(sql)[0]:
+        if not (written := sql[token.start : token.end + 1]).endswith(("'", '"', "$")):
+            for mark in re.finditer(r"\?", written):
+                parts.append(f"{sql[at : token.start + mark.start()]}${len(parts) + 1}")
+                at = token.start + mark.end()
+    return "".join(parts) + sql[at:]
+
+
+def _tokenize(sql: str) -> tuple[list[Token], bool]:
+    """The tokens as far as they can be read, and whether that is to the end."""
+    tokenizer = _Tokenizer(dialect="postgres")
+    try:
+        return tokenizer.tokenize(sql), True
+    except TokenError:
+        return tokenizer.tokens, False
+
+
 def _split(window: str, *, is_last: bool) -> Iterator[tuple[list[Token], Token]]:
     """Each whole statement, and the token that ends it."""
-    tokenizer, is_whole = _Tokenizer(dialect="postgres"), False
-    with suppress(TokenError):
-        tokenizer.tokenize(window)
-        is_whole = True
+    found, is_whole = _tokenize(window)
     tokens: list[Token] = []
     brackets = blocks = read = 0
-    for token in tokenizer.tokens:
+    for token in found:
         kind, read = token.token_type, token.end + 1
         if kind == TokenType.BACKSLASH or (kind == TokenType.SEMICOLON and brackets <= 0 and not blocks):
             yield tokens, token

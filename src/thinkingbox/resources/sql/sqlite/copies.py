@@ -239,7 +239,7 @@ class SqliteCopy:
             raise self._translated(error) from None
 
     def _delta(self, skip: Collection[str]) -> Delta:
-        image, delta, connection = self._image, Delta(), self.connection
+        image, delta, connection = self._image, Delta(dialect="sqlite"), self.connection
         assert image
         if image.folder:
             connection.execute("ATTACH ? AS tb_seed", [f"{(image.folder.path / FILE).as_uri()}?immutable=1"])
