@@ -11,17 +11,19 @@ import zlib
 
 import pytest
 
-from tests.released.record import AGENT, HERE, PROJECT, REPEAT, RUNS, move
+from tests.released.record import HERE, PROJECT, REPEAT, RUNS, SCRIPT, move, serve_models
 from tests.results.test_formats import leaves
 from thinkingbox.results.reader import read_trials
 from thinkingbox.results.records import as_line
 
-DIGESTS = {"1.0.0": "2b4ee5cdadec6e72"}
+DIGESTS = {"1.0.0": "db632407e0011bf7"}
 
 RESULT_FILES = [*RUNS, "gate"]
 GRADED_WITH = {
     "world": ["-d", "dataset"],
     "mcp": ["-d", "dataset"],
+    "models": ["-d", "dataset", "-c", "config.yaml"],
+    "function": ["--suite", "from_sqlite/test_agent.py"],
     "generated": ["-d", "generated"],
     "suite": ["--suite", "business-v1/retail"],
     "gate": ["--suite", "from_template/test_agent.py"],
@@ -29,10 +31,12 @@ GRADED_WITH = {
 
 
 @pytest.fixture(params=DIGESTS)
-def project(request, tmp_path):
+def project(request, tmp_path, endpoint, monkeypatch):
     """A copy, as if the release had written it where it now is."""
     shutil.copytree(HERE / request.param, tmp_path, dirs_exist_ok=True)
     move(tmp_path, PROJECT, str(tmp_path))
+    for name, value in serve_models(endpoint).items():
+        monkeypatch.setenv(name, value)
     return tmp_path
 
 
@@ -118,7 +122,7 @@ def test_a_run_resumes_with_its_trials_kept(project, tb, name):
     path = project / f"{name}.jsonl"
     then = {trial.thinkingbox.id: trial.outcome for trial in read_trials(path)}
 
-    done = tb("infer", *RUNS[name], *AGENT, "-r", REPEAT[name] + 1, "-o", path, "--resume")
+    done = tb("infer", *RUNS[name], "-r", REPEAT[name] + 1, "-o", path, "--resume")
 
     now = {trial.thinkingbox.id: trial.outcome for trial in read_trials(path)}
     assert "Warning" not in done.stderr
@@ -134,7 +138,7 @@ def test_failures_replay_as_recorded(project, tb, name):
 
 
 def test_dumped_tasks_run_to_the_same_verdicts(project, tb):
-    tb("infer", "-i", "dumped.jsonl", *AGENT, "-r", 3, "-o", "new.jsonl")
+    tb("infer", "-i", "dumped.jsonl", *SCRIPT, "-r", 3, "-o", "new.jsonl")
 
     then = outcomes(project / "world.jsonl") | outcomes(project / "mcp.jsonl")
     assert then.items() <= outcomes(project / "new.jsonl").items()

@@ -55,8 +55,8 @@ user_config:
     </latest_message>
 
     You are the customer. Reply to the assistant's latest message, using your facts.
-run_start_dt: '2026-12-31T12:56:52.700887Z'
-run_duration (sec): 0.08166415799996685
+run_start_dt: '2026-12-31T13:10:29.445962Z'
+run_duration (sec): 0.26473744200029614
 planned_trials: 2
 discarded_usd: {}
 search_engines: []

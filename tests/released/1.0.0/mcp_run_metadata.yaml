@@ -50,8 +50,8 @@ user_config:
     </latest_message>
 
     You are the customer. Reply to the assistant's latest message, using your facts.
-run_start_dt: '2026-12-31T12:56:50.966720Z'
-run_duration (sec): 0.49482164000028206
+run_start_dt: '2026-12-31T13:10:21.176641Z'
+run_duration (sec): 1.0294540869999764
 planned_trials: 2
 discarded_usd: {}
 search_engines: []

@@ -55,8 +55,8 @@ user_config:
     </latest_message>
 
     You are the customer. Reply to the assistant's latest message, using your facts.
-run_start_dt: '2026-12-31T12:56:54.017216Z'
-run_duration (sec): 0.06112836900001639
+run_start_dt: '2026-12-31T13:10:33.103046Z'
+run_duration (sec): 0.22696974900009081
 planned_trials: 1
 discarded_usd: {}
 search_engines: []

@@ -50,8 +50,8 @@ user_config:
     </latest_message>
 
     You are the customer. Reply to the assistant's latest message, using your facts.
-run_start_dt: '2026-12-31T12:56:49.128143Z'
-run_duration (sec): 0.16630770300025688
+run_start_dt: '2026-12-31T13:10:17.433919Z'
+run_duration (sec): 0.31121833399993193
 planned_trials: 6
 discarded_usd: {}
 search_engines: []

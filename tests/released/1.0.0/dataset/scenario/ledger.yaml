@@ -1,0 +1,3 @@
+world_state:
+  ledger: {}
+tools: [{name: pay}]

@@ -1,0 +1,3 @@
+- shop.yaml:by_reference
+- shop.yaml:partial_refund
+- drive.py:test_rename

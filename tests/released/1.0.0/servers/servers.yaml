@@ -1,0 +1,3 @@
+servers:
+  ledger:
+    command: ["{python}", servers/ledger.py]
