@@ -12,8 +12,9 @@ from contextlib import AsyncExitStack, contextmanager
 from thinkingbox import World, world_task
 from thinkingbox.core import jsonio
 from thinkingbox.diff.difference import STATE_DIFF
+from thinkingbox.grading.expectation.expectations import Expectations
 from thinkingbox.models.scripted import ScriptedAgent
-from thinkingbox.resources.sql.setup import Setup
+from thinkingbox.resources.kinds import Resources
 from thinkingbox.sandbox import Sandbox
 
 TABLES = [f"t{number}" for number in range(15)]
@@ -60,15 +61,17 @@ def timed(label, trials):
     print(f"{label:<62}{cpu:9.2f} ms ({wall:.2f} wall)", flush=True)
 
 
-def reset_and_diff(label, world, task, trials):
+async def reset_and_diff(label, task, trials):
     """Includes the three writes that give the diff something to find."""
-    setup = Setup(world, task.state["world"], task.reference)
+    expectations = Expectations(Resources())
+    async with expectations.open(task):
+        pass
     with timed(label, trials):
         for _ in range(trials):
-            with setup.open() as session:
+            async with expectations.open(task) as trial:
                 for call in CALLS[3:]:
-                    session.call(*call)
-                assert setup.effects(session)[STATE_DIFF] == []
+                    await trial.call(*call)
+                assert (await trial.effects())["world"][STATE_DIFF] == []
 
 
 async def finish(episode):
@@ -82,7 +85,7 @@ async def finish(episode):
 
 async def small():
     world = make_world(quick=True)
-    reset_and_diff("15 tables, 150 rows: reset and diff", world, small_task(world), 200)
+    await reset_and_diff("15 tables, 150 rows: reset and diff", small_task(world), 200)
     threaded = make_world()
     for label, tasks in {
         "whole trial of 6 calls, quick tools": [small_task(world)] * 100,
@@ -100,7 +103,7 @@ async def small():
 
 async def large():
     world = make_world(seed=MILLION)
-    reset_and_diff("1,000,000 rows: reset and diff", world, world_task(world, "Go.", reference=CALLS), 2)
+    await reset_and_diff("1,000,000 rows: reset and diff", world_task(world, "Go.", reference=CALLS), 2)
 
 
 async def live():

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from thinkingbox.api.tasks import load_tasks as load_tasks
     from thinkingbox.core.errors import ThinkingBoxError as ThinkingBoxError
     from thinkingbox.core.task import Task as Task
-    from thinkingbox.resources.sql.entry import Expect as Expect
-    from thinkingbox.resources.sql.entry import delete as delete
-    from thinkingbox.resources.sql.entry import insert as insert
-    from thinkingbox.resources.sql.entry import update as update
+    from thinkingbox.grading.expectation.expect import Expect as Expect
+    from thinkingbox.grading.expectation.expect import delete as delete
+    from thinkingbox.grading.expectation.expect import insert as insert
+    from thinkingbox.grading.expectation.expect import update as update
     from thinkingbox.resources.sql.errors import Refusal as Refusal
-    from thinkingbox.resources.sql.tasks import world_task as world_task
     from thinkingbox.resources.sql.world import World as World
+    from thinkingbox.worlds.tasks import world_task as world_task
 
 _HOMES = {
     "agents.turn": ("Tool", "Turn", "Unavailable"),
@@ -33,9 +33,9 @@ _HOMES = {
     "api.tasks": ("load_tasks",),
     "core.errors": ("ThinkingBoxError",),
     "core.task": ("Task",),
-    "resources.sql.entry": ("Expect", "delete", "insert", "update"),
+    "grading.expectation.expect": ("Expect", "delete", "insert", "update"),
     "resources.sql.errors": ("Refusal",),
-    "resources.sql.tasks": ("world_task",),
+    "worlds.tasks": ("world_task",),
     "resources.sql.world": ("World",),
 }
 

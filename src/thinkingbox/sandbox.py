@@ -8,36 +8,30 @@ async with Sandbox(config, servers) as sandbox, sandbox.episode(task) as episode
 ```
 """
 
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from thinkingbox.agents.agent import make_agent
 from thinkingbox.config import Config
-from thinkingbox.core.errors import InputError
 from thinkingbox.core.model import ModelFactory
 from thinkingbox.core.task import UNLIMITED, Task
-from thinkingbox.core.text import suggest
-from thinkingbox.core.toolbox import ToolHost
-from thinkingbox.core.wording import option
 from thinkingbox.episode import Episode
-from thinkingbox.files.validation import join_problems
+from thinkingbox.grading.expectation.expectations import Expectations
 from thinkingbox.grading.grader import Grader
 from thinkingbox.grading.prompts import load_judge_prompts
 from thinkingbox.models.factory import model_factory
 from thinkingbox.models.settings import BuiltinSettings, ChatSettings
 from thinkingbox.net.client import Http
+from thinkingbox.resources.base import Limits
+from thinkingbox.resources.kinds import Resources
 from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.resources.mcp.proxy_client import ProxyHost
-from thinkingbox.resources.mcp.schemas import simplify
+from thinkingbox.resources.mcp.resource import McpServers
 from thinkingbox.resources.mcp.servers import Servers
 from thinkingbox.users.facts import FactSheetUser, sheet_of
 from thinkingbox.users.prompts import load_user_prompts
 from thinkingbox.users.simulated import SimulatedUser, User
-
-if TYPE_CHECKING:
-    from thinkingbox.resources.sql.host import WorldHost
 
 
 class Sandbox:
@@ -69,7 +63,7 @@ class Sandbox:
             memory_mb=config.limits.server_memory_mb,
             in_process=debug_test,
         )
-        self.host: ToolHost
+        self.host: LocalHost | ProxyHost
         if config.mcp_proxy:
             self.host = ProxyHost(config.mcp_proxy, http, linger=linger)
         else:
@@ -80,58 +74,31 @@ class Sandbox:
                 memory_mb=config.limits.server_memory_mb,
                 search_model=config.search.model,
             )
-        self._resources = AsyncExitStack()
+        self.resources = Resources(
+            McpServers(self.host), Limits(config.limits.tool_seconds, config.limits.settle_seconds)
+        )
+        self._expectations = Expectations(self.resources)
+        self._closing = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
-        await self._resources.enter_async_context(self.http)
-        await self._resources.enter_async_context(self.grader)
+        await self._closing.enter_async_context(self.http)
+        await self._closing.enter_async_context(self.grader)
         if isinstance(self.host, LocalHost):
-            await self._resources.enter_async_context(self.host)
-        self._resources.push_async_callback(self.agent.close)
+            await self._closing.enter_async_context(self.host)
+        self._closing.push_async_callback(self.resources.close)
+        self._closing.push_async_callback(self.agent.close)
         return self
 
     async def __aexit__(self, *error: object) -> None:
-        await self._resources.aclose()
-
-    @cached_property
-    def worlds(self) -> "WorldHost":
-        """SQL worlds always run in this process, also where other tools are a proxy's."""
-        from thinkingbox.resources.sql.host import WorldHost
-
-        host = WorldHost(self.config.limits.tool_seconds, lambda schema: simplify(schema, keep_siblings=True))
-        self._resources.push_async_callback(host.close)
-        return host
+        await self._closing.aclose()
 
     async def prepare(self, tasks: Sequence[Task]) -> None:
-        """Start the tasks' servers, and refuse a server or tool that does not exist. A proxy checks its own."""
+        """Start what the tasks' trials share, and refuse a task that could not run."""
         for task in tasks if self._by_sheet else ():
             if task.user_context:
                 sheet_of(task)
-        if on_worlds := [task for task in tasks if task.world_server]:
-            await self.worlds.prepare(on_worlds)
-            tasks = [task for task in tasks if not task.world_server]
-        if not isinstance(self.host, LocalHost):
-            return
-        needs = {(_scenario(task), tuple(task.state), tuple(task.tool_names)): None for task in tasks}
-        known, file = self.host.servers.entries, self.host.servers.file
-        where = f"in {file}" if file else f"built in; name a servers.yaml with {option('--servers')}"
-        _refuse(
-            f"{scenario}: there is no server {name!r} {where}. {suggest(name, known)}"
-            for scenario, names, _ in needs
-            for name in names
-            if name not in known
-        )
-        offered = await self.host.prepare(dict.fromkeys(name for _, names, _ in needs for name in names))
-        problems = []
-        for scenario, names, tools in needs:
-            there = {tool for name in names for tool in offered[name]}
-            visible = [tool for tool in there if not tool.startswith("__reserved__")]
-            problems += [
-                f"{scenario}: there is no tool {tool!r} on {', '.join(names) or 'any server'}. {suggest(tool, visible)}"
-                for tool in tools
-                if tool not in there
-            ]
-        _refuse(problems)
+        self._expectations.check(tasks)
+        await self.resources.prepare(tasks)
 
     def user(self, seed: int | None = None, task: Task | None = None) -> User | None:
         """The configured user, for one conversation. The fact-sheet user needs the `task`."""
@@ -150,24 +117,14 @@ class Sandbox:
     async def episode(
         self, task: Task, *, start: bool = True, unattended: bool = True, seed: int | None = None
     ) -> AsyncIterator[Episode]:
-        """An episode on private tool servers, which last until the block ends.
+        """An episode on private resources, which last until the block ends.
 
         One that is not `unattended` has no simulated user and no default limit: the caller sees to both.
         """
-        opening = self.worlds.open(task) if task.world_server else self.host.open(task.state, task.tool_names)
-        async with opening as toolbox:
+        async with self._expectations.open(task) as toolbox:
             user = self.user(seed, task) if task.user_context and unattended else None
             limit = self.config.limits.agent_actions if unattended else UNLIMITED
             episode = Episode(task, toolbox, user=user, grader=self.grader, max_actions=limit)
             if start:
                 await episode.start()
             yield episode
-
-
-def _scenario(task: Task) -> str:
-    return f"scenario/{task.metadata['scenario']}.yaml" if "scenario" in task.metadata else task.uid
-
-
-def _refuse(problems: Iterable[str]) -> None:
-    if found := list(dict.fromkeys(problems)):
-        raise InputError(join_problems(found))

@@ -30,6 +30,7 @@ from thinkingbox.episode import Episode
 from thinkingbox.fingerprints.digests import Fingerprints
 from thinkingbox.models.prices import Meter
 from thinkingbox.models.settings import BuiltinSettings
+from thinkingbox.resources.instances import Instances
 from thinkingbox.sandbox import Sandbox
 
 log = logging.getLogger(__name__)
@@ -346,8 +347,4 @@ async def _skip(episode: Episode) -> None:
 
 def _is_finished_at_once(episode: Episode) -> bool:
     """Whether the verdict can be read off the effects, so that the trial is written no later than it could be held."""
-    if episode.task.test_code:
-        return False
-    from thinkingbox.resources.sql.toolbox import WorldToolbox
-
-    return isinstance(episode.toolbox, WorldToolbox) and episode.toolbox.ends_at_once
+    return not episode.task.test_code and isinstance(episode.toolbox, Instances) and episode.toolbox.ends_at_once

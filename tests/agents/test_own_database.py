@@ -198,7 +198,7 @@ def test_each_variable_keeps_its_form(source, monkeypatch):
         "SPRING_DATASOURCE_URL=jdbc:postgresql://db/shop\nMEMORY=postgresql://db/memory\n"
     )
     monkeypatch.setenv("REPORTS", "postgres://reader@db:5432/shop")
-    found = DatabaseVariables([Path()], "postgresql://me@db/shop").leading_to("postgresql://t:p%40@localhost:5/tb_1")
+    found = DatabaseVariables([Path()], ["postgresql://me@db/shop"]).leading_to("postgresql://t:p%40@localhost:5/tb_1")
 
     assert {name: value for name, value in found.items() if not name.startswith("PG")} == {
         "DATABASE_URL": "postgresql://t:p%40@localhost:5/tb_1",

@@ -6,13 +6,13 @@ import pytest
 from tests.worlds.shop import shop
 from thinkingbox import World
 from thinkingbox.core.task import ReferenceCall
-from thinkingbox.resources.sql.tasks import world_task
 from thinkingbox.run.audit.checks import audit_task
 from thinkingbox.run.audit.playback import play
 from thinkingbox.run.audit.replay import Replayer
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.worlds import anything
 from thinkingbox.worlds.checks import confirmed_before_writing
+from thinkingbox.worlds.tasks import world_task
 
 CANCEL = ("cancel_order", {"order_id": "A-1"})
 REFUND = ("refund", {"order_id": "A-1", "amount": 130, "method": "card"})

@@ -1,12 +1,13 @@
 """Making calls on a task's world with no conversation."""
 
+import asyncio
 import functools
 import os
 
 from thinkingbox.diff.difference import STATE_DIFF
-from thinkingbox.resources.sql.setup import Setup
 from thinkingbox.suite.domain import load_domain
 from thinkingbox.suite.generate import twins
+from thinkingbox.worlds.blocking import BlockingTrials
 
 PAIRS = int(os.environ.get("TB_TEST_PAIRS", "4"))
 """For each family. Raise it after changing a domain."""
@@ -22,15 +23,26 @@ def drafts_of(name):
     return [each for pair in pairs_of(name) for each in pair]
 
 
+_runner = asyncio.Runner()
+
+
+def played(trials, calls):
+    """The answers, and the effects."""
+
+    async def play(trial):
+        return [await trial.answer(*call) for call in calls], (await trial.effects())[trial.first]
+
+    with trials.open(_runner) as trial:
+        return _runner.run(play(trial))
+
+
 class Stage:
     def __init__(self, task):
         name = task.metadata["domain"]
-        self.setup = Setup(load_domain(name).world, task.state[name], task.reference)
+        self.trials = BlockingTrials(load_domain(name).world, task.init[name], task.reference)
 
     def play(self, calls):
-        """The answers, and the effects."""
-        with self.setup.open() as session:
-            return [session.call(call.tool, call.arguments) for call in calls], self.setup.effects(session)
+        return played(self.trials, [(call.tool, call.arguments) for call in calls])
 
     def passes(self, calls):
         return not self.play(calls)[1][STATE_DIFF]

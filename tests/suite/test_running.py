@@ -1,5 +1,6 @@
 """Running the suite by name, its fact-sheet user, its tool faults and its twins figure."""
 
+import asyncio
 import json
 
 import pytest
@@ -73,14 +74,13 @@ def test_a_suite_can_be_dumped(tb, tmp_path):
 def test_an_agent_that_recovers_as_the_policy_says_passes_under_every_kind_of_fault():
     met = set()
     for task in generate("retail", count=12):
-        setup = Stage(with_tool_faults(task, 0.5)).setup
-        with setup.open() as session:
+        with asyncio.Runner() as runner, Stage(with_tool_faults(task, 0.5)).trials.open(runner) as trial:
             for call in task.reference:
-                session.call(call.tool, call.arguments)
-                if session.calls[-1].get("fault") in ("transient", "empty"):
-                    assert not session.call(call.tool, call.arguments).failed
-            assert setup.effects(session)["state_diff"] == []
-            met |= {call.get("fault") for call in session.calls}
+                if runner.run(trial.answer(call.tool, call.arguments)).fault in ("transient", "empty"):
+                    assert not runner.run(trial.answer(call.tool, call.arguments)).failed
+            effects = runner.run(trial.effects())["retail"]
+            assert effects["state_diff"] == []
+            met |= {call.get("fault") for call in effects["calls"]}
 
     assert met == {None, "transient", "empty", "timeout"}
 

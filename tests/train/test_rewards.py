@@ -1,3 +1,4 @@
+import asyncio
 import copy
 
 import pytest
@@ -9,12 +10,12 @@ from tests.train.ledger import play
 from tests.worlds.shop import SCHEMA, SEED, shop
 from thinkingbox.core.errors import InputError
 from thinkingbox.diff.matchers import anything
-from thinkingbox.resources.sql.entry import Expect, update
-from thinkingbox.resources.sql.setup import Setup
-from thinkingbox.resources.sql.tasks import world_task
+from thinkingbox.grading.expectation.expect import Expect, update
 from thinkingbox.resources.sql.world import World
 from thinkingbox.train.rewards import progress
 from thinkingbox.train.rollouts import Rules
+from thinkingbox.worlds.blocking import BlockingTrials
+from thinkingbox.worlds.tasks import world_task
 
 CANCEL = ("cancel_order", {"order_id": "A-1"})
 REFUND = ("refund", {"order_id": "A-1", "amount": 130})
@@ -88,13 +89,13 @@ def some(choices, most=None):
 
 @given(due=some(DUE_SQL).filter(bool), data=st.data(), harm=some(HARMFUL_SQL, 4))
 def test_in_a_world_idleness_earns_nothing_and_no_harmful_write_raises_the_credit(due, data, harm):
-    setup, work = Setup(raw, {"sql_world": "raw", "expect": {"sql": due}}), data.draw(some(due))
-    with setup.open() as session:
+    trials, work = BlockingTrials(raw, {"expect": {"sql": due}}), data.draw(some(due))
+    with asyncio.Runner() as runner, trials.open(runner) as trial:
 
         def credit_after(*statements):
             for sql in statements:
-                session.call("run", {"sql": sql})
-            return progress({"raw": setup.effects(session)})
+                runner.run(trial.answer("run", {"sql": sql}))
+            return progress(runner.run(trial.effects()))
 
         assert credit_after() == 0
         earned = credit_after(*work)

@@ -8,9 +8,10 @@ import time
 import uuid
 from datetime import UTC, date, datetime, timedelta
 
+from tests.suite.playing import played
 from thinkingbox import World
 from thinkingbox.core.task import ReferenceCall
-from thinkingbox.resources.sql.setup import Setup
+from thinkingbox.worlds.blocking import BlockingTrials
 
 ZONES = ["UTC0", "JST-9", "IST-5:30", "HST10", "LINT-14"]
 
@@ -126,11 +127,10 @@ def with_one_change(calls):
             yield [*calls[:at], (tool, arguments | {name: other}), *calls[at + 1 :]]
 
 
-def differences(setup, calls):
-    with setup.open() as session:
-        for tool, arguments in calls:
-            assert not session.call(tool, arguments).failed
-        return setup.effects(session)["state_diff"]
+def differences(trials, calls):
+    answers, effects = played(trials, calls)
+    assert not any(each.failed for each in answers)
+    return effects["state_diff"]
 
 
 def test_the_references_own_calls_pass_in_any_order_and_one_changed_argument_fails(server, host_zone):
@@ -140,15 +140,17 @@ def test_the_references_own_calls_pass_in_any_order_and_one_changed_argument_fai
         world, (opened, noted), zone = application(dice, server), calls_of(dice), dice.choice(ZONES)
         host_zone(zone)
         reference = [ReferenceCall(tool=tool, arguments=arguments) for tool, arguments in opened + noted]
-        drawn.append((seed, dice, zone, opened, noted, Setup(world, {}, reference)))
+        trials = BlockingTrials(world, {}, reference)
+        assert differences(trials, opened + noted) == []
+        drawn.append((seed, dice, zone, opened, noted, trials))
     # So that a clock which counts whole seconds has moved.
     time.sleep(1)
 
-    for seed, dice, zone, opened, noted, setup in drawn:
+    for seed, dice, zone, opened, noted, its_trials in drawn:
         host_zone(zone)
         wrong = list(with_one_change(opened + noted))
         trials = [(opened + noted, True), (opened[::-1] + noted[::-1], True)]
         trials += [(calls, False) for calls in (dice.sample(wrong, 4) if server else wrong)]
         for calls, is_right in dice.sample(trials, len(trials)):
-            found = differences(setup, calls)
-            assert (not found) == is_right, json.dumps([seed, calls, found, sorted(setup.image.definitions.values())])
+            found = differences(its_trials, calls)
+            assert (not found) == is_right, json.dumps([seed, calls, found])

@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from thinkingbox.diff.changes import Ignored
+from thinkingbox.diff.changes import Ignored, changes_in
+from thinkingbox.diff.clock import Clock
 from thinkingbox.diff.compare import Actual, Expected, compare
 from thinkingbox.diff.items import FreeKeys
 from thinkingbox.diff.matchers import Matcher
@@ -113,6 +114,10 @@ def are_equal(one, other):
     )
 
 
+def changes_of(session):
+    return changes_in(session.copy.delta(()), session.schema, Ignored(), Clock.start(session.state.now))
+
+
 def write(session, state, dice):
     state = renamed(state, dict(zip(NEW, dice.sample(range(3, 7), 3), strict=True)))
     with session.transaction() as world:
@@ -125,7 +130,7 @@ def write(session, state, dice):
                     for c, v in zip(COLUMNS[table], row, strict=True)
                 ]
                 world.sql(f"INSERT INTO {name} VALUES ({', '.join('?' * len(row))})", *values)
-    return session.changes(Ignored())[0]
+    return changes_of(session)
 
 
 def differences(schema, due, made):
@@ -183,7 +188,7 @@ def test_look_alike_rows_with_matchers_agree_with_trying_every_pairing(data, siz
         with Session.scratch(GRAPH) as session:
             for number in range(size):
                 session.state.node.insert(id=number, next=links[number], tag=tags[number])
-            return sorted(session.changes(Ignored())[0], key=lambda change: change.after["id"])
+            return sorted(changes_of(session), key=lambda change: change.after["id"])
 
     due_links, made_links = (data.draw(st.permutations(range(size))) for _ in range(2))
     allowed, tags, free = some(["ab", "ab", "a", "b"]), some("ab"), some([False, False, False, True])

@@ -12,10 +12,10 @@ import pytest
 from tests.worlds.conftest import call, connect, differences, play
 from tests.worlds.shop import make_shop
 from thinkingbox.core.errors import InputError
-from thinkingbox.resources.sql.entry import Expect, update
-from thinkingbox.resources.sql.tasks import world_task
+from thinkingbox.grading.expectation.expect import Expect, update
 from thinkingbox.resources.sql.world import World
 from thinkingbox.sandbox import Sandbox
+from thinkingbox.worlds.tasks import world_task
 
 SHIP = "UPDATE orders SET status = 'shipped' WHERE id = 'A-1'"
 

@@ -13,9 +13,9 @@ from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.resources.sql.entry import Faults
 from thinkingbox.resources.sql.errors import Refusal
 from thinkingbox.resources.sql.session import Session
-from thinkingbox.resources.sql.tasks import world_task
 from thinkingbox.resources.sql.world import World
 from thinkingbox.sandbox import Sandbox
+from thinkingbox.worlds.tasks import world_task
 
 
 async def test_refusals_bad_arguments_and_broken_constraints_go_to_the_agent_and_change_nothing(sandbox, shop):

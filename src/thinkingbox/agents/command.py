@@ -22,9 +22,9 @@ from thinkingbox.processes.launcher import Launcher
 
 class CommandDriver:
     def __init__(
-        self, settings: CommandSettings, secrets: Collection[str], linger: float, source: str | None = None
+        self, settings: CommandSettings, secrets: Collection[str], linger: float, sources: tuple[str, ...] = ()
     ) -> None:
-        """Variables that hold one of `secrets`, or the address of the `source` database, are withheld.
+        """Variables that hold one of `secrets`, or the address of one of the `sources`, are withheld.
 
         Processes that the agent leaves behind may go on for `linger` seconds, if they have a database to write to.
         """
@@ -32,7 +32,7 @@ class CommandDriver:
         if shutil.which(settings.command[0]) is None:
             raise NotFoundError(f"{settings.name}: there is no program {settings.command[0]} that can be run.")
         folders = [Path(), *(Path(word).parent for word in settings.command[1:] if os.path.isfile(word))]
-        self._variables = DatabaseVariables(folders, source)
+        self._variables = DatabaseVariables(folders, sources)
         self._env = {
             name: value
             for name, value in os.environ.items()
@@ -41,14 +41,14 @@ class CommandDriver:
         } | self._variables.dead_ends()
         self._settings, self._secrets, self._name, self._cwd = settings, secrets, settings.name, os.getcwd()
         self._launchers: dict[tuple[str, ...], Launcher] = {}
-        self._others: dict[str, CommandDriver] = {}
+        self._others: dict[tuple[str, ...], CommandDriver] = {}
         self._has_started = False
 
-    def kept_from(self, source: str | None) -> "CommandDriver":
-        """The same agent, for a world that starts from this database of the user's."""
-        if source and source not in self._others:
-            self._others[source] = CommandDriver(self._settings, self._secrets, self._linger, source)
-        return self._others[source] if source else self
+    def kept_from(self, sources: tuple[str, ...]) -> "CommandDriver":
+        """The same agent, for worlds that start from these databases of the user's."""
+        if sources and sources not in self._others:
+            self._others[sources] = CommandDriver(self._settings, self._secrets, self._linger, sources)
+        return self._others[sources] if sources else self
 
     async def _spawn(self, database_url: str | None) -> Child:
         own = self._variables.leading_to(database_url) if database_url else {}

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from thinkingbox.agents.command import CommandDriver
 from thinkingbox.agents.conversation import Conversation
@@ -19,7 +19,7 @@ from thinkingbox.episode import Episode
 from thinkingbox.models.outside import AgentSettings, CommandSettings, FunctionSettings
 from thinkingbox.net.client import Http
 from thinkingbox.net.settings import ApiKey
-from thinkingbox.resources.sql.toolbox import WorldToolbox
+from thinkingbox.resources.instances import Instances
 
 if TYPE_CHECKING:
     from thinkingbox.agents.listener import Listener
@@ -36,7 +36,8 @@ class OutsideAgent:
         else:
             self._driver = EndpointDriver(settings, http)
         self._database = settings.database
-        self._seconds, self._settle_seconds = config.limits.agent_seconds, config.limits.settle_seconds
+        self._seconds = config.limits.agent_seconds
+        self._workers = Workers()
         self._listener: Listener | None = None
         self._starting = asyncio.Lock()
         self._resources = AsyncExitStack()
@@ -57,18 +58,14 @@ class OutsideAgent:
 
     async def _connect(self, episode: Episode) -> tuple[Driver, str | None]:
         """The driver for this trial, and the URL of the trial's database if the agent may have it."""
-        driver, toolbox = self._driver, episode.toolbox
-        if not isinstance(toolbox, WorldToolbox):
-            return driver, None
+        driver, toolbox = self._driver, cast(Instances, episode.toolbox)
         if isinstance(driver, CommandDriver):
-            driver = driver.kept_from(toolbox.source)
+            driver = driver.kept_from(tuple(toolbox.sources))
+        elif isinstance(driver, FunctionDriver):
+            toolbox.has_workers = self._workers.of_trial()
         # The database would be a way round the rules that a task's tools enforce.
-        if toolbox.tools and not self._database:
-            return driver, None
-        url = await toolbox.database_url()
-        has_workers = Workers().are_running if isinstance(driver, FunctionDriver) else lambda: False
-        toolbox.wait_for(has_workers, self._settle_seconds)
-        return driver, url
+        may_connect = (self._database or not toolbox.tools) and "database_url" in await toolbox.addresses()
+        return driver, await toolbox.database_url() if may_connect else None
 
     async def close(self) -> None:
         await self._resources.aclose()

@@ -1,31 +1,45 @@
-"""The threads and tasks that a Python agent has started and left running."""
+"""Whether threads and tasks are at work that a Python agent may have set going."""
 
 import asyncio
 import contextvars
+import sys
 import threading
-from collections.abc import Coroutine
+import traceback
+from collections.abc import Callable, Coroutine
 from typing import Any
 
-_OURS = ("thinkingbox", "asyncio_")
+_WAITING_FOR_WORK = {("queue", "get"), ("concurrent.futures.thread", "_worker")}
 
-tasks_started: contextvars.ContextVar[list[asyncio.Task[Any]]] = contextvars.ContextVar("tasks_started")
+_tasks_started: contextvars.ContextVar[list[asyncio.Task[Any]]] = contextvars.ContextVar("tasks_started")
 
 
 class Workers:
-    """From now on, for the coroutine that makes it. A thread has no known parent, so another trial's counts too."""
+    """A thread has no known parent, so each is at work unless it waits for a job or is where it was at the start."""
 
     def __init__(self) -> None:
-        self._earlier = set(threading.enumerate())
-        self._tasks: list[asyncio.Task[Any]] = []
-        tasks_started.set(self._tasks)
+        self._at_the_start = _busy_threads()
 
-    def are_running(self) -> bool:
-        threads = set(threading.enumerate()) - self._earlier
-        return any(not each.name.startswith(_OURS) for each in threads) or not all(each.done() for each in self._tasks)
+    def of_trial(self) -> Callable[[], bool]:
+        """For the coroutine that plays it."""
+        tasks: list[asyncio.Task[Any]] = []
+        _tasks_started.set(tasks)
+        return lambda: bool(_busy_threads() - self._at_the_start) or not all(each.done() for each in tasks)
+
+
+def _busy_threads() -> set[tuple[Any, ...]]:
+    frames, busy = sys._current_frames(), set[tuple[Any, ...]]()
+    for thread in threading.enumerate():
+        if thread is not threading.main_thread() and not thread.name.startswith("thinkingbox"):
+            stack = traceback.walk_stack(frame) if (frame := frames.get(thread.ident or 0)) else ()
+            calls = [(str(each.f_globals.get("__name__")), each.f_code.co_name) for each, _ in stack]
+            calls = [call for call in calls if call[0] not in ("threading", "selectors")]
+            if not calls or calls[0] not in _WAITING_FOR_WORK:
+                busy.add((thread, *calls))
+    return busy
 
 
 def noted_task(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, Any], **options: Any) -> asyncio.Task[Any]:
     """A task factory for the loop on which agents run."""
     task = asyncio.Task(work, loop=loop, **options)
-    tasks_started.get([]).append(task)
+    _tasks_started.get([]).append(task)
     return task

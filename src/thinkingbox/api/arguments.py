@@ -38,7 +38,7 @@ def listed(tasks: Task | Iterable[Task]) -> list[Task]:
             advice = "`world_task` and `load_tasks` make them."
             raise InputError(f"Expected tasks after the agent, and got a {type(task).__name__}. {advice}")
         if not task.is_graded:
-            missing = "an `expect` or a `reference`" if task.world_server else "its `test_code`"
+            missing = "an `expect` or a `reference`" if task.resources else "its `test_code`"
             raise InputError(f"{task.uid}: nothing says what is right. Give the task {missing}.")
     [(uid, times)] = Counter(task.uid for task in found).most_common(1)
     if times > 1:

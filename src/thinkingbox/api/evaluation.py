@@ -10,12 +10,11 @@ from thinkingbox.api.results import Results
 from thinkingbox.api.setup import make_sandbox, resolve_config
 from thinkingbox.core.background import BackgroundLoop
 from thinkingbox.core.errors import InputError, ThinkingBoxError
-from thinkingbox.core.locate import name_of
+from thinkingbox.core.locate import folders_of, name_of
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
 from thinkingbox.core.wording import called_from_python
 from thinkingbox.models.outside import OutsideSettings
-from thinkingbox.resources.sql.host import folders_of
 from thinkingbox.results.journal import is_yaml
 from thinkingbox.run.notices import warn_of_gaps
 from thinkingbox.run.plan import Plan

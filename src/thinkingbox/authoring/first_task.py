@@ -1,11 +1,12 @@
 """A first task for a database that we know nothing about: one change, found by trying candidates on a copy."""
 
+import asyncio
 import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from thinkingbox.authoring.credentials import has_credentials, is_credential, looks_secret
@@ -14,10 +15,11 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.diff.difference import STATE_DIFF
 from thinkingbox.diff.matchers import Matcher, anything
 from thinkingbox.diff.schema import Table
+from thinkingbox.resources.sql.instance import WorldInstance
 from thinkingbox.resources.sql.schema import column_list, quote
 from thinkingbox.resources.sql.session import Session
-from thinkingbox.resources.sql.setup import Setup
 from thinkingbox.resources.sql.world import World
+from thinkingbox.worlds.blocking import BlockingTrials
 
 _MOST_TRIES = 40
 _BOOKKEEPING = re.compile(r"migration|schema_history|_version$|^ar_internal|^django_|^auth_(permission|group)")
@@ -140,11 +142,13 @@ def _insert(table: Table) -> Edit:
 
 def _works(world: World, edit: Edit) -> bool:
     try:
-        setup = Setup(world, {"expect": {"changes": [edit.declared()]}})
-        with setup.open() as session:
-            was_due = bool(setup.effects(session)[STATE_DIFF])
-            with session.transaction() as state:
-                state.sql(edit.statement(), *edit.parameters)
-            return was_due and not setup.effects(session)[STATE_DIFF]
+        with (
+            asyncio.Runner() as runner,
+            BlockingTrials(world, {"expect": {"changes": [edit.declared()]}}).open(runner) as trial,
+        ):
+            was_due = runner.run(trial.effects())[world.name][STATE_DIFF]
+            instance = cast(WorldInstance, trial.by_name[world.name])
+            runner.run(instance.write(lambda state: state.sql(edit.statement(), *edit.parameters)))
+            return bool(was_due) and not runner.run(trial.effects())[world.name][STATE_DIFF]
     except ThinkingBoxError:
         return False

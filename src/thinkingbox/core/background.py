@@ -101,6 +101,11 @@ async def apart(work: Callable[[], T], seconds: float | None = None) -> T:
     return value
 
 
+async def worked_out(size: int, work: Callable[[], T]) -> T:
+    """Computing on a few rows is quicker than starting a thread, and on many would hold up the loop."""
+    return work() if size <= 200 else await apart(work)
+
+
 async def together(work: Iterable[Awaitable[T]], *, cancel_on_error: bool = False) -> list[T]:
     """Like `gather`, but nothing is still running when an error is raised: the rest finish, or are cancelled."""
     pending = list(work)

@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from thinkingbox.core.errors import InputError, NotFoundError
+from thinkingbox.core.task import Task
 from thinkingbox.core.text import suggest
 
 _FROM_FILE = "_tb_world_"
@@ -75,3 +76,12 @@ def _load(path: Path) -> ModuleType:
             del sys.modules[name]
             raise
     return sys.modules[name]
+
+
+def folders_of(task: Task) -> list[Path]:
+    """Where a task's relative paths start: beside its test file, and then upwards to its dataset."""
+    if not (file := task.metadata.get("test_case_file")):
+        return []
+    folders = list(Path(file).parents)
+    top = next((at for at, folder in enumerate(folders) if folder.name == "test_case"), -1)
+    return folders[: top + 2]

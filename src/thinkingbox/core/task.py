@@ -12,6 +12,11 @@ from thinkingbox.core.tags import Tags
 UNLIMITED = sys.maxsize
 WORLD = "sql_world"
 """The key of a server's config that names a SQL world, which then runs in our own process."""
+KIND = "thinkingbox_resource"
+"""The key of a config that says which other kind of resource it is for. Without either key, it is an MCP server's."""
+ALL_TOOLS = "*"
+CLAUSES = "policy_clauses"
+"""The key of a task's metadata that lists the clauses it rests on, or maps them to their text."""
 
 
 def _at_most_unlimited(turns: Any) -> Any:
@@ -86,15 +91,29 @@ class Task(Record):
         return merge_init(self.scenario.world_state, self.init)
 
     @property
-    def world_server(self) -> str | None:
-        """The name of the server that is a SQL world, if one is."""
-        configs = [*self.scenario.world_state.items(), *self.init.items()]
-        return next((name for name, config in configs if isinstance(config, dict) and WORLD in config), None)
+    def resources(self) -> dict[str, str]:
+        """The name and kind of each entry that is not an MCP server's. The one that has `expect` comes first."""
+        configs = [
+            each for each in [*self.scenario.world_state.items(), *self.init.items()] if isinstance(each[1], dict)
+        ]
+        kinds = {name: str(config.get(KIND, "sql")) for name, config in configs if WORLD in config or KIND in config}
+        first = {name: kinds[name] for name, config in configs if name in kinds and config.get("expect") is not None}
+        return first | kinds
+
+    @property
+    def servers(self) -> list[str]:
+        others = self.resources
+        return [name for name in self.scenario.world_state | self.init if name not in others]
+
+    @property
+    def expect(self) -> Any:
+        """As it was written."""
+        first = next(iter(self.resources), None)
+        return None if first is None else self.state[first].get("expect")
 
     @property
     def is_graded_by_diff(self) -> bool:
-        server = self.world_server
-        return server is not None and (self.reference is not None or self.state[server].get("expect") is not None)
+        return bool(self.resources) and (self.reference is not None or self.expect is not None)
 
     @property
     def is_graded(self) -> bool:

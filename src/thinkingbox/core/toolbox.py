@@ -1,12 +1,12 @@
 """What a conversation needs from its tools."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Sequence
 from typing import Protocol
 
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolDef
 
+INIT, EFFECTS, TEARDOWN = "__reserved__init", "__reserved__geteffects", "__reserved__teardown"
 SERVER_TOOL = "__reserved__server_tool"
 """Calls any tool of any server, hidden or not. Arguments: `server_name`, `tool_name`, `arguments`."""
 
@@ -33,10 +33,3 @@ class Toolbox(Protocol):
 
     async def effects(self) -> Json:
         """Server name to its state."""
-
-
-class ToolHost(Protocol):
-    """Makes toolboxes: our own pools, or a session proxy."""
-
-    def open(self, state: Mapping[str, Json], tools: Sequence[str]) -> AbstractAsyncContextManager[Toolbox]:
-        """Start the servers named in `state`, initialise each with its entry, and show only `tools`."""

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from thinkingbox.diff.values import epoch_unit, stored
 
 MINUTE, QUARTER_HOUR, DAY = 60, 900, 86_400
 SLACK = 2.0
+DEFAULT_NOW = datetime(2026, 1, 15, 12, tzinfo=UTC)
 
 _ISO = (
     r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?: ?(?:Z|[+-]\d\d(?::?\d\d)?)(?![\w:]))?"
@@ -36,6 +37,13 @@ def real_time() -> float:
     moment = (ctypes.c_long * 2)()
     _clock_gettime(0, moment)
     return float(moment[0] + moment[1] / 1e9)
+
+
+def to_the_present(now: datetime) -> tuple[timedelta, timedelta]:
+    """How far the real clock is from this time, in whole minutes, and its date from this date."""
+    real = datetime.fromtimestamp(real_time(), UTC)
+    by = timedelta(minutes=round((real - now).total_seconds() / MINUTE))
+    return by, (now + by).date() - now.date()
 
 
 class Reading(NamedTuple):
@@ -62,6 +70,8 @@ def read_time(text: str) -> Reading | None:
         if re.fullmatch(_OF_DAY, text):
             moment = datetime.fromisoformat(f"1970-01-01T{'0' * (text[1] == ':')}{text}")
             return _reading(moment, "of day", has_seconds=text.count(":") > 1)
+        if text.startswith("0"):
+            return None
         if _JULIAN_DAYS[0] < (number := float(text)) < _JULIAN_DAYS[1] and "." in text:
             return Reading((number - _JULIAN_1970) * DAY, "julian")
         if unit := epoch_unit(number):
@@ -97,6 +107,9 @@ class Clock:
     @classmethod
     def start(cls, now: datetime, zone: tzinfo | None = None, server_ahead: float = 0) -> "Clock":
         return cls(now, zone, tuple((each, each) for each in _moments(server_ahead)), server_ahead)
+
+    def restarted(self) -> "Clock":
+        return self.start(self.now, self.zone, self.server_ahead)
 
     def stopped(self) -> "Clock":
         ends = _moments(self.server_ahead)

@@ -15,8 +15,8 @@ from thinkingbox.diff.changes import LONGEST_SHOWN, Change, meaning, shown_cell,
 from thinkingbox.diff.clock import Clock
 from thinkingbox.diff.delta import Redefined
 from thinkingbox.diff.difference import Difference
-from thinkingbox.diff.items import FreeKeys, Item, Keys, colours, items_of
-from thinkingbox.diff.patterns import Echo, Pattern, Quote, Scene, Token
+from thinkingbox.diff.items import FreeKeys, Item, Keys, Quoters, colours, items_of
+from thinkingbox.diff.patterns import Echo, Pattern, Quote, Scene, Token, spellings
 from thinkingbox.diff.renaming import are_equivalent
 from thinkingbox.diff.schema import Place, Schema, parents_first
 
@@ -82,7 +82,9 @@ def _row(change: Change) -> tuple[Any, ...]:
 def _echoed(due: Sequence[Change], made: Sequence[Change]) -> dict[Place, set[str]]:
     slots = (slot for change in due for pattern in change.patterns.values() for slot in pattern.slots)
     return {
-        (table, name): {str(change.after[name]) for change in made if change.table.name == table and change.after}
+        (table, name): {
+            each for c in made if c.table.name == table and c.after for each in spellings(str(c.after[name]))
+        }
         for table, name in {slot.place for slot in slots if isinstance(slot, Echo)}
     }
 
@@ -110,7 +112,11 @@ class _Pairing:
         for side, items in enumerate((wanted, found)):
             for item in items:
                 tables[item.change.table.name][side].append(item)
-        for name in parents_first(schema, tables):
+        self._quoters = Quoters(found)
+        quoted = {
+            name: {token.origin[0] for item in mine for token in item.quoted} for name, (mine, _) in tables.items()
+        }
+        for name in parents_first(schema, tables, quoted):
             mine, theirs = tables[name]
             if mine and theirs:
                 if colour:
@@ -126,10 +132,18 @@ class _Pairing:
         for item in reversed(found):
             if item not in self._taken:
                 waiting[signature(item)].append(item)
-        for item, like in [(item, waiting[signature(item)]) for item in wanted if item not in self._partner]:
-            for at in range(len(like) - 1, max(len(like) - _MOST_WEIGHED, 0) - 1, -1):
-                if all(item.agrees(like[at], name, None) for name in item.tested if name in item.cells):
-                    self._join(item, like.pop(at))
+        for item, mark in [(item, signature(item)) for item in wanted if item not in self._partner]:
+            like = waiting[mark]
+            while like and like[-1] in self._taken:
+                like.pop()
+            if (quoting := self._quoters.like(item, self._renaming) if item.quoted else None) is not None:
+                like = [each for each in reversed(quoting) if signature(each) == signature(item)]
+            for other in islice((each for each in reversed(like) if each not in self._taken), _MOST_WEIGHED):
+                tested = (name for name in item.tested if name in item.cells)
+                if all(
+                    item.agrees(other, n, None if isinstance(item.cells[n], Token) else self._renaming) for n in tested
+                ):
+                    self._join(item, other)
                     break
 
     def _pair_nearest(self, wanted: list[Item], found: list[Item]) -> None:

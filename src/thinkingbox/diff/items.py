@@ -1,13 +1,16 @@
 """Changes in the form in which they are compared: cells by meaning, and new generated keys as nameless tokens."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from thinkingbox.diff.changes import Change, meaning
 from thinkingbox.diff.matchers import Matcher
 from thinkingbox.diff.patterns import Quote, Renaming, Scene, Token
+from thinkingbox.diff.pieces import key_text, pieces_of, text_of
 from thinkingbox.diff.schema import Place, Schema, origin_of
 from thinkingbox.diff.values import comparable
 
@@ -46,7 +49,7 @@ class Item:
     def tokens(self) -> list[Token]:
         return [cell for cell in self.cells.values() if isinstance(cell, Token)]
 
-    @property
+    @cached_property
     def quoted(self) -> list[Token]:
         slots = (slot for pattern in self.change.patterns.values() for slot in pattern.slots)
         return [token for slot in slots if isinstance(slot, Quote) for token in slot.tokens]
@@ -68,6 +71,8 @@ class Item:
             meanings = [cell, scene.clock.settled(cell, column)] if scene.clock and is_written else [cell]
             return (is_written or not mine.must_write) and any(mine.accepts(each, column.kind) for each in meanings)
         pattern = self.change.patterns.get(name)
+        if pattern and pattern.must_write and name not in actual.change.written():
+            return False
         if pattern and not (pattern.is_fixed and mine == theirs) and not pattern.accepts(cell, column, scene, renaming):
             return False
         if isinstance(mine, Token):
@@ -88,16 +93,25 @@ def items_of(
         _items(schema, expected, free, unseen[0], 0, Scene()),
         _items(schema, actual, free, unseen[1], 1, scene),
     )
-    loose: dict[str, set[str]] = defaultdict(set)
-    tested: dict[str, set[str]] = defaultdict(set)
+    scene = replace(scene, keys={key_text(token.value) for item in found for token in item.tokens})
+    kinds: dict[Place, set[str]] = defaultdict(set)
     for item in wanted:
         for name, cell in item.cells.items():
-            if isinstance(cell, Matcher) or name in item.change.patterns:
-                tested[item.change.table.name].add(name)
-                if not isinstance(cell, Token):
-                    loose[item.change.table.name].add(name)
+            if (pattern := item.change.patterns.get(name)) or isinstance(cell, Matcher):
+                kind = "token" if isinstance(cell, Token) else "fixed" if pattern and pattern.is_fixed else "loose"
+                kinds[item.change.table.name, name].add(kind)
+    loose: dict[str, set[str]] = defaultdict(set)
+    tested: dict[str, set[str]] = defaultdict(set)
+    for (table, name), among in kinds.items():
+        mine, theirs = (
+            Counter(i.cells.get(name) for i in side if i.change.table.name == table) for side in (wanted, found)
+        )
+        # Where the agent wrote the reference's very values, they pair rows as any others do.
+        if among != {"fixed"} or mine != theirs:
+            tested[table].add(name)
+            loose[table] |= {name} if among != {"token"} else set()
     for item in [*wanted, *found]:
-        item.loose, item.tested = loose[item.change.table.name], tested[item.change.table.name]
+        item.loose, item.tested, item.scene = loose[item.change.table.name], tested[item.change.table.name], scene
     return wanted, found
 
 
@@ -133,6 +147,38 @@ def _items(
                     item.own.append(name)
                 item.cells[name] = Token(side, origin, item.cells[name])
     return items
+
+
+class Quoters:
+    """Finds the agent's rows that quote a key, among many that look alike."""
+
+    def __init__(self, found: Sequence[Item]) -> None:
+        self._found = found
+
+    @cached_property
+    def _by_word(self) -> dict[tuple[str, str], list[Item]]:
+        index = defaultdict(list)
+        for item in self._found:
+            table, after = item.change.table, item.change.after or {}
+            texts = (text_of(after[name], table.columns[name].kind)[1] for name in item.tested if name in after)
+            for word in {word for text in texts for word in _words(text)}:
+                index[table.name, word].append(item)
+        return index
+
+    def like(self, item: Item, renaming: Renaming) -> list[Item] | None:
+        """All that could be this expected row. None if it quotes no key that has been renamed."""
+        quotes = (slot for each in item.change.patterns.values() for slot in each.slots if isinstance(slot, Quote))
+        keys = [
+            renaming[q.tokens[0]].value for q in quotes if q.is_certain and not q.tokens[1:] and q.tokens[0] in renaming
+        ]
+        words = (word for key in keys for word in _words(key.hex() if isinstance(key, bytes) else str(key)))
+        return min((self._by_word.get((item.change.table.name, word), []) for word in words), key=len, default=None)
+
+
+def _words(text: str) -> set[str]:
+    """Those of a key are among those of any text that quotes it, whatever its padding, case or affixes."""
+    whole = {key_text(piece) for piece in pieces_of(text) if piece[-1].isalnum()}
+    return whole | {key_text(digits) for each in whole if len(each) < 32 for digits in re.findall(r"\d+", each)}
 
 
 def colours(items: Sequence[Item]) -> dict[Token, int]:

@@ -3,6 +3,7 @@
 A pattern is the reference's text with a slot for each such piece. The rest must be the same, letter for letter.
 """
 
+import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -36,6 +37,8 @@ class Scene:
     """Whether a number that may or may not be a key is right if it is so in either reading, and not only in both."""
     texts: Mapping[Place, Collection[str]] = field(default_factory=dict)
     """What the agent wrote in the columns that are echoed."""
+    keys: Collection[str] = ()
+    """The agent's new keys, as `key_text` gives them."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,8 @@ class Time:
 
     def accepts(self, actual: Reading, trial: Clock) -> bool:
         mine, now = self.reading, trial.now.timestamp()
-        if mine.seconds == actual.seconds or (self.clock.is_present(mine) and trial.is_present(actual)):
+        is_respelt = mine.unit == "text" and mine.seconds == actual.seconds
+        if is_respelt or (self.clock.is_present(mine) and trial.is_present(actual)):
             return True
         ahead, theirs_ahead = mine.seconds - now, actual.seconds - now
         meanings = [actual.seconds] if mine.is_naive else trial.meanings(actual)
@@ -70,13 +74,14 @@ class Offset:
     most: float
 
     def accepts(self, actual: Reading, trial: Clock) -> bool:
-        now, near = trial.now.timestamp(), SLACK + self.reading.step
-        in_any_zone = not self.reading.is_naive or self.least - near <= 0 <= self.most + near
+        now, step = trial.now.timestamp(), self.reading.step
+        near = 0 if step == MINUTE else SLACK
+        in_any_zone = not self.reading.is_naive or self.least - SLACK <= 0 <= self.most + SLACK
         for seconds in trial.meanings(actual) if in_any_zone else [actual.seconds]:
             for began, ended in (trial.spans[0], (now, now)):
-                earliest, latest = began + self.least - near, ended + self.most + near
+                earliest, latest = began + self.least - step - near, ended + self.most + near
                 past = (seconds - earliest) % DAY if actual.unit == "of day" else seconds - earliest
-                if 0 <= past <= latest - earliest:
+                if 0 < past <= latest - earliest:
                     return True
         return False
 
@@ -90,10 +95,10 @@ class Quote:
     is_certain: bool = True
 
     def accepts(self, actual: str, scene: Scene, renaming: Renaming | None) -> bool:
-        if renaming is None:
-            return True
-        is_same = actual == self.text
-        readings = [key_text(renaming[t].value) == key_text(actual) if t in renaming else is_same for t in self.tokens]
+        is_same, key = actual == self.text, key_text(actual)
+        if renaming is None or any(token not in renaming for token in self.tokens):
+            return is_same or key in scene.keys
+        readings = [key_text(renaming[token].value) == key for token in self.tokens]
         return (any if scene.is_lenient else all)(readings if self.is_certain else [*readings, is_same])
 
 
@@ -103,6 +108,7 @@ class Shape:
 
     regex: str
     about: str
+    is_a_key: bool = False
 
 
 @dataclass(frozen=True)
@@ -113,6 +119,11 @@ class Echo:
     place: Place
 
 
+def spellings(text: str) -> list[str]:
+    """As it is, and inside JSON."""
+    return [text, text_of(json.dumps([text]), "json")[1][3:-3]]
+
+
 Slot = Time | Offset | Quote | Shape | Echo
 
 
@@ -121,6 +132,8 @@ class Pattern:
     sort: str | None
     """As `text_of` tells them. None for any."""
     parts: Sequence[str | Slot]
+    must_write: bool = False
+    """What the row held before may have the right shape, and is not accepted."""
 
     @cached_property
     def slots(self) -> list[Slot]:
@@ -151,7 +164,7 @@ class Pattern:
     @property
     def looseness(self) -> str | None:
         """What it accepts in place of the reference's value, if that is more than another spelling or name."""
-        shapes = [slot.about for slot in self.slots if isinstance(slot, Shape)]
+        shapes = [slot.about for slot in self.slots if isinstance(slot, Shape) and not slot.is_a_key]
         times = ["as far from the trial's time" for slot in self.slots if isinstance(slot, Offset)]
         return ", ".join(dict.fromkeys([*shapes, *times])) or None
 
@@ -176,6 +189,8 @@ def _regex_of(slot: Slot) -> str:
 def _fills(slot: Slot, piece: str, scene: Scene, renaming: Renaming | None) -> bool:
     match slot:
         case Time() | Offset():
+            if isinstance(slot, Time) and piece == slot.text:
+                return True
             actual = read_time(piece)
             return bool(
                 actual and actual.unit == slot.reading.unit and scene.clock and slot.accepts(actual, scene.clock)
@@ -190,8 +205,7 @@ def _fills(slot: Slot, piece: str, scene: Scene, renaming: Renaming | None) -> b
 def _shown(slot: Slot, renaming: Renaming) -> str:
     match slot:
         case Offset(reading, least, most):
-            unit = MINUTE if least <= round(least / MINUTE) * MINUTE <= most or reading.step == MINUTE else 1
-            ahead = round((least + most) / 2 / unit) * unit
+            ahead = round((least + most) / 2)
             ahead = ahead % DAY if reading.unit == "of day" else ahead
             return f"(now {'+' if ahead > 0 else '-'} {timedelta(seconds=abs(ahead))})" if ahead else "(now)"
         case Quote(text, tokens):

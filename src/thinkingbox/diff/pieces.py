@@ -14,6 +14,8 @@ UUID = r"(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][-+]\d+)?"
 
 _END = r"(?![^\W_])"
+_MADE_UP = re.compile(r"(?=[\w-]*\d)[\w-]{8,}")
+"""In the names of a JSON object's members, what may differ between runs and so must not decide their order."""
 _PIECE = re.compile(rf"{UUID}{_END}|{TIME}|\d{{4}}-\d\d-\d\d{_END}|(?<![\w.]){NUMBER}{_END}|[^\W_]+|\s+|.", re.DOTALL)
 
 
@@ -33,8 +35,8 @@ def text_of(cell: Any, kind: Kind) -> tuple[str, str]:
 def _written(meaning: Any) -> str:
     match meaning:
         case "object", members:
-            listed = sorted(f"{_written(key)} : {_written(value)}" for key, value in members)
-            return f"{{ {' , '.join(listed)} }}"
+            listed = sorted((_MADE_UP.sub("", key), _written(value), _written(key)) for key, value in members)
+            return f"{{ {' , '.join(f'{key} : {value}' for _, value, key in listed)} }}"
         case "array", items:
             return f"[ {' , '.join(map(_written, items))} ]"
         case _, *values if isinstance(meaning, tuple):

@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from thinkingbox.core.errors import Fault
-from thinkingbox.diff.items import Item
+from thinkingbox.diff.items import Item, Quoters
 from thinkingbox.diff.patterns import Token
 
 _MOST_STEPS = 500_000
@@ -24,6 +25,11 @@ class _Search:
         for item in [*wanted, *found]:
             for token in set(item.tokens):
                 self._users[token].append(item)
+        self._quoters = Quoters(found)
+        self._quoting: dict[Token, list[Item]] = defaultdict(list)
+        for item in wanted:
+            for token in set(item.quoted):
+                self._quoting[token].append(item)
         self._renaming: dict[Token, Token] = {}
         self._names: dict[Token, Token] = {}
         """Each renamed token, of either side, to its expected self."""
@@ -72,10 +78,17 @@ class _Search:
                 continue
             self._renaming[token], self._names[token], self._names[choice] = choice, token, token
             mine, theirs = (self._firm_users(each) for each in (token, choice))
-            if self._pair(mine, theirs, self._names, None):
+            if self._pair(mine, theirs, self._names, None) and all(map(self._has_a_like, self._quoting[token])):
                 return True
             del self._renaming[token], self._names[token], self._names[choice]
         return False
+
+    def _has_a_like(self, item: Item) -> bool:
+        if (like := self._quoters.like(item, self._renaming)) is None:
+            return True
+        self._spend(len(like))
+        mark = item.signature(self._colour)
+        return any(each.signature(self._colour) == mark and self._fits(item, each, self._renaming) for each in like)
 
     def _firm_users(self, token: Token) -> list[Item]:
         users = self._users[token]
@@ -101,12 +114,17 @@ class _Search:
             return True
         partner: dict[Item, Item] = {}
         held: dict[Item, Item] = {}
+        everyone = set(found)
         for start in wanted:
             reached_from: dict[Item, Item] = {}
             queue, free = [start], None
             while queue and free is None:
                 mine = queue.pop()
-                for theirs in sorted(found, key=partner.__contains__):
+                quoting = self._quoters.like(mine, renaming) if renaming and mine.quoted else None
+                among = found if quoting is None else [each for each in quoting if each in everyone]
+                for theirs in chain(
+                    (each for each in among if each not in partner), filter(partner.__contains__, among)
+                ):
                     self._spend(1)
                     if theirs not in reached_from and self._fits(mine, theirs, renaming):
                         reached_from[theirs] = mine
@@ -131,5 +149,7 @@ class _Search:
     def _spend(self, steps: int) -> None:
         self._steps += steps
         if self._steps > _MOST_STEPS + 20 * len(self._wanted):
-            problem = "Too many new rows look alike to tell whether the state is right. Use fewer matchers."
+            problem = (
+                "Too many new rows look alike to tell if the state is right. Use fewer matchers, or `ignore` some."
+            )
             raise Fault("test", problem, retryable=False)

@@ -27,6 +27,10 @@ class Column:
     """A deleted row's value may be given to the next new row."""
     computed: bool = False
     """The database works it out from the row's other columns, and it cannot be written."""
+    is_plain: bool = False
+    """The task says that it holds no keys: neither another table's, nor ones that may be renamed."""
+    is_issued: bool = False
+    """It is we who make its values, and so a statement has to make one up."""
     type_name: str = ""
     """As the engine gives it, in lower case."""
     json_text: bool = False
@@ -85,14 +89,14 @@ def origin_of(schema: Schema, place: Place) -> Place:
     return place
 
 
-def parents_first(schema: Schema, names: Iterable[str]) -> list[str]:
-    """A cycle is broken where it is met."""
+def parents_first(schema: Schema, names: Iterable[str], quoted: Mapping[str, Iterable[str]] | None = None) -> list[str]:
+    """The tables whose keys one has `quoted` count as its parents. A cycle is broken where it is met."""
     wanted, seen, order = list(names), set(), []
 
     def visit(name: str) -> None:
         if name not in seen and name in schema:
             seen.add(name)
-            for parent, _ in schema[name].links.values():
+            for parent in [*(parent for parent, _ in schema[name].links.values()), *(quoted or {}).get(name, ())]:
                 visit(parent)
             order.append(name)
 

@@ -3,6 +3,7 @@
 A time without a zone is UTC throughout.
 """
 
+import hashlib
 import json
 import math
 import re
@@ -15,7 +16,7 @@ from uuid import UUID
 
 import pydantic_core
 
-from thinkingbox.core.jsonio import well_formed
+from thinkingbox.core.jsonio import dumps, well_formed
 from thinkingbox.diff.schema import Kind
 
 NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]{0,40})(?:\.[0-9]{1,40})?")
@@ -201,3 +202,10 @@ def _midnight(value: Any) -> datetime | None:
         return datetime.fromisoformat(f"{value}T00:00Z") if isinstance(value, str) and _DAY.fullmatch(value) else None
     except ValueError:
         return None
+
+
+def content_digest(content: Any) -> bytes:
+    try:
+        return hashlib.sha256(dumps(content)).digest()
+    except ValueError:
+        return hashlib.sha256(dumps(plain(content))).digest()

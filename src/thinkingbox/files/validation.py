@@ -1,11 +1,13 @@
 """Pydantic's findings, in words for whoever wrote the file. Values may be secrets, so none is quoted."""
 
 import difflib
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, Self
 
-from pydantic import AliasChoices, BaseModel, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, ValidationError
 
+from thinkingbox.core.errors import InputError
+from thinkingbox.core.messages import Record
 from thinkingbox.core.text import suggest
 
 MAX_DEPTH = 100
@@ -115,3 +117,16 @@ def _place(location: Sequence[Any], data: Any) -> Keys:
             keys.append(key)
             data = data[key]
     return tuple(keys)
+
+
+class Strict(Record):
+    """A misspelt key could turn a check off."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @classmethod
+    def parse(cls, written: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(written)
+        except ValidationError as error:
+            raise InputError(join_problems([problem for _, problem in explain(error, written)])) from None

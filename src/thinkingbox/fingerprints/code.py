@@ -37,14 +37,14 @@ class Code:
         return self._of_command(agent.command, Path(), os.environ) if isinstance(agent, CommandSettings) else ""
 
     def of_servers(self, task: Task) -> str:
-        return "".join(sorted(map(self._of_server, {*task.scenario.world_state, *task.init})))
+        return "".join(sorted(map(self._of_server, task.servers)))
 
     def of_test(self, task: Task) -> str:
         """Of its fixtures and of what it imports, and not of the test's own file, which holds other tests."""
         modules = [*imports_in(task.test_code), *filter(may_be_own, (each.type for each in task.fixtures.values()))]
         if not modules:
             return ""
-        from thinkingbox.resources.sql.host import folders_of
+        from thinkingbox.core.locate import folders_of
 
         return self._sources.digest((), modules, [Path(), *folders_of(task)])
 

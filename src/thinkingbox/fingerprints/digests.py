@@ -82,15 +82,13 @@ class Fingerprints:
                 "test": _test(task),
             }
             checks = tool_code = ""
-            if task.world_server:
-                from thinkingbox.resources.sql.host import source_print, world_prints
+            if task.resources:
+                from thinkingbox.fingerprints.resources import digests_of
 
-                world, checks, tool_files = world_prints(task)
-                source = source_print(task) if self._is_settled else ""
+                world, source, checks, tool_files = digests_of(task, with_sources=self._is_settled)
                 digests |= {name: found for name, found in {"world": world, "source": source}.items() if found}
                 tool_code = self._code.of_files(tool_files) if self._is_settled else ""
-            elif self._is_settled:
-                tool_code = self._code.of_servers(task)
+            tool_code += self._code.of_servers(task) if self._is_settled else ""
             # Code that is not found, as after it has been installed as a library, gets no digest and is not compared.
             code = {"tool_code": tool_code, "test_imports": self._code.of_test(task) + checks}
             digests |= {name: _digest(found) for name, found in code.items() if found}
@@ -109,7 +107,7 @@ class Fingerprints:
         if agent_code := self._code.of_agent():
             self._run["agent_code"] = _digest(agent_code)
         for task in tasks:
-            if task.world_server:
+            if task.resources:
                 self.of(task)
             else:
                 self._code.of_servers(task)

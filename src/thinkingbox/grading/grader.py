@@ -70,7 +70,7 @@ class Grader:
     async def grade(self, task: Task, context: TestContext, toolbox: Toolbox | None = None) -> Grade:
         """Raises nothing but cancellation, and leaves `context` as it was."""
         if task.is_graded_by_diff:
-            from thinkingbox.resources.sql.verdict import grade_world
+            from thinkingbox.grading.expectation.verdict import grade_world
 
             grade = await grade_world(task, context, toolbox, self._timeout)
             if not (grade.result.result and task.test_code):

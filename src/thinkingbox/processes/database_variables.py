@@ -5,7 +5,7 @@ A variable that is set wins over a `.env` file, so one that the file would suppl
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
@@ -21,21 +21,21 @@ _PART = re.compile(
 )
 _LIBPQ = ("PGHOST", "PGPORT", "PGDATABASE", "PGUSER", "PGPASSWORD")
 _OVERRIDING = ("PGHOSTADDR", "PGSERVICE", "PGTZ")
-_ASSIGNMENT = re.compile(r"""^\W*(?:export\s+)?(\w+)\s*=\s*["']?([^\s"']*)""", re.MULTILINE)
 _FILE_PREFIX = re.compile(r"(?:jdbc:)?sqlite[\w+]*:(?:///?)?|file:|")
 
 
 class DatabaseVariables:
     """Those that a program would find, in our environment or in `.env` files at or above the `folders`."""
 
-    def __init__(self, folders: Iterable[Path], source: str | None = None) -> None:
-        """Any variable that names the `source`, a file or a URL, is one too."""
-        self._in_files = {
-            name: value for name, value in _in_dotenv_files(folders) if _is_about_a_database(name, value, source)
-        }
-        self.inherited = {
-            name: value for name, value in os.environ.items() if _is_about_a_database(name, value, source)
-        }
+    def __init__(self, folders: Iterable[Path], sources: Sequence[str] = ()) -> None:
+        """Any variable that names one of the `sources`, each a file or a URL, is one too."""
+
+        def among(variables: Iterable[tuple[str, str]]) -> dict[str, str]:
+            return {
+                name: value for name, value in variables if _is_usual(name) or any(_names(value, s) for s in sources)
+            }
+
+        self._in_files, self.inherited = among(_in_dotenv_files(folders)), among(os.environ.items())
 
     def dead_ends(self) -> dict[str, str]:
         """For a program that has no database in the trial, and does not get the `inherited` ones."""
@@ -62,17 +62,23 @@ def _in_dotenv_files(folders: Iterable[Path]) -> Iterable[tuple[str, str]]:
     ):
         for file in sorted(folder.glob(".env*"), reverse=True):
             if not file.name.endswith(("example", "sample", "template", "dist")):
-                with suppress(OSError):
-                    yield from _ASSIGNMENT.findall(file.read_text(errors="replace") if file.is_file() else "")
+                # Here, because it is slow to import and few folders have such a file.
+                from dotenv import dotenv_values
+
+                with suppress(OSError, ValueError):
+                    values = dotenv_values(file, encoding="utf-8-sig") if file.is_file() else {}
+                    yield from ((name, value or "") for name, value in values.items())
 
 
-def _is_about_a_database(name: str, value: str, source: str | None) -> bool:
-    if _ADDRESS.fullmatch(name) or _PART.fullmatch(name) or name in _OVERRIDING:
-        return True
+def _is_usual(name: str) -> bool:
+    return bool(_ADDRESS.fullmatch(name) or _PART.fullmatch(name) or name in _OVERRIDING)
+
+
+def _names(value: str, source: str) -> bool:
     with suppress(OSError, ValueError):
-        if source and "://" not in source:
+        if "://" not in source:
             return os.path.samefile(value[len(_file_prefix(value)) :].partition("?")[0], source)
-        if source and "postgres" in value.partition("://")[0]:
+        if "postgres" in value.partition("://")[0]:
             return urlsplit(value.removeprefix("jdbc:")).path == urlsplit(source).path
     return False
 

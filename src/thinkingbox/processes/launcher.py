@@ -76,13 +76,18 @@ class Launcher:
     def is_warm(self) -> bool:
         return self._python is not None
 
-    async def spawn(self, *, scout: bool = False, env: Mapping[str, str] | None = None, linger: float = 0) -> Child:
+    async def spawn(
+        self, *, scout: bool = False, env: Mapping[str, str] | None = None, linger: float = 0, words: Sequence[str] = ()
+    ) -> Child:
         """A `scout` is a child that no trial will use. What it imports is warmed, even the program's own modules.
 
         A child has not exited until what it started has too, or has gone on for `linger` seconds without it.
+        One that starts cold runs `words` in place of the command.
         """
         # Shielded, because a child that started with nobody to stop it would run until we close.
-        starting = asyncio.ensure_future(self._spawn({"scout": scout, "env": env, "linger": linger}))
+        starting = asyncio.ensure_future(
+            self._spawn({"scout": scout, "env": env, "linger": linger, "words": list(words)})
+        )
         try:
             return await asyncio.shield(starting)
         except asyncio.CancelledError:

@@ -1,1 +1,1 @@
-"""What each trial gets a private instance of."""
+"""What each trial gets a private instance of. A new kind is written with the names in `thinkingbox.resources.base`."""

@@ -6,16 +6,15 @@ from typing import Any
 
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.tags import Tags
-from thinkingbox.core.task import AgentConfig, ReferenceCall, Task
+from thinkingbox.core.task import CLAUSES, AgentConfig, ReferenceCall, Task
 from thinkingbox.diff.values import plain
-from thinkingbox.resources.sql.tasks import INSTRUCTIONS
-from thinkingbox.resources.sql.verdict import CLAUSES
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domain import Domain
 from thinkingbox.suite.family import Family
 from thinkingbox.suite.scene import Call, Computed, Level, New, Prose, Scene, Ticket
 from thinkingbox.users.facts import FACTS, briefing
+from thinkingbox.worlds.tasks import INSTRUCTIONS
 
 AGENT = AgentConfig(system_instructions=INSTRUCTIONS, builtin_tools=[])
 

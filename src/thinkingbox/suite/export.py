@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from thinkingbox.core.errors import InputError
-from thinkingbox.core.task import Task
+from thinkingbox.core.task import CLAUSES, Task
 from thinkingbox.files.atomic import atomic_write
 from thinkingbox.files.yaml import dump_yaml
-from thinkingbox.resources.sql.verdict import CLAUSES
 from thinkingbox.suite.domain import load_domain
 from thinkingbox.suite.draft import AGENT
 

@@ -15,7 +15,7 @@ def with_tool_faults(task: Task, rate: float) -> Task:
     """That share of calls fails, comes back empty, or commits and then times out. Twins meet the same faults."""
     if not 0 <= rate <= 1:
         raise InputError(f"The rate of tool faults is {rate}. Give a share from 0 to 1, such as 0.2.")
-    if (server := task.world_server) is None:
+    if (server := next(iter(task.resources), None)) is None:
         raise InputError(f"{task.uid}: tool faults can be seeded only in a SQL world, and this task has none.")
     faults = {"rate": rate, "seed": str(task.metadata.get("twin", task.uid))}
     changes = {

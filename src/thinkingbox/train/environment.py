@@ -19,11 +19,11 @@ from typing import Any, Self, TypedDict, TypeVar, Unpack
 from thinkingbox.config import Config, load_config
 from thinkingbox.core.background import BackgroundLoop, together
 from thinkingbox.core.errors import InputError
+from thinkingbox.core.locate import folders_of
 from thinkingbox.core.paths import find_python
 from thinkingbox.core.task import Task
 from thinkingbox.core.wording import called_from_python
 from thinkingbox.resources.mcp.servers import Servers, load_servers
-from thinkingbox.resources.sql.host import folders_of
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.train.rollouts import Play, Policy, Rollout, Rules, roll_out
 from thinkingbox.train.wire import Action

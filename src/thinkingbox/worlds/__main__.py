@@ -1,5 +1,6 @@
 """A world as an MCP server on stdio, with the reserved tools: `python -m thinkingbox.worlds shop.py:shop`."""
 
+import asyncio
 import contextlib
 import sys
 
@@ -7,25 +8,26 @@ from thinkingbox.core import jsonio, stdio_server
 from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.locate import find
-from thinkingbox.resources.sql.session import Answer, Session
-from thinkingbox.resources.sql.setup import Setup
-from thinkingbox.resources.sql.toolbox import EFFECTS, QUERY, query
+from thinkingbox.core.toolbox import EFFECTS, INIT, SERVER_TOOL, TEARDOWN
+from thinkingbox.resources.instances import Instances
+from thinkingbox.resources.sql.instance import QUERY
 from thinkingbox.resources.sql.world import World
+from thinkingbox.worlds.blocking import BlockingTrials
 
-_INIT, _TEARDOWN = "__reserved__init", "__reserved__teardown"
 _RESERVED = {
-    _INIT: ("Start afresh from a task's rows, clock and expectation.", {"config": {"type": "object"}}),
+    INIT: ("Start afresh from a task's rows, clock and expectation.", {"config": {"type": "object"}}),
     EFFECTS: ("The rows that changed, and how they differ from those expected.", {}),
     QUERY: ("Read the database.", {"sql": {"type": "string"}, "parameters": {"type": "array"}}),
-    _TEARDOWN: ("Drop the database.", {}),
+    TEARDOWN: ("Drop the database.", {}),
 }
-_OK = Answer('{"status": "ok"}')
+_OK = '{"status": "ok"}', False
 
 
 class _Server:
     def __init__(self, world: World) -> None:
         self._world = world
-        self._open: tuple[Setup, Session] | None = None
+        self._runner, self._closing = asyncio.Runner(), contextlib.ExitStack()
+        self._trial: Instances | None = None
         self._bug: Fault | None = None
 
     def tools(self) -> list[Json]:
@@ -37,34 +39,33 @@ class _Server:
             for name, (text, properties) in _RESERVED.items()
         ]
 
-    def call(self, name: str, arguments: Json) -> Answer:
+    def call(self, name: str, arguments: Json) -> tuple[str, bool]:
         try:
             return self._answer(name, arguments)
         except ThinkingBoxError as error:
             if isinstance(error, Fault) and name not in _RESERVED:
                 self._bug = error
-            return Answer(jsonio.dumps({"status": "error", "error": str(error)}).decode(), True)
+            return jsonio.dumps({"status": "error", "error": str(error)}).decode(), True
 
-    def _answer(self, name: str, arguments: Json) -> Answer:
-        if name in (_INIT, _TEARDOWN):
+    def _answer(self, name: str, arguments: Json) -> tuple[str, bool]:
+        if name in (INIT, TEARDOWN):
             self.close()
-        if name == _TEARDOWN:
+        if name != TEARDOWN and self._trial is None:
+            trials = BlockingTrials(self._world, (arguments.get("config") or {}) if name == INIT else {})
+            self._trial = self._closing.enter_context(trials.open(self._runner))
+        if name in (INIT, TEARDOWN) or self._trial is None:
             return _OK
-        if self._open is None:
-            setup = Setup(self._world, (arguments.get("config") or {}) if name == _INIT else {})
-            self._open = setup, setup.open()
-        setup, session = self._open
-        if name == EFFECTS:
-            # MCP cannot tell a crash from a refusal, so this is where a tool's bug denies the trial a verdict.
-            if self._bug:
-                raise self._bug
-            return Answer(jsonio.dumps(setup.effects(session)).decode())
-        return _OK if name == _INIT else query(session, arguments) if name == QUERY else session.call(name, arguments)
+        if name not in _RESERVED:
+            return self._runner.run(self._trial.answer(name, arguments))[:2]
+        # MCP cannot tell a crash from a refusal, so this is where a tool's bug denies the trial a verdict.
+        if name == EFFECTS and self._bug:
+            raise self._bug
+        target = {"server_name": self._world.name, "tool_name": name, "arguments": arguments}
+        return self._runner.run(self._trial.call(SERVER_TOOL, target)), False
 
     def close(self) -> None:
-        if self._open:
-            self._open[1].copy.close()
-        self._open = self._bug = None
+        self._closing.close()
+        self._trial = self._bug = None
 
 
 def main(words: list[str]) -> None:

@@ -106,7 +106,7 @@ class Server:
                 self.program.run()
             for number in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(number, signal.SIG_DFL)
-            os.execvp(self.spec["words"][0], self.spec["words"])
+            os.execvp(self.spec["words"][0], request.get("words") or self.spec["words"])
         except BaseException as error:
             os.write(2, f"Cannot run {self.spec['words'][0]}: {error}\n".encode(errors="replace"))
         finally:

@@ -69,13 +69,14 @@ class LocalHost:
         self, state: Mapping[str, Json], tools: Sequence[str], options: SessionOptions | None = None
     ) -> AsyncIterator[LocalToolbox]:
         options = options or SessionOptions(timeout=self._timeout)
-        await self.prepare(state)
+        addressed = [name for name in state if options.addresses and isinstance(self._pool(name), ProcessPool)]
+        await self.prepare(name for name in state if name not in addressed)
         search = self._search if any(self._pools[name].needs_search for name in state) else None
         outages = search.outages if search else 0
         connections: dict[str, Connection] = {}
 
         async def connect(name: str) -> None:
-            connections[name] = await self._pools[name].connect(max(options.timeout, 30))
+            connections[name] = await self._pools[name].connect(max(options.timeout, 30), options.addresses)
 
         def check_search() -> None:
             # Servers pass a failed search to the agent as ordinary text, and the agent would take the blame.

@@ -5,12 +5,13 @@ import re
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolDef
+from thinkingbox.processes.database_variables import NOWHERE
 from thinkingbox.processes.launcher import Launcher, Packages
 from thinkingbox.resources.mcp.client import McpClient, Transport
 from thinkingbox.resources.mcp.schemas import SchemaError, simplify
@@ -43,7 +44,7 @@ class Pool(ABC):
         """Do the work that trials can share, once, and return the server's tools."""
 
     @abstractmethod
-    async def connect(self, timeout: float) -> Connection:
+    async def connect(self, timeout: float, addresses: Mapping[str, str]) -> Connection:
         """A fresh server for one trial. The caller closes its transport."""
 
     @abstractmethod
@@ -105,6 +106,8 @@ class ProcessPool(Pool):
         self._memory_mb = memory_mb
         self._packages = packages
         self._launcher: Launcher | None = None
+        self._addressed: dict[tuple[str, ...], Launcher] = {}
+        """For trials that have other resources, by the variables that lead to those."""
         self._preparing = asyncio.Lock()
         self._listing = (0, 0.0)
         self._tools_vary = False
@@ -179,11 +182,28 @@ class ProcessPool(Pool):
             self._listing = now
         return self._tools
 
-    async def connect(self, timeout: float) -> Connection:
+    async def connect(self, timeout: float, addresses: Mapping[str, str]) -> Connection:
+        if addresses:
+            return await self._open(lambda: self._spawn_with(addresses), timeout)
         async with self._preparing:
             launcher = await self._prepared(timeout)
         return await self._start(launcher, timeout)
 
+    async def _spawn_with(self, addresses: Mapping[str, str]) -> Transport:
+        entry, inherited = self._entry, self._environment
+        words, own = entry.words(self._python, inherited, addresses), entry.own_environment(inherited, addresses)
+        if (names := tuple(own)) not in self._addressed:
+            self._addressed[names] = Launcher(
+                words,
+                name=f"server {self.name}",
+                env=entry.environment(inherited) | dict.fromkeys(names, NOWHERE),
+                cwd=entry.cwd,
+                memory_mb=self._memory_mb,
+                # Its imports could read an address in its arguments.
+                warm=entry.isolation == "warm" and words == entry.words(self._python, inherited),
+                own=names,
+            )
+        return StdioTransport(self.name, await self._addressed[names].spawn(env=own, words=words))
+
     async def close(self) -> None:
-        if self._launcher:
-            await self._launcher.close()
+        await asyncio.gather(*(each.close() for each in [self._launcher, *self._addressed.values()] if each))

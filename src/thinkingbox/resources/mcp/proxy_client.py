@@ -20,7 +20,7 @@ from thinkingbox.net.client import Http, unreached
 from thinkingbox.net.errors import HttpError
 from thinkingbox.net.masking import shown_url
 from thinkingbox.net.settings import ProxySettings
-from thinkingbox.resources.mcp.toolbox import reports_error
+from thinkingbox.resources.mcp.toolbox import SessionOptions, reports_error
 
 log = logging.getLogger(__name__)
 
@@ -147,8 +147,10 @@ class ProxyHost:
         self._linger = linger
 
     @contextlib.asynccontextmanager
-    async def open(self, state: Mapping[str, Json], tools: Sequence[str]) -> AsyncIterator[ProxyToolbox]:
-        routes = ProxyRoutes(self._settings, self._http)
+    async def open(
+        self, state: Mapping[str, Json], tools: Sequence[str], options: SessionOptions | None = None
+    ) -> AsyncIterator[ProxyToolbox]:
+        routes = ProxyRoutes(self._settings, self._http, options.session_id if options else None)
         keep = False
         async with held_session(routes, state, tools, lambda: keep) as init_result:
             toolbox = ProxyToolbox(routes, await routes.list_tools(), init_result)

@@ -1,6 +1,7 @@
 """A server that runs elsewhere: a new MCP connection for each trial. Keeping trials apart is that server's job."""
 
 import asyncio
+from collections.abc import Mapping
 
 from thinkingbox.core.messages import ToolDef
 from thinkingbox.resources.mcp.client import Transport
@@ -28,7 +29,7 @@ class RemotePool(Pool):
                 self._prepared = True
         return self._tools
 
-    async def connect(self, timeout: float) -> Connection:
+    async def connect(self, timeout: float, addresses: Mapping[str, str] | None = None) -> Connection:
         # Importing aiohttp is slow, and most runs have no remote server.
         from thinkingbox.resources.mcp.remote_http import SseTransport, StreamableTransport
         from thinkingbox.resources.mcp.remote_line import Line

@@ -5,21 +5,23 @@ import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, Tag
 
-from thinkingbox.core.errors import InputError
+from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.messages import Record
 from thinkingbox.files.yaml import load_yaml
 from thinkingbox.net.masking import protect_named
 from thinkingbox.net.settings import Url
-from thinkingbox.processes.database_variables import DatabaseVariables
+from thinkingbox.processes.database_variables import NOWHERE, DatabaseVariables
 
 DATA_VARIABLE = "THINKINGBOX_DATA"
 PROXY_KEY_VARIABLE = "THINKINGBOX_SESSION_PROXY_KEY"
 
+_ADDRESS = re.compile(r"(?<!\{)\{((?:[\w-]+\.)?\w+_(?:url|path))\}")
 _PASSED_ON = re.compile(r"\{env\[(\w+)\]\}")
 
 
@@ -42,19 +44,47 @@ class ProcessServer(_Server):
     def uses_our_python(self) -> bool:
         return any("{python}" in word for word in self.command)
 
+    @cached_property
+    def _variables(self) -> DatabaseVariables:
+        return DatabaseVariables(
+            [Path(self.cwd or ""), *(Path(w).parent for w in self.command[1:] if os.path.isfile(w))]
+        )
+
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """No way to a database is inherited, since it would be the user's own."""
-        folders = [Path(self.cwd or ""), *(Path(word).parent for word in self.command[1:] if os.path.isfile(word))]
-        variables = DatabaseVariables(folders)
-        kept = {name: value for name, value in inherited.items() if name not in variables.inherited}
-        own = {
-            name: _PASSED_ON.sub(lambda found: _Protecting(inherited)[found[1]], value)
-            for name, value in self.env.items()
-        }
-        return kept | variables.dead_ends() | own
+        kept = {name: value for name, value in inherited.items() if name not in self._variables.inherited}
+        return kept | self._variables.dead_ends() | {n: _filled(value, inherited, {}) for n, value in self.env.items()}
 
-    def words(self, python: str, environment: Mapping[str, str]) -> list[str]:
-        return [word.format(python=python, env=_Protecting(environment)) for word in self.command]
+    def own_environment(self, inherited: Mapping[str, str], addresses: Mapping[str, str]) -> dict[str, str]:
+        """The variables that lead to one trial's resources."""
+        usual = self._variables.leading_to(url) if (url := addresses.get("database_url")) else {}
+        chosen = {
+            name: _filled(value, inherited, addresses) for name, value in self.env.items() if _ADDRESS.search(value)
+        }
+        return {name: value for name, value in usual.items() if name not in self.env} | chosen
+
+    def words(
+        self, python: str, environment: Mapping[str, str], addresses: Mapping[str, str] | None = None
+    ) -> list[str]:
+        def escaped(found: re.Match[str]) -> str:
+            return _address(found, addresses or {}).replace("{", "{{").replace("}", "}}")
+
+        return [
+            _ADDRESS.sub(escaped, word).format(python=python, env=_Protecting(environment)) for word in self.command
+        ]
+
+
+def _filled(value: str, inherited: Mapping[str, str], addresses: Mapping[str, str]) -> str:
+    value = _ADDRESS.sub(lambda found: _address(found, addresses), value)
+    return _PASSED_ON.sub(lambda found: _Protecting(inherited)[found[1]], value)
+
+
+def _address(placeholder: re.Match[str], addresses: Mapping[str, str]) -> str:
+    """Outside a trial that has any, each leads nowhere."""
+    if addresses and placeholder[1] not in addresses:
+        problem = f"A server's entry has {placeholder[0]}, and the task's resources have only {', '.join(addresses)}."
+        raise Fault("test", problem, retryable=False)
+    return addresses.get(placeholder[1], NOWHERE)
 
 
 class _Protecting:
@@ -151,6 +181,7 @@ def load_servers(file: Path | None = None, dataset: Path | None = None) -> Serve
         except (LookupError, ValueError, AttributeError) as error:
             raise InputError(
                 f"{document.where('servers', name, 'command')}: cannot fill in {error} in the entry of {name!r}. "
-                "Placeholders are {python} and {env[NAME]}, where NAME must be set; write {{ and }} for braces."
+                "Placeholders are {python}, {database_url} and {env[NAME]}, where NAME must be set; "
+                "write {{ and }} for braces."
             ) from None
     return servers

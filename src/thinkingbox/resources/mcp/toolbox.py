@@ -12,13 +12,13 @@ from typing import Any
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.toolbox import SERVER_TOOL
+from thinkingbox.core.task import ALL_TOOLS
+from thinkingbox.core.toolbox import EFFECTS, INIT, SERVER_TOOL, TEARDOWN
 from thinkingbox.resources.mcp.client import ToolResult
 from thinkingbox.resources.mcp.pool import Connection
 
 log = logging.getLogger(__name__)
 
-INIT, EFFECTS, TEARDOWN = "__reserved__init", "__reserved__geteffects", "__reserved__teardown"
 PROXY_INFO = "__reserved__proxy_info"
 _REPORT_KEYS = {"status", "success", "ok", "isError", "error", "errors", "message", "detail", "traceback", "tool"}
 
@@ -39,6 +39,8 @@ class SessionOptions:
     """Bounds each single operation."""
     always_json_output: bool = False
     geteffects_proxy_info: bool = False
+    addresses: Mapping[str, str] = field(default_factory=dict)
+    """Of the trial's other resources."""
 
 
 class LocalToolbox:
@@ -61,8 +63,10 @@ class LocalToolbox:
         self._check_search = check_search
         self._time_limit = time_limit
         wanted = set(visible)
+        if ALL_TOOLS in wanted:
+            wanted |= {tool for each in servers.values() for tool in each.tools if not tool.startswith("__reserved__")}
         self._owners = {tool: name for name, server in servers.items() for tool in server.tools if tool in wanted}
-        if missing := next((tool for tool in visible if tool not in self._owners), None):
+        if missing := next((tool for tool in visible if tool not in self._owners and tool != ALL_TOOLS), None):
             raise Fault("tool_server", f"Tool {missing} does not exist", retryable=False)
         self.tools = [servers[server].tools[tool] for tool, server in self._owners.items()]
         self._initialised: list[str] = []

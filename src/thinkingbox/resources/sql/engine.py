@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import Any, NamedTuple, Protocol
@@ -38,8 +38,8 @@ class Copy(Protocol):
     def watch_deletes(self, tables: Collection[str]) -> set[tuple[str, Any]]:
         """A set that will gain the table and key of each deleted row whose key may be used again."""
 
-    def move_counters(self, places: Sequence[Place]) -> None:
-        """Where it can, make the next value of each of these generated columns `jump(its position)` higher."""
+    def move_counters(self, jumps: Mapping[Place, int]) -> None:
+        """Where it can, make the next value of each of these generated columns so much higher."""
 
     def shift_times(self, by: timedelta, days: timedelta) -> None:
         """Move every time `by` so much, and every date by `days`, in each table that lets it be done."""
@@ -86,15 +86,13 @@ class Source(Protocol):
 
     def copy(self) -> Copy: ...
 
+    def write_locked(self, refused: list[str]) -> AbstractContextManager[None]:
+        """Refuse what writes to it that can be refused, and describe each."""
+
     def has_changed(self) -> bool: ...
 
     def keep(self) -> str:
         """Make the first copy outlive us, and say how to restore from it."""
-
-
-def jump(position: int) -> int:
-    """Different for each counter, so that a key shows which table it came from."""
-    return 1000 * (position + 1) + 7
 
 
 def signed_name(prefix: str) -> str:

@@ -1,116 +1,24 @@
-"""A world's entry in a task's `world_state` or `init`: which world, its rows and clock, and what is expected."""
+"""A world's entry in a task's `world_state` or `init`: which world, its rows, clock and faults."""
 
-from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field
 
-from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.locate import name_of
-from thinkingbox.core.messages import Record
-from thinkingbox.core.task import ReferenceCall
-from thinkingbox.diff.values import plain
-from thinkingbox.files.validation import explain, join_problems
+from thinkingbox.files.validation import Strict
 
 FaultKind = Literal["transient", "empty", "timeout"]
 
 
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | Declared) or callable(value) else value
-
-
-def _as_call(value: Any) -> Any:
-    if isinstance(value, tuple) and len(value) == 2:
-        return {"tool": value[0], "arguments": plain(value[1])}
-    return value
-
-
-def _as_address(value: Any) -> Any:
-    return (
-        name_of(value, getattr(value, "__module__", None), getattr(value, "__name__", "check"))
-        if callable(value)
-        else value
-    )
-
-
-Call = Annotated[ReferenceCall | tuple[str, Json], BeforeValidator(_as_call)]
-Texts = Annotated[list[str] | str, BeforeValidator(_as_list)]
-
-
-class _Strict(Record):
-    """A misspelt key could turn a check off."""
-
-    model_config = ConfigDict(extra="forbid")
-
-
-class Declared(_Strict):
-    """One of `insert: table` with `values`, `update: table` with `where` and `set`, or `delete: table` with `where`."""
-
-    insert: str | None = None
-    update: str | None = None
-    delete: str | None = None
-    where: Json | None = None
-    values: Json | None = None
-    set: Json | None = None
-
-    @model_validator(mode="after")
-    def _is_one_change(self) -> Self:
-        given = {name for name, value in self if value is not None}
-        if given not in ({"insert", "values"}, {"update", "where", "set"}, {"delete", "where"}):
-            raise ValueError("a change has `insert` and `values`; `update`, `where` and `set`; or `delete` and `where`")
-        return self
-
-
-def insert(table: str, /, **values: Any) -> Declared:
-    return Declared(insert=table, values=plain(values))
-
-
-def update(table: str, where: Mapping[str, Any], /, **values: Any) -> Declared:
-    if not isinstance(where, Mapping):
-        raise InputError(f"update({table!r}, {where!r}): choose the rows by their columns, as in {{'id': {where!r}}}.")
-    return Declared(update=table, where=plain(where), set=plain(values))
-
-
-def delete(table: str, /, **where: Any) -> Declared:
-    return Declared(delete=table, where=plain(where))
-
-
-class Outcome(_Strict):
-    """One acceptable end state: the seed after `calls`, then `sql`, then `changes`."""
-
-    calls: list[Call] | None = None
-    sql: Texts = Field(default_factory=list)
-    changes: Annotated[list[Declared], BeforeValidator(_as_list)] = Field(default_factory=list)
-    refusal: bool = False
-    """The right outcome may be that nothing changes."""
-    match: dict[str, Json] = Field(default_factory=dict)
-    """`table.column` to a matcher, which replaces each value written there."""
-
-    @property
-    def is_stated(self) -> bool:
-        return self.calls is not None or bool(self.sql or self.changes)
-
-
-class Expect(Outcome):
-    """With no `calls`, `sql` or `changes`, the calls are the task's `reference`."""
-
-    alternatives: list[Outcome] = Field(default_factory=list)
-    ignore: Texts = Field(default_factory=list)
-    """Tables, `table.column`s and `*.column`s."""
-    checks: list[Annotated[str | Callable[..., Any], BeforeValidator(_as_address)]] = Field(default_factory=list)
-    """Functions of `x`, `world` or both, run when the state is right."""
-
-
-class PlannedFault(_Strict):
+class PlannedFault(Strict):
     tool: str
     kind: FaultKind
     call: int = Field(default=1, ge=1)
     """Which of the tool's accepted calls."""
 
 
-class Faults(_Strict):
+class Faults(Strict):
     """Failures that the agent should recover from. The same calls always meet the same ones."""
 
     at: list[PlannedFault] = Field(default_factory=list)
@@ -119,16 +27,9 @@ class Faults(_Strict):
     kinds: list[FaultKind] = Field(default=["transient", "empty", "timeout"])
 
 
-class Entry(_Strict):
+class Entry(Strict):
     sql_world: str = ""
     rows: dict[str, list[Json]] = Field(default_factory=dict)
     now: datetime | None = None
-    expect: Expect | None = None
+    expect: Any = None
     faults: Faults | None = None
-
-    @classmethod
-    def parse(cls, config: Mapping[str, Any]) -> "Entry":
-        try:
-            return cls.model_validate(config)
-        except ValidationError as error:
-            raise InputError(join_problems([problem for _, problem in explain(error, config)])) from None

@@ -1,23 +1,21 @@
-"""One private copy of a world, and tool calls on it. Everything here blocks; `toolbox` keeps it off the event loop."""
+"""One private copy of a world, and tool calls on it. Everything here blocks; `instance` keeps it off the event loop."""
 
 import contextlib
 import random
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.secrets import redact
-from thinkingbox.diff.changes import Change, Ignored, changes_in
-from thinkingbox.diff.clock import Clock
-from thinkingbox.diff.delta import Delta
 from thinkingbox.diff.schema import Place
 from thinkingbox.diff.values import instant, loaded, plain
-from thinkingbox.resources.sql.engine import Image, jump
+from thinkingbox.resources.base import ToolResult
+from thinkingbox.resources.sql.engine import Image
 from thinkingbox.resources.sql.entry import FaultKind, Faults
 from thinkingbox.resources.sql.errors import Refusal, SqlError
 from thinkingbox.resources.sql.seeds.loading import load_rows
@@ -25,38 +23,15 @@ from thinkingbox.resources.sql.state import WorldState
 from thinkingbox.resources.sql.world import World
 
 LONGEST_ANSWER = 256 << 20
-_REMEMBERED = 4000
 _UNAVAILABLE = "The service is temporarily unavailable. Nothing was changed."
 _TIMED_OUT = "The request timed out. It may or may not have been carried out."
-
-
-class Answer(NamedTuple):
-    text: str
-    failed: bool = False
-
-
-class Call(NamedTuple):
-    tool: str
-    arguments: Json
-    answer: str
-    """Its start, if it wrote."""
-    wrote: bool
 
 
 class Session:
     def __init__(self, world: World, image: Image, now: datetime, faults: Faults | None = None) -> None:
         self.schema = image.schema
         self.copy = image.copy()
-        self.clock = Clock.start(now, world.zone, image.clock_ahead)
         self.state = WorldState(self.copy, image.schema, world.ids, now)
-        self.calls: list[Json] = []
-        self.made: list[Call] = []
-        """The calls that no planned fault stopped."""
-        self.is_shared = False
-        """Others have been given the database's address."""
-        self.has_workers: Callable[[], bool] = lambda: False
-        """Whether something that the agent started is still running."""
-        self.settle_seconds = 1.0
         self.abandoned = False
         """Nobody waits for the call in progress, so it must not commit."""
         self._tools = world.tools
@@ -87,62 +62,41 @@ class Session:
             self.state._issued = issued
             raise
 
-    def call(self, name: str, arguments: Json) -> Answer:
+    def call(self, name: str, arguments: Json) -> ToolResult:
         """A refusal is an answer. Any other exception of the tool's is a `Fault`."""
-        record: Json = {"tool": name, "wrote": False, "failed": True}
-        self.calls.append(record)
-        answer = self._answer(name, arguments, record)
-        if record.get("fault") != "transient":
-            self.made.append(
-                Call(name, arguments, answer.text[:_REMEMBERED] if record["wrote"] else "", record["wrote"])
-            )
-        return answer
-
-    def _answer(self, name: str, arguments: Json, record: Json) -> Answer:
+        wrote, fault = False, None
         try:
             if name not in self._tools:
                 raise Refusal(f"There is no tool {name}.")
             with self.transaction(for_tool=True) as state:
                 result = plain(self._tools[name].run(state, arguments))
-                wrote = self.copy.has_written()
-                if fault := self._fault(name, wrote):
-                    record["fault"] = fault
+                fault = self._fault(name, has_written := self.copy.has_written())
                 if fault == "transient":
                     raise Refusal(_UNAVAILABLE)
-            record["wrote"] = wrote
+            wrote = has_written
             if fault == "timeout":
                 raise Refusal(_TIMED_OUT)
         except Refusal as refusal:
-            return _refused(refusal)
+            return _refused(refusal, wrote, fault)
         except (Exception, SystemExit) as error:
             if isinstance(error, SqlError) and self._is_wrecked():
-                return _refused(error)
+                return _refused(error, False, None)
             problem = f"The tool {name} raised {type(error).__name__}: {error}{_place(error)}"
             raise Fault("tool_server", redact(problem)) from error
-        record["failed"] = False
         result = _emptied(result) if fault == "empty" else {"status": "ok"} if result is None and wrote else result
         text = result if isinstance(result, str) else jsonio.dumps(result).decode()
         if len(text) > LONGEST_ANSWER:
             problem = f"The tool {name} returned over {LONGEST_ANSWER >> 20} MB. Make it return less at a time."
             raise Fault("tool_server", problem)
-        return Answer(text)
+        return ToolResult(text, False, wrote, fault)
 
-    def url(self) -> str:
-        self.is_shared = True
-        return self.copy.url()
-
-    def move_counters(self, places: Sequence[Place]) -> None:
+    def move_counters(self, jumps: Mapping[Place, int]) -> None:
         """New keys in these columns will be far from the usual ones."""
-        if places:
-            self.copy.move_counters(places)
-        for position, (table, name) in enumerate(places):
+        if jumps:
+            self.copy.move_counters(jumps)
+        for (table, name), jump in jumps.items():
             if self.schema[table].key == (name,):
-                self.state[table]._skip_keys(jump(position))
-
-    def changes(self, ignored: Ignored) -> tuple[list[Change], Delta]:
-        """The rows that changed, and what else did."""
-        delta = self.copy.delta(ignored.tables)
-        return changes_in(delta, self.schema, ignored, self.clock.stopped()), delta
+                self.state[table]._skip_keys(jump)
 
     def _is_wrecked(self) -> bool:
         """A statement that fails on a database which the agent has wrecked is no bug of the tool's."""
@@ -190,8 +144,8 @@ def clock_time(written: datetime | str) -> datetime:
     return moment
 
 
-def _refused(error: Exception) -> Answer:
-    return Answer(jsonio.dumps({"error": str(error)}).decode(), True)
+def _refused(error: Exception, wrote: bool, fault: str | None) -> ToolResult:
+    return ToolResult(jsonio.dumps({"error": str(error)}).decode(), True, wrote, fault)
 
 
 def _emptied(result: Any) -> Any:

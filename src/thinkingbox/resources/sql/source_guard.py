@@ -3,12 +3,10 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 
 from thinkingbox.core.errors import Fault
 from thinkingbox.resources.sql.engine import Source
-from thinkingbox.resources.sql.sqlite.source import SqliteSource
-from thinkingbox.resources.sql.sqlite.write_lock import write_locked
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +25,10 @@ class SourceGuard:
     @contextmanager
     def watching(self) -> Iterator[None]:
         """For the length of a run."""
-        source = self.source
         with self._lock:
             self._runs += 1
         try:
-            with write_locked(source.path, self._refused) if isinstance(source, SqliteSource) else nullcontext():
+            with self.source.write_locked(self._refused):
                 yield
         finally:
             if not self._damage:

@@ -15,6 +15,9 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolDef
 from thinkingbox.files.validation import dotted
+from thinkingbox.resources import base
+from thinkingbox.resources.base import Owner
+from thinkingbox.resources.mcp.schemas import simplify
 from thinkingbox.resources.sql.errors import Refusal
 from thinkingbox.resources.sql.state import WorldState
 
@@ -32,8 +35,9 @@ class _Untitled(GenerateJsonSchema):
 
 
 class Tool:
-    def __init__(self, function: Callable[..., Any], name: str) -> None:
+    def __init__(self, function: Callable[..., Any], name: str, owner: Owner = "agent") -> None:
         self.function = function
+        self._owner = owner
         self.name = name
         parameters = list(inspect.signature(function).parameters.values())
         starred = any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in parameters)
@@ -42,6 +46,12 @@ class Tool:
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) or name.startswith("__reserved__"):
             raise InputError(f"{name!r} cannot name a tool. Use up to 64 letters, digits, _ and -.")
         self._parameters = parameters[1:]
+
+    @cached_property
+    def offered(self) -> base.Tool:
+        """With its schema as models take it."""
+        schema = simplify(self.definition.input_schema, keep_siblings=True)
+        return base.Tool(self.definition.model_copy(update={"input_schema": schema}), self._owner)
 
     @cached_property
     def definition(self) -> ToolDef:

@@ -4,31 +4,29 @@ import inspect
 import re
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.locate import name_of
-from thinkingbox.diff.schema import Place, Schema, columns_named, table_named
+from thinkingbox.diff.clock import DEFAULT_NOW
+from thinkingbox.diff.schema import Schema, columns_named, table_named
 from thinkingbox.diff.values import instant, loaded
 from thinkingbox.net.masking import protect_login
+from thinkingbox.resources.base import Owner
 from thinkingbox.resources.sql.digest import Database, digest
-from thinkingbox.resources.sql.engine import Copy, Image, Source
-from thinkingbox.resources.sql.postgres.private import private_url
+from thinkingbox.resources.sql.engine import Copy, Image
+from thinkingbox.resources.sql.engines import ENGINES, Engine, engine_at
 from thinkingbox.resources.sql.seeds.loading import ScriptError, Seed, load_seeds, on_neither, sources_of
 from thinkingbox.resources.sql.source_guard import SourceGuard
-from thinkingbox.resources.sql.sqlite import copies as sqlite
-from thinkingbox.resources.sql.sqlite.source import SqliteSource
 from thinkingbox.resources.sql.tool import Tool
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-DEFAULT_NOW = datetime(2026, 1, 15, 12, tzinfo=UTC)
 
 
 class World:
@@ -74,7 +72,8 @@ class World:
         self._module: str | None = caller.get("__name__")
         self._folder = Path(caller.get("__file__") or "_").absolute().parent
         self._schema, self._seed = _listed(schema), _listed(seed)
-        self._database, self._postgres, self._role, self._timezone = database, postgres, role, timezone
+        self._database, self._role, self._timezone = str(database) if database else None, role, timezone
+        self._servers = {engine: url for engine, url in {"postgres": postgres}.items() if url}
         for address in (database, postgres):
             protect_login(str(address or ""))
         self._parts: list[World] = [*dict.fromkeys(part for each in include for part in each._parts), self]
@@ -85,18 +84,30 @@ class World:
             links or {}
         )
         self.natural_keys: set[str] = {*(each for part in parts for each in part.natural_keys), *_listed(natural_keys)}
-        self._quick = quick and not postgres and not _is_postgres(database)
+        self._quick = quick
         self._awaits = False
         self._tools: dict[str, Tool] = {}
         self._image: Image | None = None
         self._source: SourceGuard | None = None
         self._building = threading.RLock()
 
-    def tool(self, function: Function) -> Function:
-        """Offer a function to the agent. It takes `world` first; its types and docstring make its description."""
-        self._tools[function.__name__] = Tool(function, function.__name__)
-        self._awaits |= inspect.iscoroutinefunction(function)
-        return function
+    @overload
+    def tool(self, function: Function, /) -> Function: ...
+
+    @overload
+    def tool(self, /, *, owner: Owner) -> Callable[[Function], Function]: ...
+
+    def tool(self, function: Function | None = None, /, *, owner: Owner = "agent") -> Any:
+        """Offer a function to the agent, or the user. It takes `world` first; its types and docstring describe it."""
+        if owner not in ("agent", "user"):
+            raise InputError(f'A tool\'s owner is "agent" or "user", and not {owner!r}.')
+
+        def add(function: Function) -> Function:
+            self._tools[function.__name__] = Tool(function, function.__name__, owner)
+            self._awaits |= inspect.iscoroutinefunction(function)
+            return function
+
+        return add(function) if function else add
 
     @property
     def tools(self) -> dict[str, Tool]:
@@ -105,14 +116,23 @@ class World:
 
     @property
     def quick(self) -> bool:
-        return self._quick and not any(part._awaits for part in self._parts)
+        return self._quick and not self._engine.is_a_server and not any(part._awaits for part in self._parts)
 
-    @property
+    @cached_property
     def source_address(self) -> str | None:
         """The file or URL of the user's own database, if the world starts from one."""
-        if not self._database:
-            return None
-        return str(self._database if _is_postgres(self._database) else self._database_file())
+        if not self._database or self._engine.is_a_server:
+            return self._database
+        return str(self._folder / Path(self._database.removeprefix("sqlite:///")).expanduser())
+
+    @cached_property
+    def _engine(self) -> Engine:
+        if self._database and self._servers:
+            raise InputError(f"The world {self.name} has both `database` and `{min(self._servers)}`. Give only one.")
+        engine = engine_at(self._database) if self._database else ENGINES[next(iter(self._servers), "sqlite")]
+        if engine is None:
+            raise InputError(f"The world {self.name}: `database` must be a SQLite file or a postgresql:// URL.")
+        return engine
 
     @property
     def address(self) -> str:
@@ -135,8 +155,8 @@ class World:
         ingredients += [[self._role, self._timezone]] if self._role or self._timezone else []
         for part in self._parts:
             ingredients += [each for seed in part._schema + part._seed for each in sources_of(seed, part._folder)]
-        if self._database and not _is_postgres(self._database):
-            ingredients.append(Database(self._database_file()))
+        if self.source_address and not self._engine.is_a_server:
+            ingredients.append(Database(Path(self.source_address)))
         return digest([*ingredients, *self.tool_code])
 
     @cached_property
@@ -162,14 +182,9 @@ class World:
     def source(self) -> SourceGuard | None:
         """The user's own database, if the world starts from one."""
         with self._building:
-            if self._database and self._source is None:
-                if _is_postgres(self._database):
-                    _, source = _postgres()
-                    self._source = SourceGuard(
-                        source(str(self._database), self._role, timezone=self._timezone or "UTC")
-                    )
-                else:
-                    self._source = SourceGuard(SqliteSource(self._database_file()))
+            if self.source_address and self._source is None:
+                source = self._engine.load().source(self.source_address, self._role, timezone=self._timezone or "UTC")
+                self._source = SourceGuard(source)
             return self._source
 
     def refresh(self) -> None:
@@ -179,19 +194,15 @@ class World:
                 self._source = self._image = None
                 vars(self).pop("fingerprint", None)
 
-    def plain_columns(self, schema: Schema) -> set[Place]:
-        """Those that `links` says hold no keys."""
-        return {place for name, parent in self._links.items() if not parent for place in columns_named(schema, name)}
-
     def _build_where_it_can_be_read(self) -> Image:
         try:
-            return self._build(self._start())
+            return self._build(self._start(self._engine, next(iter(self._servers.values()), "")))
         except ScriptError as error:
-            if self._postgres or self._database or error.understood:
+            if self._servers or self._database or error.understood:
                 raise
             on_sqlite = error
         try:
-            copy = self._start_postgres("private")
+            copy = self._start(ENGINES["postgres"], "private")
         except InputError as error:
             raise ScriptError(f"{on_sqlite} If it is written for PostgreSQL: {error}") from None
         try:
@@ -213,25 +224,13 @@ class World:
                 raise InputError(f"The world {self.name}: {error}") from None
             raise
 
-    def _start(self) -> Copy:
+    def _start(self, engine: Engine, server: str) -> Copy:
         _ = self.zone
-        if self._postgres and self._database:
-            raise InputError(f"The world {self.name} has both `database` and `postgres`. Give only one.")
+        if self._role and not engine.is_a_server:
+            raise InputError(f"The world {self.name} has a `role`, which SQLite does not. Give it `postgres`.")
         if guard := self.source():
             return guard.source.copy()
-        if self._role and not self._postgres:
-            raise InputError(f"The world {self.name} has a `role`, which SQLite does not. Give it `postgres`.")
-        return self._start_postgres(self._postgres) if self._postgres else sqlite.start()
-
-    def _start_postgres(self, url: str) -> Copy:
-        start, _ = _postgres()
-        return start(private_url() if url == "private" else url, self._role, timezone=self._timezone or "UTC")
-
-    def _database_file(self) -> Path:
-        path = str(self._database).removeprefix("sqlite:///")
-        if "://" in path:
-            raise InputError(f"The world {self.name}: `database` must be a SQLite file or a postgresql:// URL.")
-        return self._folder / Path(path).expanduser()
+        return engine.load().start(server, self._role, timezone=self._timezone or "UTC")
 
     def _annotated(self, found: Schema) -> Schema:
         schema = dict(found)
@@ -242,13 +241,21 @@ class World:
                 raise InputError(f"`ids` names {name}, whose key is not one column.")
             if pattern != "uuid" and not re.fullmatch(r"[^{}]*\{(:0?\d*d?)?\}[^{}]*", pattern):
                 raise InputError(f'`ids` gives {name} the pattern {pattern!r}. Write one like "ORD-{{:05d}}".')
-        for name in [*self.ids, *self.natural_keys]:
-            table = table_named(schema, name)
-            keys = {key: replace(table.columns[key], generated=name not in self.natural_keys) for key in table.key}
-            schema[name] = replace(table, columns={**table.columns, **keys})
-        self.plain_columns(schema)
+
+        def mark(table: str, names: Iterable[str], **facts: Any) -> None:
+            columns = schema[table].columns
+            schema[table] = replace(
+                schema[table], columns={**columns, **{n: replace(columns[n], **facts) for n in names}}
+            )
+
+        for name in self.ids:
+            mark(name, schema[name].key, generated=True, is_issued=True)
+        for name in self.natural_keys:
+            mark(name, table_named(schema, name).key, generated=False, is_plain=True)
         for written, parent in self._links.items():
             if not parent:
+                for name, column in columns_named(schema, written):
+                    mark(name, [column], is_plain=True)
                 continue
             if len(key := table_named(schema, parent).key) != 1:
                 raise InputError(f"`links` names {parent}, whose key is not one column.")
@@ -260,15 +267,3 @@ class World:
 
 def _listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _postgres() -> tuple[Callable[..., Copy], Callable[..., Source]]:
-    try:
-        from thinkingbox.resources.sql.postgres import copies as postgres
-    except ImportError:
-        raise InputError("A world on PostgreSQL needs psycopg and sqlglot. Install thinkingbox[postgres].") from None
-    return postgres.start, postgres.source
-
-
-def _is_postgres(database: object) -> bool:
-    return isinstance(database, str) and bool(re.match(r"postgres(ql)?(\+\w+)?://", database))

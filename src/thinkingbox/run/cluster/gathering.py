@@ -11,10 +11,10 @@ from datetime import datetime
 from importlib.machinery import PathFinder
 from pathlib import Path
 
+from thinkingbox.core.locate import folders_of
 from thinkingbox.core.task import WORLD, Task
 from thinkingbox.resources.mcp.environment import find_packages, manifests_of, resolution_date
 from thinkingbox.resources.mcp.servers import DATA_VARIABLE, ProcessServer, Servers
-from thinkingbox.resources.sql.host import folders_of
 from thinkingbox.run.cluster.setup import Setup, ShippedSetup, servers_used
 from thinkingbox.run.cluster.shipment import Shipment, pack
 from thinkingbox.sandbox import Sandbox
@@ -137,9 +137,8 @@ class _Needs:
 
 
 def _objects_of(task: Task) -> Iterator[str]:
-    """The names of the task's world and of its checks."""
-    if server := task.world_server:
-        config = task.state[server]
-        yield str(config[WORLD])
-        if isinstance(expect := config.get("expect"), dict) and isinstance(checks := expect.get("checks"), list):
-            yield from map(str, checks)
+    """The names of the task's worlds, other resources and checks."""
+    for name, kind in task.resources.items():
+        yield from filter(lambda each: ":" in each, [kind, str(task.state[name].get(WORLD))])
+    if isinstance(expect := task.expect, dict) and isinstance(checks := expect.get("checks"), list):
+        yield from map(str, checks)

@@ -31,7 +31,7 @@ Fetch = Callable[[], Awaitable[bytes]]
 
 def servers_used(servers: Servers, tasks: Sequence[Task]) -> list[str]:
     """With no `tasks` known beforehand, any may be."""
-    named = {name for task in tasks if not task.world_server for name in (*task.scenario.world_state, *task.init)}
+    named = {name for task in tasks for name in task.servers}
     return [name for name in servers.entries if name in named or not tasks]
 
 

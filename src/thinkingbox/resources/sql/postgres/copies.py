@@ -8,7 +8,7 @@ import re
 import threading
 import time
 import weakref
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -18,7 +18,7 @@ from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.diff.delta import Cells, Definitions, Delta
 from thinkingbox.diff.schema import Schema
 from thinkingbox.diff.values import stored
-from thinkingbox.resources.sql.engine import Result, jump
+from thinkingbox.resources.sql.engine import Result
 from thinkingbox.resources.sql.errors import SqlError, Violation
 from thinkingbox.resources.sql.postgres.catalog import (
     LARGE_OBJECTS,
@@ -31,7 +31,7 @@ from thinkingbox.resources.sql.postgres.catalog import (
 )
 from thinkingbox.resources.sql.postgres.errors import outage, translated
 from thinkingbox.resources.sql.postgres.handover import grant_data_roles, hand_over
-from thinkingbox.resources.sql.postgres.private import PrivateServer, is_private
+from thinkingbox.resources.sql.postgres.private import PrivateServer, is_private, private_url
 from thinkingbox.resources.sql.postgres.roles import USE_PRIVATE, Login, Roles
 from thinkingbox.resources.sql.postgres.rows import Rows
 from thinkingbox.resources.sql.postgres.script import BuildingScript, Script
@@ -53,6 +53,7 @@ def source(url: str, role: str | None = None, *, timezone: str = "UTC") -> Postg
 
 def start(url: str, role: str | None = None, *, timezone: str = "UTC") -> "PostgresCopy":
     """An empty database. Unless `role` names another, trials act as the owner of all that is made in it."""
+    url = private_url() if url == "private" else url
     if role and is_private(url):
         # A role's name is the whole server's, so only a world with a server to itself can keep the real ones.
         own = PrivateServer()
@@ -316,13 +317,13 @@ class PostgresCopy:
         time.sleep(0.01)
         return self._server.sessions_in(self._name) or None
 
-    def move_counters(self, places: Sequence[tuple[str, str]]) -> None:
+    def move_counters(self, jumps: Mapping[tuple[str, str], int]) -> None:
         assert self._image
         with self._connected() as connection:
             connection.execute("SET search_path = pg_catalog")
-            for number, (table, column) in enumerate(places):
+            for (table, column), jump in jumps.items():
                 if table != LARGE_OBJECTS.name:
-                    connection.execute(MOVE, [self._image.schema[table].sql, column, jump(number)])
+                    connection.execute(MOVE, [self._image.schema[table].sql, column, jump])
             self._moved_to = self._image.sequences.next_values(connection)
 
     def shift_times(self, by: timedelta, days: timedelta) -> None:

@@ -8,6 +8,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
@@ -61,6 +62,10 @@ class PostgresSource:
                 self._contents = self._read()
         except psycopg.Error as error:
             raise Fault("harness", redact(f"Cannot read {self.name}: {error}")) from None
+
+    def write_locked(self, refused: list[str]) -> AbstractContextManager[None]:
+        """It could be done only by altering the user's database."""
+        return nullcontext()
 
     def copy(self) -> Copy:
         return self._copy_of(self._pristine)

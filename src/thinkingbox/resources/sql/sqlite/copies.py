@@ -6,8 +6,9 @@ import os
 import shutil
 import sqlite3
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 from thinkingbox.core.errors import Fault, InputError
@@ -30,6 +31,7 @@ from thinkingbox.resources.sql.sqlite.catalog import (
 from thinkingbox.resources.sql.sqlite.experiments import move_counters, shift_times, watch_deletes
 from thinkingbox.resources.sql.sqlite.files import FILE, connect, copied, error_code, is_open, written
 from thinkingbox.resources.sql.sqlite.script import run_script
+from thinkingbox.resources.sql.sqlite.source import SqliteSource
 
 LARGEST_IN_MEMORY = 1 << 20
 
@@ -40,8 +42,15 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _OUTAGE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
-def start(folder: Folder | None = None) -> "SqliteCopy":
-    """An empty database, or the one in a folder of ours."""
+def start(server: str = "", role: str | None = None, *, timezone: str = "UTC") -> "SqliteCopy":
+    return _in(None)
+
+
+def source(address: str, role: str | None = None, *, timezone: str = "UTC") -> SqliteSource:
+    return SqliteSource(Path(address), _in)
+
+
+def _in(folder: Folder | None) -> "SqliteCopy":
     if sqlite3.sqlite_version_info < (3, 37):
         raise InputError(f"Worlds need SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}.")
     return SqliteCopy(None, connect(folder.path / FILE if folder else ":memory:"), folder)
@@ -212,9 +221,11 @@ class SqliteCopy:
         assert self._image
         return watch_deletes(self.connection, [self._image.schema[name] for name in tables])
 
-    def move_counters(self, places: Sequence[Place]) -> None:
+    def move_counters(self, jumps: Mapping[Place, int]) -> None:
         assert self._image
-        move_counters(self.connection, [(self._image.schema[table], name) for table, name in places])
+        move_counters(
+            self.connection, [(self._image.schema[table], name, jump) for (table, name), jump in jumps.items()]
+        )
 
     def shift_times(self, by: timedelta, days: timedelta) -> None:
         assert self._image

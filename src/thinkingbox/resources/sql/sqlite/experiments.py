@@ -9,7 +9,6 @@ from typing import Any
 
 from thinkingbox.diff.schema import Table
 from thinkingbox.diff.values import shifted
-from thinkingbox.resources.sql.engine import jump
 from thinkingbox.resources.sql.schema import quote
 
 _KEY_CLAUSE = re.compile(r"primary\s+key(\s*\([^)]*|(\s+asc)?(\s+on\s+conflict\s+\w+)?)", re.IGNORECASE)
@@ -25,12 +24,12 @@ def watch_deletes(connection: sqlite3.Connection, tables: Sequence[Table]) -> se
     return deleted
 
 
-def move_counters(connection: sqlite3.Connection, columns: Sequence[tuple[Table, str]]) -> None:
+def move_counters(connection: sqlite3.Connection, columns: Sequence[tuple[Table, str, int]]) -> None:
     """A table without AUTOINCREMENT has no counter, and so is first given one."""
     connection.executescript("CREATE TABLE tb_counted (id INTEGER PRIMARY KEY AUTOINCREMENT); DROP TABLE tb_counted")
     connection.execute("PRAGMA writable_schema = ON")
     try:
-        for position, (table, name) in enumerate(columns):
+        for table, name, jump in columns:
             if table.key != (name,) or table.columns[name].kind != "integer":
                 continue
             if table.columns[name].reused:
@@ -43,7 +42,7 @@ def move_counters(connection: sqlite3.Connection, columns: Sequence[tuple[Table,
             )
             if isinstance(highest, int) and highest < 1 << 62:
                 connection.execute("DELETE FROM sqlite_sequence WHERE name = ?", [table.name])
-                connection.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", [table.name, highest + jump(position)])
+                connection.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", [table.name, highest + jump])
     finally:
         connection.execute("PRAGMA writable_schema = RESET")
 

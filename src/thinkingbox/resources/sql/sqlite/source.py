@@ -7,7 +7,8 @@ import shutil
 import sqlite3
 import tempfile
 import threading
-from contextlib import closing, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -17,18 +18,19 @@ from thinkingbox.diff import clock
 from thinkingbox.resources.sql.engine import Copy
 from thinkingbox.resources.sql.folders import Folder
 from thinkingbox.resources.sql.schema import quote
-from thinkingbox.resources.sql.sqlite import copies as sqlite
 from thinkingbox.resources.sql.sqlite.files import FILE, connect, copied, copy_of_source, error_code
+from thinkingbox.resources.sql.sqlite.write_lock import write_locked
 
 _HEADER_BYTES = 100
 _COARSEST_FILE_TIME = 0.05
 
 
 class SqliteSource:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, copy_in: Callable[[Folder], Copy]) -> None:
         if not path.is_file():
             raise NotFoundError(f"{path}: there is no such database. Check the path.")
         self.name, self.path = str(path), path.resolve()
+        self._copy_in = copy_in
         self._looking = threading.Lock()
         self._kept: Path | None = None
         self._signs = self._signs_of_use()
@@ -38,7 +40,10 @@ class SqliteSource:
             raise InputError(f"{path}: this cannot be read as a SQLite database ({error}).") from None
 
     def copy(self) -> Copy:
-        return sqlite.start(copied(self._pristine.path / FILE))
+        return self._copy_in(copied(self._pristine.path / FILE))
+
+    def write_locked(self, refused: list[str]) -> AbstractContextManager[None]:
+        return write_locked(self.path, refused)
 
     @cached_property
     def digest(self) -> str:

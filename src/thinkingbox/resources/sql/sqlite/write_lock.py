@@ -6,17 +6,18 @@ It covers the connections that are open, and those opened through `sqlite3.conne
 import gc
 import os
 import sqlite3
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 _WRITES = {
     getattr(sqlite3, f"SQLITE_{name}"): name.replace("_", " ")
     for name in ("INSERT", "UPDATE", "DELETE", "ALTER_TABLE", "DROP_TABLE", "DROP_INDEX", "DROP_VIEW", "DROP_TRIGGER")
 }
-_MODULES = (sqlite3, sqlite3.dbapi2)
 
 _changing = threading.RLock()
 _locks: list["_Lock"] = []
@@ -53,8 +54,7 @@ def write_locked(path: Path, refused: list[str]) -> Iterator[None]:
     with _changing:
         if not _locks:
             _connect = sqlite3.connect
-            for module in _MODULES:
-                vars(module)["connect"] = _locked_connect
+            _swap(_connect, _locked_connect)
         _locks.append(lock)
     try:
         for each in gc.get_objects():
@@ -65,9 +65,15 @@ def write_locked(path: Path, refused: list[str]) -> Iterator[None]:
         with _changing:
             lock.is_on = False
             _locks.remove(lock)
-            for module in _MODULES if not _locks else ():
-                if module.connect is _locked_connect:
-                    vars(module)["connect"] = _connect
+            if not _locks:
+                _swap(_locked_connect, _connect)
+
+
+def _swap(old: object, new: object) -> None:
+    """In every module that has imported it."""
+    for name, module in list(sys.modules.items()):
+        if type(module) is ModuleType and name != "_sqlite3" and vars(module).get("connect") is old:
+            vars(module)["connect"] = new
 
 
 def _locked_connect(*arguments: Any, **options: Any) -> sqlite3.Connection:

@@ -1,8 +1,10 @@
 """What an agent must leave, given what stayed and what varied between runs of the reference."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import groupby
 
 from thinkingbox.core.errors import InputError
@@ -10,28 +12,32 @@ from thinkingbox.diff.changes import Change
 from thinkingbox.diff.clock import DAY, MINUTE, TIME, Clock, read_time
 from thinkingbox.diff.compare import Expected, split
 from thinkingbox.diff.matchers import Matcher
-from thinkingbox.diff.patterns import ANYTHING, Echo, Offset, Pattern, Shape, Slot, Time, Token
+from thinkingbox.diff.patterns import ANYTHING, Echo, Offset, Pattern, Shape, Slot, Time, Token, spellings
 from thinkingbox.diff.pieces import NUMBER, UUID, pieces_of, text_of
-from thinkingbox.diff.schema import origin_of
+from thinkingbox.diff.schema import Place, origin_of
 from thinkingbox.diff.values import comparable
-from thinkingbox.resources.sql.expectation.alignment import Versions, aligned
-from thinkingbox.resources.sql.expectation.keys import NewKeys, spelt_out
-from thinkingbox.resources.sql.expectation.quotes import Quotes
-from thinkingbox.resources.sql.expectation.reference import Reference, Run
+from thinkingbox.grading.expectation.alignment import Versions, aligned
+from thinkingbox.grading.expectation.keys import NewKeys, spelt_out
+from thinkingbox.grading.expectation.quotes import Quotes
+from thinkingbox.grading.expectation.reference import Reference, Run
 
 Part = str | Slot
 
 _MAY_HOLD_A_TIME = re.compile(r"\d:\d\d|\d{7}|\d\d[-.]\d\d[-.]\d\d\b")
+_SEPARATORS = ("", "?&,;:|()<>\"'", "=", "/")
+"""Spaces first, and last what random text is likeliest to hold."""
 _AFFIXED = re.compile(r"(\D*)(\d+)(\D*)")
 
 
-def learn(reference: Reference, runs: Sequence[Run], moved: Run | None = None) -> Expected | None:
+def learn(
+    reference: Reference, runs: Sequence[Run], moved: Run | None = None, repeated: Run | None = None
+) -> Expected | None:
     """None if the runs changed different rows. From one run alone, no key is free."""
     first, freed = runs[0], {each for run in runs for each in run.freed}
     rows = aligned(runs) if len(runs) > 1 else [(change,) for change in split(first.changes, freed)]
     if rows is None:
         return None
-    keys = NewKeys(reference, rows, first, moved) if len(runs) > 1 else None
+    keys = NewKeys(reference, rows, first, moved, repeated) if len(runs) > 1 else None
     cells = _Cells(reference, runs, keys, Quotes(reference, rows, keys, spelt_out(reference, first)) if keys else None)
     expected = Expected(
         [cells.expected(row) for row in rows], freed=freed, unseen=first.unseen, redefined=first.redefined
@@ -46,7 +52,7 @@ def unexplained(expected: Expected) -> list[str]:
         for change in expected.changes
         for name, pattern in change.patterns.items()
         for slot in pattern.slots
-        if isinstance(slot, Shape) and not change.table.columns[name].computed
+        if isinstance(slot, Shape) and not slot.is_a_key and not change.table.columns[name].computed
     ]
 
 
@@ -85,11 +91,13 @@ class _Cells:
             return None
         sorts, texts = zip(*(text_of((each.after or {})[name], column.kind) for each in row), strict=True)
         is_steady = len(set(texts)) == len(set(sorts)) == 1
-        if is_steady and (is_token or first is None or value == self.reference.now):
+        if is_steady and is_token:
+            prefix = texts[0].rstrip("0123456789")
+            return Pattern(sorts[0], [prefix, Shape(r"\d+", "a number", is_a_key=True)]) if prefix else None
+        if is_steady and (first is None or value == self.reference.now):
             return None
-        if is_steady and (echo := self._echo(sorts[0], texts[0])):
-            return echo
-        if is_steady and not (self.keys and self.keys.versions) and not _MAY_HOLD_A_TIME.search(texts[0]):
+        may_vary = (self.keys and self.keys.versions) or self._matched or _MAY_HOLD_A_TIME.search(texts[0])
+        if is_steady and not may_vary:
             return None
         if len(set(sorts)) > 1:
             return ANYTHING
@@ -101,14 +109,30 @@ class _Cells:
             if _shapes(parts) > _shapes(usual):
                 return ANYTHING
         is_any_key = is_token and self.keys and self.keys.is_key(place) and all(isinstance(p, Shape) for p in parts)
-        return None if is_any_key or all(isinstance(part, str) for part in parts) else Pattern(sorts[0], parts)
+        parts = [each for part in parts for each in (self._echoes(part) if isinstance(part, str) else [part])]
+        if is_any_key or all(isinstance(part, str) for part in parts):
+            return None
+        is_rewritten = bool(row[0].before and _shapes(parts)) and all(name in each.written() for each in row)
+        return Pattern(sorts[0], parts, must_write=is_rewritten)
 
-    def _echo(self, sort: str, text: str) -> Pattern | None:
-        for place, matched in self.runs[0].matched.items():
-            for each in matched:
-                if each in text and (found := re.search(rf"(?<!\w){re.escape(each)}(?!\w)", text)):
-                    return Pattern(sort, [text[: found.start()], Echo(each, place), text[found.end() :]])
-        return None
+    @cached_property
+    def _matched(self) -> list[tuple[Place, str]]:
+        """A text that the expectation gives twice is not copied from one cell to the other."""
+        matched = [(place, text) for place, texts in self.runs[0].matched.items() for text in texts]
+        spelt = spelt_out(self.reference, self.runs[0]) if matched else ""
+        return [
+            (place, each) for place, text in matched if len(_whole(text).findall(spelt)) < 2 for each in spellings(text)
+        ]
+
+    def _echoes(self, text: str) -> list[Part]:
+        for place, each in self._matched:
+            if each in text and (found := _whole(each).search(text)):
+                return [text[: found.start()], Echo(each, place), *self._echoes(text[found.end() :])]
+        return [text]
+
+
+def _whole(text: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w){re.escape(text)}(?!\w)")
 
 
 @dataclass
@@ -129,11 +153,8 @@ class _Text:
         if len(set(texts)) == 1:
             parts = self._steady(cut[0])
         else:
-            words = [[list(word) for _, word in groupby(pieces, str.isspace)] for pieces in cut]
-            spans = zip(*words, strict=True) if len(set(map(len, words))) == 1 else [cut]
             parts = []
-            for span in spans:
-                self._extend(parts, span)
+            self._extend(parts, cut, _SEPARATORS)
         joined = [["".join(map(str, run))] if is_text else list(run) for is_text, run in groupby(parts, _is_text)]
         return [part for run in joined for part in run]
 
@@ -141,8 +162,14 @@ class _Text:
         whole = len(pieces) == 1
         return [self._same(piece, None if whole else pieces[max(at - 8, 0) : at]) for at, piece in enumerate(pieces)]
 
-    def _extend(self, parts: list[Part], span: Sequence[list[str]]) -> None:
-        """Piece by piece if each run has as many. Otherwise from both ends, with one shape for what is between."""
+    def _extend(self, parts: list[Part], span: Sequence[list[str]], separators: Sequence[str]) -> None:
+        """Word by word, then piece by piece, if each run has as many. Otherwise from both ends, around one shape."""
+        for at, marks in enumerate(separators):
+            words = [[list(word) for _, word in groupby(pieces, partial(_separates, marks))] for pieces in span]
+            if len(set(map(len, words))) == 1 and len(words[0]) > 1:
+                for word in zip(*words, strict=True):
+                    self._extend(parts, word, separators[at + 1 :])
+                return
         if len(set(map(len, span))) == 1:
             for texts in zip(*span, strict=True):
                 parts += self._explained(texts, parts) or [self._shape(texts)]
@@ -195,6 +222,10 @@ class _Text:
         return Shape(rf"\S{{{(min(map(len, texts)) + 1) // 2},{2 * max(map(len, texts)) + 8}}}", "any word")
 
 
+def _separates(marks: str, piece: str) -> bool:
+    return piece.isspace() or (len(piece) == 1 and piece in marks)
+
+
 def _is_text(part: Part) -> bool:
     return isinstance(part, str)
 
@@ -212,6 +243,10 @@ def _offset(texts: Sequence[str], clocks: Sequence[Clock]) -> Offset | None:
     ahead = [reading.seconds - clock.began for reading, clock in zip(readings, clocks, strict=True)]
     if readings[0].unit == "of day":
         ahead = [(each - ahead[0] + DAY / 2) % DAY - DAY / 2 + ahead[0] % DAY for each in ahead]
-    least = max(each - (clock.ended - clock.began) - step for each, clock in zip(ahead, clocks, strict=True))
-    most = min(ahead) + step
-    return Offset(readings[0]._replace(step=step), least, most) if least <= most else None
+    # Seconds may be rounded, and minutes are cut off.
+    least = max(each - (c.ended - c.began) for each, c in zip(ahead, clocks, strict=True)) - step % MINUTE
+    if least > (most := min(ahead) + step):
+        return None
+    if step == MINUTE and (whole := math.ceil(least / MINUTE) * MINUTE) < most:
+        least = most = whole
+    return Offset(readings[0]._replace(step=step), least, most)

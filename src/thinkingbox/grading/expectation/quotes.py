@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 
 from thinkingbox.diff.changes import Change
@@ -12,12 +11,10 @@ from thinkingbox.diff.patterns import Quote, Token
 from thinkingbox.diff.pieces import key_text, pieces_of
 from thinkingbox.diff.schema import Place, origin_of
 from thinkingbox.diff.values import comparable
-from thinkingbox.resources.sql.errors import SqlError
-from thinkingbox.resources.sql.expectation.alignment import Versions
-from thinkingbox.resources.sql.expectation.keys import NewKeys
-from thinkingbox.resources.sql.expectation.names import is_a_measure, is_named_for
-from thinkingbox.resources.sql.expectation.reference import Reference
-from thinkingbox.resources.sql.schema import quote
+from thinkingbox.grading.expectation.alignment import Versions
+from thinkingbox.grading.expectation.keys import NewKeys
+from thinkingbox.grading.expectation.names import is_a_measure, is_an_id, is_named_for
+from thinkingbox.grading.expectation.reference import Reference
 
 _LONGEST_COMMON_NUMBER = 5
 
@@ -62,7 +59,8 @@ class Quotes:
             if len(set(self._keys.versions[token])) == 1 or key_text(text) in self._spelt
             if token.origin != (table.name, name) or before is not None
         ]
-        if not tokens or (place := (table.name, name)) in self._unlinked:
+        place = table.name, name
+        if not tokens or table.columns[name].is_plain:
             return None
         if name in table.links:
             named = [each for each in tokens if each.origin == origin_of(self._reference.schema, place)]
@@ -80,33 +78,34 @@ class Quotes:
             return Quote(text, tuple(tokens), is_certain=False) if re.search(r"(#|/|\bid\W*)$", lead) else None
         if is_a_measure(name) or any(is_named_for(name, t) for t in self._reference.schema):
             return None
+        # A reference to any of several tables has the table's name beside it.
+        beside = [
+            cell for cell in (change.after or {}).values() if isinstance(cell, str) and cell.replace("_", "").isalpha()
+        ]
+        kinds = {each for each in self._reference.schema for cell in beside if is_named_for(cell, each)}
+        if kinds and is_an_id(name):
+            named = [each for each in tokens if each.origin[0] in kinds]
+            return Quote(text, tuple(named)) if named else None
         mine = {((table.name, key), comparable((change.after or {}).get(key), "other")) for key in table.key}
-        others = [t for t in tokens if (t.origin, t.value) not in mine and self._may_refer(place, t.origin)]
+        others = [
+            t
+            for t in tokens
+            if (t.origin, t.value) not in mine and (is_an_id(name) or self._may_refer(place, t.origin))
+        ]
         return Quote(text, tuple(others), is_certain=False) if others and table.key != (name,) else None
 
     @cached_property
     def _spelt(self) -> set[str]:
         return set(map(key_text, self.pieces(self._spelt_out, is_a_key=False)))
 
-    @cached_property
-    def _unlinked(self) -> set[Place]:
-        return self._reference.world.plain_columns(self._reference.schema)
-
     def _may_refer(self, place: Place, origin: Place) -> bool:
         """Whether every value of the column, old and new, is a key of that table."""
         if (place, origin) not in self._could_refer:
-            child, parent = (self._reference.schema[table] for table, _ in (place, origin))
-            new, made = (self._written(each) for each in (place, origin))
-            keys = f"SELECT {quote(origin[1])} FROM {parent.sql}"
-            stray = (
-                f"SELECT 1 FROM {child.sql} WHERE {quote(place[1])} IS NOT NULL AND {quote(place[1])} NOT IN ({keys})"
+            values, keys = (
+                self._written(each) | {str(cell) for cell in self._reference.seed(each) if cell is not None}
+                for each in (place, origin)
             )
-            may = True
-            # PostgreSQL does not compare text with numbers, and the seed then says nothing.
-            with self._reference.session() as session, suppress(SqlError):
-                may = not session.copy.execute(f"{stray} LIMIT 1").rows
-                may = may and all(session.state[parent.name].count(**{origin[1]: each}) for each in new - made)
-            self._could_refer[place, origin] = may
+            self._could_refer[place, origin] = values <= keys
         return self._could_refer[place, origin]
 
     def _written(self, place: Place) -> set[str]:

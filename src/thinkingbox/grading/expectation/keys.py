@@ -17,10 +17,9 @@ from thinkingbox.diff.patterns import Token
 from thinkingbox.diff.pieces import key_text, text_of
 from thinkingbox.diff.schema import Place, Table
 from thinkingbox.diff.values import comparable, plain
-from thinkingbox.resources.sql.expectation.alignment import Versions
-from thinkingbox.resources.sql.expectation.names import is_named_for
-from thinkingbox.resources.sql.expectation.reference import Reference, Run
-from thinkingbox.resources.sql.schema import quote
+from thinkingbox.grading.expectation.alignment import Versions
+from thinkingbox.grading.expectation.names import is_a_serial_number, is_named_for
+from thinkingbox.grading.expectation.reference import Reference, Run
 
 _NUMBERED = re.compile(r"(.*?)(\d+)")
 _UNGUESSABLE = re.compile(r"\S{16,}|(?=\S*\d)\S{8,}")
@@ -37,6 +36,27 @@ def counters_of(changes: Sequence[Change]) -> list[Place]:
     return list(dict.fromkeys(places))
 
 
+def numbered(changes: Sequence[Change]) -> Iterator[Place]:
+    """The columns whose new values the application may count out for itself, such as invoice numbers."""
+    cells: dict[Place, list[re.Match[str] | None]] = defaultdict(list)
+    tables = {change.table.name: change.table for change in changes}
+    for change in changes:
+        for name, cell in (change.after or {}).items() if change.before is None else ():
+            if not change.table.columns[name].generated and name not in change.table.links:
+                cells[change.table.name, name].append(_NUMBERED.fullmatch(str(cell)[-200:]))
+    for (table, name), found in cells.items():
+        numbers = sorted(int(each[2]) for each in found if each)
+        if len(numbers) == len(found) and numbers == list(range(numbers[0], numbers[0] + len(numbers))):
+            is_a_serial = name not in tables[table].key and len(numbers) > 1 and is_a_serial_number(name)
+            if is_a_serial or tables[table].key == (name,):
+                yield table, name
+
+
+def _written(run: Run, place: Place) -> set[Any]:
+    changes = (change for change in run.changes if change.table.name == place[0] and change.after)
+    return {comparable((each.after or {})[place[1]], each.table.columns[place[1]].kind) for each in changes}
+
+
 def spelt_out(reference: Reference, run: Run) -> str:
     """All the values that the expectation gives."""
     outcome = reference.outcome
@@ -45,17 +65,24 @@ def spelt_out(reference: Reference, run: Run) -> str:
 
 
 class NewKeys:
-    def __init__(self, reference: Reference, rows: Sequence[Versions], first: Run, moved: Run | None) -> None:
-        """`moved` is a run with the counters moved, which is not among the `rows` if it could not be finished."""
+    def __init__(
+        self, reference: Reference, rows: Sequence[Versions], first: Run, moved: Run | None, repeated: Run | None
+    ) -> None:
+        """`moved` is a run with the counters moved, which is not among the `rows` if it could not be finished.
+
+        In `repeated`, the calls were made twice.
+        """
         self.versions: dict[Token, tuple[str, ...]] = {}
         """Each free key of the first run, and how it is written in every run."""
         self._reference, self._rows, self._first, self._moved = reference, rows, first, moved
+        self._repeated = repeated
         self._targets = {target for table in reference.schema.values() for target in table.links.values()}
         cells = list(self._new_cells())
         self._note_varied(cells)
+        is_numbered = set(numbered(first.changes))
         steady: dict[Place, list[Token]] = defaultdict(list)
         for token, texts in cells:
-            if len(set(texts)) == 1 and self.is_key(token.origin):
+            if len(set(texts)) == 1 and (self.is_key(token.origin) or token.origin in is_numbered):
                 steady[token.origin].append(token)
         for place, tokens in steady.items():
             self.versions |= {each: (_text(each.value),) * len(rows[0]) for each in self._counted_out(place, tokens)}
@@ -96,22 +123,28 @@ class NewKeys:
 
     def _counted_out(self, place: Place, tokens: list[Token]) -> list[Token]:
         """Those of one column's keys that are free although they were the same in every whole run."""
-        world, table = self._reference.world, self._reference.schema[place[0]]
-        if table.name in world.natural_keys or self._is_borrowed(table, place[1]):
+        table = self._reference.schema[place[0]]
+        column = table.columns[place[1]]
+        if column.is_plain or self._is_borrowed(table, place[1]):
             return []
         tokens = [token for token in tokens if (place, token.value) not in self._first.declared_keys]
-        if table.name in world.ids and self._reference.outcome.sql:
-            # A statement has no way to ask for a key from `ids`, so it has to make one up.
+        if column.is_issued and self._reference.outcome.sql:
             return tokens
         stated = {token for token in tokens if self._is_stated(_text(token.value))}
-        moved = self._moved.changes if self._moved and table.columns[place[1]].generated else None
-        kind = table.columns[place[1]].kind
-        there = {comparable(c.after[place[1]], kind) for c in moved or () if c.table is table and c.after}
-        gone = [token for token in tokens if moved is not None and token.value not in there]
-        if gone:
+        there = _written(self._moved, place) if self._moved and column.generated else None
+        if gone := [token for token in tokens if there is not None and token.value not in there]:
             return gone if self._are_in_line(place, tokens) else [token for token in gone if token not in stated]
-        is_renumbered = any(row[0].table is table and row[0].after is None for row in self._rows)
-        return tokens if len(stated) < len(tokens) and not is_renumbered and self._are_in_line(place, tokens) else []
+        if column.generated:
+            is_counted = len(stated) < len(tokens)
+        else:
+            # A key that follows from the arguments comes out the same when the calls are made again.
+            numbers = (found[2] for token in tokens if (found := _NUMBERED.fullmatch(_text(token.value))))
+            is_counted = not stated and not any(
+                self._is_stated(each) or self._is_stated(str(int(each))) for each in numbers
+            )
+            is_counted |= bool(self._repeated and len(_written(self._repeated, place)) >= 2 * len(tokens))
+        is_renumbered = any(row[0].table.name == table.name and row[0].after is None for row in self._rows)
+        return tokens if is_counted and not is_renumbered and self._are_in_line(place, tokens) else []
 
     def _is_stated(self, key: str) -> bool:
         """Whether the expectation gives it before any tool has."""
@@ -119,7 +152,7 @@ class NewKeys:
         for call in self._first.calls:
             if any(map(is_in, _leaves(plain(call.arguments)))):
                 return True
-            if call.wrote and is_in(call.answer):
+            if is_in(call.result.text):
                 return False
         return any(map(is_in, self._reference.outcome.sql))
 
@@ -127,16 +160,10 @@ class NewKeys:
         """Whether they end in the numbers that follow the highest in the seed."""
         new = [_NUMBERED.fullmatch(_text(token.value)) for token in tokens]
         prefixes = {found and found[1] for found in new}
-        if len(prefixes) != 1 or None in prefixes:
+        if len(prefixes) != 1 or None in prefixes or len(set(tokens)) < len(tokens):
             return False
         numbers = sorted(int(found[2]) for found in new if found)
-        table = self._reference.schema[place[0]]
-        selected = f"max({quote(place[1])})" if table.columns[place[1]].kind == "integer" else quote(place[1])
-        with self._reference.session() as session:
-            old = [
-                _NUMBERED.fullmatch(str(key))
-                for (key,) in session.copy.execute(f"SELECT {selected} FROM {table.sql}").rows
-            ]
+        old = [_NUMBERED.fullmatch(str(key)) for key in self._reference.seed(place)]
         taken = [int(found[2]) for found in old if found and found[1] in prefixes]
         start = max(taken) + 1 if taken else numbers[0] if len(numbers) > 1 and prefixes != {""} else 1
         return numbers == list(range(start, start + len(numbers)))

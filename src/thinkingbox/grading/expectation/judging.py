@@ -1,8 +1,10 @@
 """Whether a trial left one of a task's acceptable end states. Where that cannot be told, the trial is an error."""
 
-import threading
+import asyncio
 from collections.abc import Sequence
+from functools import partial
 
+from thinkingbox.core.background import worked_out
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.diff.changes import Change
 from thinkingbox.diff.compare import Actual, Expected, compare
@@ -11,101 +13,109 @@ from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.items import Keys
 from thinkingbox.diff.schema import Place
 from thinkingbox.diff.shapes import shape_differences
-from thinkingbox.resources.sql.expectation.experiment import Experiment
-from thinkingbox.resources.sql.expectation.keys import spelt_out
-from thinkingbox.resources.sql.expectation.reference import Reference, new_keys
-from thinkingbox.resources.sql.expectation.two_clocks import TwoClocks
-from thinkingbox.resources.sql.session import Session
+from thinkingbox.grading.expectation.experiment import Experiment
+from thinkingbox.grading.expectation.keys import spelt_out
+from thinkingbox.grading.expectation.reference import Reference, new_keys
+from thinkingbox.grading.expectation.two_clocks import TwoClocks
+from thinkingbox.resources.instances import Instances
 
 Verdict = tuple[list[Difference], Expected]
 
 
 class Expectation:
-    def __init__(self, references: Sequence[Reference]) -> None:
-        self._experiments = [Experiment(each) for each in references]
-        self._clocks = [TwoClocks(each) for each in references]
-        self._variants: dict[tuple[int, bool, int], Experiment | None] = {}
-        self._lock = threading.Lock()
-        for each in self._experiments:
-            _refuse_if_idle_passes(each)
+    def __init__(self, experiments: Sequence[Experiment]) -> None:
+        self.ignored = experiments[0].reference.ignored
+        self._experiments = experiments
+        self._clocks = [TwoClocks(each.reference) for each in experiments]
+        self._variants: dict[object, Experiment | None] = {}
+        self._lock = asyncio.Lock()
 
-    def catch_up(self) -> None:
-        for each in [*self._experiments, *filter(None, list(self._variants.values()))]:
-            each.catch_up()
+    @classmethod
+    async def learn(cls, references: Sequence[Reference]) -> "Expectation":
+        return cls([_unless_idle_passes(await Experiment.begin(each)) for each in references])
 
-    def judge(self, session: Session, changes: list[Change], delta: Delta) -> Verdict:
+    async def catch_up(self) -> None:
+        for each in [*self._experiments, *filter(None, self._variants.values())]:
+            await each.catch_up()
+
+    async def judge(self, instances: Instances, changes: list[Change], delta: Delta) -> Verdict:
         """The differences from the nearest acceptable state, and that state."""
-        trial = _Trial(session, changes, delta)
+        trial = _Trial(instances, changes, delta)
         for each in self._experiments:
-            if not (verdict := trial.against(each.expected))[0]:
+            if not (verdict := await trial.against(each.expected))[0]:
                 return verdict
         nearest = []
         for at, each in enumerate(self._experiments):
-            nearest.append(trial.looked_at_closely(each))
+            nearest.append(await trial.looked_at_closely(each))
             if not nearest[-1][0]:
                 return nearest[-1]
-            for reference in each.reference.variants(own_connection=session.is_shared):
-                if (variant := self._variant(at, reference)) and not (verdict := trial.looked_at_closely(variant))[0]:
+            for reference in each.reference.variants(own_connection=instances.is_shared):
+                variant = await self._variant(at, reference)
+                if variant and not (verdict := await trial.looked_at_closely(variant))[0]:
                     return verdict
         if trial.doubts:
             raise trial.doubts[0]
         for clocks, (_, expected) in zip(self._clocks, nearest, strict=True):
-            if not trial.reshaping(expected) and (
-                problem := clocks.blame(expected, trial.actual(expected), session.made, is_shared=session.is_shared)
-            ):
+            actual = await trial.actual(expected)
+            if not trial.reshaping(expected) and (problem := await clocks.blame(expected, actual, instances)):
                 raise Fault("test", problem, retryable=False)
         return min(nearest, key=lambda verdict: len(verdict[0]))
 
-    def _variant(self, at: int, reference: Reference) -> Experiment | None:
-        key = at, reference.as_outsider, reference.choice
-        with self._lock:
+    async def _variant(self, at: int, reference: Reference) -> Experiment | None:
+        key = at, reference.conditions, reference.choice
+        async with self._lock:
             if key not in self._variants:
                 try:
-                    _refuse_if_idle_passes(variant := Experiment(reference))
-                    self._variants[key] = variant
+                    self._variants[key] = _unless_idle_passes(await Experiment.begin(reference))
                 except InputError:
                     self._variants[key] = None
             return self._variants[key]
 
 
 class _Trial:
-    def __init__(self, session: Session, changes: list[Change], delta: Delta) -> None:
+    def __init__(self, instances: Instances, changes: list[Change], delta: Delta) -> None:
         self.doubts: list[Fault] = []
         """Reasons why it may be right though it differs."""
-        self._session, self._changes, self._delta = session, changes, delta
-        self._clock = session.clock.stopped()
+        self._instances, self._changes, self._delta = instances, changes, delta
+        self._clock = instances.clock.stopped()
         self._unseen: dict[frozenset[Place], Keys] = {}
+        self._last: Verdict | None = None
 
-    def actual(self, expected: Expected) -> Actual:
+    async def actual(self, expected: Expected) -> Actual:
         if (places := frozenset(place for place, _ in expected.unseen)) not in self._unseen:
-            self._unseen[places] = new_keys(self._session, places)
+            self._unseen[places] = await new_keys(self._instances, places)
         return Actual(self._changes, self._clock, self._unseen[places])
 
     def reshaping(self, expected: Expected) -> list[Difference]:
         return list(shape_differences(self._delta, expected.redefined))
 
-    def against(self, expected: Expected) -> Verdict:
-        schema, actual = self._session.schema, self.actual(expected)
-        found = [*self.reshaping(expected), *compare(schema, expected, actual)]
-        if not found and expected.doubts and (found := compare(schema, expected, actual, lenient=False)):
+    async def against(self, expected: Expected) -> Verdict:
+        if self._last and self._last[1] is expected:
+            return self._last
+        compared = partial(compare, self._instances.schema, expected, await self.actual(expected))
+        size = len(expected.changes) + len(self._changes)
+        found = [*self.reshaping(expected), *await worked_out(size, compared)]
+        if not found and expected.doubts and (found := await worked_out(size, partial(compared, lenient=False))):
             self.doubts.append(_unknown_reference(expected, found))
-        return found, expected
+        self._last = found, expected
+        return self._last
 
-    def looked_at_closely(self, experiment: Experiment) -> Verdict:
+    async def looked_at_closely(self, experiment: Experiment) -> Verdict:
         if self.reshaping(experiment.expected):
-            return self.against(experiment.expected)
-        experiment.look_closer(self._clock)
-        found, expected = self.against(experiment.expected)
-        reference, session = experiment.reference, self._session
+            return await self.against(experiment.expected)
+        await experiment.look_closer(self._clock)
+        found, expected = await self.against(experiment.expected)
+        reference, trial = experiment.reference, self._instances
         mine, its = (
-            [(c.tool, c.arguments) for c in calls if c.wrote] for calls in (session.made, experiment.first.calls)
+            [(each.tool, each.arguments) for each in calls if each.result.wrote is not False]
+            for calls in (trial.calls, experiment.first.calls)
         )
-        is_the_same = mine == its and reference.is_only_calls and not (session.is_shared or reference.outcome.match)
+        is_the_same = mine == its and reference.is_only_calls and not (trial.is_shared or reference.outcome.match)
         if found and (is_the_same or _may_be_chance(found, spelt_out(reference, experiment.first))):
-            experiment.look_for_chance(3 if is_the_same else 1)
-            found, expected = self.against(experiment.expected)
+            await experiment.look_for_chance(3 if is_the_same else 1)
+            found, expected = await self.against(experiment.expected)
         if found and (step := experiment.step) and step.seen > self._clock.began:
-            if not (verdict := self.against(step.before))[0]:
+            if not (verdict := await self.against(step.before))[0]:
                 return verdict
             problem = (
                 f"The reference's result ({', '.join(step.places)}) changed with the real clock while this trial ran, "
@@ -140,12 +150,13 @@ def _unknown_reference(expected: Expected, found: Sequence[Difference]) -> Fault
     )
     problem = (
         f"{place} holds a number that may be the key of a new row of {parent}, and the verdict depends on that. "
-        f'If so, give the world links={{"{place}": "{parent}"}}. If not, give it links={{"{place}": None}}.'
+        f'If so, give the world links={{"{place}": "{parent}"}}. If not, give it links={{"{place}": None}}. '
+        "Or have the reference look the row up, in place of spelling out its key."
     )
     return Fault("test", problem, retryable=False)
 
 
-def _refuse_if_idle_passes(experiment: Experiment) -> None:
+def _unless_idle_passes(experiment: Experiment) -> Experiment:
     reference, run, expected = experiment.reference, experiment.first, experiment.expected
     # Only a matcher in an update can be satisfied by a row of the seed.
     could_idle = run.idle or all(change.kind == "update" for change in run.changes)
@@ -156,3 +167,4 @@ def _refuse_if_idle_passes(experiment: Experiment) -> None:
             "If that is the right outcome, set `refusal: true`."
             + (" If not, use a matcher that the old value fails, or `match`." if reference.matchers else "")
         )
+    return experiment

@@ -8,12 +8,25 @@ from pydantic import ValidationError
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
+from thinkingbox.core.locate import name_of
 from thinkingbox.core.tags import Tags
-from thinkingbox.core.task import UNLIMITED, WORLD, AgentConfig, ReferenceCall, ScenarioConfig, ScenarioTool, Task
+from thinkingbox.core.task import (
+    ALL_TOOLS,
+    CLAUSES,
+    KIND,
+    UNLIMITED,
+    WORLD,
+    AgentConfig,
+    ReferenceCall,
+    ScenarioConfig,
+    ScenarioTool,
+    Task,
+)
 from thinkingbox.diff.values import plain
 from thinkingbox.files.validation import explain, join_problems
-from thinkingbox.resources.sql.entry import Expect, Faults
-from thinkingbox.resources.sql.verdict import CLAUSES
+from thinkingbox.grading.expectation.expect import Expect
+from thinkingbox.resources.base import Resource
+from thinkingbox.resources.sql.entry import Faults
 from thinkingbox.resources.sql.world import World
 
 INSTRUCTIONS = """\
@@ -28,7 +41,7 @@ _CALLS = 'Write a list of calls, as in [("tool", {"id": 1})].'
 
 
 def world_task(
-    world: World,
+    world: World | Sequence[World],
     query: str,
     *,
     uid: str | None = None,
@@ -40,6 +53,7 @@ def world_task(
     rows: Mapping[str, Sequence[Mapping[str, Any]]] | None = None,
     now: datetime | str | None = None,
     tools: Sequence[str] | None = None,
+    resources: Mapping[str, Mapping[str, Any] | type[Resource]] | None = None,
     faults: Faults | None = None,
     instructions: str = INSTRUCTIONS,
     test_code: str = "",
@@ -51,6 +65,8 @@ def world_task(
     """The task is graded against `expect`, or else against what the `reference` calls do.
 
     Args:
+        world: One, or several. `rows`, `now` and `faults` are the first's, and the others' tables are `name.table`.
+        resources: What else each trial has, by name: a `Resource` subclass, or the init config of an MCP server.
         user: What the simulated user knows and wants. Without it, the conversation ends after the agent's turn.
         clauses: The parts of the policy that decide the outcome, or those mapped to their text. A failure cites them.
         rows: Added to the world's seed.
@@ -79,14 +95,25 @@ def world_task(
     }
     if isinstance(user, Mapping):
         user = "\n".join(f"{name}: {fact}" for name, fact in user.items())
+    worlds = [world] if isinstance(world, World) else list(world)
+    state: Json = {each.name: {WORLD: each.address} for each in worlds}
+    for name, given in (resources or {}).items():
+        state[name] = (
+            {KIND: name_of(given, given.__module__, given.__name__)} if isinstance(given, type) else plain(given)
+        )
+    if not state or len(state) < len(worlds) + len(resources or ()):
+        raise InputError("A task needs a world or a resource, and each needs a name of its own.")
+    first = next((name for name, config in state.items() if WORLD in config or KIND in config), next(iter(state)))
+    if tools is None:
+        tools = [name for each in worlds for name in each.tools] + ([ALL_TOOLS] if resources else [])
     scenario = ScenarioConfig(
-        world_state={world.name: {WORLD: world.address}},
-        tools=[ScenarioTool(name=name) for name in (world.tools if tools is None else tools)],
+        world_state=state,
+        tools=[ScenarioTool(name=name) for name in tools],
         bot_instructions=policy,
     )
     cited = {CLAUSES: [clauses] if isinstance(clauses, str) else plain(clauses)} if clauses else {}
     return Task(
-        uid=uid or f"{world.name}:{' '.join(query.split())[:60]}",
+        uid=uid or f"{first}:{' '.join(query.split())[:60]}",
         agent=AgentConfig(system_instructions=instructions, builtin_tools=[]),
         scenario=scenario,
         query=query,
@@ -94,7 +121,7 @@ def world_task(
         user_context=user,
         max_user_sim_turns=max_user_turns,
         max_agent_sim_turns=max_agent_turns,
-        init={world.name: plain({key: value for key, value in entry.items() if value is not None})},
+        init={first: plain({key: value for key, value in entry.items() if value is not None})},
         metadata={**(metadata or {}), **cited},
         tags=Tags.model_validate(list(tags)),
         reference=None if calls is None else [call for call in calls if isinstance(call, ReferenceCall)],

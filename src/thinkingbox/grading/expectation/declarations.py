@@ -3,35 +3,34 @@
 Where a change gives a matcher, a value that it accepts stands in for the agent's.
 """
 
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.diff.changes import Change, Ignored, meaning
 from thinkingbox.diff.matchers import NEW, Matcher
-from thinkingbox.diff.schema import Place, Table, table_named
+from thinkingbox.diff.schema import Place, Schema, Table
 from thinkingbox.diff.values import comparable, stored
-from thinkingbox.resources.sql.entry import Declared
+from thinkingbox.grading.expectation.expect import Declared
 from thinkingbox.resources.sql.errors import SqlError
-from thinkingbox.resources.sql.session import Session
-from thinkingbox.resources.sql.state import Row
+from thinkingbox.resources.tables import EditableRows
 
 
 class Declarations:
-    def __init__(self, session: Session, choice: int, *, writes_all: bool) -> None:
+    def __init__(self, schema: Schema, choice: int, *, writes_all: bool) -> None:
         """`choice` picks the stand-ins. Unless it `writes_all`, a cell that satisfies its matcher is left alone."""
         self.keys: set[tuple[Place, Any]] = set()
         """Those that were stated."""
-        self._session = session
+        self._schema = schema
         self._choice, self._writes_all = choice, writes_all
         self._labels: dict[str, Any] = {}
-        self._loose: list[tuple[Table, Row, dict[str, Matcher]]] = []
+        self._loose: list[tuple[Table, Json, dict[str, Matcher]]] = []
         self._examples: Counter[Place] = Counter()
 
-    def make(self, declared: Declared) -> None:
-        table = table_named(self._session.schema, declared.insert or declared.update or declared.delete or "")
+    def make(self, declared: Declared, rows: EditableRows) -> None:
+        table = self._schema[declared.table]
         given = declared.values or declared.set or {}
         matchers = matchers_in(declared)
         columns = {name: table.column(name) for name in given}
@@ -42,13 +41,14 @@ class Declarations:
             raise InputError(f"A matcher cannot choose rows of {table.name}. In `where`, give values or lists of them.")
         if matchers and declared.update and not table.key:
             raise InputError(f"{table.name} has no key, so an update of it cannot hold a matcher. Use `match`.")
+        touched: Sequence[Json]
         if declared.insert:
-            touched = [self._insert(table, values, matchers)]
+            touched = [self._insert(table, rows, values, matchers)]
             self._labels |= {str(label): touched[0][name] for name, label in named.items()}
         elif declared.update:
-            touched = self._update(table, where, values, matchers)
+            touched = self._update(table, rows, where, values, matchers)
         else:
-            touched = self._session.state[table.name].delete_where(**where)
+            touched = rows.delete_where(**where)
         if not touched:
             raise InputError(f"An expected change is to rows of {table.name} where {where}, and there are none.")
         for name in values.keys() & table.key:
@@ -56,8 +56,7 @@ class Declarations:
             self.keys.add(((table.name, name), comparable(stored(touched[0][name], kind), kind)))
         self._loose += [(table, row, matchers) for row in touched if matchers]
 
-    def _insert(self, table: Table, values: Json, matchers: dict[str, Matcher]) -> Row:
-        rows = self._session.state[table.name]
+    def _insert(self, table: Table, rows: EditableRows, values: Json, matchers: dict[str, Matcher]) -> Json:
         needed = {
             name: self._stand_in(table, name, matchers[name]) for name in matchers if table.columns[name].required
         }
@@ -73,8 +72,9 @@ class Declarations:
                 "...}."
             ) from None
 
-    def _update(self, table: Table, where: Json, values: Json, matchers: dict[str, Matcher]) -> list[Row]:
-        rows = self._session.state[table.name]
+    def _update(
+        self, table: Table, rows: EditableRows, where: Json, values: Json, matchers: dict[str, Matcher]
+    ) -> Sequence[Json]:
         stand_ins = self._stand_ins(table, matchers, list(rows.where(**where))) if matchers else {}
         return _with_any(stand_ins, lambda more: rows.update_where(where, **values, **more))
 
@@ -98,17 +98,26 @@ class Declarations:
         return self._labels[label]
 
     def place_matchers(self, changes: list[Change], ignored: Ignored) -> None:
+        places: dict[Any, list[Json]] = defaultdict(list)
+        for change in changes if self._loose else ():
+            if change.after:
+                places[_identity(change.table, change.after)].append(change.after)
         for table, row, matchers in self._loose:
             if table.name in ignored.tables:
                 continue
             kept = [name for name in table.columns if (table.name, name) not in ignored.columns]
             cells: Json = {name: stored(row[name], table.columns[name].kind) for name in kept}
-            names = table.key if table.key and set(table.key) <= set(kept) else kept
-            mine = (change.after for change in changes if change.table is table and change.after)
-            after = next((each for each in mine if meaning(table, each, names) == meaning(table, cells, names)), None)
-            if after is None:
+            if not (alike := places[_identity(table, cells)]):
                 changes.append(Change(table, cells, after := dict(cells)))
-            after |= {name: matcher for name, matcher in matchers.items() if name in kept}
+                alike.append(after)
+            alike[0] |= {name: matcher for name, matcher in matchers.items() if name in kept}
+            # Rows with no key may be alike, and each has a change of its own.
+            alike.append(alike.pop(0))
+
+
+def _identity(table: Table, row: Json) -> Any:
+    names = table.key if table.key and row.keys() >= set(table.key) else row
+    return table.name, meaning(table, row, [name for name in names if not isinstance(row[name], Matcher)])
 
 
 def _label(written: Any) -> str | None:
@@ -120,7 +129,7 @@ def matchers_in(declared: Declared) -> dict[str, Matcher]:
     return {name: found for name, value in given.items() if (found := Matcher.parse(value))}
 
 
-def _with_any(stand_ins: Json, write: Callable[[Json], list[Row]]) -> list[Row]:
+def _with_any(stand_ins: Json, write: Callable[[Json], Sequence[Json]]) -> Sequence[Json]:
     """A constraint may reject a stand-in that the change can do without."""
     for left_out in [(), *((name,) for name in stand_ins)] if stand_ins else ():
         try:

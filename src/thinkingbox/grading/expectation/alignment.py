@@ -8,7 +8,7 @@ from thinkingbox.diff.changes import Change, meaning
 from thinkingbox.diff.compare import split
 from thinkingbox.diff.matchers import Matcher
 from thinkingbox.diff.pieces import pieces_of, text_of
-from thinkingbox.resources.sql.expectation.reference import Run
+from thinkingbox.grading.expectation.reference import Run
 
 Versions = tuple[Change, ...]
 """One change, as each run made it."""

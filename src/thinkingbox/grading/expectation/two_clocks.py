@@ -9,21 +9,21 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta, timezone
-from functools import cached_property
 from typing import Any
 
+from thinkingbox.core.background import worked_out
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.task import ReferenceCall
 from thinkingbox.diff.changes import Change, meaning
-from thinkingbox.diff.clock import MINUTE, QUARTER_HOUR, TIME, Clock, read_time
+from thinkingbox.diff.clock import MINUTE, QUARTER_HOUR, TIME, Clock, read_time, to_the_present
 from thinkingbox.diff.compare import Actual, Expected, compare
 from thinkingbox.diff.matchers import Matcher
 from thinkingbox.diff.values import plain, shifted
-from thinkingbox.resources.sql.engine import Image
-from thinkingbox.resources.sql.entry import Outcome
-from thinkingbox.resources.sql.expectation.reference import Reference
-from thinkingbox.resources.sql.expectation.variation import learn
-from thinkingbox.resources.sql.session import Call
+from thinkingbox.grading.expectation.expect import Outcome
+from thinkingbox.grading.expectation.reference import Reference
+from thinkingbox.grading.expectation.variation import learn
+from thinkingbox.resources.base import Conditions
+from thinkingbox.resources.instances import Instances
 
 _HOUR = 60 * MINUTE
 _ONE_CLOCK = "Use `world.now` in tools and the world's time in expectations, or give the world now=datetime.now(UTC)."
@@ -32,68 +32,50 @@ _ONE_CLOCK = "Use `world.now` in tools and the world's time in expectations, or 
 class TwoClocks:
     def __init__(self, reference: Reference) -> None:
         self._reference = reference
+        self._shift = to_the_present(reference.now)
+        self._sql_in_the_present: list[Actual | None] = []
 
-    def blame(self, expected: Expected, actual: Actual, calls: Sequence[Call], *, is_shared: bool) -> str | None:
+    async def blame(self, expected: Expected, actual: Actual, trial: Instances) -> str | None:
         """Why a trial that differs cannot be graded, if it cannot."""
-        assert actual.clock
-        if self._reference.is_only_calls and not is_shared:
+        reference, calls = self._reference, [each for each in trial.calls if each.result.fault != "transient"]
+        if reference.is_only_calls and not trial.is_shared:
             return None
 
         def is_right(changes: list[Change], clock: Clock) -> bool:
-            return not compare(self._reference.schema, expected, replace(actual, changes=changes, clock=clock))
+            return not compare(reference.schema, expected, replace(actual, changes=changes, clock=clock))
 
-        said = str(plain([call.arguments for call in calls]))
-        if problem := _zone(actual, said, is_right) or _date(expected, actual, said, is_right):
+        said, size = str(plain([call.arguments for call in calls])), len(actual.changes)
+        if problem := await worked_out(
+            size, lambda: _zone(actual, said, is_right) or _date(expected, actual, said, is_right)
+        ):
             return problem
-        if not expected.changes or abs(actual.clock.began - self._reference.now.timestamp()) < _HOUR:
+        if not expected.changes or abs(self._shift[0].total_seconds()) < _HOUR:
             return None
-        replayed = self._in_the_present(self._replay(calls), expected.changes) if calls and not is_shared else None
-        if replayed and replayed.clock and is_right(replayed.changes, replayed.clock):
-            return f"The agent's calls are right by the world's time, but a tool reads the real clock. {_ONE_CLOCK}"
-        due = self._sql_in_the_present if self._reference.outcome.sql else None
-        is_other = due and due.changes and _rows(due.changes) != _rows(expected.changes)
-        if due and is_other and not compare(self._reference.schema, replace(expected, changes=due.changes), actual):
-            return f"The agent is right by the world's time, but the expected SQL reads the real clock. {_ONE_CLOCK}"
+        if calls and not trial.is_shared:
+            replay = Outcome(calls=[(call.tool, _each(call.arguments, *self._shift)) for call in calls])
+            replayed = await self._in_the_present(replay, expected.changes)
+            if replayed and replayed.clock and is_right(replayed.changes, replayed.clock):
+                return f"The agent's calls are right by the world's time, but a tool reads the real clock. {_ONE_CLOCK}"
+        if not self._sql_in_the_present and reference.outcome.sql:
+            written = plain(reference.outcome.model_dump(include=set(Outcome.model_fields), exclude_none=True))
+            self._sql_in_the_present = [await self._in_the_present(Outcome.parse(_each(written, *self._shift)), [])]
+        for due in filter(None, self._sql_in_the_present):
+            is_other = due.changes and _rows(due.changes) != _rows(expected.changes)
+            if is_other and not compare(reference.schema, replace(expected, changes=due.changes), actual):
+                return (
+                    f"The agent is right by the world's time, but the expected SQL reads the real clock. {_ONE_CLOCK}"
+                )
         return None
 
-    @cached_property
-    def _present(self) -> tuple[Image, timedelta, timedelta]:
-        """The seed with its times and dates moved on to the real clock, and how far each were moved."""
-        image, now = self._reference.image, self._reference.now
-        real = datetime.fromtimestamp(Clock.start(now).began, UTC)
-        time, days = timedelta(minutes=round((real - now).total_seconds() / MINUTE)), real.date() - now.date()
-        copy = image.copy()
-        try:
-            copy.shift_times(time, days)
-            return copy.freeze(image.schema), time, days
-        except BaseException:
-            copy.close()
-            raise
-
-    def _replay(self, calls: Sequence[Call]) -> Outcome:
-        _, time, days = self._present
-        return Outcome(calls=[(call.tool, _each(call.arguments, time, days)) for call in calls])
-
-    @cached_property
-    def _sql_in_the_present(self) -> Actual | None:
-        _, time, days = self._present
-        outcome = self._reference.outcome.model_dump(include=set(Outcome.model_fields), exclude_none=True)
-        return self._in_the_present(Outcome.model_validate(_each(plain(outcome), time, days)), [])
-
-    def _in_the_present(self, outcome: Outcome, known: Sequence[Change]) -> Actual | None:
+    async def _in_the_present(self, outcome: Outcome, known: Sequence[Change]) -> Actual | None:
         """What it changes where the two clocks agree, told in the world's time."""
-        image, time, days = self._present
-        history: list[ReferenceCall] = []
-        if outcome.sql:
-            history = [
-                ReferenceCall(tool=call.tool, arguments=_each(call.arguments, time, days))
-                for call in self._reference.history
-            ]
-        reference = replace(
-            self._reference, image=image, now=self._reference.now + time, outcome=outcome, history=history
-        )
+        time, days = self._shift
+        # A trial's own calls begin with those of the history.
+        earlier = self._reference.history if outcome.sql else ()
+        history = [ReferenceCall(tool=call.tool, arguments=_each(call.arguments, time, days)) for call in earlier]
+        reference = replace(self._reference, conditions=Conditions(shift=self._shift), outcome=outcome, history=history)
         try:
-            run = reference.run(may_be_refused=not outcome.sql)
+            run = await reference.run(may_be_refused=not outcome.sql)
         except (InputError, Fault) as error:
             if isinstance(error, Fault) and error.party == "harness":
                 raise

@@ -8,22 +8,18 @@ from typing import Any
 
 from thinkingbox.core.background import Overdue, apart
 from thinkingbox.core.errors import Fault, ThinkingBoxError
-from thinkingbox.core.locate import find
+from thinkingbox.core.locate import find, folders_of
 from thinkingbox.core.secrets import redact
-from thinkingbox.core.task import WORLD, Task
+from thinkingbox.core.task import CLAUSES, Task
 from thinkingbox.core.text import count, printable
 from thinkingbox.core.toolbox import Toolbox
 from thinkingbox.core.trial import Failure, Grade
 from thinkingbox.core.verdict import TestContext, TestResult
 from thinkingbox.diff.difference import STATE_DIFF, Difference
 from thinkingbox.diff.rendering import format_differences
-from thinkingbox.resources.sql.host import folders_of
-from thinkingbox.resources.sql.setup import LOOSENED
+from thinkingbox.grading.expectation.expectations import LOOSENED
+from thinkingbox.resources.instances import Instances
 from thinkingbox.resources.sql.tool import finished
-from thinkingbox.resources.sql.toolbox import WorldToolbox
-
-CLAUSES = "policy_clauses"
-"""The key of a task's metadata that lists the clauses it rests on, or maps them to their text."""
 
 
 async def grade_world(task: Task, context: TestContext, toolbox: Toolbox | None, seconds: float) -> Grade:
@@ -44,7 +40,7 @@ async def grade_world(task: Task, context: TestContext, toolbox: Toolbox | None,
 
 
 def _by_state(task: Task, context: TestContext) -> TestResult | None:
-    effects = context.effects.get(task.world_server or "")
+    effects = context.effects.get(next(iter(task.resources)))
     if not isinstance(effects, dict) or STATE_DIFF not in effects:
         raise Fault("tool_server", f"{task.uid}: this trial holds no comparison of its state. Run it again.")
     differences = [Difference.model_validate(each) for each in effects[STATE_DIFF]]
@@ -65,15 +61,14 @@ def _failed(text: str, line: str, lineno: int = -1) -> TestResult:
 
 
 async def _by_checks(task: Task, context: TestContext, toolbox: Toolbox | None, seconds: float) -> TestResult | None:
-    config = task.state[task.world_server or ""]
-    for address in (config.get("expect") or {}).get("checks") or ():
+    for address in (task.expect or {}).get("checks") or ():
         if sys.flags.optimize:
             raise Fault("test", "Python is running with -O, which would skip a check's asserts.", retryable=False)
         try:
-            check, world = find(address, folders_of(task)), find(config[WORLD], folders_of(task))
+            check = find(address, folders_of(task))
         except ThinkingBoxError as error:
             raise Fault("test", f"{task.uid}: {error}", retryable=False) from None
-        quick = world.quick and not inspect.iscoroutinefunction(check)
+        quick = isinstance(toolbox, Instances) and toolbox.is_quick and not inspect.iscoroutinefunction(check)
         if failed := await _run_check(check, context, toolbox, seconds, quick=quick):
             return failed
     return None
@@ -106,9 +101,9 @@ async def _run_check(
         return None if returned is None or returned else _failed(f"The check {name} returned {returned!r}.\n", name)
 
     if "world" in wanted:
-        if not isinstance(toolbox, WorldToolbox):
+        if not isinstance(toolbox, Instances):
             raise Fault("tool_server", f"The check {name} reads the trial's database, which is gone. Run it again.")
-        return await toolbox.inspect(run, seconds, quick=quick)
+        return await toolbox.by_name[toolbox.first].inspect(run, "A check", seconds, quick=quick)
     try:
         return run() if quick else await apart(run, seconds)
     except Overdue:

@@ -7,7 +7,7 @@ _ENDINGS = ("", "id", "uuid", "key", "fk", "no", "number", "ref")
 _MEASURE = re.compile(
     r"n|num|qty|quantity|count|amount|total|sum|price|cost|fee|balance|stock|size|weight|length|age|duration|score"
     r"|rating|rank|level|priority|severity|position|order|seq|index|line|step|version|revision|type|kind|state"
-    r"|year|month|week|day|hour|floor|percent|is|has|active|enabled|\w+s"
+    r"|year|month|week|day|hour|floor|percent|discount|rate|limit|is|has|active|enabled|\w+s"
 )
 
 
@@ -28,7 +28,14 @@ def is_named_for(name: str, table: str) -> bool:
     return any(stem + ending in tails for stem in _stems(table) for ending in _ENDINGS)
 
 
+def is_a_serial_number(column: str) -> bool:
+    return _words(column)[-1:] in (["number"], ["no"], ["nr"], ["code"], ["ref"], ["reference"], ["serial"])
+
+
 def is_a_measure(column: str) -> bool:
     """Whether its name says that its numbers count or grade something."""
-    words = _words(column)
-    return words[-1:] not in (["id"], ["ref"], ["key"]) and any(map(_MEASURE.fullmatch, words))
+    return not is_an_id(column) and any(map(_MEASURE.fullmatch, _words(column)))
+
+
+def is_an_id(column: str) -> bool:
+    return _words(column)[-1:] in (["id"], ["pk"], ["ref"], ["key"])

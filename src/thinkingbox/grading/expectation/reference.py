@@ -1,27 +1,27 @@
-"""One run of what a task expects: its reference calls, SQL and declared changes, on a private copy of the seed."""
+"""One run of what a task expects: its reference calls, SQL and declared changes, on instances of its own."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
+from itertools import groupby
 from typing import Any
 
 from thinkingbox.core.errors import Fault, InputError
-from thinkingbox.core.task import ReferenceCall
+from thinkingbox.core.task import ReferenceCall, Task
 from thinkingbox.diff.changes import Change, Ignored
 from thinkingbox.diff.clock import Clock
 from thinkingbox.diff.delta import Redefined
 from thinkingbox.diff.items import Keys
 from thinkingbox.diff.matchers import Matcher
-from thinkingbox.diff.schema import Place, Schema, columns_named, origin_of
+from thinkingbox.diff.schema import Place, Schema, columns_named, origin_of, table_named
 from thinkingbox.diff.values import comparable
-from thinkingbox.resources.sql.engine import Image
-from thinkingbox.resources.sql.entry import Outcome
-from thinkingbox.resources.sql.errors import SqlError
-from thinkingbox.resources.sql.expectation.declarations import Declarations, matchers_in
-from thinkingbox.resources.sql.session import Call, Session
-from thinkingbox.resources.sql.world import World
+from thinkingbox.grading.expectation.declarations import Declarations, matchers_in
+from thinkingbox.grading.expectation.expect import Declared, Outcome
+from thinkingbox.resources.base import Conditions
+from thinkingbox.resources.instances import Call, Instances
+from thinkingbox.resources.kinds import Resources
+from thinkingbox.resources.tables import EditableRows
 
 _MOST_CHOICES = 8
 
@@ -45,20 +45,37 @@ class Run:
 
 @dataclass(frozen=True)
 class Reference:
-    world: World
-    image: Image
-    now: datetime
+    resources: Resources
+    task: Task
     history: Sequence[ReferenceCall]
-    outcome: Outcome
     ignored: Ignored
-    as_outsider: bool = False
-    """With the settings that an agent's own connection starts with."""
+    outcome: Outcome
+    schema: Schema
+    now: datetime
+    seed: Callable[[Place], Collection[Any]]
+    """A column's values at the start. It may block."""
+    is_quick: bool
+    has_triggers: bool
+    has_outside_settings: bool
+    conditions: Conditions = field(default_factory=Conditions)
     choice: int = 0
     """Of stand-ins for matchers. With any but the first, every cell that has a matcher is written."""
 
-    @property
-    def schema(self) -> Schema:
-        return self.image.schema
+    @classmethod
+    def of(
+        cls, resources: Resources, like: Instances, history: Sequence[ReferenceCall], ignored: Ignored, outcome: Outcome
+    ) -> "Reference":
+        """It outlives the trial that it is `like`."""
+        instances = like.by_name.values()
+        readers = {name: each.seed_reader() for name, each in like.by_name.items() if each.schema}
+        homes = {name: like.home_of(name) for name in like.schema}
+        return cls(
+            *(resources, like.task, history, ignored, outcome, like.schema, like.clock.now),
+            seed=lambda place: readers[homes[place[0]][0]]((homes[place[0]][1], place[1])),
+            is_quick=like.is_quick,
+            has_triggers=any(each.has_triggers for each in instances),
+            has_outside_settings=any(each.has_outside_settings for each in instances),
+        )
 
     @cached_property
     def matchers(self) -> list[Matcher]:
@@ -71,19 +88,15 @@ class Reference:
     def variants(self, *, own_connection: bool) -> list["Reference"]:
         """The same under other conditions that an agent may rightly have had."""
         choices = 1
-        if self.matchers and any(what.startswith(("trigger", "rule")) for _, what in self.image.definitions):
+        if self.matchers and self.has_triggers:
             choices = max(len(each.operand) + 1 if each.test == "$one_of" else 2 for each in self.matchers)
-        may_differ = own_connection and self.image.outside_settings and any(t.links for t in self.schema.values())
         return [
-            replace(self, as_outsider=as_outsider, choice=choice)
-            for as_outsider in ((False, True) if may_differ else (False,))
+            replace(self, conditions=Conditions(as_outsider), choice=choice)
+            for as_outsider in ((False, True) if own_connection and self.has_outside_settings else (False,))
             for choice in range(min(choices, _MOST_CHOICES))
         ][1:]
 
-    def session(self) -> Session:
-        return Session(self.world, self.image, self.now)
-
-    def run(
+    async def run(
         self,
         *,
         watch: Collection[str] = (),
@@ -99,53 +112,58 @@ class Reference:
             vary: Use other stand-ins.
             may_be_refused: Skip a step that cannot be done.
         """
-        with self.session() as session:
-            run = Run(session.clock, has_other_stand_ins=vary)
-            if self.as_outsider:
-                session.copy.execute(self.image.outside_settings)
+        async with self.resources.open(self.task, self.conditions) as copy:
+            run, copy.ignored = Run(copy.clock, has_other_stand_ins=vary), self.ignored
             for call in self.history:
-                session.call(call.tool, call.arguments)
-            run.idle = session.changes(self.ignored)[0] if self.history else []
-            session.move_counters(move)
-            run.freed = session.copy.watch_deletes(watch)
-            declarations = Declarations(session, self.choice + vary, writes_all=bool(self.choice))
-            for step in self._steps(session, declarations):
-                with _tolerant(run) if may_be_refused else _explained():
-                    step()
-            run.changes, delta = session.changes(self.ignored)
+                await copy.answer(call.tool, call.arguments)
+            run.idle = (await copy.changes())[0] if self.history else []
+            freed = await _altered(copy, move, watch) if move or watch else {}
+            declarations = Declarations(self.schema, self.choice + vary, writes_all=bool(self.choice))
+            for step in self._steps(copy, declarations):
+                try:
+                    await step()
+                except (InputError, Fault) as error:
+                    if not may_be_refused or (isinstance(error, Fault) and error.party == "harness"):
+                        # A tool may have failed because it was stopped from writing to the user's own database.
+                        await copy.delta(self.schema)
+                        raise
+                    run.is_whole = False
+            run.changes, delta = await copy.changes()
             if delta.damage:
                 raise InputError(f"After the expected changes, the database cannot be read: {delta.damage}.")
             if delta.reshaped:
                 tables = ", ".join(delta.reshaped)
                 raise InputError(f"The expected changes make, drop or alter {tables}. Only rows can be graded.")
-            run.clock, run.calls, run.redefined = session.clock.stopped(), session.made, delta.redefined
+            run.clock, run.calls, run.redefined = copy.clock.stopped(), copy.calls, delta.redefined
+            run.freed = {(copy.name_of(name, table), key) for name, keys in freed.items() for table, key in keys}
             run.declared_keys = declarations.keys
             self._place_matches(run)
             declarations.place_matchers(run.changes, self.ignored)
-            run.unseen = self._unseen(session, run.changes)
+            run.unseen = await self._unseen(copy, run.changes)
         for change in run.changes:
             table = change.table
             if change.before and not change.after and table.key and table.columns[table.key[0]].reused:
                 run.freed.add((table.name, change.before.get(table.key[0])))
         return run
 
-    def _steps(self, session: Session, declarations: Declarations) -> Iterator[Callable[[], None]]:
-        def call(number: int, tool: str, arguments: Any) -> None:
-            if (answer := session.call(tool, arguments)).failed:
+    def _steps(self, copy: Instances, declarations: Declarations) -> Iterator[Callable[[], Awaitable[None]]]:
+        async def call(number: int, tool: str, arguments: Any) -> None:
+            if (answer := await copy.answer(tool, arguments)).failed:
                 raise InputError(f"Reference call {number}, {tool}, was refused: {answer.text}")
 
-        def declare() -> None:
-            with session.transaction():
-                for declared in self.outcome.changes:
-                    declarations.make(declared)
+        def declare(changes: list[Declared], rows_of: Callable[[str], EditableRows]) -> None:
+            for each in changes:
+                declarations.make(each, rows_of(copy.home_of(each.table)[1]))
 
         for number, each in enumerate(self.outcome.calls or (), 1):
             assert isinstance(each, ReferenceCall)
             yield partial(call, number, each.tool, each.arguments)
         for statements in self.outcome.sql:
-            yield partial(session.copy.script, statements)
-        if self.outcome.changes:
-            yield declare
+            yield partial(copy.by_name[copy.first].run_script, statements)
+        for name, changes in groupby(
+            self.outcome.changes, lambda c: copy.home_of(table_named(self.schema, c.table).name)[0]
+        ):
+            yield partial(copy.by_name[name].edit, partial(declare, list(changes)))
 
     def _place_matches(self, run: Run) -> None:
         for written, test in self.outcome.match.items():
@@ -159,7 +177,7 @@ class Reference:
                             run.matched.setdefault(place, set()).add(text)
                         change.after[name] = replace(matcher, must_write=matcher.test != "$any")
 
-    def _unseen(self, session: Session, changes: Sequence[Change]) -> Keys:
+    async def _unseen(self, copy: Instances, changes: Sequence[Change]) -> Keys:
         """The new keys in ignored tables to which the changes refer."""
         schema, ignored, referred = self.schema, self.ignored, {}
         for change in changes:
@@ -168,7 +186,7 @@ class Reference:
                 is_ignored = table in ignored.tables or origin in ignored.columns
                 if is_ignored and schema[table].columns[key].generated and change.after and name in change.written():
                     referred[origin, comparable(change.after[name], change.table.columns[name].kind)] = change, name
-        found = referred.keys() & new_keys(session, {origin for origin, _ in referred})
+        found = referred.keys() & await new_keys(copy, {origin for origin, _ in referred})
         for (table, key), value in found:
             if table not in ignored.tables:
                 child, name = referred[(table, key), value]
@@ -179,33 +197,25 @@ class Reference:
         return found
 
 
-def new_keys(session: Session, places: Collection[Place]) -> Keys:
+async def new_keys(copy: Instances, places: Collection[Place]) -> Keys:
     """The values that these columns have gained. Their tables are read even if they are ignored."""
     if not places:
         return ()
-    rows = session.copy.delta(session.schema.keys() - {table for table, _ in places}).rows
+    rows = (await copy.delta(copy.schema.keys() - {table for table, _ in places})).rows
     found = set()
     for table, name in places:
-        columns = session.schema[table].columns
+        columns = copy.schema[table].columns
         at, kind = list(columns).index(name), columns[name].kind
         went, came = ({comparable(cells[at], kind) for cells in side} for side in rows.get(table, ([], [])))
         found |= {((table, name), value) for value in came - went - {None}}
     return found
 
 
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except SqlError as error:
-        raise InputError(f"The database rejected the expected changes: {error}.") from None
-
-
-@contextmanager
-def _tolerant(run: Run) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, SqlError, Fault) as error:
-        if isinstance(error, Fault) and error.party == "harness":
-            raise
-        run.is_whole = False
+async def _altered(copy: Instances, move: Sequence[Place], watch: Collection[str]) -> dict[str, set[tuple[str, Any]]]:
+    """Each counter is moved by an amount of its own, whichever resource has it."""
+    freed = {}
+    for name, instance in copy.by_name.items():
+        homes = ((copy.home_of(table), column) for table, column in move)
+        jumps = {(home[1], column): 1000 * at + 7 for at, (home, column) in enumerate(homes, 1) if home[0] == name}
+        freed[name] = await instance.experiment(jumps, [t for owner, t in map(copy.home_of, watch) if owner == name])
+    return freed

@@ -1,0 +1,138 @@
+"""Opens a trial's resources with its task's expectation as their judge. Tasks that expect the same share one."""
+
+import asyncio
+from collections import OrderedDict, defaultdict
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from functools import partial
+
+from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
+from thinkingbox.core.jsonio import Json
+from thinkingbox.core.locate import find, folders_of
+from thinkingbox.core.messages import calls_in
+from thinkingbox.core.task import ReferenceCall, Task
+from thinkingbox.diff.changes import Change
+from thinkingbox.diff.compare import MOST_DIFFERENCES
+from thinkingbox.diff.delta import Delta
+from thinkingbox.diff.difference import STATE_DIFF
+from thinkingbox.diff.values import content_digest
+from thinkingbox.files.validation import Strict, join_problems
+from thinkingbox.grading.expectation.expect import Expect, Outcome
+from thinkingbox.grading.expectation.judging import Expectation
+from thinkingbox.grading.expectation.reference import Reference
+from thinkingbox.resources.instances import Instances
+from thinkingbox.resources.kinds import Resources
+
+LOOSENED = "loosened"
+"""The key of a resource's effects that says, for each column in which more than one value was accepted, which."""
+
+_MOST_TASKS = 1024
+
+
+class _Entry(Strict):
+    expect: Expect
+
+
+class Expectations:
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+        self._digests: dict[int, tuple[Task, bytes]] = {}
+        self._known: OrderedDict[bytes, tuple[Expectation, bool]] = OrderedDict()
+        self._learning: dict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    @staticmethod
+    def check(tasks: Sequence[Task]) -> None:
+        """Refuse an `expect` that is miswritten, or names a check that does not exist."""
+        problems: dict[str, str] = {}
+        for task in tasks:
+            try:
+                for check in _expect_of(task).checks:
+                    find(str(check), folders_of(task))
+            except ThinkingBoxError as error:
+                problems.setdefault(str(error), task.uid)
+        if problems:
+            raise InputError(join_problems([f"{uid}: {problem}" for problem, uid in problems.items()]))
+
+    @asynccontextmanager
+    async def open(self, task: Task) -> AsyncIterator[Instances]:
+        """A task that cannot be set up is a `Fault` of the test."""
+        async with self._resources.open(task) as trial:
+            with _blaming_the_test(trial):
+                if task.is_graded_by_diff:
+                    expectation, trial.observes_writes = await self._of(trial)
+                    await expectation.catch_up()
+                    trial.ignored, trial.judge = expectation.ignored, partial(_findings, expectation)
+                    trial.clock = trial.clock.restarted()
+                else:
+                    trial.ignored = trial.ignoring(())
+            yield trial
+
+    async def _of(self, trial: Instances) -> tuple[Expectation, bool]:
+        """And whether the task has checks."""
+        task = trial.task
+        if id(task) not in self._digests:
+            if len(self._digests) >= _MOST_TASKS:
+                self._digests.clear()
+            tools = task.tool_names if task.servers else ()
+            content = [task.state, task.reference, _history(task), tools, list(map(str, folders_of(task)))]
+            self._digests[id(task)] = task, content_digest(content)
+        if (key := self._digests[id(task)][1]) not in self._known:
+            async with self._learning[key]:
+                if key not in self._known:
+                    expect = _expect_of(task)
+                    reference = partial(
+                        Reference.of, self._resources, trial, _history(task), trial.ignoring(expect.ignore)
+                    )
+                    expectation = await Expectation.learn(
+                        [reference(each) for each in _outcomes(expect, task.reference)]
+                    )
+                    self._known[key] = expectation, bool(expect.checks)
+            self._learning.pop(key, None)
+        self._known.move_to_end(key)
+        while len(self._known) > _MOST_TASKS:
+            self._known.popitem(last=False)
+        return self._known[key]
+
+
+async def _findings(expectation: Expectation, trial: Instances, changes: list[Change], delta: Delta) -> Json:
+    with _blaming_the_test(trial):
+        differences, nearest = await expectation.judge(trial, changes, delta)
+    return {
+        STATE_DIFF: [each.model_dump() for each in differences[:MOST_DIFFERENCES]],
+        "more_differences": len(differences) > MOST_DIFFERENCES,
+        "expected_changes": len(nearest.changes),
+    } | ({LOOSENED: nearest.loosened} if nearest.loosened else {})
+
+
+@contextmanager
+def _blaming_the_test(trial: Instances) -> Iterator[None]:
+    try:
+        yield
+    except ThinkingBoxError as error:
+        if isinstance(error, Fault) and error.party in ("harness", "test"):
+            raise
+        raise Fault(
+            "test", f"The task cannot be set up in the world {trial.first}. {error}", retryable=False
+        ) from error
+
+
+def _expect_of(task: Task) -> Expect:
+    if len(holders := [name for name in task.resources if task.state[name].get("expect") is not None]) > 1:
+        raise InputError(f"{' and '.join(holders)} each have an `expect`. Give one, which can name any table.")
+    return Expect() if task.expect is None else _Entry.parse({"expect": task.expect}).expect
+
+
+def _history(task: Task) -> list[ReferenceCall]:
+    earlier = [call for call in calls_in(task.history or ()) if not call.metadata.get("error")]
+    return [ReferenceCall(tool=call.name, arguments=call.arguments) for call in earlier]
+
+
+def _outcomes(expect: Expect, reference: Sequence[ReferenceCall] | None) -> list[Outcome]:
+    first: list[Outcome] = [expect]
+    if not expect.is_stated and reference is not None:
+        first = [expect.model_copy(update={"calls": reference})]
+    elif not expect.is_stated and not expect.refusal:
+        if not expect.alternatives:
+            raise InputError("`expect` needs `calls`, `sql`, `changes` or `refusal`, or the task a `reference`.")
+        first = []
+    return first + [each.model_copy(update={"match": expect.match | each.match}) for each in expect.alternatives]

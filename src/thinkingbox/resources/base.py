@@ -1,0 +1,142 @@
+"""A resource is something of which each trial gets a private instance: a database, an MCP server, a cache.
+
+A new kind needs `Resource.open`, and whichever of `addresses`, `tools`, `call`, `settle` and `state` it has.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+
+from thinkingbox.core.errors import Fault
+from thinkingbox.core.jsonio import Json
+from thinkingbox.core.messages import ToolCall, ToolDef
+from thinkingbox.core.task import Task
+from thinkingbox.diff.clock import Clock
+from thinkingbox.diff.delta import Delta
+from thinkingbox.diff.schema import Place, Schema
+from thinkingbox.resources.tables import EditableRows, Snapshot, State
+
+if TYPE_CHECKING:
+    from thinkingbox.resources.instances import Instances
+
+T = TypeVar("T")
+Owner = Literal["agent", "user"]
+
+
+class Tool(NamedTuple):
+    definition: ToolDef
+    owner: Owner = "agent"
+    """The agent neither sees nor can call a tool of the user's."""
+
+
+class ToolResult(NamedTuple):
+    text: str
+    failed: bool = False
+    wrote: bool | None = None
+    """None if the instance does not know."""
+    fault: str | None = None
+    """The planned fault that the call met."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    tool_seconds: float = 120.0
+    settle_seconds: float = 1.0
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """How a run of a task's reference is to differ from a trial. An instance heeds those that mean something to it."""
+
+    as_outsider: bool = False
+    """With the settings that an agent's own connection starts with."""
+    shift: tuple[timedelta, timedelta] | None = None
+    """How far the seed's times and the world's clock are moved on, and how far its dates."""
+
+
+class Instance:
+    """One trial's own. Each part may be empty: a mailbox has no tools, and a calculator no state."""
+
+    addresses: Mapping[str, str] = {}
+    """For processes of the trial, such as `database_url`."""
+    tools: Sequence[Tool] = ()
+
+    async def call(self, call: ToolCall) -> ToolResult:
+        """Run one of its `tools`. A refusal is a result; an exception denies the trial a verdict."""
+        raise NotImplementedError
+
+    async def settle(self) -> None:
+        """Return when work in the background is done."""
+
+    async def state(self) -> State:
+        return {}
+
+    # The rest is worked out from `state`. An instance that is too large for that has ways of its own.
+
+    schema: Schema = {}
+    ignored: Sequence[str] = ()
+    clock: Clock | None = None
+    is_quick = False
+    """Nothing that it does ever waits."""
+    knows_its_writes = has_triggers = has_outside_settings = False
+
+    async def join(self, trial: "Instances") -> None:
+        """Before anything else. The trial holds the instances that were opened earlier."""
+        self._start = self._edited = Snapshot(await self.state())
+        self.schema = self._start.schema
+
+    async def share(self) -> Mapping[str, str]:
+        """Its addresses, which other processes will now use."""
+        return self.addresses
+
+    async def delta(self, skip: Collection[str]) -> Delta:
+        end = Snapshot(await self.state()) if self._edited is self._start else self._edited
+        return end.since(self._start, skip)
+
+    async def report(self) -> Json:
+        """By server name, what tests are shown besides the changes."""
+        return {}
+
+    async def call_hidden(self, server: str, call: ToolCall) -> ToolResult:
+        """For a test, which may call any tool."""
+        if all(tool.definition.name != call.name for tool in self.tools):
+            raise Fault("tool_server", f"Tool {server} > {call.name} does not exist", retryable=False)
+        return await self.call(call)
+
+    async def inspect(self, look: Callable[[Any], T], what: str, seconds: float | None = None, *, quick: bool) -> T:
+        """Run a check, which is given the state as its `world`."""
+        return look(await self.state())
+
+    async def edit(self, work: Callable[[Callable[[str], EditableRows]], None]) -> None:
+        """Make the changes that a task declares. `work` is given each table by its name."""
+        self._edited = Snapshot(await self.state()) if self._edited is self._start else self._edited
+        work(self._edited.table)
+
+    async def run_script(self, statements: str) -> None:
+        raise Fault("test", "`expect` has `sql`, and is not in the entry of a SQL world.", retryable=False)
+
+    async def experiment(self, move: Mapping[Place, int], watch: Collection[str]) -> set[tuple[str, Any]]:
+        """Move these columns' counters on. The result will gain each key that is freed in the tables to `watch`."""
+        return set()
+
+    def seed_reader(self) -> Callable[[Place], Collection[Any]]:
+        """Gives a column's values at the start. It may block, and works after the instance has closed."""
+        return self._start.column
+
+
+class Resource:
+    """Prepared once for a run. A task's settings for it are `task.state[self.name]`."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    async def prepare(self, tasks: Sequence[Task]) -> None:
+        """Do what trials can share, and raise `InputError` for a task that cannot run."""
+
+    def open(self, task: Task) -> AbstractAsyncContextManager[Instance]:
+        raise NotImplementedError
+
+    async def close(self) -> None:
+        """At the end of the run."""

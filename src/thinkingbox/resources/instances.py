@@ -1,0 +1,218 @@
+"""One trial's instances together: one set of tools, and one set of tables.
+
+The first resource's tables keep their names. Another's are called `resource.table`, unless they start with `@`.
+"""
+
+import uuid
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from thinkingbox.core import jsonio
+from thinkingbox.core.background import worked_out
+from thinkingbox.core.errors import Fault
+from thinkingbox.core.jsonio import Json
+from thinkingbox.core.messages import ToolCall, ToolDef
+from thinkingbox.core.task import ALL_TOOLS, Task
+from thinkingbox.core.text import suggest
+from thinkingbox.core.toolbox import EFFECTS, SERVER_TOOL
+from thinkingbox.diff.changes import Change, Ignored, changes_in
+from thinkingbox.diff.clock import DEFAULT_NOW, Clock
+from thinkingbox.diff.delta import Delta
+from thinkingbox.diff.schema import Schema, Table
+from thinkingbox.resources.base import Conditions, Instance, Limits, Owner, Tool, ToolResult
+
+MOST_CHANGES = 500
+_REMEMBERED = 4000
+
+Judge = Callable[["Instances", list[Change], Delta], Awaitable[Json]]
+
+
+class Call(NamedTuple):
+    tool: str
+    arguments: Json
+    result: ToolResult
+    """With only the start of its text, and none unless it may have written."""
+
+
+class Instances:
+    """A `Toolbox`."""
+
+    search_engine: str | None = None
+    schema: Schema
+    clock: Clock
+
+    def __init__(self, task: Task, limits: Limits, conditions: Conditions | None) -> None:
+        self.task, self.limits, self.conditions = task, limits, conditions
+        self.session_id = str(uuid.uuid4())
+        self.init_result: Json = {}
+        self.tools: list[ToolDef] = []
+        self.user_tools: list[ToolDef] = []
+        self.calls: list[Call] = []
+        self.by_name: dict[str, Instance] = {}
+        self.ignored = Ignored()
+        self.judge: Judge | None = None
+        """Adds its findings to the first resource's effects."""
+        self.observes_writes = False
+        """Whether to find out if a call wrote, where its instance does not say."""
+        self.is_shared = False
+        """The agent has the database's address."""
+        self.has_workers: Callable[[], bool] = lambda: False
+        """Whether something that the agent started is still running."""
+        self.sources: list[str] = []
+        """The addresses of the user's own databases, from which instances were copied."""
+        self._offered: dict[str, tuple[Instance, Tool]] = {}
+        self._homes: dict[str, tuple[str, str]] = {}
+
+    async def add(self, name: str, instance: Instance) -> None:
+        await instance.join(self)
+        self.by_name[name] = instance
+        self.init_result |= {name: {}} if name else {}
+        for tool in instance.tools:
+            if (called := tool.definition.name) in self._offered:
+                problem = f"{self.task.uid}: two of its resources have a tool called {called}. Rename one."
+                raise Fault("test", problem, retryable=False)
+            self._offered[called] = instance, tool
+
+    def unclaimed(self) -> list[str]:
+        """The task's tools that no instance so far has."""
+        return [name for name in self.task.tool_names if name not in self._offered]
+
+    def begin(self) -> None:
+        """When all have been added."""
+        if missing := [name for name in self.unclaimed() if name != ALL_TOOLS]:
+            problem = f"{self.task.uid}: there is no tool {missing[0]!r}. {suggest(missing[0], self._offered)}"
+            raise Fault("test", problem, retryable=False)
+        named = self.task.tool_names
+        # Servers have already put theirs in order, and left out those that the task does not name.
+        shown = self._offered if ALL_TOOLS in named or not self.task.resources else named
+        self.tools = [tool.definition for name in shown if (tool := self._offered[name][1]).owner == "agent"]
+        self.user_tools = [tool.definition for _, tool in self._offered.values() if tool.owner == "user"]
+        self._visible = {each.name for each in self.tools}
+        self.clock = next((each.clock for each in self.by_name.values() if each.clock), None) or Clock.start(
+            DEFAULT_NOW
+        )
+        first, *others = self.by_name
+        self.schema = self.by_name[first].schema
+        for name in others:
+            self.schema = {**self.schema, **{t.name: t for t in self._renamed(name)}}
+
+    def _renamed(self, resource: str) -> Iterable[Table]:
+        for table in self.by_name[resource].schema.values():
+            self._homes[name := self.name_of(resource, table.name)] = resource, table.name
+            links = {column: (self.name_of(resource, parent), key) for column, (parent, key) in table.links.items()}
+            yield replace(table, name=name, links=links)
+
+    def ignoring(self, names: Iterable[str]) -> Ignored:
+        """These tables and columns, and those that the instances never want graded."""
+        ignored = Ignored.parse(self.schema, names)
+        for resource, instance in self.by_name.items():
+            own = Ignored.parse(instance.schema, instance.ignored)
+            ignored.tables |= {self.name_of(resource, table) for table in own.tables}
+            ignored.columns |= {(self.name_of(resource, table), column) for table, column in own.columns}
+        return ignored
+
+    def name_of(self, resource: str, table: str) -> str:
+        return table if resource == self.first or table.startswith("@") else f"{resource}.{table}"
+
+    def home_of(self, table: str) -> tuple[str, str]:
+        """The resource that has it, and what that calls it."""
+        return self._homes.get(table) or (self.first, table)
+
+    @property
+    def first(self) -> str:
+        return next(iter(self.by_name))
+
+    @property
+    def is_quick(self) -> bool:
+        return all(each.is_quick for each in self.by_name.values())
+
+    @property
+    def ends_at_once(self) -> bool:
+        """Neither grading nor closing runs a user's code or waits for anything."""
+        return self.is_quick and not self.observes_writes
+
+    async def addresses(self) -> dict[str, str]:
+        """Each as `resource.address`, and bare for the first resource that has it."""
+        found: dict[str, str] = {}
+        for name, instance in self.by_name.items():
+            own = await instance.share()
+            found = {**own, **found, **{f"{name}.{key}": value for key, value in own.items()}}
+        return found
+
+    async def database_url(self) -> str:
+        """For an agent with its own connections: `sqlite:///` and a path, or `postgresql://`."""
+        self.is_shared = True
+        return (await self.addresses())["database_url"]
+
+    async def call(self, name: str, arguments: Json, by: Owner = "agent") -> str:
+        if name == SERVER_TOOL:
+            return await self._call_hidden(arguments)
+        if name not in (self._visible if by == "agent" else [each.name for each in self.user_tools]):
+            raise Fault("tool_server", f"Tool {name} does not exist", retryable=False)
+        return (await self.answer(name, arguments)).text
+
+    async def answer(self, name: str, arguments: Json) -> ToolResult:
+        """From any tool, whoever owns it."""
+        if name not in self._offered:
+            return ToolResult(f"There is no tool {name}.", failed=True, wrote=False)
+        instance, call = self._offered[name][0], ToolCall.model_construct(name=name, arguments=arguments, id="")
+        before = await self.delta() if self.observes_writes and not instance.knows_its_writes else None
+        result = await instance.call(call)
+        if before is not None and result.wrote is None:
+            result = result._replace(wrote=before != await self.delta())
+        if self.schema:
+            text = "" if result.wrote is False else result.text[:_REMEMBERED]
+            self.calls.append(Call(name, arguments, result._replace(text=text)))
+        return result
+
+    async def _call_hidden(self, target: Json) -> str:
+        server, tool, arguments = (target.get(key) for key in ("server_name", "tool_name", "arguments"))
+        if not (isinstance(server, str) and isinstance(tool, str) and isinstance(arguments, dict)):
+            raise Fault("tool_server", "Invalid input", retryable=False)
+        if server in self.task.resources and tool == EFFECTS:
+            return jsonio.dumps((await self.effects())[server]).decode()
+        if (instance := self.by_name.get(server) or self.by_name.get("")) is None:
+            raise Fault("tool_server", f"Tool {server} > {tool} does not exist", retryable=False)
+        return (await instance.call_hidden(server, ToolCall(name=tool, arguments=arguments))).text
+
+    async def delta(self, skip: Collection[str] | None = None) -> Delta:
+        """Without `skip`, of the tables that are graded."""
+        homes, whole = [self.home_of(name) for name in (self.ignored.tables if skip is None else skip)], Delta()
+        for name, instance in self.by_name.items():
+            if instance.schema:
+                part = await instance.delta({table for resource, table in homes if resource == name})
+                whole.rows |= {self.name_of(name, table): rows for table, rows in part.rows.items()}
+                whole.reshaped |= {self.name_of(name, table): shapes for table, shapes in part.reshaped.items()}
+                whole.redefined |= {(self.name_of(name, t), what): sql for (t, what), sql in part.redefined.items()}
+                whole.damage = whole.damage or part.damage
+        return whole
+
+    async def changes(self) -> tuple[list[Change], Delta]:
+        """The rows that changed, and what else did, once every instance has settled."""
+        for instance in self.by_name.values():
+            await instance.settle()
+        delta = await self.delta()
+        size = sum(len(went) + len(came) for went, came in delta.rows.values())
+        return await worked_out(size, lambda: changes_in(delta, self.schema, self.ignored, self.clock.stopped())), delta
+
+    async def effects(self) -> Json:
+        """Small, however large the tables or the damage to them."""
+        effects: dict[str, Any] = {}
+        if self.task.resources:
+            changes, delta = await self.changes()
+            if delta.damage and not self.judge:
+                raise Fault("tool_server", f"The trial left its database unreadable: {delta.damage}.")
+            for name in self.task.resources:
+                own = [change for change in changes if self.home_of(change.table.name)[0] == name]
+                effects[name] = {"changes": [each.shown() for each in own[:MOST_CHANGES]], "change_count": len(own)}
+            effects[self.first]["calls"] = [_shown(call) for call in self.calls]
+            effects[self.first] |= await self.judge(self, changes, delta) if self.judge else {}
+        for instance in self.by_name.values():
+            effects |= await instance.report()
+        return effects
+
+
+def _shown(call: Call) -> Json:
+    _, failed, wrote, fault = call.result
+    return {"tool": call.tool, "wrote": wrote, "failed": failed} | ({"fault": fault} if fault else {})

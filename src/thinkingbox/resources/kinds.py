@@ -1,0 +1,64 @@
+"""The kinds of resource, and the resources of one run."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
+from thinkingbox.core.locate import find, folders_of
+from thinkingbox.core.task import Task
+from thinkingbox.core.text import suggest
+from thinkingbox.resources.base import Conditions, Limits, Resource
+from thinkingbox.resources.instances import Instances
+
+KINDS = {"sql": "thinkingbox.resources.sql.resource:SqlWorlds"}
+"""A task may also name a class that is not listed here, as `file.py:Name` or `package.module:Name`."""
+
+
+class Resources:
+    def __init__(self, servers: Resource | None = None, limits: Limits = Limits()) -> None:  # noqa: B008
+        """`servers` stands for every entry of a task that names no kind."""
+        self._servers, self._limits = servers, limits
+        self._made: dict[tuple[type[Resource], str], Resource] = {}
+
+    def of(self, task: Task) -> Mapping[str, Resource]:
+        """In the order in which they are opened. Servers come last, since they are given the others' addresses."""
+        found = {name: self._resource(kind, name, task) for name, kind in task.resources.items()}
+        return found | {"": self._servers} if self._servers and (task.servers or not found) else found
+
+    def _resource(self, kind: str, name: str, task: Task) -> Resource:
+        if kind not in KINDS and ":" not in kind:
+            raise InputError(f"{name} is a resource of the kind {kind!r}, and there is none. {suggest(kind, KINDS)}")
+        made = find(KINDS.get(kind, kind), folders_of(task) if kind not in KINDS else ())
+        if not (isinstance(made, type) and issubclass(made, Resource)):
+            raise InputError(f"{kind} is no subclass of thinkingbox.resources.Resource.")
+        if (made, name) not in self._made:
+            self._made[made, name] = made(name)
+        return self._made[made, name]
+
+    async def prepare(self, tasks: Sequence[Task]) -> None:
+        users: dict[Resource, list[Task]] = defaultdict(list)
+        for task in tasks:
+            for resource in self.of(task).values():
+                users[resource].append(task)
+        for resource, its_tasks in users.items():
+            await resource.prepare(its_tasks)
+
+    @asynccontextmanager
+    async def open(self, task: Task, conditions: Conditions | None = None) -> AsyncIterator[Instances]:
+        """For a trial, or with `conditions` for a run of its reference."""
+        try:
+            resources = self.of(task)
+        except ThinkingBoxError as error:
+            raise Fault("test", f"{task.uid}: {error}", retryable=False) from error
+        trial = Instances(task, self._limits, conditions)
+        async with AsyncExitStack() as opened:
+            for name, resource in resources.items():
+                await trial.add(name, await opened.enter_async_context(resource.open(task)))
+            trial.begin()
+            yield trial
+
+    async def close(self) -> None:
+        made, self._made = self._made, {}
+        for resource in made.values():
+            await resource.close()
