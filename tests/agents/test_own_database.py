@@ -9,8 +9,11 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from sqlite3 import connect
 
 import psycopg
 import pytest
@@ -64,7 +67,7 @@ def test_a_write_to_the_source_from_this_process_is_refused_and_stops_the_run(so
         shared.execute(f"{CANCEL} WHERE id = ?", [0])
 
         def agent(turn):
-            with closing(sqlite3.connect(source, isolation_level=None)) as own:
+            with closing(connect(source, isolation_level=None)) as own:
                 db = shared if when == "before" else own
                 assert db.execute("SELECT count(*) FROM orders").fetchone() == (1,)
                 with pytest.raises(sqlite3.DatabaseError):
@@ -197,6 +200,7 @@ def test_each_variable_keeps_its_form(source, monkeypatch):
         "export SQLALCHEMY_DATABASE_URI='postgresql+asyncpg://me:secret@db/shop'\nDB_HOST=db\nDB_USERNAME = me\n"
         "SPRING_DATASOURCE_URL=jdbc:postgresql://db/shop\nMEMORY=postgresql://db/memory\n"
     )
+    Path(".env").write_text("BASE=postgresql://db\nCOPY='${BASE}/shop'\n")
     monkeypatch.setenv("REPORTS", "postgres://reader@db:5432/shop")
     found = DatabaseVariables([Path()], ["postgresql://me@db/shop"]).leading_to("postgresql://t:p%40@localhost:5/tb_1")
 
@@ -205,6 +209,7 @@ def test_each_variable_keeps_its_form(source, monkeypatch):
         "SQLALCHEMY_DATABASE_URI": "postgresql+asyncpg://t:p%40@localhost:5/tb_1",
         "SPRING_DATASOURCE_URL": "jdbc:postgresql://localhost:5/tb_1?user=t&password=p%40",
         "REPORTS": "postgres://t:p%40@localhost:5/tb_1",
+        "COPY": "postgresql://t:p%40@localhost:5/tb_1",
         "DB_HOST": "localhost",
         "DB_USERNAME": "t",
     }
@@ -233,6 +238,28 @@ def connected_later(turn):
     return "Queued."
 
 
+POOL = ThreadPoolExecutor(1)
+
+
+def later(path):
+    time.sleep(0.2)
+    run(path, CANCEL)
+
+
+def in_a_pool(turn):
+    POOL.submit(later, turn.database_path)
+    return "Queued."
+
+
+def test_a_workers_late_write_to_the_source_is_refused(source):
+    world = tb.World(database=source)
+    world.tool(status_in_world)
+    with pytest.raises(tb.ThinkingBoxError, match="tried to write"):
+        tb.evaluate(lambda turn: POOL.submit(later, source) and "No.", task_on(world))
+
+    assert status_in(source) == "pending"
+
+
 async def in_a_task(turn):
     async def work():
         await asyncio.sleep(0.2)
@@ -254,7 +281,7 @@ print("Queued.")
 """
 
 
-@pytest.mark.parametrize("agent", [connected_first, connected_later, in_a_task, FORKING], ids=range(4))
+@pytest.mark.parametrize("agent", [connected_first, connected_later, in_a_pool, in_a_task, FORKING], ids=range(5))
 def test_a_workers_write_just_after_the_last_reply_counts(source, agent):
     agent = command(agent) if isinstance(agent, str) else agent
 

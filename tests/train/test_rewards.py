@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.endpoint import calls
+from tests.suite.playing import played
 from tests.train.ledger import play
 from tests.worlds.shop import SCHEMA, SEED, shop
 from thinkingbox.core.errors import InputError
@@ -167,9 +168,7 @@ def test_against_a_golden_state_idleness_earns_nothing_and_no_harmful_write_rais
 
 
 def test_in_a_table_with_no_key_deleting_a_row_is_no_half_of_updating_it():
-    config = {"sql_world": "raw", "rows": {"audit": [{"note": "seen"}]}}
-    setup = Setup(raw, config | {"expect": {"sql": ["UPDATE audit SET note = 'read'"]}})
-    with setup.open() as session:
-        session.call("run", {"sql": "DELETE FROM audit"})
+    entry = {"rows": {"audit": [{"note": "seen"}]}, "expect": {"sql": ["UPDATE audit SET note = 'read'"]}}
+    _, effects = played(BlockingTrials(raw, entry), [("run", {"sql": "DELETE FROM audit"})])
 
-        assert progress({"raw": setup.effects(session)}) == 0
+    assert progress({"raw": effects}) == 0

@@ -106,6 +106,7 @@ async def test_a_time_that_moves_must_keep_its_distance_and_is_listed(sandbox, w
     stale, right = await play(sandbox, task, note(2)), await play(sandbox, task, note())
 
     assert (stale.outcome, right.outcome) == ("fail", "pass")
+    assert [(await play(sandbox, task, note(minutes))).outcome for minutes in (6, 8)] == ["fail", "fail"]
     assert list(effects(right)["loosened"].values()) == ["as far from the trial's time"]
     assert "(now + 0:07:00)" in stale.test_result.tb
 

@@ -1,6 +1,7 @@
 """New keys, whoever makes them and wherever they are quoted; and values that are random."""
 
 import itertools
+import json
 import secrets
 import uuid
 
@@ -237,3 +238,101 @@ async def test_a_failure_shows_where_two_cells_differ(sandbox, due, made, shown)
     task = world_task(make(), "Do it.", expect=Expect(changes=insert("notes", body=due)))
 
     assert shown in (await with_sql(sandbox, task, noted("body", f"'{made}'"))).test_result.tb
+
+
+async def test_a_random_value_that_replaces_another_must_be_written(sandbox):
+    world = make(seed={"tickets": [{"id": 1, "code": secrets.token_hex(8)}]})
+
+    @world.tool
+    def rotate(world):
+        world.tickets.update(1, code=secrets.token_hex(8))
+
+    task = world_task(world, "Rotate it.", reference=[("rotate", {})])
+
+    assert [(await play(sandbox, task, *calls)).outcome for calls in ([("rotate", {})], [])] == ["pass", "fail"]
+
+
+async def test_a_key_that_follows_from_the_arguments_is_kept_though_it_is_next_in_line(sandbox):
+    world = make(schema="CREATE TABLE seats (seat TEXT PRIMARY KEY)", seed={"seats": [{"seat": "A1"}, {"seat": "A2"}]})
+
+    @world.tool
+    def book(world, row: str, number: int | None = None):
+        taken = sum(each.seat.startswith(row) for each in world.seats.where())
+        world.seats.insert(seat=f"{row}{number or taken + 1}")
+
+    for right, wrong in [({"row": "A", "number": 3}, {"row": "A", "number": 9}), ({"row": "A"}, {"row": "F"})]:
+        task = world_task(world, "Book.", reference=[("book", right)])
+        assert [(await play(sandbox, task, ("book", each))).outcome for each in (right, wrong)] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(("column", "reversed_order"), [("invoice_number", "pass"), ("position", "fail")])
+async def test_a_serial_number_may_come_in_another_order_and_a_position_may_not(sandbox, column, reversed_order):
+    world = make(schema=f"CREATE TABLE bills (id INTEGER PRIMARY KEY, title TEXT, {column} INTEGER)")
+
+    @world.tool
+    def open_ticket(world, title: str):
+        world.bills.insert(title=title, **{column: world.bills.count() + 1})
+
+    task = world_task(world, "Bill both.", reference=opening("A", "B"))
+
+    assert (await play(sandbox, task, *opening("B", "A"))).outcome == reversed_order
+
+
+@pytest.mark.parametrize(
+    ("due", "made"), [("'02079460958'", "'2079460958'"), (1234567890123456789, 1234567890123456790)]
+)
+async def test_a_long_number_is_not_compared_as_a_time(sandbox, due, made):
+    trials = ([noted("body", each)] for each in (due, made))
+
+    assert await outcomes(sandbox, make(), Expect(sql=noted("body", due)), *trials) == ["pass", "fail"]
+
+
+async def test_a_reference_to_any_table_goes_by_the_name_beside_it(sandbox):
+    schema = f"{SCHEMA} CREATE TABLE comments (target_type TEXT, target_id INTEGER);"
+    world, on = (
+        make(schema=schema, seed="INSERT INTO comments VALUES ('Part', 9)"),
+        "INSERT INTO comments VALUES ('{}', {})",
+    )
+    for kind, verdicts in {"Ticket": ["fail", "pass"], "Part": ["pass", "fail"]}.items():
+        trials = ([B, A, on.format(kind, key)] for key in (1, 2))
+        assert await outcomes(sandbox, world, Expect(sql=[A, B, on.format(kind, 1)]), *trials) == verdicts
+
+
+async def test_a_matched_text_may_be_copied_into_json_and_frees_no_cell_that_only_equals_it(sandbox):
+    trigger = """CREATE TRIGGER noted AFTER INSERT ON tickets
+        BEGIN INSERT INTO notes (body) VALUES (json_object('id', new.id, 'title', new.title)); END"""
+    add, match = "INSERT INTO tickets (title, code) VALUES ('{}', '{}')".format, {"tickets.title": nonempty()}
+    trials = [add('a "big" leak', "x")], [add("leak", "y")], [add("flood", "x")]
+
+    assert await outcomes(
+        sandbox, make(schema=SCHEMA + trigger), Expect(sql=add("drip", "x"), match=match), *trials
+    ) == ["pass", "fail", "pass"]
+    trials = [add("rain", "drip")], [add("rain", "rain")]
+    assert await outcomes(sandbox, make(), Expect(sql=add("drip", "drip"), match=match), *trials) == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        lambda title: f"/in/{secrets.token_urlsafe(24)}?role={title}&sig={secrets.token_urlsafe(24)}",
+        lambda title: json.dumps({str(uuid.uuid4()): title, str(uuid.uuid4()): "Z"}),
+    ],
+)
+async def test_what_stands_between_random_pieces_is_graded(sandbox, code):
+    task = world_task(
+        desk(lambda world, title: "T", code), "Do it.", reference=opening("A"), expect=Expect(ignore="tickets.title")
+    )
+
+    assert [(await play(sandbox, task, *opening(title))).outcome for title in "AB"] == ["pass", "fail"]
+
+
+async def test_many_rows_that_look_alike_and_are_quoted_get_a_verdict(sandbox):
+    trigger = """CREATE TRIGGER noted AFTER INSERT ON tickets
+        BEGIN INSERT INTO notes (body) VALUES (new.id || ' ' || new.code); END"""
+    many = """WITH n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n LIMIT 250)
+        INSERT INTO tickets (title, code) SELECT '{}', hex(randomblob(8)) FROM n""".format
+    shuffled = "INSERT INTO notes SELECT * FROM notes ORDER BY random()", "DELETE FROM notes WHERE rowid <= 250"
+    trials = [many("A"), *shuffled], [many("B")], [many("A"), "UPDATE notes SET body = '7 x' WHERE rowid = 7"]
+    found = await outcomes(sandbox, make(schema=SCHEMA + trigger), Expect(sql=many("A")), *trials)
+
+    assert found == ["pass", "fail", "fail"]

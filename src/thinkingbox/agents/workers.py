@@ -8,7 +8,8 @@ import traceback
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-_WAITING_FOR_WORK = {("queue", "get"), ("concurrent.futures.thread", "_worker")}
+_QUEUES = {("queue", "get"): "self", ("concurrent.futures.thread", "_worker"): "work_queue"}
+"""The functions in which a thread waits for a job, and what each calls its queue."""
 
 _tasks_started: contextvars.ContextVar[list[asyncio.Task[Any]]] = contextvars.ContextVar("tasks_started")
 
@@ -31,9 +32,11 @@ def _busy_threads() -> set[tuple[Any, ...]]:
     for thread in threading.enumerate():
         if thread is not threading.main_thread() and not thread.name.startswith("thinkingbox"):
             stack = traceback.walk_stack(frame) if (frame := frames.get(thread.ident or 0)) else ()
-            calls = [(str(each.f_globals.get("__name__")), each.f_code.co_name) for each, _ in stack]
-            calls = [call for call in calls if call[0] not in ("threading", "selectors")]
-            if not calls or calls[0] not in _WAITING_FOR_WORK:
+            own = [each for each, _ in stack if each.f_globals.get("__name__") not in ("threading", "selectors")]
+            calls = [(str(each.f_globals.get("__name__")), each.f_code.co_name) for each in own]
+            jobs = own[0].f_locals.get(_QUEUES[calls[0]]) if calls and calls[0] in _QUEUES else None
+            # A job that was just given may not have been picked up.
+            if jobs is None or not jobs.empty():
                 busy.add((thread, *calls))
     return busy
 

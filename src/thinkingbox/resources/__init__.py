@@ -1,1 +1,7 @@
-"""What each trial gets a private instance of. A new kind is written with the names in `thinkingbox.resources.base`."""
+"""What each trial gets a private instance of, and the names with which to write a new kind."""
+
+from thinkingbox.core.messages import ToolCall, ToolDef
+from thinkingbox.resources.base import Instance, Resource, Tool, ToolResult
+from thinkingbox.resources.tables import Table
+
+__all__ = ["Instance", "Resource", "Table", "Tool", "ToolCall", "ToolDef", "ToolResult"]

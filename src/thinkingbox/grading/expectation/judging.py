@@ -49,7 +49,8 @@ class Expectation:
             nearest.append(await trial.looked_at_closely(each))
             if not nearest[-1][0]:
                 return nearest[-1]
-            for reference in each.reference.variants(own_connection=instances.is_shared):
+            may_cascade = instances.is_shared and any(change.before for change in each.first.changes)
+            for reference in each.reference.variants(own_connection=may_cascade):
                 variant = await self._variant(at, reference)
                 if variant and not (verdict := await trial.looked_at_closely(variant))[0]:
                     return verdict

@@ -219,13 +219,15 @@ class SqliteCopy:
 
     def watch_deletes(self, tables: Collection[str]) -> set[tuple[str, Any]]:
         assert self._image
-        return watch_deletes(self.connection, [self._image.schema[name] for name in tables])
+        # Nothing can watch the connections of others.
+        return set() if self._idle else watch_deletes(self.connection, [self._image.schema[name] for name in tables])
 
     def move_counters(self, jumps: Mapping[Place, int]) -> None:
         assert self._image
-        move_counters(
-            self.connection, [(self._image.schema[table], name, jump) for (table, name), jump in jumps.items()]
-        )
+        with self._woken() if self._idle else contextlib.nullcontext():
+            move_counters(
+                self.connection, [(self._image.schema[table], name, jump) for (table, name), jump in jumps.items()]
+            )
 
     def shift_times(self, by: timedelta, days: timedelta) -> None:
         assert self._image

@@ -1,0 +1,174 @@
+"""A task has any number of resources, of any kind, and one diff covers them all."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+import thinkingbox as tb
+from tests.resources.cache import Cache
+from tests.worlds.conftest import postgres  # noqa: F401
+from thinkingbox.core.errors import Fault
+from thinkingbox.resources import kinds
+from thinkingbox.sandbox import Sandbox
+from thinkingbox.worlds import anything, confirmed_before_writing, new
+
+TICKETS = "CREATE TABLE tickets (id INTEGER PRIMARY KEY, title TEXT)"
+SERVER = [sys.executable, str(Path(__file__).with_name("server.py"))]
+
+
+def desk(name="desk"):
+    world = tb.World(name, schema=TICKETS)
+
+    @world.tool
+    def open_ticket(world, title: str):
+        return world.tickets.insert(title=title)
+
+    return world
+
+
+def making(*calls):
+    def agent(turn):
+        for tool, arguments in calls:
+            turn.tools[tool](**arguments)
+        return "Done."
+
+    return agent
+
+
+def found(task, *calls, **options):
+    """The differences of a trial that makes these calls."""
+    [trial] = tb.evaluate(making(*calls), task, **options).trials
+    assert trial.outcome != "error", trial.thinkingbox.failure
+    first = next(iter(trial.stored_context().effects.values()))
+    return [(each["kind"], each["table"], each["column"]) for each in first["state_diff"]]
+
+
+def remember(value, key="colour"):
+    return "remember", {"key": key, "value": value}
+
+
+def ticket(title):
+    return "open_ticket", {"title": title}
+
+
+def test_a_new_kind_is_one_file_and_its_registration(tmp_path, monkeypatch):
+    monkeypatch.setitem(kinds.KINDS, "cache", "tests.resources.cache:Cache")
+    entry = {"thinkingbox_resource": "cache", "entries": {"colour": "red"}}
+    test = {
+        "uid": "t",
+        "scenario": "s",
+        "query": "Blue.",
+        "reference": [{"tool": "remember", "arguments": remember("blue")[1]}],
+    }
+    for name, content in {
+        "agent/base.yaml": {"system_instructions": "Help.", "builtin_tools": []},
+        "scenario/s.yaml": {"world_state": {"cache": entry}, "tools": [{"name": "remember"}]},
+        "test_case/t.yaml": {"test_cases": [test]},
+    }.items():
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(json.dumps(content))
+    [task] = tb.load_tasks(tmp_path, "base")
+
+    assert found(task, remember("blue")) == []
+    assert found(task, remember("green")) == [("wrong", "entries", "value")]
+    assert found(task) == [("missing", "entries", "value"), ("missing", "entries", "version")]
+
+
+def test_a_database_and_another_kind_are_graded_together():
+    declared = [
+        tb.insert("tickets", title="A"),
+        tb.insert("cache.entries", key="colour", value=[1], version=anything()),
+    ]
+    for expect in (tb.Expect(calls=[ticket("A"), remember([1])]), tb.Expect(changes=declared)):
+        task = tb.world_task(desk(), "Do both.", resources={"cache": Cache}, expect=expect)
+
+        assert found(task, remember([1]), ticket("A")) == []
+        assert found(task, ticket("A")) == [("missing", "cache.entries", None)]
+        assert found(task, ticket("A"), remember([1]), remember("bye", "greeting"))[0] == (
+            "extra",
+            "cache.entries",
+            "value",
+        )
+
+
+def test_a_key_of_one_database_may_be_quoted_in_another(postgres):  # noqa: F811
+    billing = tb.World("billing", schema="CREATE TABLE tickets (id serial PRIMARY KEY, about int)", postgres=postgres)
+
+    @billing.tool
+    def charge(world, about: int):
+        world.tickets.insert(about=about)
+
+    changes = [tb.insert("tickets", id=new("a"), title="A"), tb.insert("tickets", title="B")]
+    expect = tb.Expect(changes=[*changes, tb.insert("billing.tickets", about=new("a"))])
+    task = tb.world_task([desk(), billing], "Open two, and charge for A.", expect=expect)
+    on_b, on_a = (found(task, ticket("B"), ticket("A"), ("charge", {"about": key})) for key in (1, 2))
+
+    assert (on_b, on_a) == ([("wrong", "billing.tickets", "about")], [])
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"command": SERVER},
+        {"command": [*SERVER, "{database_path}"]},
+        {"command": SERVER, "env": {"READ": "MINE", "MINE": "{desk.database_url}"}},
+    ],
+)
+def test_an_ordinary_mcp_server_works_on_the_trials_database(tmp_path, entry):
+    (servers := tmp_path / "servers.yaml").write_text(json.dumps({"servers": {"own": entry}}))
+    task = tb.world_task(tb.World("desk", schema=TICKETS), "Open A.", resources={"own": {}}, reference=[ticket("A")])
+
+    assert tb.evaluate(making(ticket("A")), task, servers=servers, repeat=3).passed == 3
+    assert found(task, ticket("B"), servers=servers) == [("wrong", "tickets", "title")]
+
+
+def test_a_check_knows_which_of_a_servers_calls_wrote(tmp_path):
+    (servers := tmp_path / "servers.yaml").write_text(json.dumps({"servers": {"own": {"command": SERVER}}}))
+    expect = tb.Expect(calls=[ticket("A")], checks=[confirmed_before_writing])
+    task = tb.world_task(tb.World("desk", schema=TICKETS), "Open A.", resources={"own": {}}, expect=expect)
+    [trial] = tb.evaluate(making(("count_tickets", {}), ticket("A")), task, servers=servers).trials
+
+    assert "called open_ticket before the user had confirmed" in trial.test_result.tb
+
+
+async def test_the_agent_neither_sees_nor_calls_a_tool_of_the_users():
+    phone = desk()
+
+    @phone.tool(owner="user")
+    def restart(world):
+        world.tickets.insert(title="restarted")
+
+    task = tb.world_task(phone, "Help.", reference=[("restart", {})])
+    async with Sandbox() as sandbox, sandbox.episode(task) as episode:
+        toolbox = episode.toolbox
+        assert [[each.name for each in tools] for tools in (episode.tools, toolbox.user_tools)] == [
+            ["open_ticket"],
+            ["restart"],
+        ]
+        for name, by in (("restart", "agent"), ("open_ticket", "user")):
+            with pytest.raises(Fault, match="does not exist"):
+                await toolbox.call(name, {}, by)
+        await toolbox.call("restart", {}, "user")
+
+        assert (await episode.grade()).outcome == "pass"
+
+
+@pytest.mark.parametrize(
+    ("state", "words"),
+    [
+        ({"other": {"thinkingbox_resource": "sqll"}}, "Did you mean 'sql'"),
+        ({"other": {"thinkingbox_resource": "json:loads"}}, "no subclass"),
+        ({"other": {"sql_world": desk().address}}, "two of its resources have a tool called open_ticket"),
+        ({"other": {"sql_world": desk().address, "expect": {}}}, "each have an `expect`"),
+    ],
+)
+def test_resources_that_do_not_fit_are_explained(state, words):
+    task = tb.world_task(desk(), "Nothing.", resources=state, expect=tb.Expect(refusal=True))
+    try:
+        told = str(tb.evaluate(making(), task))
+    except tb.ThinkingBoxError as error:
+        told = str(error)
+
+    assert words in told
