@@ -100,9 +100,9 @@ def test_the_taxonomy_comes_from_the_environment_or_else_the_dataset(data, monke
 
 
 def test_a_bare_scenario_is_a_task_with_nothing_to_grade(data):
-    task = Dataset(data.path).scenario_task("library", "base", "Hi.")
+    task = Dataset(data.path).scenario_task("library", "base")
 
-    assert (task.query, task.test_code, task.agent.system_instructions) == ("Hi.", "", "Help.")
+    assert (task.query, task.test_code, task.agent.system_instructions) == ("", "", "Help.")
     assert task.state == {"library": {"books": ["Dune"]}}
 
 

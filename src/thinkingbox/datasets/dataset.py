@@ -57,29 +57,26 @@ class Dataset:
     def scenario(self, name: str) -> ScenarioConfig:
         return self._once(self._read_scenario, name)[0]
 
-    def task(self, name: str, agent: str | None = None, *, include_skipped: bool = True) -> Task:
+    def task(self, name: str, agent: str | None = None) -> Task:
         """The test `file:test`. With no agent, `name` may be the uid of a test in any folder."""
         file, test = layout.split_name(name)
-        definition = self.definition(self.test_file(file, anywhere=agent is None), test)
-        if not include_skipped and self.is_skipped(definition):
-            raise self.skipped(definition)
-        return self.hydrate(definition, agent)
+        return self.hydrate(self.definition(self.test_file(file, anywhere=agent is None), test), agent)
 
-    def task_at(self, name: str, agent: str | None = None) -> Task:
+    def task_at(self, name: str) -> Task:
         """The test `path:test`, where the path is a file's own, with no lookup."""
         path, _, test = name.rpartition(":")
         if not path or not test:
             raise InputError(f"{name!r} does not name a test. Write it as path:test, such as ./loans.py:test_renew.")
-        return self.hydrate(self.definition(Path(path).expanduser(), test), agent)
+        return self.hydrate(self.definition(Path(path).expanduser(), test), None)
 
-    def scenario_task(self, name: str, agent: str | None = None, query: str = "") -> Task:
+    def scenario_task(self, name: str, agent: str | None = None) -> Task:
         """A task with nothing but the scenario: no test code, and no simulated user."""
         scenario = self.scenario(name)
         task = Task(
             uid=name,
             agent=self._agent_or_none(agent),
             scenario=scenario,
-            query=query,
+            query="",
             test_code="",
             metadata={"scenario": name, "agent": agent},
             tags=scenario.tags,

@@ -24,7 +24,7 @@ from thinkingbox.files.yaml import load_yaml, parse_yaml
 from thinkingbox.results import tau
 from thinkingbox.results.records import LONGEST_LINE
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _Line = tuple[int, str]
 _RECORD_START = '{"uid"'
@@ -135,7 +135,7 @@ def _records(source: Path | str) -> Iterator[tuple[int | None, Any]]:
         except InputError:
             if not _may_be_torn(text) or next(rest, None):
                 raise
-            logger.warning("%s: the last line is cut short, so it is left out.", _place(source, number))
+            log.warning("%s: the last line is cut short, so it is left out.", _place(source, number))
         else:
             yield number, record
 

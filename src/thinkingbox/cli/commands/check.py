@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     type=click.IntRange(min=0),
     default=5,
     show_default=True,
-    help="Spoilt copies of each task's reference to try.",
+    help="Mutations of each task's reference to try.",
 )
 @click.option("--all-mutations", is_flag=True, help="Try every mutation.")
 @click.option("--seed", metavar="N", type=int, default=0, show_default=True, help="Chooses the mutations.")

@@ -52,9 +52,9 @@ def account(label: str, trials: TrialCounts) -> list[str]:
     return lines + listed(crashes)
 
 
-def listed(items: Sequence[str], most: int = MOST_LISTED) -> list[str]:
-    rest = [f"and {len(items) - most:,} more; -f json has them all"] if len(items) > most else []
-    return [f"  {item}" for item in (*items[:most], *rest)]
+def listed(items: Sequence[str]) -> list[str]:
+    rest = [f"and {len(items) - MOST_LISTED:,} more; -f json has them all"] if len(items) > MOST_LISTED else []
+    return [f"  {item}" for item in (*items[:MOST_LISTED], *rest)]
 
 
 def conclude(verdict: Verdict, reasons: Sequence[str], *, shown: bool) -> None:
