@@ -211,3 +211,4 @@ def test_the_demo_shows_a_claim_beside_the_state(tb, tmp_path):
     assert "Sleep well!" in shown and "special_requests" in shown and "add_special_request" not in shown
     assert 0 < sum(verdicts) < len(verdicts)
     assert f"{sum(verdicts) / len(verdicts):.0%}" in shown
+    assert f"planned_trials: {len(verdicts)}" in (tmp_path / "demo_run_metadata.yaml").read_text()
