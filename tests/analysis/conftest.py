@@ -1,5 +1,6 @@
 import json
 import logging
+import tempfile
 
 import pytest
 from click.testing import CliRunner
@@ -16,7 +17,10 @@ def tb(tmp_path, monkeypatch):
         monkeypatch.setattr(logger, name, getattr(logger, name))
 
     def run(*words, code=0, stdin=None):
-        done = CliRunner().invoke(main, list(map(str, words)), input=stdin, catch_exceptions=False)
+        with tempfile.TemporaryFile() as piped:
+            piped.write((stdin or "").encode())
+            piped.seek(0)
+            done = CliRunner().invoke(main, list(map(str, words)), input=piped, catch_exceptions=False)
         assert done.exit_code == code, done.output
         return done
 
