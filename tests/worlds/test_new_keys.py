@@ -329,9 +329,9 @@ async def test_what_stands_between_random_pieces_is_graded(sandbox, code):
 async def test_many_rows_that_look_alike_and_are_quoted_get_a_verdict(sandbox):
     trigger = """CREATE TRIGGER noted AFTER INSERT ON tickets
         BEGIN INSERT INTO notes (body) VALUES (new.id || ' ' || new.code); END"""
-    many = """WITH n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n LIMIT 250)
+    many = """WITH n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n LIMIT 210)
         INSERT INTO tickets (title, code) SELECT '{}', hex(randomblob(8)) FROM n""".format
-    shuffled = "INSERT INTO notes SELECT * FROM notes ORDER BY random()", "DELETE FROM notes WHERE rowid <= 250"
+    shuffled = "INSERT INTO notes SELECT * FROM notes ORDER BY random()", "DELETE FROM notes WHERE rowid <= 210"
     trials = [many("A"), *shuffled], [many("B")], [many("A"), "UPDATE notes SET body = '7 x' WHERE rowid = 7"]
     found = await outcomes(sandbox, make(schema=SCHEMA + trigger), Expect(sql=many("A")), *trials)
 

@@ -4,6 +4,7 @@ import json
 import re
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from thinkingbox.diff.clock import TIME
@@ -21,6 +22,11 @@ _PIECE = re.compile(rf"{UUID}{_END}|{TIME}|\d{{4}}-\d\d-\d\d{_END}|(?<![\w.]){NU
 
 def text_of(cell: Any, kind: Kind) -> tuple[str, str]:
     """What sort of value it is, and text that is the same for values that mean the same. Times keep their spelling."""
+    # Each of the agent's cells may be tried against many expected ones.
+    return (_remembered if isinstance(cell, str) and len(cell) < 2000 else _text_of)(cell, kind)
+
+
+def _text_of(cell: Any, kind: Kind) -> tuple[str, str]:
     meaning = comparable(cell, kind)
     if isinstance(meaning, datetime):
         return ("number", str(cell)) if isinstance(cell, int | float) else ("text", str(cell))
@@ -30,6 +36,9 @@ def text_of(cell: Any, kind: Kind) -> tuple[str, str]:
         return "bytes", meaning.hex()
     sort = str(meaning[0]) if isinstance(meaning, tuple) else "null" if meaning is None else "number"
     return sort, _written(meaning)
+
+
+_remembered = lru_cache(4096)(_text_of)
 
 
 def _written(meaning: Any) -> str:

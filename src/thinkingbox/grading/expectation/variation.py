@@ -37,8 +37,10 @@ def learn(
     rows = aligned(runs) if len(runs) > 1 else [(change,) for change in split(first.changes, freed)]
     if rows is None:
         return None
+    # There is no new key for the first call to name.
+    later = replace(first, calls=first.calls[1:])
     keys = NewKeys(reference, rows, first, moved, repeated) if len(runs) > 1 else None
-    cells = _Cells(reference, runs, keys, Quotes(reference, rows, keys, spelt_out(reference, first)) if keys else None)
+    cells = _Cells(reference, runs, keys, Quotes(reference, rows, keys, spelt_out(reference, later)) if keys else None)
     expected = Expected(
         [cells.expected(row) for row in rows], freed=freed, unseen=first.unseen, redefined=first.redefined
     )
