@@ -179,8 +179,8 @@ def _regex_of(slot: Slot) -> str:
     match slot:
         case Time(reading) | Offset(reading):
             return TIME if isinstance(reading.unit, str) and reading.unit != "julian" else NUMBER
-        case Quote(text):
-            return next((each for each in (NUMBER, UUID) if re.fullmatch(each, text)), r"\S{1,200}?")
+        case Quote(text, tokens):
+            return NUMBER if isinstance(tokens[0].value, int) else UUID if re.fullmatch(UUID, text) else r"\S{1,200}?"
         case Shape(regex):
             return regex
     return ".*"
