@@ -3,11 +3,12 @@
 A new kind needs `Resource.open`, and whichever of `addresses`, `tools`, `call`, `settle` and `state` it has.
 """
 
+import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
@@ -17,9 +18,6 @@ from thinkingbox.diff.clock import Clock
 from thinkingbox.diff.delta import Delta
 from thinkingbox.diff.schema import Place, Schema
 from thinkingbox.resources.tables import EditableRows, Snapshot, State
-
-if TYPE_CHECKING:
-    from thinkingbox.resources.instances import Instances
 
 T = TypeVar("T")
 Owner = Literal["agent", "user"]
@@ -78,11 +76,13 @@ class Instance:
     schema: Schema = {}
     ignored: Sequence[str] = ()
     clock: Clock | None = None
+    skipped: Collection[str] = ()
+    """Its tables that this trial's task does not grade."""
     is_quick = False
     """Nothing that it does ever waits."""
     knows_its_writes = has_triggers = has_outside_settings = False
 
-    async def join(self, trial: "Instances") -> None:
+    async def join(self, trial: "Setting") -> None:
         """Before anything else. The trial holds the instances that were opened earlier."""
         self._start = self._edited = Snapshot(await self.state())
         self.schema = self._start.schema
@@ -124,6 +124,36 @@ class Instance:
     def seed_reader(self) -> Callable[[Place], Collection[Any]]:
         """Gives a column's values at the start. It may block, and works after the instance has closed."""
         return self._start.column
+
+
+class Setting:
+    """What an instance may know of its trial, and tell it."""
+
+    def __init__(self, task: Task, limits: Limits, conditions: Conditions | None) -> None:
+        self.task, self.limits, self.conditions = task, limits, conditions
+        self.session_id = str(uuid.uuid4())
+        self.by_name: dict[str, Instance] = {}
+        self.init_result: Json = {}
+        self.search_engine: str | None = None
+        self.sources: list[str] = []
+        """The addresses of the user's own databases, from which instances were copied."""
+        self.is_shared = False
+        """The agent has the database's address."""
+        self.has_workers: Callable[[], bool] = lambda: False
+        """Whether something that the agent started is still running."""
+
+    def unclaimed(self) -> list[str]:
+        """The task's tools that no instance so far has."""
+        offered = {tool.definition.name for each in self.by_name.values() for tool in each.tools}
+        return [name for name in self.task.tool_names if name not in offered]
+
+    async def addresses(self) -> dict[str, str]:
+        """Each as `resource.address`, and bare for the first resource that has it."""
+        found: dict[str, str] = {}
+        for name, instance in self.by_name.items():
+            own = await instance.share()
+            found = {**own, **found, **{f"{name}.{key}": value for key, value in own.items()}}
+        return found
 
 
 class Resource:

@@ -3,7 +3,6 @@
 The first resource's tables keep their names. Another's are called `resource.table`, unless they start with `@`.
 """
 
-import uuid
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -20,7 +19,7 @@ from thinkingbox.diff.changes import Change, Ignored, changes_in
 from thinkingbox.diff.clock import DEFAULT_NOW, Clock
 from thinkingbox.diff.delta import Delta
 from thinkingbox.diff.schema import Schema, Table
-from thinkingbox.resources.base import Conditions, Instance, Limits, Owner, Tool, ToolResult
+from thinkingbox.resources.base import Conditions, Instance, Limits, Owner, Setting, Tool, ToolResult
 
 MOST_CHANGES = 500
 _REMEMBERED = 4000
@@ -35,32 +34,22 @@ class Call(NamedTuple):
     """With only the start of its text, and none unless it may have written."""
 
 
-class Instances:
+class Instances(Setting):
     """A `Toolbox`."""
 
-    search_engine: str | None = None
     schema: Schema
     clock: Clock
 
     def __init__(self, task: Task, limits: Limits, conditions: Conditions | None) -> None:
-        self.task, self.limits, self.conditions = task, limits, conditions
-        self.session_id = str(uuid.uuid4())
-        self.init_result: Json = {}
+        super().__init__(task, limits, conditions)
         self.tools: list[ToolDef] = []
         self.user_tools: list[ToolDef] = []
         self.calls: list[Call] = []
-        self.by_name: dict[str, Instance] = {}
         self.ignored = Ignored()
         self.judge: Judge | None = None
         """Adds its findings to the first resource's effects."""
         self.observes_writes = False
         """Whether to find out if a call wrote, where its instance does not say."""
-        self.is_shared = False
-        """The agent has the database's address."""
-        self.has_workers: Callable[[], bool] = lambda: False
-        """Whether something that the agent started is still running."""
-        self.sources: list[str] = []
-        """The addresses of the user's own databases, from which instances were copied."""
         self._offered: dict[str, tuple[Instance, Tool]] = {}
         self._homes: dict[str, tuple[str, str]] = {}
 
@@ -73,10 +62,6 @@ class Instances:
                 problem = f"{self.task.uid}: two of its resources have a tool called {called}. Rename one."
                 raise Fault("test", problem, retryable=False)
             self._offered[called] = instance, tool
-
-    def unclaimed(self) -> list[str]:
-        """The task's tools that no instance so far has."""
-        return [name for name in self.task.tool_names if name not in self._offered]
 
     def begin(self) -> None:
         """When all have been added."""
@@ -132,14 +117,6 @@ class Instances:
         """Neither grading nor closing runs a user's code or waits for anything."""
         return self.is_quick and not self.observes_writes
 
-    async def addresses(self) -> dict[str, str]:
-        """Each as `resource.address`, and bare for the first resource that has it."""
-        found: dict[str, str] = {}
-        for name, instance in self.by_name.items():
-            own = await instance.share()
-            found = {**own, **found, **{f"{name}.{key}": value for key, value in own.items()}}
-        return found
-
     async def database_url(self) -> str:
         """For an agent with its own connections: `sqlite:///` and a path, or `postgresql://`."""
         self.is_shared = True
@@ -190,7 +167,8 @@ class Instances:
 
     async def changes(self) -> tuple[list[Change], Delta]:
         """The rows that changed, and what else did, once every instance has settled."""
-        for instance in self.by_name.values():
+        for name, instance in self.by_name.items():
+            instance.skipped = {table for resource, table in map(self.home_of, self.ignored.tables) if resource == name}
             await instance.settle()
         delta = await self.delta()
         size = sum(len(went) + len(came) for went, came in delta.rows.values())

@@ -11,8 +11,7 @@ from thinkingbox.core.text import suggest
 from thinkingbox.core.toolbox import SERVER_TOOL
 from thinkingbox.core.wording import option
 from thinkingbox.files.validation import join_problems
-from thinkingbox.resources.base import Instance, Resource, Tool, ToolResult
-from thinkingbox.resources.instances import Instances
+from thinkingbox.resources.base import Instance, Resource, Setting, Tool, ToolResult
 from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.resources.mcp.proxy_client import ProxyHost, ProxyToolbox
 from thinkingbox.resources.mcp.toolbox import LocalToolbox, SessionOptions
@@ -61,7 +60,7 @@ class _Session(Instance):
     def __init__(self, host: LocalHost | ProxyHost, closing: AsyncExitStack) -> None:
         self._host, self._closing = host, closing
 
-    async def join(self, trial: Instances) -> None:
+    async def join(self, trial: Setting) -> None:
         state = {name: config for name, config in trial.task.state.items() if name not in trial.by_name}
         options = SessionOptions(trial.session_id, trial.limits.tool_seconds, addresses=await trial.addresses())
         self._toolbox = await self._closing.enter_async_context(self._host.open(state, trial.unclaimed(), options))

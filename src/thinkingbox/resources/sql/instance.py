@@ -14,8 +14,7 @@ from thinkingbox.diff.clock import Clock
 from thinkingbox.diff.delta import Delta
 from thinkingbox.diff.schema import Place
 from thinkingbox.diff.values import plain
-from thinkingbox.resources.base import Instance, ToolResult
-from thinkingbox.resources.instances import Instances
+from thinkingbox.resources.base import Instance, Setting, ToolResult
 from thinkingbox.resources.sql.engine import Image
 from thinkingbox.resources.sql.entry import Faults
 from thinkingbox.resources.sql.errors import SqlError
@@ -52,7 +51,7 @@ class WorldInstance(Instance):
         self._guard = threading.Lock()
         self._busy = self._closed = False
 
-    async def join(self, trial: Instances) -> None:
+    async def join(self, trial: Setting) -> None:
         self._trial, conditions, world = trial, trial.conditions, self._world
 
         def start() -> None:
@@ -110,9 +109,8 @@ class WorldInstance(Instance):
         trial = self._trial
         if trial.is_shared or (self._world.source_address and trial.has_workers()):
             seconds = trial.limits.settle_seconds
-            skip = {table for resource, table in map(trial.home_of, trial.ignored.tables) if resource == self._name}
             await self._run(
-                lambda session: settle(session, skip, trial.has_workers, seconds),
+                lambda session: settle(session, self.skipped, trial.has_workers, seconds),
                 "Waiting for the agent's workers",
                 seconds=_OWN_WORK_SECONDS + 20 * seconds,
                 threaded=True,
