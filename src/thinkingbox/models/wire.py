@@ -1,9 +1,10 @@
 """What the wire formats share. A format is a pair of pure functions: conversation to request, response to reply."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
-from thinkingbox.core.jsonio import Json
+from thinkingbox.core.jsonio import Json, dumps_strict, loads
 from thinkingbox.core.messages import MessageT, Text, ToolResponse
 from thinkingbox.core.model import InputTokensDetails, OutputTokensDetails, Usage
 from thinkingbox.models import reasoning
@@ -54,7 +55,13 @@ def as_object(schema: Json) -> Json:
 
 
 def openai_schema(schema: Json) -> Json:
-    return as_object(_with_items(schema)) | {"additionalProperties": False}
+    """Every request holds every tool's, so the result is shared. Copy it before changing it."""
+    return _openai_schema(dumps_strict(schema))
+
+
+@lru_cache(1024)
+def _openai_schema(schema: bytes) -> Json:
+    return as_object(_with_items(loads(schema))) | {"additionalProperties": False}
 
 
 def _with_items(schema: Any) -> Any:

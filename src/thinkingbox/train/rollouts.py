@@ -3,6 +3,7 @@
 A fault ends its own rollout, with no reward. Only one that every rollout would meet, such as a wrong key, is raised.
 """
 
+import copy
 import functools
 import inspect
 import logging
@@ -110,7 +111,7 @@ class Play:
 
     async def start(self) -> None:
         async def start(episode: Episode) -> None:
-            self._tools = tool_schemas(episode.tools)
+            self._tools = copy.deepcopy(tool_schemas(episode.tools))
             await episode.start()
 
         await self._advance(start)
