@@ -67,8 +67,6 @@ class Launcher:
         self._server: ForkServer | None = None
         self._retired: list[ForkServer] = []
         self._closed = False
-        self.generation = 0
-        """Counts the fork servers. A new one may run edited code."""
         self.imports: set[str] = set()
         """The top-level modules that are warm."""
 
@@ -141,7 +139,6 @@ class Launcher:
         if self._server is None:
             interpreter, mode, words = self._python or ([sys.executable, "-I"], "exec", self._command)
             spec = {"mode": mode, "words": words, "memory_mb": self._memory_mb, "own": self._own}
-            self.generation += 1
             self._server = ForkServer(interpreter, spec, self._env, self._cwd, self._trunk if self._python else None)
         return self._server
 

@@ -19,7 +19,7 @@ _SECONDS = 20
 class Rehearsals:
     def __init__(self, watch: Watch) -> None:
         self.watch = watch
-        self.waiting = {"fastmcp": _serve, "httpx": _make_a_client}
+        self.waiting = {"fastmcp": _serve}
 
     def run(self) -> None:
         """Each once, as soon as the program has imported its library."""
@@ -45,10 +45,6 @@ class Rehearsals:
             finally:
                 os._exit(1)
         return os.waitpid(pid, 0)[1] == 0
-
-
-def _make_a_client() -> None:
-    sys.modules["httpx"].Client().close()
 
 
 def _serve() -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import re
 import sys
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -19,7 +18,6 @@ from thinkingbox.resources.mcp.servers import ProcessServer
 from thinkingbox.resources.mcp.stdio import StdioTransport
 
 _CANNOT_IMPORT = re.compile(r"ModuleNotFoundError|ImportError|No module named")
-_LISTING_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ class Pool(ABC):
             async with asyncio.timeout(timeout):
                 client = McpClient(self.name, transport := await opening())
                 await client.handshake()
-                return Connection(client, await self._list(client))
+                return Connection(client, self._define(await client.list_tools()))
         except BaseException as error:
             if transport:
                 await transport.close(abruptly=True)
@@ -64,9 +62,6 @@ class Pool(ABC):
                 said = transport.last_words() if transport else ""
                 raise Fault("tool_server", f"Server {self.name} did not start in {timeout:g} seconds.{said}") from None
             raise
-
-    async def _list(self, client: McpClient) -> dict[str, ToolDef]:
-        return self._define(await client.list_tools())
 
     def _define(self, listed: list[Json]) -> dict[str, ToolDef]:
         if listed != self._listed:
@@ -109,8 +104,6 @@ class ProcessPool(Pool):
         self._addressed: dict[tuple[str, ...], Launcher] = {}
         """For trials that have other resources, by the variables that lead to those."""
         self._preparing = asyncio.Lock()
-        self._listing = (0, 0.0)
-        self._tools_vary = False
 
     async def prepare(self, timeout: float) -> dict[str, ToolDef]:
         async with self._preparing:
@@ -168,19 +161,6 @@ class ProcessPool(Pool):
             return StdioTransport(self.name, await launcher.spawn(scout=scout))
 
         return await self._open(spawn, timeout)
-
-    async def _list(self, client: McpClient) -> dict[str, ToolDef]:
-        """Forks that start in a burst share one listing, as long as every listing so far has been the same."""
-        launcher, before = self._launcher, self._tools
-        if launcher is None or not launcher.is_warm or self._tools_vary:
-            return await super()._list(client)
-        generation, when = self._listing
-        if generation != launcher.generation or time.monotonic() - when > _LISTING_SECONDS:
-            now = launcher.generation, time.monotonic()
-            if await super()._list(client) != before:
-                self._tools_vary = True
-            self._listing = now
-        return self._tools
 
     async def connect(self, timeout: float, addresses: Mapping[str, str]) -> Connection:
         if addresses:
