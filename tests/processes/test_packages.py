@@ -106,10 +106,10 @@ FAMILY = (
 async def test_losing_the_process_that_imported_it_costs_no_later_trial(tmp_path):
     write_package(tmp_path, FAMILY)
     async with host_in(tmp_path) as host:
-        trunk, branch, *_ = await probe(host, "a")
-        assert trunk != os.getpid()
-        os.kill(trunk, signal.SIGKILL)
-        await eventually(lambda: not is_running(branch))
+        package_server, fork_server, *_ = await probe(host, "a")
+        assert package_server != os.getpid()
+        os.kill(package_server, signal.SIGKILL)
+        await eventually(lambda: not is_running(fork_server))
         pids = [*await probe(host, "a"), *await probe(host, "b")]
     await eventually(lambda: not any(map(is_running, pids)))
 

@@ -13,22 +13,27 @@ from pathlib import Path
 
 from thinkingbox.core.jsonio import Json
 from thinkingbox.processes.child import Tail, read_pipe
-from thinkingbox.processes.forkserver import family
+from thinkingbox.processes.forkserver import descendants
 
 FORKSERVER = str(Path(__file__).with_name("forkserver") / "__main__.py")
 
 
 class ForkServer:
-    """It starts at the first request, as a fork of the `trunk` if there is one that can be forked."""
+    """It starts at the first request, as a fork of the `package` if there is one that can be forked."""
 
     def __init__(
-        self, interpreter: list[str], spec: Json, env: Mapping[str, str] | None, cwd: str | None, trunk: "Trunk | None"
+        self,
+        interpreter: list[str],
+        spec: Json,
+        env: Mapping[str, str] | None,
+        cwd: str | None,
+        package: "PackageServer | None",
     ) -> None:
         self.is_warm = spec["mode"] != "exec"
         self.is_gone = False
         self.has_served = False
         self.output = Tail()
-        self._interpreter, self._spec, self._env, self._cwd, self._trunk = interpreter, spec, env, cwd, trunk
+        self._interpreter, self._env, self._cwd, self._package = interpreter, env, cwd, package
         self._loop = asyncio.get_running_loop()
         self._answer: asyncio.Future[Json] | None = None
         self._running: dict[int, asyncio.Future[int]] = {}
@@ -46,7 +51,7 @@ class ForkServer:
         self._draining = [asyncio.create_task(read_pipe(ours, self.output)) for ours in (said, errors)]
         control = self._theirs.detach()
         try:
-            if self._trunk and (fork := await self._trunk.branch([no_input, stdout, stderr, control])):
+            if self._package and (fork := await self._package.fork([no_input, stdout, stderr, control])):
                 self._process = fork["pid"], fork["exited"].done
             elif not self.is_gone:
                 process = subprocess.Popen(
@@ -85,7 +90,7 @@ class ForkServer:
 
     def kill(self, pid: int) -> None:
         if pid in self._running:
-            family.kill(pid)
+            descendants.kill(pid)
 
     def _send(self, request: Json, streams: Sequence[int] = ()) -> None:
         with contextlib.suppress(OSError):
@@ -117,7 +122,7 @@ class ForkServer:
         self._control.close()
         self._theirs.close()
         for pid, exited in self._running.items():
-            family.kill(pid)
+            descendants.kill(pid)
             exited.set_result(-signal.SIGKILL)
         self._running.clear()
         self._resolve({})
@@ -127,13 +132,13 @@ class ForkServer:
         deadline = self._loop.time() + 2
         while self._process and not self._process[1]():
             if self._loop.time() > deadline:
-                family.kill(self._process[0])
+                descendants.kill(self._process[0])
             await asyncio.sleep(0.005)
         for transport in await asyncio.gather(*self._draining):
             transport.close()
 
 
-class Trunk:
+class PackageServer:
     """A fork server that has imported a package. Its forks are the fork servers of that package's modules."""
 
     def __init__(self, interpreter: list[str], words: list[str], env: Mapping[str, str], cwd: str | None) -> None:
@@ -142,13 +147,13 @@ class Trunk:
         self._servers: list[ForkServer] = []
         self._is_usable = True
 
-    async def branch(self, descriptors: list[int]) -> Json | None:
+    async def fork(self, descriptors: list[int]) -> Json | None:
         """None if the package cannot be shared. Each module's own fork server then finds out why, and says so."""
         while self._is_usable:
             if not self._servers:
                 self._servers.append(self._new_server())
             server = self._servers[-1]
-            answer = await server.request(descriptors, {"scout": False})
+            answer = await server.request(descriptors, {"warm_up": False})
             if "pid" in answer:
                 return answer
             if server is self._servers[-1] and self._is_usable:

@@ -14,7 +14,7 @@ from thinkingbox.core.background import see_out
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 from thinkingbox.processes.child import Child
-from thinkingbox.processes.client import ForkServer, Trunk
+from thinkingbox.processes.client import ForkServer, PackageServer
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ class Packages:
     """Lets commands that run modules of one package, and are otherwise alike, import that package once."""
 
     def __init__(self) -> None:
-        self._trunks: dict[str, Trunk] = {}
+        self._servers: dict[str, PackageServer] = {}
 
     @staticmethod
     def key(command: Sequence[str], env: Mapping[str, str], cwd: str | None) -> str | None:
@@ -34,12 +34,12 @@ class Packages:
         start = _package_start(command)
         return start and repr([start, sorted(env.items()), cwd])
 
-    def trunk(self, command: Sequence[str], env: Mapping[str, str], cwd: str | None) -> Trunk | None:
+    def server(self, command: Sequence[str], env: Mapping[str, str], cwd: str | None) -> PackageServer | None:
         start, key = _package_start(command), self.key(command, env, cwd)
-        return self._trunks.setdefault(key, Trunk(*start, env, cwd)) if start and key else None
+        return self._servers.setdefault(key, PackageServer(*start, env, cwd)) if start and key else None
 
     async def close(self) -> None:
-        await asyncio.gather(*(trunk.close() for trunk in self._trunks.values()))
+        await asyncio.gather(*(package.close() for package in self._servers.values()))
 
 
 class Launcher:
@@ -52,7 +52,7 @@ class Launcher:
         cwd: str | None = None,
         memory_mb: int | None = None,
         warm: bool = True,
-        trunk: Trunk | None = None,
+        package: PackageServer | None = None,
         own: Sequence[str] = (),
     ) -> None:
         """`own` names the variables of which each child gets a value of its own."""
@@ -63,7 +63,7 @@ class Launcher:
         self._cwd = cwd
         self._memory_mb = memory_mb
         self._python = _split_python(self._command) if warm else None
-        self._trunk = trunk
+        self._package = package
         self._server: ForkServer | None = None
         self._retired: list[ForkServer] = []
         self._closed = False
@@ -75,16 +75,21 @@ class Launcher:
         return self._python is not None
 
     async def spawn(
-        self, *, scout: bool = False, env: Mapping[str, str] | None = None, linger: float = 0, words: Sequence[str] = ()
+        self,
+        *,
+        warm_up: bool = False,
+        env: Mapping[str, str] | None = None,
+        linger: float = 0,
+        words: Sequence[str] = (),
     ) -> Child:
-        """A `scout` is a child that no trial will use. What it imports is warmed, even the program's own modules.
+        """A `warm_up` child is one that no trial will use. What it imports is warmed, even the program's own modules.
 
         A child has not exited until what it started has too, or has gone on for `linger` seconds without it.
         One that starts cold runs `words` in place of the command.
         """
         # Shielded, because a child that started with nobody to stop it would run until we close.
         starting = asyncio.ensure_future(
-            self._spawn({"scout": scout, "env": env, "linger": linger, "words": list(words)})
+            self._spawn({"warm_up": warm_up, "env": env, "linger": linger, "words": list(words)})
         )
         try:
             return await asyncio.shield(starting)
@@ -139,7 +144,7 @@ class Launcher:
         if self._server is None:
             interpreter, mode, words = self._python or ([sys.executable, "-I"], "exec", self._command)
             spec = {"mode": mode, "words": words, "memory_mb": self._memory_mb, "own": self._own}
-            self._server = ForkServer(interpreter, spec, self._env, self._cwd, self._trunk if self._python else None)
+            self._server = ForkServer(interpreter, spec, self._env, self._cwd, self._package if self._python else None)
         return self._server
 
     async def go_cold(self, reason: str | None = None) -> None:

@@ -21,7 +21,7 @@ import types
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from .family import shut_down
+from .descendants import shut_down
 from .inputs import READ, state_of
 from .rehearsal import Rehearsals
 from .shortcuts import Schemas, cache_subclass_checks, defer_certificates
@@ -48,7 +48,7 @@ class Program:
     """A Python module or script whose imports are warm.
 
     Its leading import statements run first. The rest are learned from children, which report what they had to
-    import. While only scouts have run, that includes the program's own modules; later, only libraries.
+    import. While only warm-up children have run, that includes the program's own modules; later, only libraries.
     """
 
     def __init__(self, mode: str, target: str, arguments: list[str]) -> None:
@@ -56,7 +56,7 @@ class Program:
         self.package = target.partition(".")[0] if mode != "script" else None
         self.settled = False
         self.stamps: dict[tuple[str, str], object] = {}
-        self.lessons: list[list[Any]] = []
+        self.hints: list[list[Any]] = []
         self.schemas = Schemas()
         self.watch = Watch(self.is_own)
         self.rehearsals = Rehearsals(self.watch)
@@ -141,14 +141,14 @@ class Program:
     def listen(self) -> None:
         with contextlib.suppress(BlockingIOError):
             while True:
-                kind, own, *lesson = json.loads(self.reports.recv(1 << 16))
-                if not (own and self.settled) and not (kind == "import" and lesson[0] in sys.modules):
-                    self.lessons.append([kind, *lesson])
+                kind, own, *hint = json.loads(self.reports.recv(1 << 16))
+                if not (own and self.settled) and not (kind == "import" and hint[0] in sys.modules):
+                    self.hints.append([kind, *hint])
 
-    def tell(self, kind: str, own: bool, *lesson: Any) -> None:
-        # A lesson that is lost only leaves something cold.
+    def tell(self, kind: str, own: bool, *hint: Any) -> None:
+        # A hint that is lost only leaves something cold.
         with contextlib.suppress(OSError, TypeError):
-            self.report.send(json.dumps([kind, own, *lesson]).encode())
+            self.report.send(json.dumps([kind, own, *hint]).encode())
 
     def check_sources(self) -> None:
         if any(state_of(*source) != stamp for source, stamp in self.stamps.items()):
@@ -157,14 +157,14 @@ class Program:
     def learn(self) -> None:
         self.check_sources()
         self.listen()
-        lessons, self.lessons = self.lessons, []
-        if lessons:
+        hints, self.hints = self.hints, []
+        if hints:
             with self.warming():
-                for kind, *lesson in lessons:
+                for kind, *hint in hints:
                     if kind == "import":
-                        self.import_ahead(*lesson)
+                        self.import_ahead(*hint)
                     else:
-                        self.schemas.make(*lesson)
+                        self.schemas.make(*hint)
 
     def import_ahead(self, name: str, path: list[str]) -> None:
         ours, sys.path[:] = list(sys.path), path
@@ -174,7 +174,7 @@ class Program:
                 raise Impure(f"its import of {name} changes sys.path")
             sys.path[:] = ours
 
-    def report_lessons(self) -> None:
+    def report_hints(self) -> None:
         """In a child: tell the fork server of each import that would have gone the same way there."""
         bootstrap = sys.modules["importlib._bootstrap"]
         load, busy = bootstrap._find_and_load, set()
@@ -211,7 +211,7 @@ class Program:
 
     def run(self) -> NoReturn:
         self.reports.close()
-        self.report_lessons()
+        self.report_hints()
         # Most of what a short-lived server allocates stays alive, so frequent collections find nothing.
         gc.set_threshold(max(100_000, gc.get_threshold()[0]))
         status = 0

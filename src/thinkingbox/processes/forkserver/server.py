@@ -16,7 +16,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from .family import children, kill, outlast, shut_down
+from .descendants import children, kill, outlast, shut_down
 from .program import Program, Stale
 from .watch import Impure
 
@@ -31,7 +31,7 @@ class Server:
         self.control = control
         self.parent = os.getppid()
         self.spec = json.loads(control.recv(1 << 20))
-        self.is_trunk = self.spec["mode"] == "package"
+        self.is_package = self.spec["mode"] == "package"
         self.program = program
         self.refusal: dict[str, Any] | None = None
         self.running: set[int] = set()
@@ -52,7 +52,7 @@ class Server:
     def load(self) -> None:
         target, *arguments = self.spec["words"]
         self.program = self.program or Program(self.spec["mode"], target, arguments)
-        if not self.is_trunk:
+        if not self.is_package:
             self.program.watch.keep_from_imports(self.spec.get("own") or ())
             self.program.load(target)
 
@@ -61,7 +61,7 @@ class Server:
             self.warm(self.load)
         self.on_child = signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.set_wakeup_fd(self.waker.fileno(), warn_on_full_buffer=False)
-        reports = [self.program.reports] if self.program and not (self.is_trunk or self.refusal) else []
+        reports = [self.program.reports] if self.program and not (self.is_package or self.refusal) else []
         while os.getppid() == self.parent:
             ready = select.select([self.control, self.wake, *reports], [], [], 1)[0]
             if self.program and reports and reports[0] in ready:
@@ -77,11 +77,11 @@ class Server:
 
     def handle(self, request: dict[str, Any], streams: list[int]) -> None:
         news = {}
-        if self.program and self.is_trunk:
+        if self.program and self.is_package:
             self.warm(self.program.check_sources)
         elif self.program and not self.refusal:
             self.warm(self.program.learn)
-            if not self.program.settled and not request["scout"]:
+            if not self.program.settled and not request["warm_up"]:
                 self.program.settled = True
                 news["imports"] = [name for name in sys.modules if "." not in name]
         pid = self.spawn(streams, request) if not self.refusal else None
@@ -91,7 +91,7 @@ class Server:
 
     def spawn(self, streams: list[int], request: dict[str, Any]) -> int:
         me = os.getpid()
-        pid = self.program.watch.fork(keep_watching=self.is_trunk) if self.program else os.fork()
+        pid = self.program.watch.fork(keep_watching=self.is_package) if self.program else os.fork()
         if pid:
             self.running.add(pid)
             return pid
@@ -100,7 +100,7 @@ class Server:
             os.environ.update(request.get("env") or {})
             if request.get("linger"):
                 outlast(request["linger"])
-            if self.is_trunk:
+            if self.is_package:
                 serve(streams[3], self.program)
             if self.program:
                 self.program.run()

@@ -82,7 +82,7 @@ def cache_subclass_checks(modules: list[types.ModuleType]) -> None:
 class Schemas:
     """The JSON schemas of warm pydantic models that a program asks for as it starts.
 
-    A scout reports each request, and the fork server makes the schema. A child takes each one once, so that
+    A warm-up child reports each request, and the fork server makes the schema. A child takes each one once, so that
     whatever it asks for later, when a trial may have changed something, is made afresh.
     """
 
@@ -100,7 +100,7 @@ class Schemas:
         return model, model.__pydantic_validator__, repr(options)
 
     def offer(self, report: Callable[[str, str, dict[str, Any]], None] | None) -> None:
-        """In a child. Only a scout has a way to `report`."""
+        """In a child. Only a warm-up child has a way to `report`."""
         main = vars(sys.modules.get("pydantic.main", sys))
         if "model_json_schema" not in main:
             return

@@ -20,7 +20,7 @@ def settings_in(names: dict[str, Any]) -> list[Any]:
 
 
 class ModuleSnapshot:
-    """Enough of a scout's modules to see one being configured between two imports."""
+    """Enough of a warm-up child's modules to see one being configured between two imports."""
 
     def __init__(self, is_own: Callable[[dict[str, Any]], bool], main: types.ModuleType) -> None:
         self.is_own = is_own

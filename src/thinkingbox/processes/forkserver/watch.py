@@ -16,7 +16,7 @@ import weakref
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from .family import children
+from .descendants import children
 from .inputs import LISTED, READ, SOUGHT, noting_sought_paths
 
 _FILE_RELAYS = ("os", "genericpath", "posixpath", "pathlib", "glob", "shutil", "contextlib", __name__.partition(".")[0])
@@ -72,7 +72,7 @@ class Watch:
         self.made: set[str] = set()
         self.inputs: set[tuple[str, str]] = set()
         self.reseed_sqlite: Callable[[], object] | None = None
-        self.deeds: list[str] = []
+        self.side_effects: list[str] = []
         self.seeded = False
         self.unseeded: weakref.WeakSet[random.Random] = weakref.WeakSet()
         self.hook: Any = functools.partial(self.audit)
@@ -86,7 +86,7 @@ class Watch:
         with contextlib.suppress(ImportError, AttributeError):
             self.spy(__import__("_uuid"), "generate_time_safe", lambda: self.drew("draws a random value"))
         for name in ("alarm", "setitimer"):
-            self.spy(signal, name, lambda *_: self.deeds.append("sets a timer"))
+            self.spy(signal, name, lambda *_: self.side_effects.append("sets a timer"))
         self.spy(random.Random, "seed", self.seeding)
 
     def spy(self, owner: Any, name: str, note: Callable[..., object]) -> None:
@@ -105,7 +105,7 @@ class Watch:
 
         def read(_: object, name: str) -> None:
             if name in variables:
-                self.deeds.append(f"reads {name}")
+                self.side_effects.append(f"reads {name}")
 
         if variables:
             self.spy(type(os.environ), "__getitem__", read)
@@ -117,7 +117,7 @@ class Watch:
         if generator in self.unseeded or (generator is vars(random)["_inst"] and not self.seeded):
             self.drew("draws a random value")
 
-    def drew(self, deed: str) -> None:
+    def drew(self, effect: str) -> None:
         """A library's private entropy is harmless; the program's own may name a trial's resources."""
         for frame, _ in traceback.walk_stack(sys._getframe()):
             module = frame.f_globals.get("__name__", "")
@@ -125,7 +125,7 @@ class Watch:
             # Finding the temporary folder draws a name, and throws it away.
             if frame.f_globals is not globals() and (not relays or frame.f_code.co_name == "_get_default_tempdir"):
                 if self.is_own(frame.f_globals):
-                    self.deeds.append(f"{deed} (in {module})")
+                    self.side_effects.append(f"{effect} (in {module})")
                 return
 
     def audit(self, event: str, args: tuple[Any, ...]) -> None:
@@ -146,18 +146,18 @@ class Watch:
             self.touched(args[0], made=True)
             self.reseed_sqlite = sqlite_reseeder()
             if not self.reseed_sqlite:
-                self.deeds.append("opens a database")
+                self.side_effects.append("opens a database")
         elif event in ("os.rename", "os.link", "os.symlink"):
             self.touched(args[1], made=True)
         elif event in ("os.remove", "os.rmdir", "os.truncate", "shutil.rmtree"):
             self.touched(args[0], made=False)
         elif event in ("socket.connect", "socket.sendto"):
-            self.deeds.append("opens a connection")
+            self.side_effects.append("opens a connection")
         elif event in ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "os.forkpty"):
             callers = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())}
             # These two only ask the system about itself.
             if not callers & {"ctypes.util", "platform"}:
-                self.deeds.append("starts a subprocess")
+                self.side_effects.append("starts a subprocess")
 
     def looked(self, use: str, target: Any) -> None:
         """Only for the program's own code: libraries look all over the working directory, which a run fills."""
@@ -175,11 +175,11 @@ class Watch:
             return
         path = os.path.abspath(name)
         if name.startswith("file:") and "memory" not in name:
-            self.deeds.append(f"opens the database {name}")
+            self.side_effects.append(f"opens the database {name}")
         elif made and not os.path.isdir(path):
             self.made.add(path)
         elif not made and path not in self.made:
-            self.deeds.append(f"deletes {path}")
+            self.side_effects.append(f"deletes {path}")
 
     @contextlib.contextmanager
     def imports(self) -> Iterator[None]:
@@ -198,13 +198,13 @@ class Watch:
         # An untouched MT19937 starts with this word, at this position.
         state = numpy.get_state(legacy=False)["state"] if (numpy := unseeded_numpy()) else {}
         if "key" in state and (state["key"][0], state["pos"]) != (1 << 31, 623):
-            self.deeds.append("draws a random value from numpy")
-        self.deeds += [f"writes {path}" for path in sorted(self.made) if os.path.lexists(path)]
-        self.deeds += [f"leaves {what}" for what, held in holdings().items() if held != before[what]]
+            self.side_effects.append("draws a random value from numpy")
+        self.side_effects += [f"writes {path}" for path in sorted(self.made) if os.path.lexists(path)]
+        self.side_effects += [f"leaves {what}" for what, held in holdings().items() if held != before[what]]
         if children() - processes:
-            self.deeds.append("starts a subprocess")
-        if self.deeds:
-            raise Impure(f"one of its imports {self.deeds[0]}")
+            self.side_effects.append("starts a subprocess")
+        if self.side_effects:
+            raise Impure(f"one of its imports {self.side_effects[0]}")
 
     def fork(self, *, keep_watching: bool) -> int:
         """Give the child fresh randomness, except where an import chose a seed."""

@@ -113,17 +113,17 @@ class ProcessPool(Pool):
     async def _prepared(self, timeout: float) -> Launcher:
         if self._launcher is None:
             try:
-                self._launcher = await self._rehearse(timeout)
+                self._launcher = await self._warm_launcher(timeout)
             except Fault as fault:
                 if not self._build_python or not _CANNOT_IMPORT.search(str(fault)):
                     raise
                 self._python, self._build_python = await self._build_python(self.name), None
-                self._launcher = await self._rehearse(timeout)
+                self._launcher = await self._warm_launcher(timeout)
             hinted = "typesense" in self._launcher.imports or any(k.startswith("TYPESENSE_") for k in self._entry.env)
             self.needs_search = hinted if self._entry.search is None else self._entry.search
         return self._launcher
 
-    async def _rehearse(self, timeout: float) -> Launcher:
+    async def _warm_launcher(self, timeout: float) -> Launcher:
         """Start the server for no trial, so that its imports get warm, and check that warming changed nothing."""
         command, env = self._entry.words(self._python, self._environment), self._entry.environment(self._environment)
         launcher = Launcher(
@@ -133,32 +133,32 @@ class ProcessPool(Pool):
             cwd=self._entry.cwd,
             memory_mb=self._memory_mb,
             warm=self._entry.isolation == "warm",
-            trunk=self._packages.trunk(command, env, self._entry.cwd) if self._packages else None,
+            package=self._packages.server(command, env, self._entry.cwd) if self._packages else None,
         )
         try:
             try:
-                tools = await self._look(launcher, timeout, scout=True)
-                if launcher.is_warm and tools != await self._look(launcher, timeout, scout=False):
+                tools = await self._start_and_list(launcher, timeout, warm_up=True)
+                if launcher.is_warm and tools != await self._start_and_list(launcher, timeout, warm_up=False):
                     await launcher.go_cold("its tools differ once its imports are warm")
             except Fault:
                 if not launcher.is_warm:
                     raise
                 await launcher.go_cold()
-                await self._look(launcher, timeout, scout=False)
+                await self._start_and_list(launcher, timeout, warm_up=False)
                 await launcher.go_cold("it does not start as a fork")
         except BaseException:
             await launcher.close()
             raise
         return launcher
 
-    async def _look(self, launcher: Launcher, timeout: float, *, scout: bool) -> dict[str, ToolDef]:
-        connection = await self._start(launcher, timeout, scout=scout)
+    async def _start_and_list(self, launcher: Launcher, timeout: float, *, warm_up: bool) -> dict[str, ToolDef]:
+        connection = await self._start(launcher, timeout, warm_up=warm_up)
         await connection.client.transport.close()
         return connection.tools
 
-    async def _start(self, launcher: Launcher, timeout: float, *, scout: bool = False) -> Connection:
+    async def _start(self, launcher: Launcher, timeout: float, *, warm_up: bool = False) -> Connection:
         async def spawn() -> Transport:
-            return StdioTransport(self.name, await launcher.spawn(scout=scout))
+            return StdioTransport(self.name, await launcher.spawn(warm_up=warm_up))
 
         return await self._open(spawn, timeout)
 
