@@ -22,8 +22,8 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from .descendants import shut_down
+from .first_use import warm_fastmcp
 from .inputs import READ, state_of
-from .rehearsal import Rehearsals
 from .shortcuts import Schemas, cache_subclass_checks, defer_certificates
 from .snapshot import ModuleSnapshot, surroundings
 from .stdio import serve_without_threads
@@ -59,7 +59,7 @@ class Program:
         self.hints: list[list[Any]] = []
         self.schemas = Schemas()
         self.watch = Watch(self.is_own)
-        self.rehearsals = Rehearsals(self.watch)
+        self.has_fastmcp = False
         self.retained = sys.modules["__main__"]
         self.main = sys.modules["__main__"] = types.ModuleType("__main__")
         sys.argv = [target, *arguments]
@@ -114,7 +114,9 @@ class Program:
             with self.watch.imports():
                 yield
             defer_certificates()
-            self.rehearsals.run()
+            if "fastmcp" in sys.modules and not self.has_fastmcp:
+                self.has_fastmcp = True
+                warm_fastmcp(self.watch)
             self.stamp_sources()
             serve_without_threads()
             cache_subclass_checks(self.own_modules())
