@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from thinkingbox.grading.expectation.expect import update as update
     from thinkingbox.resources.sql.errors import Refusal as Refusal
     from thinkingbox.resources.sql.world import World as World
-    from thinkingbox.worlds.tasks import world_task as world_task
+    from thinkingbox.worlds.world import world_task as world_task
 
 _HOMES = {
     "agents.turn": ("Tool", "Turn", "Unavailable"),
@@ -35,7 +35,7 @@ _HOMES = {
     "core.task": ("Task",),
     "grading.expectation.expect": ("Expect", "delete", "insert", "update"),
     "resources.sql.errors": ("Refusal",),
-    "worlds.tasks": ("world_task",),
+    "worlds.world": ("world_task",),
     "resources.sql.world": ("World",),
 }
 

@@ -12,7 +12,7 @@ from thinkingbox.run.audit.replay import Replayer
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.worlds import anything
 from thinkingbox.worlds.checks import confirmed_before_writing
-from thinkingbox.worlds.tasks import world_task
+from thinkingbox.worlds.world import world_task
 
 CANCEL = ("cancel_order", {"order_id": "A-1"})
 REFUND = ("refund", {"order_id": "A-1", "amount": 130, "method": "card"})

@@ -16,7 +16,7 @@ from thinkingbox.resources.sql.world import World
 from thinkingbox.train.rewards import progress
 from thinkingbox.train.rollouts import Rules
 from thinkingbox.worlds.blocking import BlockingTrials
-from thinkingbox.worlds.tasks import world_task
+from thinkingbox.worlds.world import world_task
 
 CANCEL = ("cancel_order", {"order_id": "A-1"})
 REFUND = ("refund", {"order_id": "A-1", "amount": 130})

@@ -15,7 +15,7 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.grading.expectation.expect import Expect, update
 from thinkingbox.resources.sql.world import World
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.worlds.tasks import world_task
+from thinkingbox.worlds.world import world_task
 
 SHIP = "UPDATE orders SET status = 'shipped' WHERE id = 'A-1'"
 

@@ -15,7 +15,7 @@ from thinkingbox.resources.sql.errors import Refusal
 from thinkingbox.resources.sql.session import Session
 from thinkingbox.resources.sql.world import World
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.worlds.tasks import world_task
+from thinkingbox.worlds.world import world_task
 
 
 async def test_refusals_bad_arguments_and_broken_constraints_go_to_the_agent_and_change_nothing(sandbox, shop):

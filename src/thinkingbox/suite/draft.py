@@ -14,7 +14,7 @@ from thinkingbox.suite.domain import Domain
 from thinkingbox.suite.family import Family
 from thinkingbox.suite.scene import Call, Computed, Level, New, Prose, Scene, Ticket
 from thinkingbox.users.facts import FACTS, briefing
-from thinkingbox.worlds.tasks import INSTRUCTIONS
+from thinkingbox.worlds.world import INSTRUCTIONS
 
 AGENT = AgentConfig(system_instructions=INSTRUCTIONS, builtin_tools=[])
 

@@ -10,7 +10,7 @@ from thinkingbox.grading.expectation.expectations import Expectations
 from thinkingbox.resources.instances import Instances
 from thinkingbox.resources.kinds import Resources
 from thinkingbox.resources.sql.world import World
-from thinkingbox.worlds.tasks import world_task
+from thinkingbox.worlds.world import world_task
 
 
 class BlockingTrials:

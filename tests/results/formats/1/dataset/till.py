@@ -1,4 +1,4 @@
-from thinkingbox import World
+from thinkingbox.worlds.world import World
 
 till = World("till", schema="CREATE TABLE payments (id INTEGER PRIMARY KEY, amount INTEGER)")
 

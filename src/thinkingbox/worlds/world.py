@@ -1,4 +1,4 @@
-"""Making an ordinary `Task` from a world, in Python."""
+"""A `World`, and making an ordinary `Task` on one, in Python."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
