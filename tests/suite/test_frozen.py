@@ -27,6 +27,7 @@ def _digest(name):
     for task in tasks:
         answers, effects = Stage(task).play(task.reference)
         assert (task.metadata["suite"], task.metadata["split"], effects["state_diff"]) == (SUITE, "test", [])
+        answers = [(each.text, each.failed) for each in answers]
         digest.update(json.dumps([task.model_dump(exclude_defaults=True), answers, effects["changes"]]).encode())
     return digest.hexdigest()
 

@@ -1,5 +1,6 @@
 """What an agent can do to a database besides changing rows, and databases that are out of the ordinary."""
 
+import asyncio
 import os
 import shutil
 import sqlite3
@@ -184,7 +185,7 @@ async def test_an_agent_may_choose_how_sqlite_locks(sandbox, monkeypatch, mode):
         with closing(connect(await episode.toolbox.database_url())) as connection:
             connection.executescript(f"PRAGMA {mode}; {WRITE}; PRAGMA cache_size = 1; BEGIN EXCLUSIVE")
             connection.execute("UPDATE t SET v = zeroblob(200000)")
-            assert await episode.toolbox.inspect(lambda world: world.t.get(1).v, 60) == "x"
+            assert await episode.toolbox.by_name["world"].inspect(lambda world: world.t.get(1).v, "A look") == "x"
             assert (await episode.grade()).outcome == "pass"
 
 
@@ -280,7 +281,7 @@ async def test_a_source_may_have_an_extensions_table(sandbox, tmp_path):
     for ignore in ([], ["v"]):
         task = writing(World(database=tmp_path / "source.db", ignore=ignore))
         assert (await outside(sandbox, task, f"{WRITE}; ANALYZE t")).outcome == "pass"
-    assert first_edit(World(database=tmp_path / "source.db")).table.name == "t"
+    assert (await asyncio.to_thread(first_edit, World(database=tmp_path / "source.db"))).table.name == "t"
 
 
 @pytest.mark.parametrize("largest", [1 << 20, 0], ids=["memory", "file"])

@@ -40,7 +40,7 @@ async def test_fifty_concurrent_trials_never_see_each_others_writes(sandbox, sho
         async with sandbox.episode(task) as episode:
             await call(episode, "open_ticket", summary=str(number))
             await written.wait()
-            return await episode.toolbox.inspect(lambda world: world.tickets.where(), 120)
+            return await episode.toolbox.by_name["shop"].inspect(lambda world: world.tickets.where(), "A look")
 
     assert await asyncio.gather(*map(trial, range(50))) == [[{"id": "T-001", "summary": str(n)}] for n in range(50)]
 

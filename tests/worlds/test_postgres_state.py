@@ -49,7 +49,7 @@ def test_a_sequence_left_to_collide_is_a_change_as_is_a_domain_or_a_grant(counte
 
 def test_moved_counters_give_other_keys_and_hide_no_collision(counted):
     with closing(counted.copy()) as copy:
-        copy.move_counters([("orders", "id")])
+        copy.move_counters({("orders", "id"): 1007})
         assert sql(copy.url(), "INSERT INTO orders DEFAULT VALUES RETURNING id")[0][0] > 1000
         assert not copy.delta(()).redefined
         copy.script("INSERT INTO orders VALUES (3)")

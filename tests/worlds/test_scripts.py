@@ -7,7 +7,6 @@ import pytest
 
 from tests.worlds.postgres import programs
 from thinkingbox.core.errors import ThinkingBoxError
-from thinkingbox.resources.sql import world
 from thinkingbox.resources.sql.postgres import private as private_postgres
 from thinkingbox.resources.sql.session import Session
 from thinkingbox.resources.sql.world import World
@@ -41,7 +40,7 @@ def no_postgres(monkeypatch):
     def missing():
         raise private_postgres.InputError("Install it.")
 
-    monkeypatch.setattr(world, "private_url", missing)
+    monkeypatch.setattr("thinkingbox.resources.sql.postgres.copies.private_url", missing)
 
 
 @pytest.mark.parametrize("vacuum", ["", "VACUUM;"], ids=["fresh", "vacuumed"])
