@@ -120,6 +120,12 @@ class ToolDef(Record):
     is_end_turn: bool = False
 
 
+class EpisodeTools(list[ToolDef]):
+    """They stay the same, so a model may keep its translation of them here."""
+
+    translated: Any = None
+
+
 class ToolCallResponse(Record):
     tool_call: ToolCall
     tool_response: ToolResponse

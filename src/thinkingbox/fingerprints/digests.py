@@ -50,7 +50,7 @@ def _model(settings: LlmSettings | None) -> Any:
 
 def _test(task: Task) -> str:
     # Blank lines stand in for the file's other tests, which may change freely.
-    code = [line for line in task.test_code.split("\n") if line]
+    code = list(filter(None, task.test_code.split("\n")))
     return _digest(code, {name: fixture.model_dump() for name, fixture in task.fixtures.items()})
 
 

@@ -6,11 +6,20 @@ what it takes to send it back unchanged: `joins` (part of the message before), `
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from thinkingbox.core import jsonio
-from thinkingbox.core.jsonio import Json
-from thinkingbox.core.messages import MessageT, ParallelToolCall, Text, ToolCall, ToolDef, ToolResponse, calls_in
+from thinkingbox.core.jsonio import Json, Repeated
+from thinkingbox.core.messages import (
+    EpisodeTools,
+    MessageT,
+    ParallelToolCall,
+    Text,
+    ToolCall,
+    ToolDef,
+    ToolResponse,
+    calls_in,
+)
 from thinkingbox.core.model import Cutoff, Reply, Tokens
 from thinkingbox.models import gemini, reasoning
 from thinkingbox.models.calls import Ids, read_call, spelling, write_arguments
@@ -44,7 +53,7 @@ def encode(
     if tools and settings.is_gemini:
         body["tools"] = list(map(gemini.declaration, tools))
     elif tools:
-        body["tools"] = tool_schemas(tools)
+        body["tools"] = _translated(tools)
         body["parallel_tool_calls"] = settings.parallel_tool_calls
     if settings.is_reasoning and settings.reasoning_effort is not None:
         body["reasoning_effort"] = settings.reasoning_effort
@@ -52,6 +61,14 @@ def encode(
         described = {"name": "response_schema", "strict": True, "schema": schema}
         body["response_format"] = {"type": "json_schema", "json_schema": described}
     return finished(settings, body)
+
+
+def _translated(tools: Sequence[ToolDef]) -> list[Json]:
+    if not isinstance(tools, EpisodeTools):
+        return tool_schemas(tools)
+    if tools.translated is None or len(tools.translated) != len(tools):
+        tools.translated = Repeated(tool_schemas(tools))
+    return cast(Repeated, tools.translated)
 
 
 def tool_schemas(tools: Sequence[ToolDef]) -> list[Json]:

@@ -133,7 +133,7 @@ class Instances(Setting):
         """From any tool, whoever owns it."""
         if name not in self._offered:
             return ToolResult(f"There is no tool {name}.", failed=True, wrote=False)
-        instance, call = self._offered[name][0], ToolCall.model_construct(name=name, arguments=arguments, id="")
+        instance, call = self._offered[name][0], ToolCall(name=name, arguments=arguments, id="")
         before = await self.delta() if self.observes_writes and not instance.knows_its_writes else None
         result = await instance.call(call)
         if before is not None and result.wrote is None:

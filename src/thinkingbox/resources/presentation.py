@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import InputError
-from thinkingbox.core.messages import ToolDef
+from thinkingbox.core.messages import EpisodeTools, ToolDef
 from thinkingbox.core.task import ScenarioTool, Task
 
 log = logging.getLogger(__name__)
@@ -16,7 +16,7 @@ def present_tools(task: Task, listed: Sequence[ToolDef]) -> list[ToolDef]:
     entries = {entry.name: entry for entry in task.scenario.tools}
     if clash := next((tool.name for tool in task.agent.builtin_tools if tool.name in entries), None):
         raise InputError(f"{task.uid}: {clash} is both a builtin tool and a scenario's tool. Rename one.")
-    return [*task.agent.builtin_tools, *(overridden(tool, entries.get(tool.name)) for tool in listed)]
+    return EpisodeTools([*task.agent.builtin_tools, *(overridden(each, entries.get(each.name)) for each in listed)])
 
 
 def overridden(tool: ToolDef, entry: ScenarioTool | None) -> ToolDef:
