@@ -10,14 +10,14 @@ async with Sandbox(config, servers) as sandbox, sandbox.episode(task) as episode
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 from thinkingbox.agents.agent import make_agent
 from thinkingbox.config import Config
 from thinkingbox.core.model import ModelFactory
 from thinkingbox.core.task import UNLIMITED, Task
 from thinkingbox.episode import Episode
-from thinkingbox.grading.expectation.expectations import Expectations
 from thinkingbox.grading.grader import Grader
 from thinkingbox.grading.prompts import load_judge_prompts
 from thinkingbox.models.factory import model_factory
@@ -32,6 +32,9 @@ from thinkingbox.resources.mcp.servers import Servers
 from thinkingbox.users.facts import FactSheetUser, sheet_of
 from thinkingbox.users.prompts import load_user_prompts
 from thinkingbox.users.simulated import SimulatedUser, User
+
+if TYPE_CHECKING:
+    from thinkingbox.grading.expectation.expectations import Expectations
 
 
 class Sandbox:
@@ -77,7 +80,6 @@ class Sandbox:
         self.resources = Resources(
             McpServers(self.host), Limits(config.limits.tool_seconds, config.limits.settle_seconds)
         )
-        self._expectations = Expectations(self.resources)
         self._closing = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
@@ -92,12 +94,19 @@ class Sandbox:
     async def __aexit__(self, *error: object) -> None:
         await self._closing.aclose()
 
+    @cached_property
+    def _expectations(self) -> "Expectations":
+        from thinkingbox.grading.expectation.expectations import Expectations
+
+        return Expectations(self.resources)
+
     async def prepare(self, tasks: Sequence[Task]) -> None:
         """Start what the tasks' trials share, and refuse a task that could not run."""
         for task in tasks if self._by_sheet else ():
             if task.user_context:
                 sheet_of(task)
-        self._expectations.check(tasks)
+        if graded := [task for task in tasks if task.resources]:
+            self._expectations.check(graded)
         await self.resources.prepare(tasks)
 
     def user(self, seed: int | None = None, task: Task | None = None) -> User | None:
@@ -121,7 +130,7 @@ class Sandbox:
 
         One that is not `unattended` has no simulated user and no default limit: the caller sees to both.
         """
-        async with self._expectations.open(task) as toolbox:
+        async with (self._expectations if task.resources else self.resources).open(task) as toolbox:
             user = self.user(seed, task) if task.user_context and unattended else None
             limit = self.config.limits.agent_actions if unattended else UNLIMITED
             episode = Episode(task, toolbox, user=user, grader=self.grader, max_actions=limit)
