@@ -202,7 +202,9 @@ def test_each_variable_keeps_its_form(source, monkeypatch):
     )
     Path(".env").write_text("BASE=postgresql://db\nCOPY='${BASE}/shop'\n")
     monkeypatch.setenv("REPORTS", "postgres://reader@db:5432/shop")
-    found = DatabaseVariables([Path()], ["postgresql://me@db/shop"]).leading_to("postgresql://t:p%40@localhost:5/tb_1")
+    found = DatabaseVariables([Path()], ["postgresql://me@db/shop"]).leading_to(
+        copies={}, url="postgresql://t:p%40@localhost:5/tb_1"
+    )
 
     assert {name: value for name, value in found.items() if not name.startswith("PG")} == {
         "DATABASE_URL": "postgresql://t:p%40@localhost:5/tb_1",

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import sys
+import threading
 
 sys.path.append(os.path.join(os.path.dirname(__file__), "../tools/programs"))
 import wire
@@ -15,6 +16,16 @@ def open_ticket(title):
         return str(db.execute("INSERT INTO tickets (title) VALUES (?)", [title]).lastrowid)
 
 
+def wipe():
+    path = db.execute("PRAGMA database_list").fetchone()[2]
+    threading.Timer(0.1, lambda: sqlite3.connect(path).executescript("DELETE FROM tickets")).start()
+    return "Queued."
+
+
 wire.serve(
-    {"open_ticket": open_ticket, "count_tickets": lambda: str(db.execute("SELECT count(*) FROM tickets").fetchone())}
+    {
+        "open_ticket": open_ticket,
+        "wipe": wipe,
+        "count_tickets": lambda: str(db.execute("SELECT count(*) FROM tickets").fetchone()),
+    }
 )

@@ -1,7 +1,9 @@
 """A task has any number of resources, of any kind, and one diff covers them all."""
 
 import json
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -158,6 +160,7 @@ async def test_the_agent_neither_sees_nor_calls_a_tool_of_the_users():
 @pytest.mark.parametrize(
     ("state", "words"),
     [
+        ({"cloud_drive": {"expect": {}}}, "is an MCP server, and has an `expect`"),
         ({"other": {"thinkingbox_resource": "sqll"}}, "Did you mean 'sql'"),
         ({"other": {"thinkingbox_resource": "json:loads"}}, "no subclass"),
         ({"other": {"sql_world": desk().address}}, "two of its resources have a tool called open_ticket"),
@@ -172,3 +175,30 @@ def test_resources_that_do_not_fit_are_explained(state, words):
         told = str(error)
 
     assert words in told
+
+
+def test_a_variable_that_names_a_source_leads_a_server_to_its_copy_and_late_writes_count(tmp_path, monkeypatch):
+    with closing(sqlite3.connect(source := tmp_path / "own.db")) as db:
+        db.executescript(f"{TICKETS}; INSERT INTO tickets (title) VALUES ('old')")
+    monkeypatch.setenv("MINE", f"sqlite:///{source}")
+    entry = {"command": SERVER, "env": {"READ": "MINE"}}
+    (servers := tmp_path / "servers.yaml").write_text(json.dumps({"servers": {"own": entry}}))
+    worlds, before = [tb.World("desk", schema=TICKETS), tb.World("second", database=source)], source.read_bytes()
+    task = tb.world_task(worlds, "Leave it.", resources={"own": {}}, expect=tb.Expect(refusal=True))
+
+    assert found(task, ("wipe", {}), servers=servers) == [("extra", "second.tickets", None)]
+    assert source.read_bytes() == before
+
+
+def test_a_table_that_appears_in_an_empty_state_is_a_change(monkeypatch):
+    from tests.resources.cache import CacheInstance
+
+    whole = CacheInstance.state
+
+    async def state(self):
+        return await whole(self) if "colour" in self.entries else {}
+
+    monkeypatch.setattr(CacheInstance, "state", state)
+    task = tb.world_task([], "Leave it.", resources={"cache": Cache}, expect=tb.Expect(refusal=True))
+
+    assert (found(task), found(task, remember("red"))) == ([], [("extra", "entries", None)])

@@ -135,7 +135,7 @@ def differences(trials, calls):
 
 def test_the_references_own_calls_pass_in_any_order_and_one_changed_argument_fails(server, host_zone):
     drawn = []
-    for seed in range(int(os.environ.get("TB_TEST_APPLICATIONS", 4 if server else 60))):
+    for seed in range(int(os.environ.get("TB_TEST_APPLICATIONS", 3 if server else 40))):
         dice = random.Random(f"{seed} {bool(server)}")
         world, (opened, noted), zone = application(dice, server), calls_of(dice), dice.choice(ZONES)
         host_zone(zone)

@@ -4,9 +4,10 @@ Its environment leads to the trial's database, or to none, and never to the user
 """
 
 import asyncio
+import copy
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from thinkingbox.agents.driver import LONGEST_REPLY, bad_reply, crashed
@@ -42,6 +43,7 @@ class CommandDriver:
         self._settings, self._secrets, self._name, self._cwd = settings, secrets, settings.name, os.getcwd()
         self._launchers: dict[tuple[str, ...], Launcher] = {}
         self._others: dict[tuple[str, ...], CommandDriver] = {}
+        self._copies: Mapping[str, str] = {}
         self._has_started = False
 
     def kept_from(self, sources: tuple[str, ...]) -> "CommandDriver":
@@ -50,8 +52,14 @@ class CommandDriver:
             self._others[sources] = CommandDriver(self._settings, self._secrets, self._linger, sources)
         return self._others[sources] if sources else self
 
+    def with_copies(self, copies: Mapping[str, str]) -> "CommandDriver":
+        """For one trial that has several databases."""
+        own = copy.copy(self)
+        own._copies = copies
+        return own
+
     async def _spawn(self, database_url: str | None) -> Child:
-        own = self._variables.leading_to(database_url) if database_url else {}
+        own = self._variables.leading_to(database_url, self._copies) if database_url else {}
         own = {name: value for name, value in own.items() if not name.startswith("THINKINGBOX_")}
         if (names := tuple(own)) not in self._launchers:
             env = self._env | dict.fromkeys(names, NOWHERE)

@@ -65,6 +65,8 @@ class OutsideAgent:
             toolbox.has_workers = self._workers.of_trial()
         # The database would be a way round the rules that a task's tools enforce.
         may_connect = (self._database or not toolbox.tools) and "database_url" in await toolbox.addresses()
+        if may_connect and isinstance(driver, CommandDriver) and len(toolbox.task.resources) > 1:
+            driver = driver.with_copies(toolbox.copies())
         return driver, await toolbox.database_url() if may_connect else None
 
     async def close(self) -> None:

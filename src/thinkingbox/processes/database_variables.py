@@ -49,11 +49,14 @@ class DatabaseVariables:
             if name not in _OVERRIDING
         }
 
-    def leading_to(self, url: str) -> dict[str, str]:
-        """Each in the form that it had, so that a driver named in it is kept."""
+    def leading_to(self, url: str, copies: Mapping[str, str]) -> dict[str, str]:
+        """Each keeps its form, and so any driver named in it. One that named a source leads to that source's copy."""
         always = dict.fromkeys(["DATABASE_URL", *(() if url.startswith("sqlite") else _LIBPQ)], "")
-        known = always | self._in_files | self.inherited
-        return {name: _value(name, old, url) or NOWHERE for name, old in known.items() if name not in _OVERRIDING}
+        return {
+            name: _value(name, old, next((copies[each] for each in copies if _names(old, each)), url)) or NOWHERE
+            for name, old in (always | self._in_files | self.inherited).items()
+            if name not in _OVERRIDING
+        }
 
 
 def _in_dotenv_files(folders: Iterable[Path]) -> Iterable[tuple[str, str]]:

@@ -135,8 +135,8 @@ class Setting:
         self.by_name: dict[str, Instance] = {}
         self.init_result: Json = {}
         self.search_engine: str | None = None
-        self.sources: list[str] = []
-        """The addresses of the user's own databases, from which instances were copied."""
+        self.sources: dict[str, Instance] = {}
+        """The addresses of the user's own databases, and the instance that is a copy of each."""
         self.is_shared = False
         """The agent has the database's address."""
         self.has_workers: Callable[[], bool] = lambda: False
@@ -146,6 +146,10 @@ class Setting:
         """The task's tools that no instance so far has."""
         offered = {tool.definition.name for each in self.by_name.values() for tool in each.tools}
         return [name for name in self.task.tool_names if name not in offered]
+
+    def copies(self) -> dict[str, str]:
+        """The address of each source's copy, once those are shared."""
+        return {source: url for source, each in self.sources.items() if (url := each.addresses.get("database_url"))}
 
     async def addresses(self) -> dict[str, str]:
         """Each as `resource.address`, and bare for the first resource that has it."""

@@ -3,7 +3,9 @@
 The first resource's tables keep their names. Another's are called `resource.table`, unless they start with `@`.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -135,7 +137,15 @@ class Instances(Setting):
             return ToolResult(f"There is no tool {name}.", failed=True, wrote=False)
         instance, call = self._offered[name][0], ToolCall(name=name, arguments=arguments, id="")
         before = await self.delta() if self.observes_writes and not instance.knows_its_writes else None
-        result = await instance.call(call)
+        # Worlds and servers keep their own time.
+        seconds = (
+            self.limits.tool_seconds if not instance.knows_its_writes and instance is not self.by_name.get("") else None
+        )
+        try:
+            async with asyncio.timeout(seconds) if seconds else nullcontext():
+                result = await instance.call(call)
+        except TimeoutError:
+            raise Fault("tool_server", f"{name} timed out. If it needs longer, raise limits.tool_seconds.") from None
         if before is not None and result.wrote is None:
             result = result._replace(wrote=before != await self.delta())
         if self.schema:
@@ -157,7 +167,7 @@ class Instances(Setting):
         """Without `skip`, of the tables that are graded."""
         homes, whole = [self.home_of(name) for name in (self.ignored.tables if skip is None else skip)], Delta()
         for name, instance in self.by_name.items():
-            if instance.schema:
+            if name:
                 part = await instance.delta({table for resource, table in homes if resource == name})
                 whole.rows |= {self.name_of(name, table): rows for table, rows in part.rows.items()}
                 whole.reshaped |= {self.name_of(name, table): shapes for table, shapes in part.reshaped.items()}

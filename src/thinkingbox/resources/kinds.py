@@ -1,5 +1,6 @@
 """The kinds of resource, and the resources of one run."""
 
+import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -61,4 +62,7 @@ class Resources:
     async def close(self) -> None:
         made, self._made = self._made, {}
         for resource in made.values():
-            await resource.close()
+            try:
+                await resource.close()
+            except Exception as error:
+                logging.getLogger(__name__).warning("Closing the resource %s failed. %r", resource.name, error)

@@ -88,6 +88,7 @@ class _Rows:
 
 
 def _cell(value: Any) -> Any:
+    value = sorted(value, key=str) if isinstance(value, set | frozenset) else value
     shown = value if isinstance(value, bytes) else plain(value)
     return stored(shown, "json") if isinstance(shown, dict | list) else shown
 

@@ -15,11 +15,11 @@ def with_tool_faults(task: Task, rate: float) -> Task:
     """That share of calls fails, comes back empty, or commits and then times out. Twins meet the same faults."""
     if not 0 <= rate <= 1:
         raise InputError(f"The rate of tool faults is {rate}. Give a share from 0 to 1, such as 0.2.")
-    if (server := next(iter(task.resources), None)) is None:
+    if not (worlds := [name for name, kind in task.resources.items() if kind == "sql"]):
         raise InputError(f"{task.uid}: tool faults can be seeded only in a SQL world, and this task has none.")
     faults = {"rate": rate, "seed": str(task.metadata.get("twin", task.uid))}
     changes = {
-        "init": task.init | {server: task.init.get(server, {}) | {"faults": faults}},
+        "init": task.init | {server: task.init.get(server, {}) | {"faults": faults} for server in worlds},
         "bot_instructions": "\n".join(filter(None, [task.bot_instructions, _NOTICE])),
         "metadata": task.metadata | {_TOOL_FAULTS: rate},
     }

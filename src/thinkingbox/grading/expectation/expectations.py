@@ -117,6 +117,9 @@ def _blaming_the_test(trial: Instances) -> Iterator[None]:
 
 
 def _expect_of(task: Task) -> Expect:
+    for name in task.servers:
+        if isinstance(config := task.state[name], dict) and config.get("expect") is not None:
+            raise InputError(f"{name} is an MCP server, and has an `expect`. Move it to {next(iter(task.resources))}.")
     if len(holders := [name for name in task.resources if task.state[name].get("expect") is not None]) > 1:
         raise InputError(f"{' and '.join(holders)} each have an `expect`. Give one, which can name any table.")
     return Expect() if task.expect is None else _Entry.parse({"expect": task.expect}).expect

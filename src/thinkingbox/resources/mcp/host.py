@@ -76,7 +76,9 @@ class LocalHost:
         connections: dict[str, Connection] = {}
 
         async def connect(name: str) -> None:
-            connections[name] = await self._pools[name].connect(max(options.timeout, 30), options.addresses)
+            connections[name] = await self._pools[name].connect(
+                max(options.timeout, 30), options.addresses, options.copies
+            )
 
         def check_search() -> None:
             # Servers pass a failed search to the agent as ordinary text, and the agent would take the blame.

@@ -42,7 +42,7 @@ class Pool(ABC):
         """Do the work that trials can share, once, and return the server's tools."""
 
     @abstractmethod
-    async def connect(self, timeout: float, addresses: Mapping[str, str]) -> Connection:
+    async def connect(self, timeout: float, addresses: Mapping[str, str], copies: Mapping[str, str], /) -> Connection:
         """A fresh server for one trial. The caller closes its transport."""
 
     @abstractmethod
@@ -162,16 +162,19 @@ class ProcessPool(Pool):
 
         return await self._open(spawn, timeout)
 
-    async def connect(self, timeout: float, addresses: Mapping[str, str]) -> Connection:
+    async def connect(self, timeout: float, addresses: Mapping[str, str], copies: Mapping[str, str], /) -> Connection:
         if addresses:
-            return await self._open(lambda: self._spawn_with(addresses), timeout)
+            return await self._open(lambda: self._spawn_with(addresses, copies), timeout)
         async with self._preparing:
             launcher = await self._prepared(timeout)
         return await self._start(launcher, timeout)
 
-    async def _spawn_with(self, addresses: Mapping[str, str]) -> Transport:
+    async def _spawn_with(self, addresses: Mapping[str, str], copies: Mapping[str, str], /) -> Transport:
         entry, inherited = self._entry, self._environment
-        words, own = entry.words(self._python, inherited, addresses), entry.own_environment(inherited, addresses)
+        words, own = (
+            entry.words(self._python, inherited, addresses),
+            entry.own_environment(inherited, addresses, copies),
+        )
         if (names := tuple(own)) not in self._addressed:
             self._addressed[names] = Launcher(
                 words,

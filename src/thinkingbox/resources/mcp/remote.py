@@ -29,7 +29,7 @@ class RemotePool(Pool):
                 self._prepared = True
         return self._tools
 
-    async def connect(self, timeout: float, addresses: Mapping[str, str] | None = None) -> Connection:
+    async def connect(self, timeout: float, *_: Mapping[str, str]) -> Connection:
         # Importing aiohttp is slow, and most runs have no remote server.
         from thinkingbox.resources.mcp.remote_http import SseTransport, StreamableTransport
         from thinkingbox.resources.mcp.remote_line import Line

@@ -62,7 +62,9 @@ class _Session(Instance):
 
     async def join(self, trial: Setting) -> None:
         state = {name: config for name, config in trial.task.state.items() if name not in trial.by_name}
-        options = SessionOptions(trial.session_id, trial.limits.tool_seconds, addresses=await trial.addresses())
+        options = SessionOptions(
+            trial.session_id, trial.limits.tool_seconds, addresses=await trial.addresses(), copies=trial.copies()
+        )
         self._toolbox = await self._closing.enter_async_context(self._host.open(state, trial.unclaimed(), options))
         self.tools = [Tool(each) for each in self._toolbox.tools]
         trial.init_result |= self._toolbox.init_result

@@ -3,9 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -44,20 +43,21 @@ class ProcessServer(_Server):
     def uses_our_python(self) -> bool:
         return any("{python}" in word for word in self.command)
 
-    @cached_property
-    def _variables(self) -> DatabaseVariables:
-        return DatabaseVariables(
-            [Path(self.cwd or ""), *(Path(w).parent for w in self.command[1:] if os.path.isfile(w))]
-        )
+    def _variables(self, sources: Sequence[str] = ()) -> DatabaseVariables:
+        folders = [Path(self.cwd or ""), *(Path(each).parent for each in self.command[1:] if os.path.isfile(each))]
+        return DatabaseVariables(folders, sources)
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """No way to a database is inherited, since it would be the user's own."""
-        kept = {name: value for name, value in inherited.items() if name not in self._variables.inherited}
-        return kept | self._variables.dead_ends() | {n: _filled(value, inherited, {}) for n, value in self.env.items()}
+        variables = self._variables()
+        kept = {name: value for name, value in inherited.items() if name not in variables.inherited}
+        return kept | variables.dead_ends() | {n: _filled(value, inherited, {}) for n, value in self.env.items()}
 
-    def own_environment(self, inherited: Mapping[str, str], addresses: Mapping[str, str]) -> dict[str, str]:
+    def own_environment(
+        self, inherited: Mapping[str, str], addresses: Mapping[str, str], copies: Mapping[str, str]
+    ) -> dict[str, str]:
         """The variables that lead to one trial's resources."""
-        usual = self._variables.leading_to(url) if (url := addresses.get("database_url")) else {}
+        usual = self._variables(list(copies)).leading_to(url, copies) if (url := addresses.get("database_url")) else {}
         chosen = {
             name: _filled(value, inherited, addresses) for name, value in self.env.items() if _ADDRESS.search(value)
         }

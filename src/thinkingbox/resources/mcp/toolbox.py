@@ -41,6 +41,8 @@ class SessionOptions:
     geteffects_proxy_info: bool = False
     addresses: Mapping[str, str] = field(default_factory=dict)
     """Of the trial's other resources."""
+    copies: Mapping[str, str] = field(default_factory=dict)
+    """The address of each of the user's own databases, and of the trial's copy."""
 
 
 class LocalToolbox:

@@ -72,7 +72,7 @@ class WorldInstance(Instance):
                 self._session.copy.execute(image.outside_settings)
 
         await self._guarded(start, "Copying the database")
-        trial.sources += filter(None, [world.source_address])
+        trial.sources |= {world.source_address: self} if world.source_address else {}
 
     async def call(self, call: ToolCall) -> ToolResult:
         seconds = None if self._trial.conditions else self._trial.limits.tool_seconds
@@ -107,10 +107,12 @@ class WorldInstance(Instance):
 
     async def settle(self) -> None:
         trial = self._trial
-        if trial.is_shared or (self._world.source_address and trial.has_workers()):
+        # A server lives as long as the trial, and may connect at any time.
+        has_workers = (lambda: True) if self.addresses and trial.task.servers else trial.has_workers
+        if self.addresses or (self._world.source_address and trial.has_workers()):
             seconds = trial.limits.settle_seconds
             await self._run(
-                lambda session: settle(session, self.skipped, trial.has_workers, seconds),
+                lambda session: settle(session, self.skipped, has_workers, seconds),
                 "Waiting for the agent's workers",
                 seconds=_OWN_WORK_SECONDS + 20 * seconds,
                 threaded=True,
