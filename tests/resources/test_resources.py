@@ -202,3 +202,10 @@ def test_a_table_that_appears_in_an_empty_state_is_a_change(monkeypatch):
     task = tb.world_task([], "Leave it.", resources={"cache": Cache}, expect=tb.Expect(refusal=True))
 
     assert (found(task), found(task, remember("red"))) == ([], [("extra", "entries", None)])
+
+
+def test_a_declared_row_of_another_kind_needs_its_key():
+    expect = tb.Expect(changes=[tb.insert("entries", key=new("a"), value="red")])
+    results = tb.evaluate(making(), tb.world_task([], "Do it.", resources={"cache": Cache}, expect=expect))
+
+    assert "Give entries.key a value" in str(results)

@@ -15,6 +15,7 @@ from thinkingbox.diff.schema import Place, Schema, Table
 from thinkingbox.diff.values import comparable, stored
 from thinkingbox.grading.expectation.expect import Declared
 from thinkingbox.resources.sql.errors import SqlError
+from thinkingbox.resources.sql.state import Row
 from thinkingbox.resources.tables import EditableRows
 
 
@@ -44,6 +45,9 @@ class Declarations:
         touched: Sequence[Json]
         if declared.insert:
             touched = [self._insert(table, rows, values, matchers)]
+            if not isinstance(touched[0], Row):
+                for name in set(table.key) - values.keys() - matchers.keys():
+                    raise InputError(f"Only a database makes up keys. Give {table.name}.{name} a value, or anything().")
             self._labels |= {str(label): touched[0][name] for name, label in named.items()}
         elif declared.update:
             touched = self._update(table, rows, where, values, matchers)
