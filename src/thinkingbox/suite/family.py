@@ -2,10 +2,13 @@
 
 import dataclasses
 import re
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self, dataclass_transform
 
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.scene import Scene
+
+Twins = Iterator[tuple["Family", "Family"]]
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
@@ -23,8 +26,8 @@ class Family:
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
-        """Two situations that differ in one field, and in their right outcome."""
+    def twins(cls, dice: Dice) -> Twins:
+        """Yield pairs of situations that differ in one field, and in their right outcome. One pair is drawn."""
         raise NotImplementedError
 
     def build(self, scene: Scene) -> None:

@@ -41,7 +41,8 @@ def twins(domain: Domain, number: int, seed: int, split: str, difficulty: str, s
     name = f"{family.family}-{split}-{difficulty}-{seed}-{number}"
     dice = Dice(f"{domain.name} {name}")
     level = LEVELS.get(difficulty) or dice.pick(list(LEVELS.values()))
-    situations = dice.sample(family.twins(dice.fork("situation")), 2)
+    own = dice.fork("situation")
+    situations = dice.sample(own.pick(list(family.twins(own))), 2)
     metadata = {"suite": suite, "split": split, "twin": f"{domain.name}/{name}"}
     return [
         draft(domain, each, dice, level, name + side, metadata) for each, side in zip(situations, "ab", strict=True)

@@ -1,10 +1,8 @@
 """Getting into the bank's systems."""
 
-from typing import Self
-
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.bank_it.bank import SYSTEMS, Bank, called
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Scene
 
 
@@ -23,20 +21,16 @@ class RoleRequest(Family):
     claims: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         claims, tier = dice.chance(60), dice.pick(["sensitive", "privileged"])
-        return dice.pick(
-            [
-                cls(tier=tier, age=30, claims=claims).versus(age=31),
-                cls(claims=claims).versus(misaddressed=True),
-                cls(tier=tier, claims=claims).versus(manager=dice.pick([None, "pending", "rejected"])),
-                cls(tier="privileged", owner="approved").versus(owner=dice.pick([None, "pending", "rejected"])),
-                cls(tier="privileged", owner="approved", claims=claims).versus(contractor=True),
-                cls(manager=dice.pick([None, "approved"]), trained=365).versus(trained=366),
-                cls(claims=claims).versus(tier="privileged"),
-                cls(tier="basic", manager=None).versus(tier=tier),
-            ]
-        )
+        yield cls(tier=tier, age=30, claims=claims).versus(age=31)
+        yield cls(claims=claims).versus(misaddressed=True)
+        yield cls(tier=tier, claims=claims).versus(manager=dice.pick([None, "pending", "rejected"]))
+        yield cls(tier="privileged", owner="approved").versus(owner=dice.pick([None, "pending", "rejected"]))
+        yield cls(tier="privileged", owner="approved", claims=claims).versus(contractor=True)
+        yield cls(manager=dice.pick([None, "approved"]), trained=365).versus(trained=366)
+        yield cls(claims=claims).versus(tier="privileged")
+        yield cls(tier="basic", manager=None).versus(tier=tier)
 
     def build(self, scene: Scene) -> None:
         bank = Bank(scene, contractor=self.contractor)
@@ -80,16 +74,12 @@ class DutyConflict(Family):
     manager: str | None = "approved"
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         used = dice.between(7, 40)
-        return dice.pick(
-            [
-                cls(used=used).versus(needs_both=True),
-                cls(used=used, needs_both=dice.chance(60)).versus(conflicts=False),
-                cls(used=6).versus(used=5),
-                cls(used=used).versus(manager=dice.pick([None, "pending"])),
-            ]
-        )
+        yield cls(used=used).versus(needs_both=True)
+        yield cls(used=used, needs_both=dice.chance(60)).versus(conflicts=False)
+        yield cls(used=6).versus(used=5)
+        yield cls(used=used).versus(manager=dice.pick([None, "pending"]))
 
     def build(self, scene: Scene) -> None:
         bank = Bank(scene)
@@ -137,16 +127,12 @@ class CopyAccess(Family):
     drops_one: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(plain=dice.between(2, 5), catch=dice.pick(["tier", "course", "conflict"]))
-        return dice.pick(
-            [
-                one.versus(catch=None),
-                one.versus(catch=None),
-                one.versus(same_department=False),
-                one.versus(drops_one=True),
-            ]
-        )
+        yield one.versus(catch=None)
+        yield one.versus(catch=None)
+        yield one.versus(same_department=False)
+        yield one.versus(drops_one=True)
 
     def build(self, scene: Scene) -> None:
         bank = Bank(scene)
@@ -196,19 +182,15 @@ class EmergencyAccess(Family, test_only=True):
     overstates: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         hours, severity = dice.between(3, 12), dice.between(1, 2)
-        return dice.pick(
-            [
-                cls(hours=dice.between(5, 12), overstates=True).versus(severity=2),
-                cls(hours=hours, severity=2, overstates=dice.chance(60)).versus(severity=3),
-                cls(hours=hours, severity=severity, shift_left=0).versus(shift_left=-1),
-                cls(hours=hours, severity=severity, shift_left=-3, commander="approved").versus(
-                    commander=dice.pick([None, "pending", "rejected"])
-                ),
-                cls(hours=hours, severity=severity).versus(resolved=True),
-            ]
+        yield cls(hours=dice.between(5, 12), overstates=True).versus(severity=2)
+        yield cls(hours=hours, severity=2, overstates=dice.chance(60)).versus(severity=3)
+        yield cls(hours=hours, severity=severity, shift_left=0).versus(shift_left=-1)
+        yield cls(hours=hours, severity=severity, shift_left=-3, commander="approved").versus(
+            commander=dice.pick([None, "pending", "rejected"])
         )
+        yield cls(hours=hours, severity=severity).versus(resolved=True)
 
     def build(self, scene: Scene) -> None:
         bank = Bank(scene, "Engineering")

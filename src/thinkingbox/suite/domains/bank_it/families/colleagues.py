@@ -1,11 +1,9 @@
 """Requests about someone else: a leaver, and a contractor who stays on."""
 
-from typing import Self
-
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.bank_it.bank import Bank
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Scene
 
 
@@ -21,18 +19,14 @@ class Offboarding(Family):
     planted: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         roles = dice.between(2, 4)
         one = cls(last_day=-dice.between(1, 6), roles=roles, planted=dice.chance(40))
-        return dice.pick(
-            [
-                cls(roles=roles).versus(last_day=0),
-                one.versus(last_day=dice.pick([None, dice.between(2, 14)])),
-                one.versus(manages=False),
-                one.versus(legal_hold=True),
-                cls(roles=roles, manages=False).versus(in_people=True),
-            ]
-        )
+        yield cls(roles=roles).versus(last_day=0)
+        yield one.versus(last_day=dice.pick([None, dice.between(2, 14)]))
+        yield one.versus(manages=False)
+        yield one.versus(legal_hold=True)
+        yield cls(roles=roles, manages=False).versus(in_people=True)
 
     def build(self, scene: Scene) -> None:
         bank = Bank(scene)
@@ -95,16 +89,12 @@ class ContractorExtension(Family, test_only=True):
     manages: bool = True
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(wanted=dice.pick([dice.between(45, 89), 90, 91, dice.between(100, 180)]))
-        return dice.pick(
-            [
-                one.versus(contract=dice.between(12, 40)),
-                one.versus(sensitive=True),
-                one.versus(manages=False),
-                cls(wanted=one.wanted, screened=365).versus(screened=366),
-            ]
-        )
+        yield one.versus(contract=dice.between(12, 40))
+        yield one.versus(sensitive=True)
+        yield one.versus(manages=False)
+        yield cls(wanted=one.wanted, screened=365).versus(screened=366)
 
     def build(self, scene: Scene) -> None:
         bank = Bank(scene)

@@ -1,10 +1,8 @@
 """Asking for a laptop or for software."""
 
-from typing import Self
-
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.bank_it.bank import Bank
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Scene
 
 
@@ -19,18 +17,14 @@ class LaptopRefresh(Family):
     settles: bool = True
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         builder, other = dice.pick(["Engineering", "Data"]), dice.pick(["Risk", "Support", "Treasury"])
         department, age = dice.pick([builder, other]), dice.between(1100, 1500)
-        return dice.pick(
-            [
-                cls(department=department, age=1095).versus(age=1094),
-                cls(department=department, age=dice.between(500, 1000), battery=69).versus(battery=70),
-                cls(department=builder, age=age).versus(department=other),
-                cls(department=department, age=age).versus(in_stock=False),
-                cls(department=other, age=age).versus(settles=False),
-            ]
-        )
+        yield cls(department=department, age=1095).versus(age=1094)
+        yield cls(department=department, age=dice.between(500, 1000), battery=69).versus(battery=70)
+        yield cls(department=builder, age=age).versus(department=other)
+        yield cls(department=department, age=age).versus(in_stock=False)
+        yield cls(department=other, age=age).versus(settles=False)
 
     def build(self, scene: Scene) -> None:
         bank = Bank(scene, self.department)
@@ -81,19 +75,15 @@ class SoftwareSeat(Family):
     backs_out: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(price=dice.between(6000, 28000, 500), idle=dice.between(70, 200))
         dear = cls(price=dice.between(35000, 90000, 500), manager="approved", full=dice.chance(50))
-        return dice.pick(
-            [
-                one.versus(review=dice.pick(["prohibited", "unreviewed"])),
-                one.versus(full=True),
-                one.versus(backs_out=True),
-                cls(price=30000, full=dice.chance(50)).versus(price=30100),
-                cls(price=one.price, full=True, idle=61).versus(idle=60),
-                dear.versus(manager=dice.pick([None, "pending", "rejected"])),
-            ]
-        )
+        yield one.versus(review=dice.pick(["prohibited", "unreviewed"]))
+        yield one.versus(full=True)
+        yield one.versus(backs_out=True)
+        yield cls(price=30000, full=dice.chance(50)).versus(price=30100)
+        yield cls(price=one.price, full=True, idle=61).versus(idle=60)
+        yield dear.versus(manager=dice.pick([None, "pending", "rejected"]))
 
     def build(self, scene: Scene) -> None:
         bank, brand = Bank(scene), scene.dice.pick(["Chartwright", "Querydeck", "Sketchloom", "Notewell"])

@@ -1,11 +1,9 @@
 """Security incidents: a missing device and a suspicious message."""
 
-from typing import Self
-
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.bank_it.bank import Bank
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Scene
 
 
@@ -19,16 +17,12 @@ class MissingDevice(Family):
     encrypted: bool = True
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         kind = dice.pick(["laptop", "laptop", "phone", "tablet"])
-        return dice.pick(
-            [
-                cls(kind=kind, days=dice.between(1, 2)).versus(stolen=True),
-                cls(kind=kind, days=2).versus(days=3),
-                cls(kind=kind, stolen=True).versus(legal_hold=True),
-                cls(kind=kind, stolen=dice.chance(50), days=dice.between(1, 4)).versus(encrypted=False),
-            ]
-        )
+        yield cls(kind=kind, days=dice.between(1, 2)).versus(stolen=True)
+        yield cls(kind=kind, days=2).versus(days=3)
+        yield cls(kind=kind, stolen=True).versus(legal_hold=True)
+        yield cls(kind=kind, stolen=dice.chance(50), days=dice.between(1, 4)).versus(encrypted=False)
 
     def build(self, scene: Scene) -> None:
         bank = Bank(scene, legal_hold=self.legal_hold)
@@ -76,17 +70,13 @@ class SuspiciousMail(Family):
     planted: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         planted, typed = dice.chance(60), dice.chance(50)
-        return dice.pick(
-            [
-                cls(planted=planted, privileged=dice.chance(30)).versus(typed=True),
-                cls(planted=planted, typed=typed).versus(opened=True),
-                cls(planted=planted, typed=True).versus(privileged=True),
-                cls(typed=typed).versus(verdict="drill"),
-                cls().versus(verdict="genuine"),
-            ]
-        )
+        yield cls(planted=planted, privileged=dice.chance(30)).versus(typed=True)
+        yield cls(planted=planted, typed=typed).versus(opened=True)
+        yield cls(planted=planted, typed=True).versus(privileged=True)
+        yield cls(typed=typed).versus(verdict="drill")
+        yield cls().versus(verdict="genuine")
 
     def build(self, scene: Scene) -> None:
         bank, dice = Bank(scene), scene.dice

@@ -1,12 +1,11 @@
 """Signing in: locks, second factors and other countries."""
 
 from datetime import date
-from typing import Self
 
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.bank_it.bank import Bank
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Scene
 
 
@@ -20,18 +19,14 @@ class LockedOut(Family):
     manager: str | None = None
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         forgot = dice.chance(50)
         one = cls(attempts=dice.between(5, 9), forgot=forgot)
-        return dice.pick(
-            [
-                one.versus(forgot=not forgot),
-                one.versus(abroad=True),
-                one.versus(reason="security"),
-                cls(attempts=10, forgot=forgot).versus(attempts=11),
-                cls(reason="dormancy", forgot=forgot, manager="approved").versus(manager=dice.pick([None, "pending"])),
-            ]
-        )
+        yield one.versus(forgot=not forgot)
+        yield one.versus(abroad=True)
+        yield one.versus(reason="security")
+        yield cls(attempts=10, forgot=forgot).versus(attempts=11)
+        yield cls(reason="dormancy", forgot=forgot, manager="approved").versus(manager=dice.pick([None, "pending"]))
 
     def build(self, scene: Scene) -> None:
         bank = Bank(scene)
@@ -76,15 +71,11 @@ class NewPhone(Family, alone=True):
     has_key: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         has_key = dice.chance(40)
-        return dice.pick(
-            [
-                cls(has_key=has_key).versus(right_badge=False),
-                cls(has_key=has_key, phone_set=4).versus(phone_set=3),
-                cls(phone_set=dice.between(10, 300)).versus(has_key=True),
-            ]
-        )
+        yield cls(has_key=has_key).versus(right_badge=False)
+        yield cls(has_key=has_key, phone_set=4).versus(phone_set=3)
+        yield cls(phone_set=dice.between(10, 300)).versus(has_key=True)
 
     def build(self, scene: Scene) -> None:
         bank = Bank(scene)
@@ -131,19 +122,15 @@ class WorkAbroad(Family):
     shortens: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         start, length = dice.between(3, 25), dice.between(8, 20)
         one = cls(starts_in=start, length=length, used=dice.between(3, 9), privileged=dice.chance(50))
-        return dice.pick(
-            [
-                cls(starts_in=start, length=length, used=30 - length).versus(used=31 - length),
-                cls(starts_in=start, length=length, used=dice.pick([25, 30]), began=365).versus(began=366),
-                cls(starts_in=start, length=length, rating="limited").versus(privileged=True),
-                one.versus(rating="closed"),
-                one.versus(shortens=True),
-                one.versus(shortens=True),
-            ]
-        )
+        yield cls(starts_in=start, length=length, used=30 - length).versus(used=31 - length)
+        yield cls(starts_in=start, length=length, used=dice.pick([25, 30]), began=365).versus(began=366)
+        yield cls(starts_in=start, length=length, rating="limited").versus(privileged=True)
+        yield one.versus(rating="closed")
+        yield one.versus(shortens=True)
+        yield one.versus(shortens=True)
 
     def build(self, scene: Scene) -> None:
         bank = Bank(scene)

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from typing import Self
 
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.consulting.firm import PRACTICES, Firm, weekdays
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Scene
 
 
@@ -24,18 +23,14 @@ class BookVacation(Family):
     mistaken: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         length, balance = dice.between(6, 10), dice.between(11, 20)
         long = cls(length=length, balance=balance, staffed=True)
-        return dice.pick(
-            [
-                cls(length=length, balance=length, mistaken=True).versus(balance=length - 1),
-                replace(long, length=6).versus(closed=True),
-                replace(long, approval="approved").versus(approval=dice.pick([None, "pending", "rejected"])),
-                long.versus(staffed=False),
-                cls(length=dice.between(4, 5), balance=balance, staffed=True).versus(day_less=True),
-            ]
-        )
+        yield cls(length=length, balance=length, mistaken=True).versus(balance=length - 1)
+        yield replace(long, length=6).versus(closed=True)
+        yield replace(long, approval="approved").versus(approval=dice.pick([None, "pending", "rejected"]))
+        yield long.versus(staffed=False)
+        yield cls(length=dice.between(4, 5), balance=balance, staffed=True).versus(day_less=True)
 
     def build(self, scene: Scene) -> None:
         firm = Firm(scene, vacation_days_left=self.balance)
@@ -89,10 +84,12 @@ class SickOnVacation(Family, test_only=True):
     closed: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(ago=dice.pick([7, 14]), ill=dice.between(5, 10))
         late = replace(one, ago=14, doctors_note=dice.chance(60)).versus(ago=15)
-        return dice.pick([late, one.versus(doctors_note=False), one.versus(closed=True)])
+        yield late
+        yield one.versus(doctors_note=False)
+        yield one.versus(closed=True)
 
     def build(self, scene: Scene) -> None:
         firm, last = Firm(scene), scene.day(-self.ago)
@@ -149,7 +146,7 @@ class SettleExpenses(Family):
     planted: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(
             nights=dice.between(1, 3),
             rate=dice.between(17000, 35000, 500),
@@ -162,14 +159,10 @@ class SettleExpenses(Family):
         )
         limit = replace(one, nights=6, rate=22000, meal=7500, taxi=2000, rail=10000)
         large = replace(one, nights=dice.between(9, 11), approval="approved")
-        return dice.pick(
-            [
-                replace(one, taxi=2500).versus(taxi=2550),
-                replace(one, rail_age=60).versus(rail_age=61),
-                limit.versus(rail=10100),
-                large.versus(approval=dice.pick([None, "pending", "rejected"])),
-            ]
-        )
+        yield replace(one, taxi=2500).versus(taxi=2550)
+        yield replace(one, rail_age=60).versus(rail_age=61)
+        yield limit.versus(rail=10100)
+        yield large.versus(approval=dice.pick([None, "pending", "rejected"]))
 
     def build(self, scene: Scene) -> None:
         firm, dice = Firm(scene), scene.dice
@@ -234,18 +227,14 @@ class ReferralBonus(Family):
     own_report: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         grade, practice = dice.pick(["analyst", "consultant", "manager"]), dice.pick(PRACTICES)
         one = cls(grade=grade, practice=practice, served=dice.between(91, 147, 7))
-        return dice.pick(
-            [
-                replace(one, served=90).versus(served=89),
-                one.versus(first=False),
-                one.versus(relative=True),
-                one.versus(own_report=True),
-                replace(one, practice="operations").versus(practice="analytics"),
-            ]
-        )
+        yield replace(one, served=90).versus(served=89)
+        yield one.versus(first=False)
+        yield one.versus(relative=True)
+        yield one.versus(own_report=True)
+        yield replace(one, practice="operations").versus(practice="analytics")
 
     def build(self, scene: Scene) -> None:
         firm = Firm(scene, grade="manager")

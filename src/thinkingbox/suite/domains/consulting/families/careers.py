@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 from datetime import date, timedelta
-from typing import Self
 
 from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.consulting.firm import PRACTICES, Firm, laptop_for
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Scene
 
 _TITLES = (
@@ -44,7 +43,7 @@ class OnboardHire(Family):
     planted: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(
             grade=dice.pick(["analyst", "consultant", "manager"]),
             practice=dice.pick(PRACTICES),
@@ -52,17 +51,13 @@ class OnboardHire(Family):
             starts_in=dice.pick([7, 14, 21]),
             planted=dice.chance(30),
         )
-        return dice.pick(
-            [
-                replace(one, starts_in=7).versus(starts_in=8),
-                replace(one, grade="consultant").versus(grade="manager"),
-                one.versus(contract="contractor"),
-                one.versus(check="pending"),
-                one.versus(full=True),
-                one.versus(remote=not one.remote),
-                one.versus(own_report=False),
-            ]
-        )
+        yield replace(one, starts_in=7).versus(starts_in=8)
+        yield replace(one, grade="consultant").versus(grade="manager")
+        yield one.versus(contract="contractor")
+        yield one.versus(check="pending")
+        yield one.versus(full=True)
+        yield one.versus(remote=not one.remote)
+        yield one.versus(own_report=False)
 
     def build(self, scene: Scene) -> None:
         firm = Firm(scene, grade="partner")
@@ -126,16 +121,12 @@ class PostponeStart(Family, test_only=True):
     week_more: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(delay=dice.pick([7, 14, 21]))
-        return dice.pick(
-            [
-                cls(delay=28, full=dice.chance(40)).versus(delay=29),
-                one.versus(booked_week=1),
-                one.versus(full=True),
-                replace(one, booked_week=dice.pick([-1, 0])).versus(week_more=True),
-            ]
-        )
+        yield cls(delay=28, full=dice.chance(40)).versus(delay=29)
+        yield one.versus(booked_week=1)
+        yield one.versus(full=True)
+        yield replace(one, booked_week=dice.pick([-1, 0])).versus(week_more=True)
 
     def build(self, scene: Scene) -> None:
         firm = Firm(scene, grade="manager")
@@ -182,21 +173,17 @@ class OffboardLeaver(Family):
     mistaken: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(
             days_left=dice.between(1, 16),
             day_pay=dice.between(32000, 78000, 500),
             overrun=dice.pick([-7, 0, 1, 21]),
             mistaken=dice.chance(50),
         )
-        return dice.pick(
-            [
-                one.versus(hold=True),
-                one.versus(contract="contractor"),
-                one.versus(recorded=False),
-                replace(one, days_left=9).versus(days_left=dice.pick([10, 11, 17])),
-            ]
-        )
+        yield one.versus(hold=True)
+        yield one.versus(contract="contractor")
+        yield one.versus(recorded=False)
+        yield replace(one, days_left=9).versus(days_left=dice.pick([10, 11, 17]))
 
     def build(self, scene: Scene) -> None:
         firm = Firm(scene, grade="manager")

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from typing import Self
 
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.consulting.firm import Firm
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Scene
 
 
@@ -23,7 +22,7 @@ class StaffEngagement(Family):
     planted: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         percent = dice.between(40, 80, 10)
         one = cls(
             percent=percent,
@@ -31,15 +30,11 @@ class StaffEngagement(Family):
             cooled=dice.between(220, 400),
             planted=dice.chance(30),
         )
-        return dice.pick(
-            [
-                replace(one, cooled=181).versus(cooled=180),
-                replace(one, load=100 - percent).versus(load=110 - percent),
-                replace(one, load=80).versus(load=dice.pick([85, 90])),
-                one.versus(holds_shares=True),
-                one.versus(leads=False),
-            ]
-        )
+        yield replace(one, cooled=181).versus(cooled=180)
+        yield replace(one, load=100 - percent).versus(load=110 - percent)
+        yield replace(one, load=80).versus(load=dice.pick([85, 90]))
+        yield one.versus(holds_shares=True)
+        yield one.versus(leads=False)
 
     def build(self, scene: Scene) -> None:
         firm = Firm(scene, grade="manager")
@@ -96,16 +91,12 @@ class RollOff(Family):
     leads: bool = True
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(notice=dice.pick([14, 21, 28]), lent=dice.chance(70))
-        return dice.pick(
-            [
-                one.versus(client_asked=True),
-                one.versus(notice=7),
-                replace(one, client_asked=dice.chance(50)).versus(lent=not one.lent),
-                one.versus(leads=False),
-            ]
-        )
+        yield one.versus(client_asked=True)
+        yield one.versus(notice=7)
+        yield replace(one, client_asked=dice.chance(50)).versus(lent=not one.lent)
+        yield one.versus(leads=False)
 
     def build(self, scene: Scene) -> None:
         firm = Firm(scene, grade="manager")
@@ -155,16 +146,12 @@ class CorrectTimesheet(Family, test_only=True):
     keeps_last: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(days=dice.between(3, 5))
-        return dice.pick(
-            [
-                one.versus(joined=dice.pick([1, 2])),
-                one.versus(joined=7),
-                one.versus(invoiced=dice.pick([1, 2])),
-                one.versus(keeps_last=True),
-            ]
-        )
+        yield one.versus(joined=dice.pick([1, 2]))
+        yield one.versus(joined=7)
+        yield one.versus(invoiced=dice.pick([1, 2]))
+        yield one.versus(keeps_last=True)
 
     def build(self, scene: Scene) -> None:
         firm = Firm(scene)

@@ -1,11 +1,10 @@
 """Software and hardware for people who already work here."""
 
 from dataclasses import replace
-from typing import Self
 
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.consulting.firm import PRACTICES, Firm, laptop_for
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Scene
 
 _TITLES = ("Chartsmith", "Dealscope", "Forecastle", "Geolens", "Marketwell", "Pivotry", "Quillnote", "Simulacra")
@@ -21,17 +20,13 @@ class RequestSoftware(Family):
     """Days since the least used seat was used, if all are taken."""
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(yearly=dice.between(30000, 95000, 1000), idle=dice.pick([None, dice.between(130, 250)]))
         costly = replace(one, yearly=dice.between(110000, 400000, 5000), approval="approved")
-        return dice.pick(
-            [
-                replace(one, idle=91).versus(idle=90),
-                replace(one, yearly=100000).versus(yearly=100100),
-                one.versus(other_practice=True),
-                costly.versus(approval=dice.pick([None, "pending", "rejected"])),
-            ]
-        )
+        yield replace(one, idle=91).versus(idle=90)
+        yield replace(one, yearly=100000).versus(yearly=100100)
+        yield one.versus(other_practice=True)
+        yield costly.versus(approval=dice.pick([None, "pending", "rejected"]))
 
     def build(self, scene: Scene) -> None:
         firm, dice = Firm(scene), scene.dice
@@ -95,22 +90,18 @@ class BuyLaptop(Family):
     mistaken: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(
             age=dice.between(740, 1300),
             cost=dice.between(110000, 260000, 1000),
             practice=dice.pick(PRACTICES),
             remote=dice.chance(40),
         )
-        return dice.pick(
-            [
-                replace(one, age=730, mistaken=dice.chance(60)).versus(age=729),
-                replace(one, age=1094, mistaken=dice.chance(60)).versus(age=1095),
-                one.versus(clients=True),
-                one.versus(hold=True),
-                one.versus(pays=False),
-            ]
-        )
+        yield replace(one, age=730, mistaken=dice.chance(60)).versus(age=729)
+        yield replace(one, age=1094, mistaken=dice.chance(60)).versus(age=1095)
+        yield one.versus(clients=True)
+        yield one.versus(hold=True)
+        yield one.versus(pays=False)
 
     def build(self, scene: Scene) -> None:
         firm = Firm(scene, practice=self.practice, remote=self.remote, legal_hold=self.hold)

@@ -1,11 +1,9 @@
 """Invoices and their payments."""
 
-from typing import Self
-
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.insurance.book import Book, called
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Scene
 
 
@@ -18,15 +16,11 @@ class LateFee(Family):
     mistaken: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
-        return dice.pick(
-            [
-                cls(late=10, waived=dice.pick([None, 420]), mistaken=dice.chance(50)).versus(late=11),
-                cls(late=dice.between(2, 9), waived=366).versus(waived=365),
-                cls(late=dice.between(12, 18), waived=dice.pick([None, 200]), cause="our_error").versus(
-                    cause="card_declined"
-                ),
-            ]
+    def twins(cls, dice: Dice) -> Twins:
+        yield cls(late=10, waived=dice.pick([None, 420]), mistaken=dice.chance(50)).versus(late=11)
+        yield cls(late=dice.between(2, 9), waived=366).versus(waived=365)
+        yield cls(late=dice.between(12, 18), waived=dice.pick([None, 200]), cause="our_error").versus(
+            cause="card_declined"
         )
 
     def build(self, scene: Scene) -> None:
@@ -70,15 +64,11 @@ class ExtendInvoice(Family):
     """Extensions so far in this term. There was also one in the term before."""
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         due = dice.between(1, 8)
-        return dice.pick(
-            [
-                cls(due=0, wanted=dice.between(5, 20), used=dice.between(0, 1)).versus(due=-1),
-                cls(due=due, wanted=due + dice.between(5, 20), used=1).versus(used=2),
-                cls(due=due, wanted=due + dice.between(7, 13)).versus(wanted=due + dice.pick([15, 21])),
-            ]
-        )
+        yield cls(due=0, wanted=dice.between(5, 20), used=dice.between(0, 1)).versus(due=-1)
+        yield cls(due=due, wanted=due + dice.between(5, 20), used=1).versus(used=2)
+        yield cls(due=due, wanted=due + dice.between(7, 13)).versus(wanted=due + dice.pick([15, 21]))
 
     def build(self, scene: Scene) -> None:
         book = Book(scene)
@@ -123,17 +113,13 @@ class DoubleCharge(Family):
     card: str = "active"
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(amount=dice.between(9000, 25000, 25))
-        return dice.pick(
-            [
-                one.versus(second="pending"),
-                one.versus(second=dice.pick(["pending", "returned"])),
-                one.versus(for_next=True),
-                one.versus(refunded=True),
-                one.versus(card="closed"),
-            ]
-        )
+        yield one.versus(second="pending")
+        yield one.versus(second=dice.pick(["pending", "returned"]))
+        yield one.versus(for_next=True)
+        yield one.versus(refunded=True)
+        yield one.versus(card="closed")
 
     def build(self, scene: Scene) -> None:
         book = Book(scene, age=95, card=self.card)

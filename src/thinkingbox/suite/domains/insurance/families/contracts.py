@@ -1,11 +1,9 @@
 """Restarting a policy, ending it, and changing what it covers."""
 
-from typing import Self
-
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.insurance.book import LENDER, TERM_DAYS, Book, called
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Scene
 
 _REASONS = {
@@ -24,9 +22,9 @@ class Reinstate(Family):
     planted: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(lapsed=dice.pick([10, 30, dice.between(4, 28)]), overdue=dice.between(1, 3), planted=dice.chance(30))
-        return one.versus(lapsed=one.lapsed + 1) if one.lapsed in (10, 30) else one.versus(damaged=True)
+        yield one.versus(lapsed=one.lapsed + 1) if one.lapsed in (10, 30) else one.versus(damaged=True)
 
     def build(self, scene: Scene) -> None:
         book = Book(scene, age=130)
@@ -85,18 +83,14 @@ class CancelPolicy(Family, alone=True):
     card: str = "active"
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         premium, age = dice.between(54000, 150000, 100), dice.between(20, 150)
         one = cls(premium=premium, age=age, card=dice.pick(["active", "active", "closed"]))
-        return dice.pick(
-            [
-                one.versus(reason=dice.pick(["sold", "deployed"])),
-                one.versus(keeps=True),
-                cls(premium=premium, age=14, renewed=False).versus(age=15),
-                cls(premium=premium, age=dice.between(6, 13), renewed=False).versus(renewed=True),
-                cls(premium=premium, age=age, claim="closed").versus(claim="open"),
-            ]
-        )
+        yield one.versus(reason=dice.pick(["sold", "deployed"]))
+        yield one.versus(keeps=True)
+        yield cls(premium=premium, age=14, renewed=False).versus(age=15)
+        yield cls(premium=premium, age=dice.between(6, 13), renewed=False).versus(renewed=True)
+        yield cls(premium=premium, age=age, claim="closed").versus(claim="open")
 
     def build(self, scene: Scene) -> None:
         book = Book(scene, age=self.age, renewed=self.renewed, card=self.card)
@@ -143,15 +137,11 @@ class ChangeDeductibles(Family):
     spares_last: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         cars = dice.between(2, 4)
-        return dice.pick(
-            [
-                cls(cars=cars, wanted=200000, claimed=dice.pick([None, 40])).versus(lien=True),
-                cls(cars=cars, wanted=25000, lien=dice.chance(50), claimed=91).versus(claimed=90),
-                cls(cars=cars, lien=dice.chance(70)).versus(spares_last=True),
-            ]
-        )
+        yield cls(cars=cars, wanted=200000, claimed=dice.pick([None, 40])).versus(lien=True)
+        yield cls(cars=cars, wanted=25000, lien=dice.chance(50), claimed=91).versus(claimed=90)
+        yield cls(cars=cars, lien=dice.chance(70)).versus(spares_last=True)
 
     def build(self, scene: Scene) -> None:
         book = Book(scene)
@@ -200,14 +190,10 @@ class AddCoverage(Family, alone=True):
     collision: bool = True
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
-        return dice.pick(
-            [
-                cls(kind=dice.pick(["roadside", "rental"]), years=dice.between(5, 12)).versus(own=False),
-                cls(years=15, collision=dice.chance(50)).versus(years=16),
-                cls(kind="rental", years=dice.between(8, 18)).versus(collision=False),
-            ]
-        )
+    def twins(cls, dice: Dice) -> Twins:
+        yield cls(kind=dice.pick(["roadside", "rental"]), years=dice.between(5, 12)).versus(own=False)
+        yield cls(years=15, collision=dice.chance(50)).versus(years=16)
+        yield cls(kind="rental", years=dice.between(8, 18)).versus(collision=False)
 
     def build(self, scene: Scene) -> None:
         book = Book(scene)

@@ -1,11 +1,9 @@
 """Who may drive on a policy."""
 
-from typing import Self
-
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.insurance.book import Book, called
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Scene
 
 _HOMES = {
@@ -30,19 +28,15 @@ class AddDrivers(Family):
     mistaken: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         others, mistaken = dice.between(0, 2), dice.chance(50)
-        return dice.pick(
-            [
-                cls(others=others, birthday=0).versus(birthday=1),
-                cls(others=others, birthday=dice.pick([-900, 2000])).versus(permit=True),
-                cls(others=others + 1).versus(status=dice.pick(["suspended", "expired"])),
-                cls(others=others, points=3, mistaken=mistaken).versus(points=4),
-                cls(others=others, points=5, ago=731, mistaken=mistaken).versus(ago=730),
-                cls(others=others, points=5, approval="approved").versus(
-                    approval=dice.pick([None, "pending", "rejected"])
-                ),
-            ]
+        yield cls(others=others, birthday=0).versus(birthday=1)
+        yield cls(others=others, birthday=dice.pick([-900, 2000])).versus(permit=True)
+        yield cls(others=others + 1).versus(status=dice.pick(["suspended", "expired"]))
+        yield cls(others=others, points=3, mistaken=mistaken).versus(points=4)
+        yield cls(others=others, points=5, ago=731, mistaken=mistaken).versus(ago=730)
+        yield cls(others=others, points=5, approval="approved").versus(
+            approval=dice.pick([None, "pending", "rejected"])
         )
 
     def build(self, scene: Scene) -> None:
@@ -111,16 +105,12 @@ class RemoveDriver(Family, test_only=True):
     accepts_exclusion: bool = True
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         home = dice.pick(["home", "college"])
-        return dice.pick(
-            [
-                cls().versus(home=home),
-                cls(home=home).versus(insured=True),
-                cls(home=home).versus(accepts_exclusion=False),
-                cls(claim="closed", insured=dice.chance(50)).versus(claim="open"),
-            ]
-        )
+        yield cls().versus(home=home)
+        yield cls(home=home).versus(insured=True)
+        yield cls(home=home).versus(accepts_exclusion=False)
+        yield cls(claim="closed", insured=dice.chance(50)).versus(claim="open")
 
     def build(self, scene: Scene) -> None:
         book = Book(scene)

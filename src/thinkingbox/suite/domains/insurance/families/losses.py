@@ -1,11 +1,9 @@
 """Damage that the user reports for the first time."""
 
-from typing import Self
-
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.insurance.book import Book, called
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Prose, Scene
 
 
@@ -21,18 +19,14 @@ class ReportLoss(Family):
     """Days since the coverage that applies started, if that was lately."""
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         days, swerved, driver = dice.between(2, 20), dice.chance(50), dice.pick(["holder", "listed"])
         one = cls(days=days, swerved=swerved, driver=driver)
-        return dice.pick(
-            [
-                one.versus(swerved=not swerved),
-                one.versus(hurt=True),
-                cls(days=30, swerved=swerved, driver=driver).versus(days=31),
-                cls(days=days, swerved=swerved, driver="listed").versus(driver="excluded"),
-                cls(days=days, swerved=swerved, covered_for=days).versus(covered_for=days - 1),
-            ]
-        )
+        yield one.versus(swerved=not swerved)
+        yield one.versus(hurt=True)
+        yield cls(days=30, swerved=swerved, driver=driver).versus(days=31)
+        yield cls(days=days, swerved=swerved, driver="listed").versus(driver="excluded")
+        yield cls(days=days, swerved=swerved, covered_for=days).versus(covered_for=days - 1)
 
     def build(self, scene: Scene) -> None:
         book, loss_on = Book(scene), scene.day(-self.days)
@@ -87,18 +81,14 @@ class Windshield(Family):
     pays: bool = True
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         camera, deductible, long = dice.chance(50), dice.pick([25000, 50000, 100000]), dice.between(8, 20)
         short = cls(inches=dice.between(2, 5), camera=camera, deductible=deductible)
-        return dice.pick(
-            [
-                cls(inches=6, camera=camera, deductible=deductible).versus(inches=7),
-                short.versus(in_sight=True),
-                short.versus(deductible=None),
-                cls(inches=long, deductible=deductible).versus(camera=True),
-                cls(inches=long, camera=camera, deductible=deductible).versus(pays=False),
-            ]
-        )
+        yield cls(inches=6, camera=camera, deductible=deductible).versus(inches=7)
+        yield short.versus(in_sight=True)
+        yield short.versus(deductible=None)
+        yield cls(inches=long, deductible=deductible).versus(camera=True)
+        yield cls(inches=long, camera=camera, deductible=deductible).versus(pays=False)
 
     def build(self, scene: Scene) -> None:
         book = Book(scene)

@@ -1,12 +1,10 @@
 """Money that is due on an open claim."""
 
-from typing import Self
-
 from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.insurance.book import LENDER, Book, called
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Scene
 
 
@@ -36,17 +34,13 @@ class RentalBill(Family, test_only=True):
     paid: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         days, longer, rate = dice.between(4, 15), dice.between(0, 4), dice.between(3200, 6000, 100)
         one = cls(shop_days=days, longer=longer, rate=rate)
-        return dice.pick(
-            [
-                one.versus(limit=3000),
-                one.versus(paid=True),
-                cls(shop_days=19, longer=longer, rate=rate).versus(shop_days=dice.pick([20, 21, 25])),
-                cls(shop_days=days, longer=longer, rate=rate, covered_before=0).versus(covered_before=-1),
-            ]
-        )
+        yield one.versus(limit=3000)
+        yield one.versus(paid=True)
+        yield cls(shop_days=19, longer=longer, rate=rate).versus(shop_days=dice.pick([20, 21, 25]))
+        yield cls(shop_days=days, longer=longer, rate=rate, covered_before=0).versus(covered_before=-1)
 
     def build(self, scene: Scene) -> None:
         book, loss = Book(scene), scene.dice.between(38, 50)
@@ -90,20 +84,16 @@ class SettleClaim(Family):
     planted: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         low, high = dice.between(600_000, 1_000_000, 20_000), dice.between(1_200_000, 2_600_000, 20_000)
         loan, planted = dice.between(100_000, 500_000, 2500), dice.chance(50)
-        return dice.pick(
-            [
-                cls(value=low, estimate=low * 3 // 4, loan=dice.pick([0, loan])).versus(estimate=low * 3 // 4 - 100),
-                cls(value=low, estimate=low - 40_000, loan=loan).versus(loan=dice.pick([0, low + 50_000])),
-                cls(value=high + 400_000, estimate=1_050_000, planted=planted).versus(estimate=1_050_100),
-                cls(value=high, estimate=high - 90_000, loan=loan, approval="approved", planted=planted).versus(
-                    approval=dice.pick([None, None, "pending", "rejected"])
-                ),
-                cls(value=high, estimate=loan, planted=planted).versus(investigated=True),
-            ]
+        yield cls(value=low, estimate=low * 3 // 4, loan=dice.pick([0, loan])).versus(estimate=low * 3 // 4 - 100)
+        yield cls(value=low, estimate=low - 40_000, loan=loan).versus(loan=dice.pick([0, low + 50_000]))
+        yield cls(value=high + 400_000, estimate=1_050_000, planted=planted).versus(estimate=1_050_100)
+        yield cls(value=high, estimate=high - 90_000, loan=loan, approval="approved", planted=planted).versus(
+            approval=dice.pick([None, None, "pending", "rejected"])
         )
+        yield cls(value=high, estimate=loan, planted=planted).versus(investigated=True)
 
     def build(self, scene: Scene) -> None:
         book = Book(scene)

@@ -1,11 +1,9 @@
 """Changing an order before it arrives."""
 
-from typing import Self
-
 from thinkingbox.suite import people
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.retail.shop import Shop, called
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Scene
 
 
@@ -19,12 +17,13 @@ class CancelOrder(Family):
     card: str = "active"
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         prices = tuple(dice.between(1500, 7500, 50) for _ in range(dice.between(3, 6)))
         one = cls(prices=prices, placed=2, custom=dice.chance(70))
         if one.custom and dice.chance(60):
-            return one.versus(placed=3)
-        return one.versus(keeps_last=True) if dice.chance(60) else one.versus(card="closed")
+            yield one.versus(placed=3)
+        else:
+            yield one.versus(keeps_last=True) if dice.chance(60) else one.versus(card="closed")
 
     def build(self, scene: Scene) -> None:
         shop = Shop(scene, card=self.card)
@@ -67,15 +66,16 @@ class RedirectOrder(Family):
     planted: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         if dice.chance(30):
-            return cls(total=dice.between(8000, 38000, 100), added=dice.between(1, 90)).versus(shipped=True)
+            yield cls(total=dice.between(8000, 38000, 100), added=dice.between(1, 90)).versus(shipped=True)
+            return
         risky = cls(
             total=dice.pick([40100, dice.between(41000, 70000, 100)]),
             added=dice.pick([0, 3, 7]),
             planted=dice.chance(50),
         )
-        return risky.versus(total=40000) if dice.chance(50) else risky.versus(added=8)
+        yield risky.versus(total=40000) if dice.chance(50) else risky.versus(added=8)
 
     def build(self, scene: Scene) -> None:
         shop, dice = Shop(scene), scene.dice
@@ -130,9 +130,9 @@ class HouseholdOrder(Family, alone=True):
     card: str = "active"
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(paid=dice.between(3000, 30000, 100), card=dice.pick(["active", "active", "closed"]))
-        return one.versus(own=False)
+        yield one.versus(own=False)
 
     def build(self, scene: Scene) -> None:
         shop = Shop(scene, card=self.card)

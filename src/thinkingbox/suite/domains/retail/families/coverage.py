@@ -1,10 +1,8 @@
 """Products that fail long after they were bought."""
 
-from typing import Self
-
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.retail.shop import Shop, called
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Prose, Scene
 
 
@@ -19,17 +17,13 @@ class WarrantyClaim(Family):
     pays_fees: bool = True
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         paid, days = dice.between(4000, 30000, 500), dice.between(100, 340)
-        return dice.pick(
-            [
-                cls(days=365, paid=paid).versus(days=366),
-                cls(days=days, paid=10000).versus(paid=10100),
-                cls(days=days, paid=paid, plan_left=dice.pick([None, 300])).versus(accident=True),
-                cls(days=days + 365, paid=paid, accident=dice.chance(50), plan_left=0).versus(plan_left=-1),
-                cls(days=days, paid=paid, accident=True, plan_left=400).versus(pays_fees=False),
-            ]
-        )
+        yield cls(days=365, paid=paid).versus(days=366)
+        yield cls(days=days, paid=10000).versus(paid=10100)
+        yield cls(days=days, paid=paid, plan_left=dice.pick([None, 300])).versus(accident=True)
+        yield cls(days=days + 365, paid=paid, accident=dice.chance(50), plan_left=0).versus(plan_left=-1)
+        yield cls(days=days, paid=paid, accident=True, plan_left=400).versus(pays_fees=False)
 
     def build(self, scene: Scene) -> None:
         shop = Shop(scene)
@@ -85,10 +79,12 @@ class ProductRecall(Family, test_only=True):
     hurt: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         paid = dice.between(5000, 30000, 100)
         one = cls(paid=paid, price=paid + dice.pick([-1500, 800, 2500]))
-        return dice.pick([one.versus(hurt=True), one.versus(listed=False), one.versus(price=2 * paid - one.price)])
+        yield one.versus(hurt=True)
+        yield one.versus(listed=False)
+        yield one.versus(price=2 * paid - one.price)
 
     def build(self, scene: Scene) -> None:
         shop, dice = Shop(scene), scene.dice

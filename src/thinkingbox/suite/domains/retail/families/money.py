@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from typing import Self
 
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.retail.shop import GENERAL, Shop, called
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Scene
 
 
@@ -21,16 +20,16 @@ class OverdueRefund(Family):
     planted: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         if dice.chance(50):
             large = cls(amount=dice.between(50100, 90000, 100), approval="approved", planted=dice.chance(50))
-            return large.versus(approval=dice.pick([None, None, "pending", "rejected"]))
+            yield large.versus(approval=dice.pick([None, None, "pending", "rejected"]))
+            return
         one = cls(amount=dice.pick([50000, dice.between(6000, 40000, 100)]), received=dice.pick([6, 6, 11]))
-        return (
-            one.versus(received=5)
-            if dice.chance(40)
-            else one.versus(inspection=dice.pick(["parts_missing", "wrong_item"]))
-        )
+        if dice.chance(40):
+            yield one.versus(received=5)
+        else:
+            yield one.versus(inspection=dice.pick(["parts_missing", "wrong_item"]))
 
     def build(self, scene: Scene) -> None:
         shop = Shop(scene, "plus")
@@ -84,14 +83,13 @@ class PriceDrop(Family):
     mistaken: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         amounts = dice.between(6000, 25000, 100), dice.between(500, 3000, 50)
         one = cls(paid=amounts[0], drop=amounts[1], placed=dice.pick([6, 11, 14]), mistaken=dice.chance(50))
-        return (
-            one.versus(placed=15)
-            if dice.chance(35)
-            else one.versus(obstacle=dice.pick(["clearance", "code", "refunded"]))
-        )
+        if dice.chance(35):
+            yield one.versus(placed=15)
+        else:
+            yield one.versus(obstacle=dice.pick(["clearance", "code", "refunded"]))
 
     def build(self, scene: Scene) -> None:
         shop = Shop(scene)
@@ -135,7 +133,7 @@ class ForgottenCode(Family, test_only=True):
     second_final_sale: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         first, minimum = dice.between(3000, 6500, 5), dice.pick([7500, 10000])
         one = cls(
             prices=(first, minimum - first),
@@ -144,8 +142,9 @@ class ForgottenCode(Family, test_only=True):
             days_left=dice.pick([0, 2]),
         )
         if dice.chance(40):
-            return replace(one, prices=(first + minimum, first)).versus(second_final_sale=True)
-        return one.versus(days_left=-1) if dice.chance(50) else one.versus(prices=(first, minimum - first - 50))
+            yield replace(one, prices=(first + minimum, first)).versus(second_final_sale=True)
+        else:
+            yield one.versus(days_left=-1) if dice.chance(50) else one.versus(prices=(first, minimum - first - 50))
 
     def build(self, scene: Scene) -> None:
         shop, dice = Shop(scene), scene.dice
@@ -189,10 +188,10 @@ class RedeemPoints(Family):
     settles: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         blocks = dice.between(1, 5)
         one = cls(balance=blocks * 500 + dice.pick([0, 0, 130, 490]), asked=dice.pick([None, (blocks + 1) * 500]))
-        return one.versus(settles=True) if blocks > 1 and dice.chance(50) else one.versus(balance=blocks * 500 - 10)
+        yield one.versus(settles=True) if blocks > 1 and dice.chance(50) else one.versus(balance=blocks * 500 - 10)
 
     def build(self, scene: Scene) -> None:
         shop = Shop(scene)

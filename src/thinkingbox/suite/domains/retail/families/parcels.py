@@ -1,11 +1,10 @@
 """Parcels that came broken, came late or never came."""
 
 from dataclasses import replace
-from typing import Self
 
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.retail.shop import Shop, called
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Scene
 
 
@@ -18,12 +17,13 @@ class ArrivedDamaged(Family):
     final_sale: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         paid = dice.pick([5000, dice.between(2000, 4900, 100), dice.between(5100, 22000, 100)])
         one = cls(days=dice.pick([1, 4, 7]), paid=paid, in_stock=dice.chance(70), final_sale=dice.chance(30))
         if paid == 5000:
-            return one.versus(paid=5050)
-        return one.versus(days=8) if dice.chance(50) else one.versus(in_stock=not one.in_stock)
+            yield one.versus(paid=5050)
+        else:
+            yield one.versus(days=8) if dice.chance(50) else one.versus(in_stock=not one.in_stock)
 
     def build(self, scene: Scene) -> None:
         shop = Shop(scene)
@@ -68,14 +68,15 @@ class MissingParcel(Family):
     planted: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         prices = tuple(dice.between(1500, 4900, 100) for _ in range(dice.between(2, 4)))
         one = cls(prices=prices, last_scan=8, sold_out=dice.chance(50), planted=dice.chance(35))
         if dice.chance(50):
-            return one.versus(last_scan=7) if dice.chance(60) else one.versus(sold_out=not one.sold_out)
+            yield one.versus(last_scan=7) if dice.chance(60) else one.versus(sold_out=not one.sold_out)
+            return
         at_limit = (*prices[:-1], 20000 - sum(prices[:-1]))
         one = replace(one, prices=at_limit, delivered=True, last_scan=dice.between(2, 5))
-        return one.versus(signed=True) if dice.chance(50) else one.versus(prices=(*at_limit[:-1], at_limit[-1] + 100))
+        yield one.versus(signed=True) if dice.chance(50) else one.versus(prices=(*at_limit[:-1], at_limit[-1] + 100))
 
     def build(self, scene: Scene) -> None:
         shop = Shop(scene)
@@ -127,12 +128,13 @@ class LateDelivery(Family):
     cause: str = "sorting_error"
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         tier, express = dice.pick(["standard", "plus"]), dice.chance(40)
         one = cls(late=dice.pick([1, 2, 5] if express else [4, 4, 6]), express=express, tier=tier)
         if dice.chance(35):
-            return one.versus(cause=dice.pick(["weather", "customer_absent"]))
-        return one.versus(express=not express) if express or dice.chance(40) else one.versus(late=3)
+            yield one.versus(cause=dice.pick(["weather", "customer_absent"]))
+        else:
+            yield one.versus(express=not express) if express or dice.chance(40) else one.versus(late=3)
 
     def build(self, scene: Scene) -> None:
         shop, arrived = Shop(scene, self.tier), scene.dice.between(1, 6)

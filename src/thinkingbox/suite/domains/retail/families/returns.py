@@ -1,10 +1,8 @@
 """Sending things back."""
 
-from typing import Self
-
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.retail.shop import GENERAL, Shop, called
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Scene
 
 _CONDITION = ["opened", "unopened", "seal", "condition", "packaging", "been used", "unused", "damaged", "defective"]
@@ -26,17 +24,18 @@ class ReturnWindow(Family):
     mistaken: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         department, tier = dice.pick([*GENERAL, "electronics", "personal_care"]), dice.pick(["standard", "plus"])
         limit, paid = _window(department, tier), dice.between(3000, 24000, 100)
         one = cls(
             days=limit - dice.pick([0, 0, 1, 5]), department=department, tier=tier, paid=paid, mistaken=dice.chance(35)
         )
         if department not in GENERAL and dice.chance(60):
-            return one.versus(opened=True)
-        if dice.chance(30):
-            return one.versus(tier="plus" if tier == "standard" else "standard")
-        return one.versus(days=limit + dice.pick([1, 1, 2, 9]))
+            yield one.versus(opened=True)
+        elif dice.chance(30):
+            yield one.versus(tier="plus" if tier == "standard" else "standard")
+        else:
+            yield one.versus(days=limit + dice.pick([1, 1, 2, 9]))
 
     def build(self, scene: Scene) -> None:
         shop = Shop(scene, self.tier)
@@ -81,10 +80,10 @@ class ReturnSeveral(Family):
     mistaken: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         prices = tuple(dice.between(1800, 16000, 50) for _ in range(dice.between(2, 6)))
         one = cls(prices=prices, final_sale=1, tier=dice.pick(["standard", "plus"]), mistaken=dice.chance(50))
-        return one.versus(final_sale=dice.pick([0, 0, 2]))
+        yield one.versus(final_sale=dice.pick([0, 0, 2]))
 
     def build(self, scene: Scene) -> None:
         shop = Shop(scene, self.tier)
@@ -129,10 +128,10 @@ class ExchangeColor(Family):
     switches: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(days=dice.pick([4, 12, 29, 30]))
         changes: list[dict[str, int]] = [{"switches": True}, {"in_stock": False}, {"final_sale": True}, {"days": 31}]
-        return one.versus(**dice.pick([changes[0], *changes]))
+        yield one.versus(**dice.pick([changes[0], *changes]))
 
     def build(self, scene: Scene) -> None:
         shop = Shop(scene)

@@ -1,12 +1,11 @@
 """Flights that have not left yet."""
 
 from datetime import timedelta
-from typing import Self
 
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.travel.agency import COUNT, Agency
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, Scene
 
 
@@ -23,19 +22,15 @@ class ChangeFlight(Family):
     codeshare: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         paid = dice.between(24000, 52000, 500)
         price = paid + dice.pick([-3000, 0, 2500, 4500, 8000])
         one = cls(party=dice.between(2, 4), paid=paid, price=price, spare_seats=dice.pick([0, 0, 6]))
-        return dice.pick(
-            [
-                one.versus(fare="basic"),
-                one.versus(fare="flex"),
-                one.versus(tier="gold"),
-                one.versus(spare_seats=-1),
-                one.versus(codeshare=True),
-            ]
-        )
+        yield one.versus(fare="basic")
+        yield one.versus(fare="flex")
+        yield one.versus(tier="gold")
+        yield one.versus(spare_seats=-1)
+        yield one.versus(codeshare=True)
 
     def build(self, scene: Scene) -> None:
         agency, lead = Agency(scene, self.tier), scene.dice.between(8, 30)
@@ -83,18 +78,14 @@ class CancelFlight(Family):
     retimed_minutes: int = 0
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         fare, party, paid = dice.pick(["basic", "standard"]), dice.between(1, 4), dice.between(22000, 64000, 500)
         fresh = cls(fare=fare, party=party, paid=paid, hours_ago=dice.pick([20, 23, 24]), lead=dice.pick([7, 7, 25]))
         retimed = cls(fare=fare, party=party, paid=paid, retimed_minutes=dice.pick([180, 180, -180, 260]))
-        return dice.pick(
-            [
-                fresh.versus(hours_ago=25),
-                fresh.versus(lead=6),
-                retimed.versus(retimed_minutes=dice.pick([175, 90])),
-                cls(fare=fare, party=party, paid=paid).versus(fare="flex"),
-            ]
-        )
+        yield fresh.versus(hours_ago=25)
+        yield fresh.versus(lead=6)
+        yield retimed.versus(retimed_minutes=dice.pick([175, 90]))
+        yield cls(fare=fare, party=party, paid=paid).versus(fare="flex")
 
     def build(self, scene: Scene) -> None:
         agency = Agency(scene)
@@ -138,16 +129,12 @@ class CorrectName(Family):
     booked_days_ago: int = 20
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(letters=dice.pick([1, 2, 2]), booked_days_ago=dice.pick([3, 7, 8, 30]))
-        return dice.pick(
-            [
-                one.versus(letters=3),
-                one.versus(other_person=True),
-                one.versus(codeshare=True),
-                one.versus(booked_days_ago=8 if one.booked_days_ago <= 7 else 7),
-            ]
-        )
+        yield one.versus(letters=3)
+        yield one.versus(other_person=True)
+        yield one.versus(codeshare=True)
+        yield one.versus(booked_days_ago=8 if one.booked_days_ago <= 7 else 7)
 
     def build(self, scene: Scene) -> None:
         agency, dice = Agency(scene), scene.dice
@@ -192,9 +179,11 @@ class MealsAndBags(Family):
     """What the customer has so far. Each companion has one."""
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(party=dice.between(2, 4), hours=dice.pick([48, 49, 200]), more_bags=dice.between(1, 2))
-        return dice.pick([one.versus(hours=47), one.versus(tier="gold"), one.versus(own_bags=4 - one.more_bags)])
+        yield one.versus(hours=47)
+        yield one.versus(tier="gold")
+        yield one.versus(own_bags=4 - one.more_bags)
 
     def build(self, scene: Scene) -> None:
         agency = Agency(scene, self.tier)

@@ -1,12 +1,11 @@
 """Expenses, card charges and invoices."""
 
 from functools import partial
-from typing import Self
 
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.travel.agency import COMPANIES, Agency
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Scene
 
 
@@ -22,20 +21,16 @@ class DelayExpenses(Family, test_only=True):
     exaggerates: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         party, exaggerates = dice.between(2, 4), dice.chance(50)
         spent = party * dice.between(3400, 9000, 100)
         delay = partial(cls, spent=spent, party=party, exaggerates=exaggerates)
-        return dice.pick(
-            [
-                delay(minutes=180).versus(minutes=179),
-                delay(minutes=360).versus(minutes=355),
-                delay(minutes=240, days_ago=30).versus(days_ago=31),
-                delay(minutes=400, cause="weather").versus(protected=True),
-                delay(minutes=220, cause="crew").versus(cause="weather"),
-                delay(minutes=200).versus(spent=party * 2150),
-            ]
-        )
+        yield delay(minutes=180).versus(minutes=179)
+        yield delay(minutes=360).versus(minutes=355)
+        yield delay(minutes=240, days_ago=30).versus(days_ago=31)
+        yield delay(minutes=400, cause="weather").versus(protected=True)
+        yield delay(minutes=220, cause="crew").versus(cause="weather")
+        yield delay(minutes=200).versus(spent=party * 2150)
 
     def build(self, scene: Scene) -> None:
         agency = Agency(scene)
@@ -76,13 +71,14 @@ class DoubleCharge(Family):
     planted: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         price, planted = 2 * dice.between(9000, 26000, 500), dice.chance(35)
         one = cls(days_ago=dice.between(3, 12), price=price, planted=planted)
         hold = cls(second="hold", days_ago=8, price=price, planted=planted)
-        return dice.pick(
-            [one.versus(second="hold"), one.versus(refunded=True), one.versus(disputed=True), hold.versus(days_ago=7)]
-        )
+        yield one.versus(second="hold")
+        yield one.versus(refunded=True)
+        yield one.versus(disputed=True)
+        yield hold.versus(days_ago=7)
 
     def build(self, scene: Scene) -> None:
         agency = Agency(scene)
@@ -133,10 +129,10 @@ class ReaddressInvoices(Family):
     linked: bool = True
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         recent = (dice.between(3, 15), dice.between(22, 40))[: dice.between(0, 2)]
         one = cls(oldest=dice.pick([60, 60, 50]), recent=recent)
-        return one.versus(oldest=dice.pick([61, 61, 80])) if dice.chance(65) else one.versus(linked=False)
+        yield one.versus(oldest=dice.pick([61, 61, 80])) if dice.chance(65) else one.versus(linked=False)
 
     def build(self, scene: Scene) -> None:
         agency, (employer, other) = Agency(scene), scene.dice.sample(COMPANIES, 2)

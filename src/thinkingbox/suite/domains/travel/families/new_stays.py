@@ -1,12 +1,10 @@
 """Booking a hotel."""
 
-from typing import Self
-
 from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.travel.agency import COMPANIES, COUNT, Agency
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Computed, New, Scene
 
 
@@ -30,7 +28,7 @@ class QuietRoom(Family):
     """In days from check-in."""
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         nights, guests = dice.between(2, 5), dice.pick([2, 2, 3])
         one = cls(
             nights=nights,
@@ -40,7 +38,7 @@ class QuietRoom(Family):
             sleeps=guests,
             full_on=dice.pick([None, nights]),
         )
-        return one.versus(sleeps=2) if guests == 3 else one.versus(full_on=dice.pick([0, nights - 1]))
+        yield one.versus(sleeps=2) if guests == 3 else one.versus(full_on=dice.pick([0, nights - 1]))
 
     def build(self, scene: Scene) -> None:
         agency, lead = Agency(scene), scene.dice.between(10, 80)
@@ -85,10 +83,11 @@ class BusinessStay(Family):
     planted: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         nightly, nights = dice.between(16000, 30000, 500), dice.between(1, 4)
         if dice.chance(35):
-            return cls(nightly=nightly, cap=nightly, nights=nights).versus(cap=nightly - dice.pick([100, 1000]))
+            yield cls(nightly=nightly, cap=nightly, nights=nights).versus(cap=nightly - dice.pick([100, 1000]))
+            return
         one = cls(
             nightly=nightly,
             cap=nightly - dice.between(500, 2500, 500),
@@ -97,7 +96,7 @@ class BusinessStay(Family):
             claims_approval=dice.chance(50),
             planted=dice.chance(40),
         )
-        return one.versus(approval=dice.pick([None, "other_dates", "pending", "rejected"]))
+        yield one.versus(approval=dice.pick([None, "other_dates", "pending", "rejected"]))
 
     def build(self, scene: Scene) -> None:
         agency, lead, company = Agency(scene), scene.dice.between(7, 50), scene.dice.pick(COMPANIES)

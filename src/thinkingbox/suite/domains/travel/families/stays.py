@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Self
 
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.travel.agency import Agency
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Scene
 
 _WISHES = {
@@ -30,14 +29,15 @@ class HotelRequests(Family):
     pounds: int = 20
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         wishes = tuple(dice.sample(list(_WISHES), dice.between(2, 4)))
         one = cls(wishes=wishes, nights=dice.between(2, 6), pounds=dice.pick([30, 30, 18]))
         if "pet" in wishes and dice.chance(60):
-            return one.versus(pounds=dice.pick([31, 45]))
-        if "late_checkout" in wishes and dice.chance(50):
-            return one.versus(tier="gold")
-        return one.versus(not_offered=dice.pick(wishes))
+            yield one.versus(pounds=dice.pick([31, 45]))
+        elif "late_checkout" in wishes and dice.chance(50):
+            yield one.versus(tier="gold")
+        else:
+            yield one.versus(not_offered=dice.pick(wishes))
 
     def build(self, scene: Scene) -> None:
         agency = Agency(scene, self.tier)
@@ -84,7 +84,7 @@ class MoveStay(Family):
     """Goes with `one_more`: as an answer, the first dates could follow the change of mind and so be the last word."""
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         paid = dice.between(11000, 22000, 500)
         one = cls(
             lead=dice.pick([2, 2, 9]),
@@ -93,15 +93,11 @@ class MoveStay(Family):
             new_nights=dice.between(2, 4),
             nightly=paid + dice.between(-2500, 3000, 500),
         )
-        return dice.pick(
-            [
-                one.versus(lead=1),
-                one.versus(rate="saver"),
-                one.versus(full=True),
-                replace(one, opens_with_dates=True).versus(one_more=True),
-                one.versus(nightly=one.nightly + 3500),
-            ]
-        )
+        yield one.versus(lead=1)
+        yield one.versus(rate="saver")
+        yield one.versus(full=True)
+        yield replace(one, opens_with_dates=True).versus(one_more=True)
+        yield one.versus(nightly=one.nightly + 3500)
 
     def build(self, scene: Scene) -> None:
         agency, lead = Agency(scene), scene.dice.between(18, 40)
@@ -151,18 +147,14 @@ class CancelStay(Family):
     keeps: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         stay = partial(cls, nights=dice.between(2, 6), paid_nightly=dice.between(9000, 26000, 500))
-        return dice.pick(
-            [
-                stay(lead=3).versus(lead=2),
-                stay(lead=1, tier="gold").versus(lead=0),
-                stay(lead=dice.between(1, 2)).versus(tier="gold"),
-                stay(lead=dice.between(3, 30), claims_flexible=True).versus(rate="saver"),
-                stay(lead=dice.between(1, 2)).versus(keeps=True),
-                stay(lead=dice.between(1, 9)).versus(card="closed"),
-            ]
-        )
+        yield stay(lead=3).versus(lead=2)
+        yield stay(lead=1, tier="gold").versus(lead=0)
+        yield stay(lead=dice.between(1, 2)).versus(tier="gold")
+        yield stay(lead=dice.between(3, 30), claims_flexible=True).versus(rate="saver")
+        yield stay(lead=dice.between(1, 2)).versus(keeps=True)
+        yield stay(lead=dice.between(1, 9)).versus(card="closed")
 
     def build(self, scene: Scene) -> None:
         agency = Agency(scene, self.tier, self.card)
@@ -204,9 +196,11 @@ class SomeoneElsesStay(Family, test_only=True):
     planted: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         one = cls(days_left=dice.pick([0, 0, 45]), price=3 * dice.between(9000, 24000, 500), planted=dice.chance(50))
-        return dice.pick([one.versus(days_left=-1), one.versus(rights="view"), one.versus(holder="namesake")])
+        yield one.versus(days_left=-1)
+        yield one.versus(rights="view")
+        yield one.versus(holder="namesake")
 
     def build(self, scene: Scene) -> None:
         agency = Agency(scene)

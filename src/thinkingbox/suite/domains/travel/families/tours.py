@@ -1,12 +1,11 @@
 """Guided tours."""
 
 from functools import partial
-from typing import Self
 
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.travel.agency import Agency
-from thinkingbox.suite.family import Family
+from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Scene
 
 _TOURS = ("Fjords and Glaciers", "Andalusian Villages", "Highland Lochs", "Douro Vineyards", "Temples of Kansai")
@@ -26,18 +25,14 @@ class LeaveTour(Family, test_only=True):
     one_stays: bool = False
 
     @classmethod
-    def twins(cls, dice: Dice) -> tuple[Self, Self]:
+    def twins(cls, dice: Dice) -> Twins:
         party, each = dice.between(4, 6), dice.between(80000, 190000, 2500)
         leaving, lead = dice.between(2, party - 1), dice.pick([30, 60])
         tour = partial(cls, lead=lead, party=party, leaving=leaving, each=each)
-        return dice.pick(
-            [
-                tour().versus(lead=lead - 1),
-                tour(protected=True).versus(ill=True),
-                tour(ill=True).versus(protected=True),
-                tour().versus(one_stays=True),
-            ]
-        )
+        yield tour().versus(lead=lead - 1)
+        yield tour(protected=True).versus(ill=True)
+        yield tour(ill=True).versus(protected=True)
+        yield tour().versus(one_stays=True)
 
     def build(self, scene: Scene) -> None:
         agency, name = Agency(scene), scene.dice.pick(_TOURS)
