@@ -74,12 +74,41 @@ def test_a_write_to_the_source_from_this_process_is_refused_and_stops_the_run(so
                     db.execute(f"{CANCEL} WHERE id = ?", [1])
             return "No."
 
-        with pytest.raises(tb.ThinkingBoxError, match=r"tried to write to .*shop\.db \(UPDATE orders\)"):
+        with pytest.raises(
+            tb.ThinkingBoxError, match=r"tried to write to .*shop\.db \(in .*test_own_database\.py, line"
+        ):
             tb.evaluate(agent, task, repeat=3)
         assert status_in(source) == "pending"
         assert only(refuses, task).outcome == "pass"
         shared.execute(CANCEL)
     assert status_in(source) == "cancelled"
+
+
+SHARED_BY_THREADS = """
+import faulthandler, sqlite3
+import thinkingbox as tb
+
+faulthandler.dump_traceback_later(120, exit=True)
+db = sqlite3.connect("shop.db", check_same_thread=False)
+
+def agent(turn):
+    return str(sum(db.execute(f"SELECT {n} FROM orders -- {turn.conversation_id}").fetchone()[0] for n in range(999)))
+
+task = tb.world_task(tb.World(database="shop.db"), "Count.", expect=tb.Expect(refusal=True))
+print(tb.evaluate(agent, task, repeat=8, concurrency=8).passed)
+"""
+
+
+def test_threads_that_share_a_connection_to_the_source_do_not_deadlock(source):
+    assert subprocess.check_output([sys.executable, "-c", SHARED_BY_THREADS], text=True) == "8\n"
+
+
+def test_connections_to_the_source_are_left_as_they_were_found(source):
+    opened, reader = [], sqlite3.connect(source, check_same_thread=False)
+    reader.execute("PRAGMA query_only = ON")
+
+    assert only(lambda turn: opened.append(sqlite3.connect(source)) or "No.", task_on(source)).outcome == "pass"
+    assert [db.execute("PRAGMA query_only").fetchone()[0] for db in (reader, *opened)] == [1, 0]
 
 
 @pytest.mark.parametrize("mode", ["DELETE", "WAL"])

@@ -19,9 +19,15 @@ _held: dict[tuple[int, int], int] = {}
 _reading = threading.Lock()
 
 
+class OwnConnection(sqlite3.Connection):
+    """One of ours, and not the application's."""
+
+
 def connect(place: Path | str, *, create: bool = True) -> sqlite3.Connection:
     name = f"{place.as_uri()}?mode={'rwc' if create else 'rw'}" if isinstance(place, Path) else place
-    connection = sqlite3.connect(name, isolation_level=None, check_same_thread=False, uri=True, timeout=LOCK_SECONDS)
+    connection = sqlite3.connect(
+        name, isolation_level=None, check_same_thread=False, uri=True, timeout=LOCK_SECONDS, factory=OwnConnection
+    )
     connection.execute("PRAGMA foreign_keys = ON")
     if isinstance(place, Path):
         # Whoever else writes to the file can store text that is not UTF-8.
@@ -94,7 +100,7 @@ def copy_of_source(source: Path) -> Folder:
             folder = copied(source, is_users=True)
             if not index.exists() and source.stat().st_mtime_ns == modified:
                 return folder
-    with contextlib.closing(sqlite3.connect(f"{source.as_uri()}?mode=ro", uri=True)) as original:
+    with contextlib.closing(sqlite3.connect(f"{source.as_uri()}?mode=ro", uri=True, factory=OwnConnection)) as original:
         # A backup would wait for a writer's lock for ever; a read gives up.
         original.executescript("BEGIN; SELECT count(*) FROM sqlite_master")
         return written(original)
