@@ -1,12 +1,13 @@
-"""Failures counted by cause as trials stream past. Nothing of a trial is kept but its one-line cause."""
+"""Failures counted by cause. Nothing of a trial is kept but its one-line cause and what kind of failure it was."""
 
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from thinkingbox.analysis.diagnosis import SIGNATURES, Diagnosis, Signature
+from thinkingbox.analysis.diagnosis import SIGNATURES, Signature
+from thinkingbox.analysis.tally import Tally
 from thinkingbox.core.text import count
-from thinkingbox.core.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -51,56 +52,37 @@ class Failures:
         return lines + [f"  and {rest:,} more; -f json has them all"] * (rest > 0)
 
 
-@dataclass
-class Causes:
-    _graded: Counter[str] = field(default_factory=Counter)
-    _silent: Counter[bool | None] = field(default_factory=Counter)
-    _is_biased: bool = False
-    _signatures: Counter[Signature] = field(default_factory=Counter)
-    _effects: Counter[str] = field(default_factory=Counter)
-    _tasks: dict[str, Counter[str]] = field(default_factory=dict)
+class FailedTrial(NamedTuple):
+    uid: str
+    signature: Signature
+    cause: str
+    silent: bool | None
+    effects: frozenset[str]
 
-    def add(self, trial: Trial, diagnosis: Diagnosis) -> None:
-        self._graded[trial.uid] += trial.outcome in ("pass", "fail")
-        self._is_biased |= bool(trial.thinkingbox.until_fail)
-        if diagnosis.signature is None:
-            return
-        self._silent[diagnosis.silent] += 1
-        self._signatures[diagnosis.signature] += 1
-        self._effects.update({difference.kind for difference in diagnosis.differences})
-        self._tasks.setdefault(diagnosis.cause, Counter())[trial.uid] += 1
 
-    @classmethod
-    def merged(cls, parts: Iterable["Causes"]) -> "Causes":
-        whole = cls()
-        for part in parts:
-            whole._graded.update(part._graded)
-            whole._silent.update(part._silent)
-            whole._is_biased |= part._is_biased
-            whole._signatures.update(part._signatures)
-            whole._effects.update(part._effects)
-            for cause, tasks in part._tasks.items():
-                whole._tasks.setdefault(cause, Counter()).update(tasks)
-        return whole
-
-    def summary(self) -> Failures:
-        withheld = None
-        if self._is_biased:
-            withheld = "tasks stopped at their first failure"
-        elif unknown := self._silent[None]:
-            withheld = f"the records of {count(unknown, 'failure')} say nothing about the state"
-        elif not self._graded.total():
-            withheld = "no trial was graded"
-        causes = [
-            Cause(cause, tasks.total(), sum(self._graded[uid] for uid in tasks), dict(tasks.most_common()))
-            for cause, tasks in self._tasks.items()
-        ]
-        return Failures(
-            failed=self._signatures.total(),
-            silent=self._silent[True],
-            silent_failure_rate=None if withheld else self._silent[True] / self._graded.total(),
-            withheld=withheld,
-            signatures={signature: self._signatures[signature] for signature in SIGNATURES},
-            effects={kind: self._effects[kind] for kind in ("wrong", "extra", "missing")},
-            causes=sorted(causes, key=lambda each: (-each.trials, each.cause)),
-        )
+def failures_of(failed: Sequence[FailedTrial], tally: Tally) -> Failures:
+    """`tally` counts the trials that these are among."""
+    silent = Counter(trial.silent for trial in failed)
+    withheld = None
+    if tally.until_fail:
+        withheld = "tasks stopped at their first failure"
+    elif silent[None]:
+        withheld = f"the records of {count(silent[None], 'failure')} say nothing about the state"
+    elif not tally.graded:
+        withheld = "no trial was graded"
+    by_cause: dict[str, Counter[str]] = defaultdict(Counter)
+    for trial in failed:
+        by_cause[trial.cause][trial.uid] += 1
+    causes = [
+        Cause(cause, tasks.total(), sum(tally.tasks[uid].graded for uid in tasks), dict(tasks.most_common()))
+        for cause, tasks in by_cause.items()
+    ]
+    return Failures(
+        failed=len(failed),
+        silent=silent[True],
+        silent_failure_rate=None if withheld else silent[True] / tally.graded,
+        withheld=withheld,
+        signatures={signature: sum(trial.signature == signature for trial in failed) for signature in SIGNATURES},
+        effects={kind: sum(kind in trial.effects for trial in failed) for kind in ("wrong", "extra", "missing")},
+        causes=sorted(causes, key=lambda each: (-each.trials, each.cause)),
+    )

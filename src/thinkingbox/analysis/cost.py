@@ -1,7 +1,7 @@
 """Tokens and money, summed from what each trial recorded. An amount that is not known is `None`, never 0."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
 
@@ -55,22 +55,15 @@ class Ledger:
     known_usd: float = 0.0
     unpriced_trials: int = 0
 
-    def add(self, trial: Trial) -> None:
+    @classmethod
+    def of(cls, trial: Trial) -> "Ledger":
         spends = {role: trial.spend(role) for role in ROLES}
         amounts = [spend.usd for spend in spends.values()]
-        self._absorb(Ledger(spends, sum(filter(None, amounts)), None in amounts))
+        return cls(spends, sum(filter(None, amounts)), None in amounts)
 
-    @classmethod
-    def merged(cls, parts: Iterable["Ledger"]) -> "Ledger":
-        whole = cls()
-        for part in parts:
-            whole._absorb(part)
-        return whole
-
-    def _absorb(self, other: "Ledger") -> None:
-        self.roles = {role: spend + other.roles[role] for role, spend in self.roles.items()}
-        self.known_usd += other.known_usd
-        self.unpriced_trials += other.unpriced_trials
+    def __add__(self, other: "Ledger") -> "Ledger":
+        roles = {role: spend + other.roles[role] for role, spend in self.roles.items()}
+        return Ledger(roles, self.known_usd + other.known_usd, self.unpriced_trials + other.unpriced_trials)
 
     @property
     def total(self) -> Spend:
@@ -103,7 +96,7 @@ class Ledger:
 
 def spend_of(trial: Trial) -> Spend:
     """All three roles together."""
-    return sum((trial.spend(role) for role in ROLES), Spend(usd=0.0))
+    return Ledger.of(trial).total
 
 
 def forecast(sample: Sequence[float], more: int) -> tuple[float, tuple[float, float] | None]:

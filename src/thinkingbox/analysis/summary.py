@@ -4,7 +4,7 @@ Upstream's keys keep upstream's definitions, flaws included. Ours follow them.
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import Field
 
 from thinkingbox.analysis.beta import cred_int, prob_in_zone
-from thinkingbox.analysis.causes import Causes, Failures
+from thinkingbox.analysis.causes import FailedTrial, Failures, failures_of
 from thinkingbox.analysis.cost import Cost, Ledger
 from thinkingbox.analysis.diagnosis import Diagnosis, diagnose
 from thinkingbox.analysis.figures import (
@@ -61,13 +61,16 @@ class TaskSummary:
     imported: bool = False
     twin: str | None = None
     ledger: Ledger = field(default_factory=Ledger)
-    causes: Causes = field(default_factory=Causes)
+    failed: Counter[FailedTrial] = field(default_factory=Counter)
 
     def add(self, trial: Trial) -> Diagnosis:
         """Returns the diagnosis that it counted, which is dear to make again."""
         self.tally.add(trial)
-        self.ledger.add(trial)
-        self.causes.add(trial, diagnosis := diagnose(trial))
+        self.ledger += Ledger.of(trial)
+        diagnosis = diagnose(trial)
+        if diagnosis.signature:
+            effects = frozenset(difference.kind for difference in diagnosis.differences)
+            self.failed[FailedTrial(trial.uid, diagnosis.signature, diagnosis.cause, diagnosis.silent, effects)] += 1
         for name, value in _measures(trial).items():
             self.measures[name].add(value)
         self.groups.update(groups_of(trial))
@@ -180,7 +183,7 @@ def _task_row(uid: str, task: TaskSummary) -> TaskRow:
     }
     row = TaskRow(uid=uid, runs=n, passed=c, failed=tally.graded - c, error=n - tally.graded, **spreads)
     row.cost_usd = task.ledger.total.usd
-    failures = task.causes.summary()
+    failures = failures_of(list(task.failed.elements()), tally)
     row.silent_failures, row.main_cause = failures.silent, next((each.cause for each in failures.causes), None)
     if not tally.until_fail:
         row.success_pct = c / n
@@ -195,6 +198,7 @@ def metrics_of(tasks: Tasks, ks: Sequence[int] = (), planned: int | None = None,
     sizes = {task.trials for task in tally.tasks.values()}
     # τ-bench publishes every k up to n.
     our_ks = ks or default_ks(tally, every=any(task.imported for task in tasks.values()))
+    ledger = sum((task.ledger for task in tasks.values()), Ledger())
     metrics = Metrics(
         num_tests=len(tasks),
         runs_per_test=min(sizes) if len(sizes) == 1 else -1,
@@ -204,8 +208,8 @@ def metrics_of(tasks: Tasks, ks: Sequence[int] = (), planned: int | None = None,
         figures=[_figure_row(tally, figure) for figure in figures_for(our_ks)],
         trials=TrialCounts.of(tally),
         both_twins=both_twins(tally, {uid: task.twin for uid, task in tasks.items()}),
-        failures=Causes.merged(task.causes for task in tasks.values()).summary(),
-        cost=Ledger.merged(task.ledger for task in tasks.values()).cost(tally, finished=finished and not tally.missing),
+        failures=failures_of([each for task in tasks.values() for each in task.failed.elements()], tally),
+        cost=ledger.cost(tally, finished=finished and not tally.missing),
     )
     if tally.until_fail:
         metrics.mean_pass = metrics.mean_pass_ci_low = metrics.mean_pass_ci_high = None

@@ -4,11 +4,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from thinkingbox.analysis.causes import Causes
-from thinkingbox.analysis.cost import Ledger
 from thinkingbox.analysis.coverage import Coverage
 from thinkingbox.analysis.figures import PASS_RATE, Estimate, Figure, default_ks, estimate
-from thinkingbox.analysis.summary import TaskSummary, tally_of
+from thinkingbox.analysis.summary import TaskSummary, metrics_of, tally_of
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.trial import Outcome
@@ -45,9 +43,8 @@ class Run:
             raise InputError(f"{name_of(source)} holds no trials. Give a file written by `tb infer`.")
         self.models = sorted(filter(None, models))
         self.tally = coverage.applied(tally_of(self._tasks))
-        self.failures = Causes.merged(task.causes for task in self._tasks.values()).summary()
-        ledger = Ledger.merged(task.ledger for task in self._tasks.values())
-        self.cost = ledger.cost(self.tally, finished=not self.tally.missing)
+        metrics = metrics_of(self._tasks, [1], coverage.planned)
+        self.failures, self.cost = metrics.failures, metrics.cost
         self.n = default_ks(self.tally)[-1]
         """The trials that every task has."""
 

@@ -22,7 +22,7 @@ class RunSummary:
 
     def _note(self, trial: Trial, fresh: bool) -> None:
         details = trial.thinkingbox
-        self._ledger.add(trial)
+        self._ledger += Ledger.of(trial)
         self._flags.update(details.flags)
         self._engines.update(filter(None, [details.search_engine]))
         self.retryable += bool(details.failure and details.failure.retryable)
