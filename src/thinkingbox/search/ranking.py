@@ -44,7 +44,7 @@ class Ranker:
         self._embedder = embedder
         self._cache = cache
         self._index = lru_cache(32)(_KeywordIndex)
-        self._document = lru_cache(2048)(self._embed_document)
+        self.embed = lru_cache(2048)(self._embed_document)
         self._meanings = lru_cache(32)(self._distinctive)
         self._query = lru_cache(1024)(embedder.embed)
 
@@ -69,12 +69,9 @@ class Ranker:
         model, distinct = self._embedder.fingerprint, dict.fromkeys(texts)
         return [text for text in distinct if (parts := {*self._passages(text)}) - self._cache.get(model, parts).keys()]
 
-    def embed(self, text: str) -> None:
-        self._document(text)
-
     def _distinctive(self, texts: tuple[str, ...]) -> list[Vectors]:
         """Each document's passages, less what all the documents share, such as their trade and their tone."""
-        documents = [self._document(text) for text in texts]
+        documents = [self.embed(text) for text in texts]
         means = [rows.mean(axis=0) for rows in documents if len(rows)]
         shared = np.mean(means, axis=0) if len(means) > 1 else np.float32(0)
         return [_unit(rows - shared) for rows in documents]

@@ -64,11 +64,11 @@ async def search_service(*, port: int = 8108, model: str | None = None) -> Async
         aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as http,
         aclosing(_Holder(http, port)) as holder,
     ):
-        lease = await holder.join(wanted)
-        if lease is None and model:
+        served = await holder.join(wanted)
+        if served is None and model:
             log.warning("Typesense is running on port %d, so the search model %s is not used.", port, model)
-        service = SearchService(_engine(lease))
-        watching = asyncio.create_task(holder.watch(service, lease))
+        service = SearchService(_engine(served))
+        watching = asyncio.create_task(holder.watch(service, served))
         try:
             yield service
         finally:
@@ -76,14 +76,8 @@ async def search_service(*, port: int = 8108, model: str | None = None) -> Async
             await asyncio.wait([watching])
 
 
-@dataclass
-class _Lease:
-    events: aiohttp.ClientResponse
-    model: str
-
-
-def _engine(lease: _Lease | None) -> str:
-    return f"embedded:{lease.model}" if lease else "typesense"
+def _engine(model: str | None) -> str:
+    return f"embedded:{model}" if model else "typesense"
 
 
 class _Holder:
@@ -97,8 +91,8 @@ class _Holder:
         if self._events:
             self._events.close()
 
-    async def join(self, model: str) -> _Lease | None:
-        """A lease on our service, started if need be, or None where Typesense holds the port."""
+    async def join(self, model: str) -> str | None:
+        """Lease our service, started if need be, and return its model. None where Typesense holds the port."""
         started: list[subprocess.Popen[bytes]] = []
         for _ in range(_ATTEMPTS):
             if len(started) < _STARTS and (process := _start(self._port, model)):
@@ -107,8 +101,8 @@ class _Holder:
             with suppress(aiohttp.ClientConnectionError, aiohttp.ClientPayloadError):
                 if not await self._is_ours():
                     return None
-                if lease := await self._lease(model):
-                    return lease
+                if served := await self._lease(model):
+                    return served
             await asyncio.sleep(_RETRY_SECONDS)
         if started:
             raise ThinkingBoxError(
@@ -117,20 +111,18 @@ class _Holder:
             )
         raise self._taken()
 
-    async def watch(self, service: SearchService, lease: _Lease | None) -> None:
+    async def watch(self, service: SearchService, model: str | None) -> None:
         """Count outages, and restart our service when it dies."""
-        while True:
-            if lease is None:
-                await self._watch_typesense(service)
-                continue
-            await _follow(service, lease)
+        while model and self._events:
+            await _follow(service, self._events)
             service.outages += 1
             log.warning("The search service stopped. Restarting it.")
-            lease.events.close()
-            lease = await self._rejoin(service, lease.model)
-            service.engine = _engine(lease)
+            self._events.close()
+            model = await self._rejoin(service, model)
+            service.engine = _engine(model)
+        await self._watch_typesense(service)
 
-    async def _rejoin(self, service: SearchService, model: str) -> _Lease | None:
+    async def _rejoin(self, service: SearchService, model: str) -> str | None:
         pause = _POLL_SECONDS
         while True:
             try:
@@ -180,8 +172,8 @@ class _Holder:
             )
         raise self._taken()
 
-    async def _lease(self, model: str) -> _Lease | None:
-        """None if the service went away before it was ready."""
+    async def _lease(self, model: str) -> str | None:
+        """The service's model, or None if it went away before it was ready."""
         events = self._events = await self._http.get(self._url + LEASE_PATH)
         while event := await _next_event(events):
             match event.get("event"):
@@ -197,7 +189,7 @@ class _Holder:
                             event["model"],
                             model,
                         )
-                    return _Lease(events, event["model"])
+                    return str(event["model"])
         events.close()
         return None
 
@@ -208,11 +200,11 @@ class _Holder:
         )
 
 
-async def _follow(service: SearchService, lease: _Lease) -> None:
+async def _follow(service: SearchService, events: aiohttp.ClientResponse) -> None:
     """Act on our service's events until it stops."""
     has_said = False
     try:
-        while event := await _next_event(lease.events):
+        while event := await _next_event(events):
             match event.get("event"):
                 case "embedding":
                     service.limits.pause()

@@ -7,8 +7,8 @@ written, nothing is kept.
 import hashlib
 import sqlite3
 import zlib
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 _MAX_ROWS = 200_000
@@ -24,40 +24,34 @@ class VectorCache:
 
     def get(self, model: str, texts: Iterable[str]) -> dict[str, bytes]:
         found = {}
-        try:
-            with closing(self._connect()) as db:
-                for text in texts:
-                    row = db.execute("SELECT data, checksum FROM vectors WHERE key = ?", [_key(model, text)]).fetchone()
-                    if row and isinstance(row[0], bytes) and zlib.crc32(row[0]) == row[1]:
-                        found[text] = row[0]
-        except (sqlite3.Error, OSError) as error:
-            self._discard_after(error)
+        with self._forgiving(), closing(self._connect()) as db:
+            db.execute(_SCHEMA)
+            for text in texts:
+                row = db.execute("SELECT data, checksum FROM vectors WHERE key = ?", [_key(model, text)]).fetchone()
+                if row and isinstance(row[0], bytes) and zlib.crc32(row[0]) == row[1]:
+                    found[text] = row[0]
         return found
 
     def put(self, model: str, vectors: dict[str, bytes]) -> None:
         rows = [(_key(model, text), data, zlib.crc32(data)) for text, data in vectors.items()]
-        try:
-            with closing(self._connect()) as db, db:
-                db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
-                db.execute("DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?", [_MAX_ROWS])
-        except (sqlite3.Error, OSError) as error:
-            self._discard_after(error)
+        with self._forgiving(), closing(self._connect()) as db, db:
+            db.execute(_SCHEMA)
+            db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+            db.execute("DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?", [_MAX_ROWS])
 
     def _connect(self) -> sqlite3.Connection:
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        db = sqlite3.connect(self._path, timeout=5)
-        try:
-            db.execute(_SCHEMA)
-        except sqlite3.Error:
-            db.close()
-            raise
-        return db
+        return sqlite3.connect(self._path, timeout=5)
 
-    def _discard_after(self, error: Exception) -> None:
-        if isinstance(error, sqlite3.Error) and getattr(error, "sqlite_errorcode", 0) & 0xFF not in _NOT_DAMAGE:
-            for suffix in ("", "-journal"):
-                with suppress(OSError):
-                    Path(f"{self._path}{suffix}").unlink()
+    @contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            if isinstance(error, sqlite3.Error) and getattr(error, "sqlite_errorcode", 0) & 0xFF not in _NOT_DAMAGE:
+                for suffix in ("", "-journal"):
+                    with suppress(OSError):
+                        Path(f"{self._path}{suffix}").unlink()
 
 
 def _key(model: str, text: str) -> bytes:
