@@ -45,20 +45,18 @@ class HostedModel:
         self._headers = anthropic.headers(settings) if isinstance(settings, AnthropicSettings) else {}
 
     async def reply(self, messages: Sequence[MessageT], tools: Sequence[ToolDef] = ()) -> Reply:
-        return await self._ask(messages, tools, None)
-
-    async def structured_reply(
-        self, messages: Sequence[MessageT], response_schema: Json | None, tools: Sequence[ToolDef] = ()
-    ) -> Reply:
-        """Like `reply`, with text that follows a JSON schema if one is given."""
-        if response_schema is not None and response_schema.get("additionalProperties") is not False:
-            raise ValueError("response_schema must have `additionalProperties: false`.")
-        return await self._ask(messages, tools, response_schema)
+        return await self.structured_reply(messages, None, tools)
 
     def wire_form(self, messages: Sequence[MessageT]) -> list[Any]:
         return _FORMATS[self.settings.type].transcript(self.settings, messages)
 
-    async def _ask(self, messages: Sequence[MessageT], tools: Sequence[ToolDef], schema: Json | None) -> Reply:
+    async def structured_reply(
+        self, messages: Sequence[MessageT], schema: Json | None, tools: Sequence[ToolDef] = ()
+    ) -> Reply:
+        """Like `reply`, with text that follows a JSON schema if one is given."""
+        if schema is not None and schema.get("additionalProperties") is not False:
+            raise ValueError("response_schema must have `additionalProperties: false`.")
+
         def read(body: Any) -> Reply:
             if not isinstance(body, dict):
                 raise ValueError(f"The reply is not a JSON object: {jsonio.dumps(body).decode()}")
@@ -91,5 +89,5 @@ class HostedModel:
             if self.settings is settings:
                 log.info("%s needs the Responses API, so it is asked there.", settings.name)
                 self.settings = moved
-            return await self._ask(messages, tools, schema)
+            return await self.structured_reply(messages, schema, tools)
         return reply

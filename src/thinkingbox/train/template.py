@@ -74,19 +74,7 @@ class ChatTemplate:
 
 def _after(start: str, text: str) -> str | None:
     """What follows `start` in `text`, or None if it begins otherwise. Templates respace calls, which is no rewrite."""
-    position = 0
-    for word in start.split():
-        if text.startswith(word, position := _next_mark(text, position)):
-            position += len(word)
-            continue
-        for letter in word:
-            if not text.startswith(letter, position := _next_mark(text, position)):
-                return None
-            position += 1
-    return text[position:]
-
-
-def _next_mark(text: str, position: int) -> int:
-    while text[position : position + 1].isspace():
-        position += 1
-    return position
+    marks = "".join(start.split())
+    if not "".join(text.split()).startswith(marks):
+        return None
+    return re.sub(rf"\A(?:\s*\S){{{len(marks)}}}", "", text)
