@@ -10,7 +10,7 @@ from tests.worlds.conftest import call, effects
 from tests.worlds.shop import make_shop
 from thinkingbox.config import Config
 from thinkingbox.core.errors import Fault, InputError
-from thinkingbox.resources.sql.entry import Faults
+from thinkingbox.resources.faults import Faults
 from thinkingbox.resources.sql.errors import Refusal
 from thinkingbox.resources.sql.session import Session
 from thinkingbox.resources.sql.world import World

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
@@ -18,6 +18,9 @@ from thinkingbox.diff.clock import Clock
 from thinkingbox.diff.delta import Delta
 from thinkingbox.diff.schema import Place, Schema
 from thinkingbox.resources.tables import EditableRows, Snapshot, State
+
+if TYPE_CHECKING:
+    from thinkingbox.resources.faults import FaultSchedule
 
 T = TypeVar("T")
 Owner = Literal["agent", "user"]
@@ -81,6 +84,11 @@ class Instance:
     is_quick = False
     """Nothing that it does ever waits."""
     knows_its_writes = has_triggers = has_outside_settings = False
+    routes: Sequence[str] = ()
+    """What it answers besides tools, by the names that `faults` may use."""
+    faults: "FaultSchedule | None" = None
+    """For its `routes`, and for its tools if it `undoes_calls`. Other tools meet theirs outside the instance."""
+    undoes_calls = False
 
     async def join(self, trial: "Setting") -> None:
         """Before anything else. The trial holds the instances that were opened earlier."""
@@ -109,6 +117,10 @@ class Instance:
         """Run a check, which is given the state as its `world`."""
         return look(await self.state())
 
+    def meant(self, table: str, values: Json, *, is_new: bool) -> Json:
+        """A declared change's values, in the form that its table has."""
+        return values
+
     async def edit(self, work: Callable[[Callable[[str], EditableRows]], None]) -> None:
         """Make the changes that a task declares. `work` is given each table by its name."""
         self._edited = Snapshot(await self.state()) if self._edited is self._start else self._edited
@@ -133,6 +145,9 @@ class Setting:
         self.task, self.limits, self.conditions = task, limits, conditions
         self.session_id = str(uuid.uuid4())
         self.by_name: dict[str, Instance] = {}
+        self.brought: list[Instance] = []
+        """Those that came with a world: its folder, mailbox and stub. Any tool may write to them."""
+        self.running_tools = 0
         self.init_result: Json = {}
         self.search_engine: str | None = None
         self.sources: dict[str, Instance] = {}
@@ -165,6 +180,10 @@ class Resource:
 
     def __init__(self, name: str) -> None:
         self.name = name
+
+    def brings(self, task: Task) -> Mapping[str, Sequence[Any]]:
+        """The kinds that come with it, and its settings for each."""
+        return {}
 
     async def prepare(self, tasks: Sequence[Task]) -> None:
         """Do what trials can share, and raise `InputError` for a task that cannot run."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.background import worked_out
-from thinkingbox.core.errors import Fault
+from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolCall, ToolDef
 from thinkingbox.core.task import ALL_TOOLS, Task
@@ -58,7 +58,10 @@ class Instances(Setting):
     async def add(self, name: str, instance: Instance) -> None:
         await instance.join(self)
         self.by_name[name] = instance
-        self.init_result |= {name: {}} if name else {}
+        if name.startswith("@") and name not in self.task.resources:
+            self.brought.append(instance)
+        elif name:
+            self.init_result[name] = {}
         for tool in instance.tools:
             if (called := tool.definition.name) in self._offered:
                 problem = f"{self.task.uid}: two of its resources have a tool called {called}. Rename one."
@@ -83,6 +86,22 @@ class Instances(Setting):
         self.schema = self.by_name[first].schema
         for name in others:
             self.schema = {**self.schema, **{t.name: t for t in self._renamed(name)}}
+        entries = [*self.task.scenario.world_state.items(), *self.task.init.items()]
+        if not self.conditions and any(isinstance(each, dict) and each.get("faults") for _, each in entries):
+            self._plan_faults()
+
+    def _plan_faults(self) -> None:
+        from thinkingbox.resources.faults import schedules_of
+
+        known = [*self._offered, *(route for each in self.by_name.values() for route in each.routes)]
+        try:
+            schedules = schedules_of(self.task, self.by_name, known) if self.task.resources else {}
+        except InputError as error:
+            raise Fault("test", f"{self.task.uid}: {error}", retryable=False) from None
+        for name, schedule in schedules.items():
+            self.by_name[name].faults = schedule
+            # A mail that has been sent cannot be rolled back.
+            self.by_name[name].undoes_calls &= not self.brought
 
     def _renamed(self, resource: str) -> Iterable[Table]:
         for table in self.by_name[resource].schema.values():
@@ -94,7 +113,9 @@ class Instances(Setting):
         """These tables and columns, and those that the instances never want graded."""
         ignored = Ignored.parse(self.schema, names)
         for resource, instance in self.by_name.items():
-            own = Ignored.parse(instance.schema, instance.ignored)
+            shared = {name: table for name, table in self.schema.items() if name.startswith("@")}
+            listed = [name for name in instance.ignored if not (name.startswith("@files/") and "@files" in shared)]
+            own = Ignored.parse({**shared, **instance.schema}, listed)
             ignored.tables |= {self.name_of(resource, table) for table in own.tables}
             ignored.columns |= {(self.name_of(resource, table), column) for table, column in own.columns}
         return ignored
@@ -136,21 +157,37 @@ class Instances(Setting):
         if name not in self._offered:
             return ToolResult(f"There is no tool {name}.", failed=True, wrote=False)
         instance, call = self._offered[name][0], ToolCall(name=name, arguments=arguments, id="")
-        before = await self.delta() if self.observes_writes and not instance.knows_its_writes else None
+        if instance.faults and not instance.undoes_calls:
+            from thinkingbox.resources.faults import meeting
+
+            result = await meeting(instance.faults, name, lambda: self._made(instance, call))
+        else:
+            result = await self._made(instance, call)
+        if self.schema:
+            text = "" if result.wrote is False else result.text[:_REMEMBERED]
+            self.calls.append(Call(name, arguments, result._replace(text=text)))
+        return result
+
+    async def _made(self, instance: Instance, call: ToolCall) -> ToolResult:
+        is_server = instance is self.by_name.get("")
+        is_watched = (self.observes_writes or (instance.faults and not is_server)) and not instance.knows_its_writes
+        before = await self.delta() if is_watched else None
+        effects = [await each.state() for each in self.brought]
         # Worlds and servers keep their own time.
-        seconds = (
-            self.limits.tool_seconds if not instance.knows_its_writes and instance is not self.by_name.get("") else None
-        )
+        seconds = None if instance.knows_its_writes or is_server else self.limits.tool_seconds
+        self.running_tools += 1
         try:
             async with asyncio.timeout(seconds) if seconds else nullcontext():
                 result = await instance.call(call)
         except TimeoutError:
-            raise Fault("tool_server", f"{name} timed out. If it needs longer, raise limits.tool_seconds.") from None
+            problem = f"{call.name} timed out. If it needs longer, raise limits.tool_seconds."
+            raise Fault("tool_server", problem) from None
+        finally:
+            self.running_tools -= 1
+        if effects and not result.wrote and effects != [await each.state() for each in self.brought]:
+            return result._replace(wrote=True)
         if before is not None and result.wrote is None:
-            result = result._replace(wrote=before != await self.delta())
-        if self.schema:
-            text = "" if result.wrote is False else result.text[:_REMEMBERED]
-            self.calls.append(Call(name, arguments, result._replace(text=text)))
+            return result._replace(wrote=before != await self.delta())
         return result
 
     async def _call_hidden(self, target: Json) -> str:
@@ -191,8 +228,10 @@ class Instances(Setting):
             changes, delta = await self.changes()
             if delta.damage and not self.judge:
                 raise Fault("tool_server", f"The trial left its database unreadable: {delta.damage}.")
-            for name in self.task.resources:
-                own = [change for change in changes if self.home_of(change.table.name)[0] == name]
+            named = self.task.resources
+            homes = [home if (home := self.home_of(c.table.name)[0]) in named else self.first for c in changes]
+            for name in named:
+                own = [change for change, home in zip(changes, homes, strict=True) if home == name]
                 effects[name] = {"changes": [each.shown() for each in own[:MOST_CHANGES]], "change_count": len(own)}
             effects[self.first]["calls"] = [_shown(call) for call in self.calls]
             effects[self.first] |= await self.judge(self, changes, delta) if self.judge else {}

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
 
 from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
 from thinkingbox.core.locate import find, folders_of
@@ -14,18 +15,40 @@ from thinkingbox.resources.instances import Instances
 
 KINDS = {"sql": "thinkingbox.resources.sql.resource:SqlWorlds"}
 """A task may also name a class that is not listed here, as `file.py:Name` or `package.module:Name`."""
+_BROUGHT = {
+    "@files": "thinkingbox.resources.files.resource:Folders",
+    "@mail": "thinkingbox.resources.mail.resource:Mailboxes",
+    "@http": "thinkingbox.resources.http.resource:Stubs",
+}
+
+
+def brought(kind: str, settings: Sequence[Any]) -> Any:
+    """A resource that a world declares."""
+    return find(_BROUGHT[kind])(kind, settings)
 
 
 class Resources:
     def __init__(self, servers: Resource | None = None, limits: Limits = Limits()) -> None:  # noqa: B008
         """`servers` stands for every entry of a task that names no kind."""
         self._servers, self._limits = servers, limits
-        self._made: dict[tuple[type[Resource], str], Resource] = {}
+        self._made: dict[tuple[object, ...], Resource] = {}
 
     def of(self, task: Task) -> Mapping[str, Resource]:
         """In the order in which they are opened. Servers come last, since they are given the others' addresses."""
         found = {name: self._resource(kind, name, task) for name, kind in task.resources.items()}
+        settings: dict[str, list[Any]] = defaultdict(list)
+        for resource in found.values():
+            for kind, given in resource.brings(task).items():
+                settings[kind] += given
+        if settings:
+            # Straight after the first, so that the others can be given their addresses.
+            found = dict([next(iter(found.items()))]) | {k: self._brought(k, v) for k, v in settings.items()} | found
         return found | {"": self._servers} if self._servers and (task.servers or not found) else found
+
+    def _brought(self, kind: str, settings: Sequence[Any]) -> Resource:
+        if (key := (kind, *map(id, settings))) not in self._made:
+            self._made[key] = brought(kind, settings)
+        return self._made[key]
 
     def _resource(self, kind: str, name: str, task: Task) -> Resource:
         if kind not in KINDS and ":" not in kind:

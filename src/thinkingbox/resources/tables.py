@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 from thinkingbox.core.jsonio import Json
 from thinkingbox.diff import schema
 from thinkingbox.diff.delta import Cells, Delta
-from thinkingbox.diff.schema import Column, Place
+from thinkingbox.diff.schema import Column, Kind, Place
 from thinkingbox.diff.values import comparable, plain, stored
 
 
@@ -15,6 +15,8 @@ class Table(NamedTuple):
     rows: Sequence[Mapping[str, Any]]
     key: Sequence[str] = ()
     """The columns that tell a changed row from a deleted one and a new one."""
+    kinds: Mapping[str, Kind] = {}
+    """Of the columns that hold one sort of value, such as `"json"`."""
 
 
 State = Mapping[str, Table]
@@ -35,7 +37,12 @@ class EditableRows(Protocol):
 class Snapshot:
     def __init__(self, state: State) -> None:
         self.schema = {
-            name: schema.Table(name, name, {each: Column(each, "other") for each in table.columns}, tuple(table.key))
+            name: schema.Table(
+                name,
+                name,
+                {each: Column(each, table.kinds.get(each, "other")) for each in table.columns},
+                tuple(table.key),
+            )
             for name, table in state.items()
         }
         self._tables = {name: _Rows(self.schema[name], table.rows) for name, table in state.items()}
@@ -73,12 +80,12 @@ class _Rows:
         return [row for row in self.rows if all(_meaning(row[name]) in choices for name, choices in wanted.items())]
 
     def insert(self, /, **values: Any) -> Json:
-        self.rows.append({name: _cell(values.get(name)) for name in self._table.columns})
+        self.rows.append({name: _cell(values.get(name), each.kind) for name, each in self._table.columns.items()})
         return self.rows[-1]
 
     def update_where(self, filters: Mapping[str, Any], /, **values: Any) -> list[Json]:
         for row in (found := self.where(**filters)):
-            row.update({name: _cell(value) for name, value in values.items()})
+            row.update({name: _cell(value, self._table.columns[name].kind) for name, value in values.items()})
         return found
 
     def delete_where(self, /, **filters: Any) -> list[Json]:
@@ -87,10 +94,10 @@ class _Rows:
         return list(found.values())
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: Any, kind: Kind = "other") -> Any:
     value = sorted(value, key=str) if isinstance(value, set | frozenset) else value
     shown = value if isinstance(value, bytes) else plain(value)
-    return stored(shown, "json") if isinstance(shown, dict | list) else shown
+    return stored(shown, "json") if kind == "json" or isinstance(shown, dict | list) else shown
 
 
 def _meaning(value: Any) -> Any:

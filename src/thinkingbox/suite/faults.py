@@ -1,4 +1,4 @@
-"""Seeded tool faults for tasks on SQL worlds."""
+"""Seeded tool faults for tasks that have a world or another resource."""
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
@@ -15,8 +15,9 @@ def with_tool_faults(task: Task, rate: float) -> Task:
     """That share of calls fails, comes back empty, or commits and then times out. Twins meet the same faults."""
     if not 0 <= rate <= 1:
         raise InputError(f"The rate of tool faults is {rate}. Give a share from 0 to 1, such as 0.2.")
-    if not (worlds := [name for name, kind in task.resources.items() if kind == "sql"]):
-        raise InputError(f"{task.uid}: tool faults can be seeded only in a SQL world, and this task has none.")
+    if not (kinds := task.resources):
+        raise InputError(f"{task.uid}: tool faults need a world or another resource, and this task has none.")
+    worlds = [name for at, name in enumerate(kinds) if at == 0 or kinds[name] == "sql"]
     faults = {"rate": rate, "seed": str(task.metadata.get("twin", task.uid))}
     changes = {
         "init": task.init | {server: task.init.get(server, {}) | {"faults": faults} for server in worlds},

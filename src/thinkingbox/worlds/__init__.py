@@ -5,7 +5,7 @@ The names that most worlds need are in `thinkingbox` itself. These are the rest 
 
 from thinkingbox.diff.matchers import anything, between, contains, new, nonempty, one_of, regex
 from thinkingbox.grading.expectation.expect import Outcome
-from thinkingbox.resources.sql.entry import Faults
+from thinkingbox.resources.faults import Faults
 from thinkingbox.resources.sql.errors import SqlError
 from thinkingbox.resources.sql.seeds.csv_files import Csv
 from thinkingbox.resources.sql.session import Session

@@ -26,7 +26,7 @@ from thinkingbox.diff.values import plain
 from thinkingbox.files.validation import explain, join_problems
 from thinkingbox.grading.expectation.expect import Expect
 from thinkingbox.resources.base import Resource
-from thinkingbox.resources.sql.entry import Faults
+from thinkingbox.resources.faults import Faults
 from thinkingbox.resources.sql.world import World
 
 INSTRUCTIONS = """\
@@ -65,7 +65,7 @@ def world_task(
     """The task is graded against `expect`, or else against what the `reference` calls do.
 
     Args:
-        world: One, or several. `rows`, `now` and `faults` are the first's, and the others' tables are `name.table`.
+        world: One, or several. `rows` and `now` are the first's, and the others' tables are `name.table`.
         resources: What else each trial has, by name: a `Resource` subclass, or the init config of an MCP server.
         user: What the simulated user knows and wants. Without it, the conversation ends after the agent's turn.
         clauses: The parts of the policy that decide the outcome, or those mapped to their text. A failure cites them.

@@ -69,6 +69,7 @@ class Reference:
         instances = like.by_name.values()
         readers = {name: each.seed_reader() for name, each in like.by_name.items() if each.schema}
         homes = {name: like.home_of(name) for name in like.schema}
+        outcome = outcome.model_copy(update={"changes": [_as_meant(each, like) for each in outcome.changes]})
         return cls(
             *(resources, like.task, history, ignored, outcome, like.schema, like.clock.now),
             seed=lambda place: readers[homes[place[0]][0]]((homes[place[0]][1], place[1])),
@@ -195,6 +196,14 @@ class Reference:
                     "Take it out of `ignore`: generated keys may differ anyway."
                 )
         return found
+
+
+def _as_meant(declared: Declared, like: Instances) -> Declared:
+    resource, table = like.home_of(declared.table)
+    part = "values" if declared.insert else "set"
+    if (given := getattr(declared, part)) is None:
+        return declared
+    return declared.model_copy(update={part: like.by_name[resource].meant(table, given, is_new=bool(declared.insert))})
 
 
 async def new_keys(copy: Instances, places: Collection[Place]) -> Keys:

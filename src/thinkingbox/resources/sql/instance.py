@@ -16,7 +16,6 @@ from thinkingbox.diff.schema import Place
 from thinkingbox.diff.values import plain
 from thinkingbox.resources.base import Instance, Setting, ToolResult
 from thinkingbox.resources.sql.engine import Image
-from thinkingbox.resources.sql.entry import Faults
 from thinkingbox.resources.sql.errors import SqlError
 from thinkingbox.resources.sql.schema import quote
 from thinkingbox.resources.sql.session import Session
@@ -34,18 +33,16 @@ _OWN_WORK_SECONDS = 120.0
 
 
 class WorldInstance(Instance):
-    knows_its_writes = True
+    knows_its_writes = undoes_calls = True
 
-    def __init__(
-        self, name: str, world: World, faults: Faults | None, start: Callable[[Any], tuple[Image, datetime]]
-    ) -> None:
+    def __init__(self, name: str, world: World, start: Callable[[Any], tuple[Image, datetime]]) -> None:
         """`start` gives the seeded image and the task's time, moved on by the `shift` of `Conditions`."""
         self.tools, self.ignored, self.is_quick = (
             [each.offered for each in world.tools.values()],
             world.ignore,
             world.quick,
         )
-        self._name, self._world, self._faults, self._seeded = name, world, faults, start
+        self._name, self._world, self._seeded = name, world, start
         self._session: Session | None = None
         self._turn = asyncio.Lock()
         self._guard = threading.Lock()
@@ -63,7 +60,8 @@ class WorldInstance(Instance):
                 problem = f"The task cannot be set up in the world {world.name}. {error}"
                 raise Fault("test", problem, retryable=False) from error
             self._check_source()
-            self._session = Session(world, image, now, None if conditions else self._faults)
+            self._session = Session(world, image, now)
+            self._session.state._beside = trial
             self.schema, self.clock = image.schema, Clock.start(now, world.zone, image.clock_ahead)
             self.is_quick = world.quick and image.size <= LARGEST_IN_MEMORY
             self.has_triggers = any(what.startswith(("trigger", "rule")) for _, what in image.definitions)
@@ -76,7 +74,8 @@ class WorldInstance(Instance):
 
     async def call(self, call: ToolCall) -> ToolResult:
         seconds = None if self._trial.conditions else self._trial.limits.tool_seconds
-        return await self._run(lambda session: session.call(call.name, call.arguments), call.name, seconds=seconds)
+        faults = self.faults if self.undoes_calls else None
+        return await self._run(lambda own: own.call(call.name, call.arguments, faults), call.name, seconds=seconds)
 
     async def call_hidden(self, server: str, call: ToolCall) -> ToolResult:
         """`QUERY` gives the rows that `sql` selects, given `parameters`, as a JSON list."""
@@ -93,12 +92,17 @@ class WorldInstance(Instance):
 
         def work(session: Session) -> T:
             with session.copy.transaction(read_only=True):
-                return look(session.state)
+                session.state._effects = effects
+                try:
+                    return look(session.state)
+                finally:
+                    session.state._effects = {}
 
+        effects = {name: rows for each in self._trial.brought for name, rows in (await each.state()).items()}
         return await self._run(work, what, "test", seconds, threaded=not quick)
 
     async def share(self) -> Mapping[str, str]:
-        if not self.addresses:
+        if not self.addresses and self.schema:
             self.is_quick = False
             url = await self._run(lambda session: session.copy.url(), "Sharing the database")
             path = url.removeprefix("sqlite:///")

@@ -3,11 +3,12 @@
 import asyncio
 import threading
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
+from typing import Any
 
 from thinkingbox.core.background import apart
 from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
@@ -48,6 +49,13 @@ class SqlWorlds(Resource):
         self._beginning = asyncio.Lock()
         self._watches = ExitStack()
 
+    def brings(self, task: Task) -> Mapping[str, Sequence[Any]]:
+        try:
+            return (start.world if (start := self._starts.get(id(task))) else world_of(task, self.name)).brought
+        except ThinkingBoxError:
+            # `prepare` and `open` explain it.
+            return {}
+
     async def prepare(self, tasks: Sequence[Task]) -> None:
         """Build the tasks' worlds, and refuse a task that names a world, a key or a tool that does not exist."""
         problems: dict[str, str] = {}
@@ -75,7 +83,7 @@ class SqlWorlds(Resource):
             raise Fault("test", f"{task.uid}: {error}", retryable=False) from error
         if start.world.source_address:
             await self._begin(start.world)
-        instance = WorldInstance(self.name, start.world, start.entry.faults, partial(self._image, start))
+        instance = WorldInstance(self.name, start.world, partial(self._image, start))
         try:
             yield instance
         finally:
@@ -103,9 +111,6 @@ class SqlWorlds(Resource):
     def _start_of(self, task: Task) -> _Start:
         if id(task) not in self._starts:
             world, entry = world_of(task, self.name), Entry.parse(task.state[self.name])
-            for planned in entry.faults.at if entry.faults else ():
-                if planned.tool not in world.tools:
-                    raise InputError(f"`faults` names no tool: {planned.tool!r}. {suggest(planned.tool, world.tools)}")
             if len(self._starts) >= _MOST_TASKS:
                 self._starts.clear()
             self._starts[id(task)] = _Start(task, world, entry, content_digest(entry.rows))

@@ -1,12 +1,10 @@
 """One private copy of a world, and tool calls on it. Everything here blocks; `instance` keeps it off the event loop."""
 
 import contextlib
-import random
 import traceback
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import Any, Self
+from typing import Self
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault, InputError
@@ -15,29 +13,24 @@ from thinkingbox.core.secrets import redact
 from thinkingbox.diff.schema import Place
 from thinkingbox.diff.values import instant, loaded, plain
 from thinkingbox.resources.base import ToolResult
+from thinkingbox.resources.faults import TIMED_OUT, UNAVAILABLE, FaultSchedule, emptied, refusal
 from thinkingbox.resources.sql.engine import Image
-from thinkingbox.resources.sql.entry import FaultKind, Faults
 from thinkingbox.resources.sql.errors import Refusal, SqlError
 from thinkingbox.resources.sql.seeds.loading import load_rows
 from thinkingbox.resources.sql.state import WorldState
 from thinkingbox.resources.sql.world import World
 
 LONGEST_ANSWER = 256 << 20
-_UNAVAILABLE = "The service is temporarily unavailable. Nothing was changed."
-_TIMED_OUT = "The request timed out. It may or may not have been carried out."
 
 
 class Session:
-    def __init__(self, world: World, image: Image, now: datetime, faults: Faults | None = None) -> None:
+    def __init__(self, world: World, image: Image, now: datetime) -> None:
         self.schema = image.schema
         self.copy = image.copy()
         self.state = WorldState(self.copy, image.schema, world.ids, now)
         self.abandoned = False
         """Nobody waits for the call in progress, so it must not commit."""
         self._tools = world.tools
-        self._faults = faults
-        self._accepted: Counter[str] = Counter()
-        self._last_fault: dict[str, FaultKind | None] = {}
 
     @classmethod
     def scratch(cls, world: World, rows: Json | None = None, now: datetime | str | None = None) -> Self:
@@ -57,12 +50,12 @@ class Session:
             with self.copy.transaction(for_tool=for_tool):
                 yield self.state
                 if self.abandoned:
-                    raise Refusal(_TIMED_OUT)
+                    raise Refusal(TIMED_OUT)
         except BaseException:
             self.state._issued = issued
             raise
 
-    def call(self, name: str, arguments: Json) -> ToolResult:
+    def call(self, name: str, arguments: Json, faults: FaultSchedule | None = None) -> ToolResult:
         """A refusal is an answer. Any other exception of the tool's is a `Fault`."""
         wrote, fault = False, None
         try:
@@ -70,20 +63,22 @@ class Session:
                 raise Refusal(f"There is no tool {name}.")
             with self.transaction(for_tool=True) as state:
                 result = plain(self._tools[name].run(state, arguments))
-                fault = self._fault(name, has_written := self.copy.has_written())
+                has_written = self.copy.has_written()
+                fault = faults.draw(name, wrote=has_written) if faults else None
                 if fault == "transient":
-                    raise Refusal(_UNAVAILABLE)
+                    raise Refusal(UNAVAILABLE)
             wrote = has_written
             if fault == "timeout":
-                raise Refusal(_TIMED_OUT)
-        except Refusal as refusal:
-            return _refused(refusal, wrote, fault)
+                raise Refusal(TIMED_OUT)
+        except Refusal as reason:
+            return refusal(reason, wrote, fault)
         except (Exception, SystemExit) as error:
             if isinstance(error, SqlError) and self._is_wrecked():
-                return _refused(error, False, None)
+                return refusal(error, False, None)
             problem = f"The tool {name} raised {type(error).__name__}: {error}{_place(error)}"
             raise Fault("tool_server", redact(problem)) from error
-        result = _emptied(result) if fault == "empty" else {"status": "ok"} if result is None and wrote else result
+        is_done = result is None and (wrote or (self.state._beside and self.state._beside.brought))
+        result = emptied(result) if fault == "empty" else {"status": "ok"} if is_done else result
         text = result if isinstance(result, str) else jsonio.dumps(result).decode()
         if len(text) > LONGEST_ANSWER:
             problem = f"The tool {name} returned over {LONGEST_ANSWER >> 20} MB. Make it return less at a time."
@@ -109,20 +104,6 @@ class Session:
         altered = [*delta.reshaped.values(), *delta.redefined.values()]
         return bool(delta.damage) or any(before is not None for before, _ in altered)
 
-    def _fault(self, name: str, wrote: bool) -> FaultKind | None:
-        if (faults := self._faults) is None:
-            return None
-        self._accepted[name] += 1
-        number = self._accepted[name]
-        fault = next((each.kind for each in faults.at if (each.tool, each.call) == (name, number)), None)
-        kinds = [kind for kind in faults.kinds if kind != ("empty" if wrote else "timeout")]
-        dice = random.Random(f"{faults.seed} {name} {number}")
-        # Never twice running, so that an agent which tries again gets through.
-        if fault is None and kinds and not self._last_fault.get(name) and dice.random() < faults.rate:
-            fault = dice.choice(kinds)
-        self._last_fault[name] = fault
-        return fault
-
 
 def seeded(world: World, rows: Json) -> Image:
     """The world's image with a task's own rows added."""
@@ -142,16 +123,6 @@ def clock_time(written: datetime | str) -> datetime:
     if (moment := instant(loaded(str(written), "timestamp"))) is None:
         raise InputError(f"`now` is {written!r}. Write a time such as 2026-01-15T09:30:00Z.")
     return moment
-
-
-def _refused(error: Exception, wrote: bool, fault: str | None) -> ToolResult:
-    return ToolResult(jsonio.dumps({"error": str(error)}).decode(), True, wrote, fault)
-
-
-def _emptied(result: Any) -> Any:
-    if isinstance(result, dict):
-        return {key: [] for key, value in result.items() if isinstance(value, list)}
-    return []
 
 
 def _place(error: BaseException) -> str:

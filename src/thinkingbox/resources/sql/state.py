@@ -4,14 +4,18 @@ import re
 import uuid
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
+from pathlib import Path
 from typing import Any
 
 from thinkingbox.core.errors import InputError
+from thinkingbox.core.text import suggest
 from thinkingbox.diff.schema import Schema, Table, table_named
 from thinkingbox.diff.values import loaded, stored
+from thinkingbox.resources.base import Setting
 from thinkingbox.resources.sql.engine import Copy
 from thinkingbox.resources.sql.errors import Refusal
 from thinkingbox.resources.sql.schema import column_list, quote
+from thinkingbox.resources.tables import Snapshot, State
 
 
 class Row(dict[str, Any]):
@@ -34,10 +38,46 @@ class WorldState:
         self._schema = schema
         self._ids = ids
         self._issued: dict[str, int] = {}
+        self._beside: Setting | None = None
+        self._effects: State = {}
 
     @property
     def today(self) -> date:
         return self.now.date()
+
+    @property
+    def files_path(self) -> Path:
+        return Path(self._address("files_path", "files=True"))
+
+    @property
+    def smtp_url(self) -> str:
+        return self._address("smtp_url", "mail=True")
+
+    @property
+    def smtp_host(self) -> str:
+        return self._address("smtp_host", "mail=True")
+
+    @property
+    def smtp_port(self) -> int:
+        return int(self._address("smtp_port", "mail=True"))
+
+    @property
+    def http_url(self) -> str:
+        return self._address("http_url", "http={...}")
+
+    def _address(self, name: str, option: str) -> str:
+        for each in self._beside.brought if self._beside else ():
+            if name in each.addresses:
+                return each.addresses[name]
+        raise InputError(f"There is a `world.{name}` only in a trial of a World({option}).")
+
+    def effects(self, table: str, /, **filters: Any) -> list[Row]:
+        """In a check, the rows of `@files`, `@mail` or `@http`. Mails and requests are in the order they came."""
+        if table not in self._effects:
+            raise InputError(f"There is no table {table!r} for a check to read. {suggest(table, self._effects)}")
+        shown = Snapshot({table: self._effects[table]})
+        kinds = {name: column.kind for name, column in shown.schema[table].columns.items()}
+        return [Row({n: loaded(row[n], kinds[n]) for n in row}) for row in shown.table(table).where(**filters)]
 
     def __getitem__(self, name: str) -> "Rows":
         return Rows(self, table_named(self._schema, name))

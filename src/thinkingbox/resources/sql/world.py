@@ -19,6 +19,7 @@ from thinkingbox.diff.schema import Schema, columns_named, table_named
 from thinkingbox.diff.values import instant, loaded
 from thinkingbox.net.masking import protect_login
 from thinkingbox.resources.base import Owner
+from thinkingbox.resources.kinds import brought
 from thinkingbox.resources.sql.digest import Database, digest
 from thinkingbox.resources.sql.engine import Copy, Image
 from thinkingbox.resources.sql.engines import ENGINES, Engine, engine_at
@@ -27,6 +28,7 @@ from thinkingbox.resources.sql.source_guard import SourceGuard
 from thinkingbox.resources.sql.tool import Tool
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_FILES = "@files/"
 
 
 class World:
@@ -39,6 +41,9 @@ class World:
         database: str | Path | None = None,
         postgres: str | None = None,
         role: str | None = None,
+        files: str | Path | bool = False,
+        mail: bool = False,
+        http: Mapping[str, Any] | None = None,
         include: Sequence["World"] = (),
         now: datetime | str = DEFAULT_NOW,
         timezone: str | None = None,
@@ -57,13 +62,16 @@ class World:
             postgres: The URL of a server on which to build the world, or `"private"` for a throwaway one. By default
                 it is built on SQLite, unless only PostgreSQL can read its scripts.
             role: The PostgreSQL role that the application works as. By default, the user of the URL.
+            files: Each trial has a folder of its own: a copy of this one, or with True an empty one.
+            mail: Each trial has an SMTP listener of its own.
+            http: Each trial has an HTTP stub of its own, with these replies: `{"POST /v1/refunds": {"id": "re_1"}}`.
             include: Worlds whose tables, seeds and tools this one has too.
             timezone: In which the application writes times without saying so, such as `"Asia/Tokyo"`.
             ids: Table to the pattern of its generated keys, such as `"ORD-{:05d}"`, or `"uuid"`.
             links: Foreign keys that the schema does not declare, as `{"table.column": "parent"}`.
                 None says that a column holds no keys.
             natural_keys: Tables whose integer key means something, so that a new row must have the expected one.
-            ignore: Tables and `table.column`s that no task grades.
+            ignore: Tables and `table.column`s that no task grades, and files such as `"@files/logs/*"`.
             quick: The tools and checks never block, so they may run on the event loop with no time limit.
         """
         caller = sys._getframe(1).f_globals
@@ -84,6 +92,7 @@ class World:
             links or {}
         )
         self.natural_keys: set[str] = {*(each for part in parts for each in part.natural_keys), *_listed(natural_keys)}
+        self._files, self._mail, self._http = files, mail, http
         self._quick = quick
         self._awaits = False
         self._tools: dict[str, Tool] = {}
@@ -117,6 +126,15 @@ class World:
     @property
     def quick(self) -> bool:
         return self._quick and not self._engine.is_a_server and not any(part._awaits for part in self._parts)
+
+    @cached_property
+    def brought(self) -> dict[str, list[Any]]:
+        """The other kinds of resource that it has, and the settings of each."""
+        parts, unseen = self._parts, [each.removeprefix(_FILES) for each in self.ignore if each.startswith(_FILES)]
+        folders = [(part._folder, part._files, unseen) for part in parts if part._files not in (False, None)]
+        mail = [part._mail for part in parts if part._mail not in (False, None)]
+        http = [part._http for part in parts if part._http not in (False, None)]
+        return {kind: given for kind, given in {"@files": folders, "@mail": mail, "@http": http}.items() if given}
 
     @cached_property
     def source_address(self) -> str | None:
@@ -157,12 +175,17 @@ class World:
             ingredients += [each for seed in part._schema + part._seed for each in sources_of(seed, part._folder)]
         if self.source_address and not self._engine.is_a_server:
             ingredients.append(Database(Path(self.source_address)))
+        ingredients += [each for kind, given in self.brought.items() for each in brought(kind, given).ingredients()]
         return digest([*ingredients, *self.tool_code])
 
     @cached_property
     def tool_code(self) -> list[object]:
         """The files that define the tools. Of a script or notebook, which holds much else, only the functions."""
         functions = [inspect.unwrap(tool.function) for tool in self.tools.values()]
+        routes = [
+            each for table in self.brought.get("@http", ()) if isinstance(table, Mapping) for each in table.values()
+        ]
+        functions += [each for route in routes for each in _listed(route)]
         is_script = self.address.startswith("memory:")
         code = (
             each if is_script else Path(each.__code__.co_filename) for each in filter(inspect.isfunction, functions)
@@ -192,6 +215,8 @@ class World:
         with self._building:
             if self._source and self._source.is_outdated():
                 self._source = self._image = None
+                vars(self).pop("fingerprint", None)
+            if "@files" in self.brought:
                 vars(self).pop("fingerprint", None)
 
     def _build_where_it_can_be_read(self) -> Image:
@@ -234,7 +259,8 @@ class World:
 
     def _annotated(self, found: Schema) -> Schema:
         schema = dict(found)
-        if not schema:
+        is_stated = self._database or any(part._schema for part in self._parts)
+        if not schema and (is_stated or not self.brought):
             raise InputError("it has no tables. Give it a `schema` or a `database`.")
         for name, pattern in self.ids.items():
             if len(table_named(schema, name).key) != 1:

@@ -261,7 +261,7 @@ class SqliteCopy:
             if read_master(connection) != image.master:
                 delta.note_shapes(image.schema, read_columns(connection), skip)
                 delta.note_definitions(image.definitions, read_definitions(connection), skip)
-            elif self._folder is None:
+            elif self._folder is None and image.size:
                 skip = {*skip, *image.untouched(connection.serialize())}
             by_key = {each: without_rowid(connection, each) for each in ("tb_seed", "main") if image.folder}
             for name, table in image.schema.items():

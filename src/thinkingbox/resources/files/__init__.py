@@ -1,0 +1,1 @@
+"""A private folder for each trial, graded as the table `@files`."""

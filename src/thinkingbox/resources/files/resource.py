@@ -1,0 +1,124 @@
+"""Each trial's folder starts as a copy of the user's, which is read once for a run and never written."""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from thinkingbox.core.background import apart
+from thinkingbox.core.errors import Fault, InputError
+from thinkingbox.core.jsonio import Json
+from thinkingbox.core.task import Task
+from thinkingbox.resources.effects import Brought, Effects, content_of
+from thinkingbox.resources.files import tree
+from thinkingbox.resources.sql.folders import Folder
+
+_NAME = "files"
+
+
+class Files(Effects):
+    table, columns, key = "@files", {"path": "text", "content": "text"}, ["path"]
+
+    def __init__(self, path: Path, ignored: Sequence[str]) -> None:
+        self.addresses = {"files_path": str(path)}
+        self._reader = tree.Reader(path, ignored)
+
+    async def rows(self) -> Sequence[Json]:
+        try:
+            found, self.excess = await apart(self._reader.read), None
+        except tree.TooLarge as error:
+            found, self.excess = {}, str(error)
+        except PermissionError as error:
+            found, self.excess = {}, f"{error.filename!r}, which may not be read"
+        except OSError as error:
+            raise Fault("harness", f"The trial's folder cannot be read: {error}") from None
+        return [{"path": path, "content": content} for path, content in found.items()]
+
+    def meant(self, table: str, values: Json, *, is_new: bool) -> Json:
+        if isinstance(content := values.get("content"), str):
+            # As a task writes bytes.
+            is_hex = re.fullmatch(r"\\x(?:[0-9a-f]{2})*+", content)
+            values = values | {"content": content_of(bytes.fromhex(content[2:]) if is_hex else content.encode())}
+        if is_new and "path" not in values:
+            raise InputError("A new row of @files needs a `path`: the file's, within the folder, or a matcher.")
+        return super().meant(table, values, is_new=is_new)
+
+
+class Folders(Brought):
+    """Each setting is where a world is defined, its `files`, and the patterns of the paths that are not graded."""
+
+    def __init__(self, name: str, settings: Sequence[Any]) -> None:
+        super().__init__(name, settings)
+        for _, given, _ in settings:
+            if not given or not isinstance(given, bool | str | os.PathLike):
+                raise InputError(f"`files` is {given!r}. Name one folder, or write files=True for an empty one.")
+        folders = [home / Path(given).expanduser() for home, given, _ in settings if given is not True]
+        self._sources = [Path(each) for each in dict.fromkeys(map(os.path.realpath, folders))]
+        self._ignored = [f"{each.rstrip('/')}{end}" for *_, given in settings for each in given for end in ("", "/*")]
+        self._template: Folder | None = None
+        self._copying = asyncio.Lock()
+
+    def ingredients(self) -> Iterable[object]:
+        yield self.name
+        for source in self._sources:
+            with suppress(OSError, tree.TooLarge):
+                yield tree.fingerprint(source)
+
+    async def prepare(self, tasks: Sequence[Task]) -> None:
+        async with self._copying:
+            if self._sources and self._template is None:
+                self._template = await apart(self._new_template)
+
+    @asynccontextmanager
+    async def open(self, task: Task) -> AsyncIterator[Files]:
+        try:
+            await self.prepare([task])
+        except InputError as error:
+            raise Fault("test", f"{task.uid}: {error}", retryable=False) from None
+        folder = await apart(self._new_copy)
+        try:
+            yield Files(folder.path / _NAME, self._ignored)
+        finally:
+            await apart(folder.remove)
+
+    async def close(self) -> None:
+        if template := self._template:
+            self._template = None
+            await apart(template.remove)
+
+    def _new_template(self) -> Folder:
+        template = Folder()
+        for source in self._sources:
+            with _explained(source):
+                if not source.is_dir():
+                    what = "is not a folder" if source.exists() else "does not exist"
+                    raise InputError(f"`files` is {source}, which {what}. Name a folder, or write files=True.")
+                if template.path.resolve().is_relative_to(source):
+                    raise InputError(f"`files` is {source}, which holds the trials' own folders. Name one within it.")
+                tree.copy(source, template.path)
+                tree.Reader(template.path, self._ignored).read()
+        return template
+
+    def _new_copy(self) -> Folder:
+        """One level down, so that whoever removes or replaces the trial's folder leaves ours and its lock."""
+        try:
+            folder = Folder()
+            (folder.path / _NAME).mkdir()
+            if self._template:
+                tree.copy(self._template.path.resolve(), folder.path / _NAME)
+        except OSError as error:
+            raise Fault("harness", f"The trial's folder cannot be made: {error}") from None
+        return folder
+
+
+@contextmanager
+def _explained(source: Path) -> Iterator[None]:
+    try:
+        yield
+    except tree.TooLarge as error:
+        raise InputError(f"`files` is {source}, which has {error}. Each trial gets a copy: name less.") from None
+    except OSError as error:
+        raise InputError(f"`files` is {source}, which cannot be copied: {error}") from None
