@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
+from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolCall, ToolDef
@@ -39,6 +40,10 @@ class ToolResult(NamedTuple):
     """None if the instance does not know."""
     fault: str | None = None
     """The planned fault that the call met."""
+
+
+def refusal(reason: object, wrote: bool | None, fault: str | None) -> ToolResult:
+    return ToolResult(jsonio.dumps({"error": str(reason)}).decode(), True, wrote, fault)
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,11 @@
 
 import random
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Iterable
-from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import Field
 
-from thinkingbox.core import jsonio
-from thinkingbox.core.errors import InputError
-from thinkingbox.core.task import Task
-from thinkingbox.core.text import suggest
 from thinkingbox.files.validation import Strict
-from thinkingbox.resources.base import ToolResult
 
 FaultKind = Literal["transient", "empty", "timeout"]
 
@@ -36,10 +29,6 @@ class Faults(Strict):
     rate: float = Field(default=0, ge=0, le=1)
     seed: int | str = 0
     kinds: list[FaultKind] = Field(default=["transient", "empty", "timeout"])
-
-
-class _Entry(Strict):
-    faults: Faults | None
 
 
 class FaultSchedule:
@@ -72,36 +61,6 @@ class FaultSchedule:
         if fault == "empty" and wrote and (name, self._accepted[name]) not in self._planned:
             return "timeout" if "timeout" in self.faults.kinds else None
         return fault
-
-
-def schedules_of(task: Task, instances: Iterable[str], known: Collection[str]) -> dict[str, FaultSchedule]:
-    """An instance whose entry has no `faults` has the first resource's. `known` is the trial's tools and routes."""
-    state, names = task.state, list(task.resources)
-    given = {name: _Entry.parse({"faults": state[name].get("faults")}).faults for name in names}
-    planned = [each for faults in given.values() if faults for each in faults.at]
-    for each in planned:
-        if each.tool not in known:
-            raise InputError(f"`faults` names no tool: {each.tool!r}. {suggest(each.tool, known)}")
-    chosen = {name: given.get(name) or given[names[0]] or Faults() for name in instances}
-    return {name: FaultSchedule(faults.model_copy(update={"at": planned})) for name, faults in chosen.items()}
-
-
-async def meeting(schedule: FaultSchedule, name: str, call: Callable[[], Awaitable[ToolResult]]) -> ToolResult:
-    """For a call that cannot be undone."""
-    if (fault := schedule.draw(name)) == "transient":
-        return refusal(UNAVAILABLE, False, fault)
-    result = await call()
-    fault = schedule.fitted(name, fault, failed=result.failed, wrote=result.wrote is not False)
-    if fault == "empty":
-        answer = None
-        with suppress(ValueError):
-            answer = jsonio.loads(result.text)
-        return result._replace(text=jsonio.dumps(emptied(answer)).decode(), fault=fault)
-    return refusal(TIMED_OUT, result.wrote, fault) if fault else result
-
-
-def refusal(reason: object, wrote: bool | None, fault: str | None) -> ToolResult:
-    return ToolResult(jsonio.dumps({"error": str(reason)}).decode(), True, wrote, fault)
 
 
 def emptied(result: Any) -> Any:

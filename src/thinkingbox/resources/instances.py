@@ -91,7 +91,7 @@ class Instances(Setting):
             self._plan_faults()
 
     def _plan_faults(self) -> None:
-        from thinkingbox.resources.faults import schedules_of
+        from thinkingbox.resources.injection import schedules_of
 
         known = [*self._offered, *(route for each in self.by_name.values() for route in each.routes)]
         try:
@@ -158,7 +158,7 @@ class Instances(Setting):
             return ToolResult(f"There is no tool {name}.", failed=True, wrote=False)
         instance, call = self._offered[name][0], ToolCall(name=name, arguments=arguments, id="")
         if instance.faults and not instance.undoes_calls:
-            from thinkingbox.resources.faults import meeting
+            from thinkingbox.resources.injection import meeting
 
             result = await meeting(instance.faults, name, lambda: self._made(instance, call))
         else:

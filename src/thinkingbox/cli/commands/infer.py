@@ -53,7 +53,7 @@ _HOW_TO_RESUME = "To carry on from here, run the same command with --resume."
 @click.option(
     "--tool-faults",
     type=Fraction(),
-    help="In SQL worlds, this share of calls fails, comes back empty, or commits and times out.",
+    help="In worlds, this share of tool and HTTP calls fails, comes back empty, or commits and times out.",
 )
 @click.option("--no-test", is_flag=True, help="Do not grade. `tb run-test` can, later.")
 @click.option("--skip-agent", is_flag=True, help="Grade the untouched state, with no conversation.")

@@ -79,7 +79,8 @@ class Reader:
         self._known: dict[tuple[object, ...], str] = {}
 
     def read(self) -> dict[str, str]:
-        found, known, size = {}, {}, 0
+        known: dict[tuple[object, ...], str] = {}
+        found, size = {}, 0
         for entry in walk(self._root, self._ignored):
             about = entry.about
             if stat.S_ISDIR(about.st_mode):

@@ -107,7 +107,7 @@ class Stub(Listener):
         if route is None:
             return self._kept(request, host, self._not_found(f"{method} {path}"))
         # A tool meets faults of its own, and was not written to survive those of what it calls.
-        fault = self.faults and self.faults.draw(route.name, by_chance=not self._trial.running_tools)
+        fault = self.faults.draw(route.name, by_chance=not self._trial.running_tools) if self.faults else None
         if fault == "transient":
             return _error(503, UNAVAILABLE)
         reply = await self._once(route, replace(request, params=params, earlier=tuple(self._rows)), host)

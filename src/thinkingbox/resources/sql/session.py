@@ -12,8 +12,8 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.secrets import redact
 from thinkingbox.diff.schema import Place
 from thinkingbox.diff.values import instant, loaded, plain
-from thinkingbox.resources.base import ToolResult
-from thinkingbox.resources.faults import TIMED_OUT, UNAVAILABLE, FaultSchedule, emptied, refusal
+from thinkingbox.resources.base import ToolResult, refusal
+from thinkingbox.resources.faults import TIMED_OUT, UNAVAILABLE, FaultSchedule, emptied
 from thinkingbox.resources.sql.engine import Image
 from thinkingbox.resources.sql.errors import Refusal, SqlError
 from thinkingbox.resources.sql.seeds.loading import load_rows

@@ -92,7 +92,7 @@ class World:
             links or {}
         )
         self.natural_keys: set[str] = {*(each for part in parts for each in part.natural_keys), *_listed(natural_keys)}
-        self._files, self._mail, self._http = files, mail, http
+        self._effects = {"@files": files, "@mail": mail, "@http": http}
         self._quick = quick
         self._awaits = False
         self._tools: dict[str, Tool] = {}
@@ -130,11 +130,13 @@ class World:
     @cached_property
     def brought(self) -> dict[str, list[Any]]:
         """The other kinds of resource that it has, and the settings of each."""
-        parts, unseen = self._parts, [each.removeprefix(_FILES) for each in self.ignore if each.startswith(_FILES)]
-        folders = [(part._folder, part._files, unseen) for part in parts if part._files not in (False, None)]
-        mail = [part._mail for part in parts if part._mail not in (False, None)]
-        http = [part._http for part in parts if part._http not in (False, None)]
-        return {kind: given for kind, given in {"@files": folders, "@mail": mail, "@http": http}.items() if given}
+        unseen = [each.removeprefix(_FILES) for each in self.ignore if each.startswith(_FILES)]
+        found: dict[str, list[Any]] = {}
+        for part in self._parts:
+            for kind, given in part._effects.items():
+                if given is not None and given is not False:
+                    found.setdefault(kind, []).append((part._folder, given, unseen) if kind == "@files" else given)
+        return found
 
     @cached_property
     def source_address(self) -> str | None:
