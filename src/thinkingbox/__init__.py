@@ -17,6 +17,15 @@ if TYPE_CHECKING:
     from thinkingbox.api.tasks import load_tasks as load_tasks
     from thinkingbox.core.errors import ThinkingBoxError as ThinkingBoxError
     from thinkingbox.core.task import Task as Task
+    from thinkingbox.diff.matchers import anything as anything
+    from thinkingbox.diff.matchers import between as between
+    from thinkingbox.diff.matchers import changed as changed
+    from thinkingbox.diff.matchers import contains as contains
+    from thinkingbox.diff.matchers import from_now as from_now
+    from thinkingbox.diff.matchers import new as new
+    from thinkingbox.diff.matchers import nonempty as nonempty
+    from thinkingbox.diff.matchers import one_of as one_of
+    from thinkingbox.diff.matchers import regex as regex
     from thinkingbox.grading.expectation.expect import Expect as Expect
     from thinkingbox.grading.expectation.expect import delete as delete
     from thinkingbox.grading.expectation.expect import insert as insert
@@ -33,6 +42,7 @@ _HOMES = {
     "api.tasks": ("load_tasks",),
     "core.errors": ("ThinkingBoxError",),
     "core.task": ("Task",),
+    "diff.matchers": ("anything", "between", "changed", "contains", "from_now", "new", "nonempty", "one_of", "regex"),
     "grading.expectation.expect": ("Expect", "delete", "insert", "update"),
     "resources.sql.errors": ("Refusal",),
     "worlds.world": ("world_task",),

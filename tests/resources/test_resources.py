@@ -205,7 +205,7 @@ def test_a_table_that_appears_in_an_empty_state_is_a_change(monkeypatch):
 
 
 def test_a_declared_row_of_another_kind_needs_its_key():
-    expect = tb.Expect(changes=[tb.insert("entries", key=new("a"), value="red")])
+    expect = tb.Expect(changes=[tb.insert("entries", value="red")])
     results = tb.evaluate(making(), tb.world_task([], "Do it.", resources={"cache": Cache}, expect=expect))
 
     assert "Give entries.key a value" in str(results)

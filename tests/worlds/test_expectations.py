@@ -3,7 +3,7 @@
 import pytest
 
 from tests.worlds.conftest import differences, effects, play
-from thinkingbox import Expect, World, insert, update, world_task
+from thinkingbox import Expect, World, changed, insert, new, update, world_task
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.messages import ParallelToolCall, ToolCall, ToolResponse
 from thinkingbox.worlds import anything, contains, nonempty, one_of, regex
@@ -15,6 +15,7 @@ CREATE TABLE orders (id SERIAL PRIMARY KEY, buyer TEXT);
 CREATE TABLE lines (order_id INTEGER REFERENCES orders, item TEXT);
 CREATE TABLE parcels (order_id INTEGER, item TEXT);
 CREATE TABLE returns (code TEXT UNIQUE NOT NULL CHECK (code LIKE 'RMA%'));
+CREATE TABLE vouchers (code TEXT NOT NULL CHECK (substr(code, 2, 1) || substr(code, 1, 1) = 'VG'));
 """
 SEED = {"users": [{"id": 1, "name": "Ada", "note": "old"}, {"id": 2, "name": "Bob"}], "orders": [{"id": 1}]}
 
@@ -71,11 +72,16 @@ def ordered(buyer, item, key="(SELECT max(id) FROM orders)", table="lines"):
         (Expect(changes=update("users", {"id": 1}, note=nonempty())), "does nothing would pass.*`match`"),
         (Expect(sql="UPDATE users SET note = 'x'", match={"users.note": anything()}), "does nothing would pass"),
         (Expect(sql=ordered("Al", "x"), ignore="orders.id"), "Take it out of `ignore`"),
-        (Expect(changes=insert("users", prefs={"a": [nonempty()]})), "nonempty is inside another value"),
-        (Expect(changes=insert("users", prefs=one_of({"a": nonempty()}))), "nonempty is inside another value"),
-        (Expect(changes=insert("users", note=contains(regex("a")))), "regex is inside another value"),
+        (Expect(changes=insert("users", prefs={"a": [changed()]})), "cannot be inside another value"),
+        (Expect(changes=insert("users", prefs={"a": [{"$regex": "("}]})), "not a regular expression"),
+        (Expect(changes=insert("users", prefs={"a": new("typo")})), "No earlier insert has a key labelled 'typo'"),
+        (Expect(changes=insert("parcels", order_id=new("typo"))), "No earlier insert has a key labelled 'typo'"),
+        (Expect(changes=insert("users", note={"$from_now": {"day": 1}})), "Give numbers of weeks, days"),
+        (Expect(changes=insert("users", rest=nonempty())), r"write rest=anything\(\)"),
+        (Expect(changes=update("users", {"id": 1}, name="x", rest=anything())), "has no `rest`"),
+        (Expect(changes=insert("users", note=contains(regex("a")))), "takes phrases and labels"),
         (Expect(changes=update("users", {"note": nonempty()}, name="x")), "cannot choose rows"),
-        (Expect(changes=insert("returns", code=nonempty())), 'match={"returns.code"'),
+        (Expect(changes=insert("vouchers", code=nonempty())), 'match={"vouchers.code"'),
     ],
 )
 async def test_an_expectation_that_could_give_a_false_verdict_is_refused(verdicts, expect, words):

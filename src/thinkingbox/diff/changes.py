@@ -27,6 +27,8 @@ class Change:
     after: Json | None
     patterns: dict[str, Pattern] = field(default_factory=dict)
     """In an expected change, for the columns in which more than the reference's own value is right."""
+    declared: int | None = None
+    """In an expected change, which of the declared changes last touched the row."""
 
     @property
     def kind(self) -> Literal["insert", "update", "delete"]:

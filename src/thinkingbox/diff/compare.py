@@ -6,7 +6,7 @@ newly generated keys. Rows are paired greedily, to explain; `renaming` has the l
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
@@ -22,6 +22,9 @@ from thinkingbox.diff.schema import Place, Schema, parents_first
 
 MOST_DIFFERENCES = 200
 _MOST_WEIGHED = 200
+
+Pair = tuple[Change | None, Change | None, list[str]]
+"""The change that was due, the one that was made, and the columns in which they disagree."""
 
 
 @dataclass
@@ -58,20 +61,31 @@ class Actual:
 
 def compare(schema: Schema, expected: Expected, actual: Actual, *, lenient: bool = True) -> list[Difference]:
     """At most `MOST_DIFFERENCES`, and one more if there are others. `lenient` is as in a `Scene`."""
+    pairing = _nearest(schema, expected, actual, lenient)
+    return pairing.differences if pairing else []
+
+
+def paired(schema: Schema, expected: Expected, actual: Actual) -> list[Pair]:
+    """Every change, as `compare` pairs them. None at all if nothing differs."""
+    pairing = _nearest(schema, expected, actual, True)
+    return list(pairing.pairs()) if pairing else []
+
+
+def _nearest(schema: Schema, expected: Expected, actual: Actual, lenient: bool) -> "_Pairing | None":
     due, made = split(expected.changes, expected.freed), split(actual.changes, expected.freed)
     touched = {_row(change) for change in made if change.before}
     # A row left alone may yet satisfy a matcher, and is best explained column by column.
     made += [Change(c.table, c.before, c.before) for c in due if c.kind == "update" and _row(c) not in touched]
     scene = Scene(actual.clock, lenient, _echoed(due, made))
     wanted, found = items_of(schema, due, made, expected.free, (expected.unseen, actual.unseen), scene)
-    if not (differences := _Pairing(schema, wanted, found, {}).differences()):
-        return []
+    if not (first := _Pairing(schema, wanted, found, {})).differences:
+        return None
     if not any(item.tokens or item.tested for item in wanted):
-        return differences
+        return first
     colour = colours([*wanted, *found])
     if are_equivalent(wanted, found, colour):
-        return []
-    return min(_Pairing(schema, wanted, found, colour).differences(), differences, key=len)
+        return None
+    return min(_Pairing(schema, wanted, found, colour), first, key=lambda each: len(each.differences))
 
 
 def _row(change: Change) -> tuple[Any, ...]:
@@ -95,7 +109,7 @@ def split(changes: Sequence[Change], freed: Collection[tuple[str, Any]]) -> list
     for change in changes:
         table = change.table
         if change.kind == "update" and change.before and (table.name, change.before[table.key[0]]) in freed:
-            found += [Change(table, change.before, None), Change(table, None, change.after, change.patterns)]
+            found += [Change(table, change.before, None), replace(change, before=None)]
         else:
             found.append(change)
     return found
@@ -174,6 +188,15 @@ class _Pairing:
             if not mine.agrees(theirs, name, None if name in mine.own and not final else self._renaming)
         ]
 
+    def pairs(self) -> Iterator[Pair]:
+        for mine in self._wanted:
+            if theirs := self._partner.get(mine):
+                yield mine.change, theirs.change, self._disagreements(mine, theirs, final=True)
+            else:
+                yield mine.change, None, []
+        yield from ((None, theirs.change, []) for theirs in self._found if theirs not in self._taken)
+
+    @cached_property
     def differences(self) -> list[Difference]:
         return list(islice(self._differences(), MOST_DIFFERENCES + 1))
 

@@ -52,7 +52,10 @@ class Item:
     @cached_property
     def quoted(self) -> list[Token]:
         slots = (slot for pattern in self.change.patterns.values() for slot in pattern.slots)
-        return [token for slot in slots if isinstance(slot, Quote) for token in slot.tokens]
+        labelled = (
+            cell.keys[label] for cell in self.cells.values() if isinstance(cell, Matcher) for label in cell.labels
+        )
+        return [*(token for slot in slots if isinstance(slot, Quote) for token in slot.tokens), *labelled]
 
     def signature(self, names: Mapping[Token, Any]) -> tuple[Any, ...]:
         """Equal for items that can be the same change, given what their tokens are called."""
@@ -69,7 +72,9 @@ class Item:
         if isinstance(mine, Matcher):
             is_written = name in actual.change.written()
             meanings = [cell, scene.clock.settled(cell, column)] if scene.clock and is_written else [cell]
-            return (is_written or not mine.must_write) and any(mine.accepts(each, column.kind) for each in meanings)
+            return (is_written or not mine.must_write) and any(
+                mine.accepts(each, column.kind, scene, renaming) for each in meanings
+            )
         pattern = self.change.patterns.get(name)
         if pattern and pattern.must_write and name not in actual.change.written():
             return False

@@ -1,20 +1,29 @@
 """Stand-ins for a value that may be right in many ways. Each is plain data: `{"$contains": ["quiet"]}`."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.text import suggest
+from thinkingbox.diff.clock import DAY, MINUTE, real_time
+from thinkingbox.diff.from_now import FromNow
+from thinkingbox.diff.patterns import Renaming, Scene, Token
+from thinkingbox.diff.pieces import key_text
 from thinkingbox.diff.schema import Kind
-from thinkingbox.diff.values import comparable, instant, loaded, plain, stored
+from thinkingbox.diff.values import comparable, instant, loaded, plain, repeats_a_key, stored
 
-NEW = "$new"
-_TESTS = ("$any", "$nonempty", "$contains", "$regex", "$one_of", "$between")
+NEW, REST, CHANGED, FROM_NOW = "$new", "$rest", "$changed", "$from_now"
+_TESTS = ("$any", "$nonempty", CHANGED, "$contains", "$regex", "$one_of", "$between", FROM_NOW)
+_JSON = "json"
+"""The test of a JSON value that has matchers among its parts."""
+_WHOLE_CELL = "$changed compares a whole cell with what it held, and cannot be inside another value."
 
 
 def anything() -> Json:
@@ -26,8 +35,13 @@ def nonempty() -> Json:
     return {"$nonempty": True}
 
 
-def contains(*phrases: str) -> Json:
-    """Text with all of these in it, whatever their case and spacing."""
+def changed() -> Json:
+    """Neither empty nor what the cell held before, as a token that is issued anew."""
+    return {CHANGED: True}
+
+
+def contains(*phrases: str | Json) -> Json:
+    """Text with all of these in it, whatever their case and spacing. One may be a label made with `new`."""
     return {"$contains": list(phrases)}
 
 
@@ -45,8 +59,27 @@ def between(low: Any, high: Any) -> Json:
     return {"$between": plain([low, high])}
 
 
+def from_now(
+    *,
+    weeks: float = 0,
+    days: float = 0,
+    hours: float = 0,
+    minutes: float = 0,
+    seconds: float = 0,
+    within: timedelta | None = None,
+) -> Json:
+    """A time or date so far from the trial's present. It may be a minute off, or less if it is near, or `within`."""
+    if not isinstance(within, timedelta | None):
+        raise InputError(f"from_now(within={within!r}): give a timedelta, as in within=timedelta(hours=1).")
+    given = {"weeks": weeks, "days": days, "hours": hours, "minutes": minutes, "seconds": seconds}
+    operand: Json = {unit: amount for unit, amount in given.items() if amount != 0}
+    operand |= {} if within is None else {"within": {"seconds": within.total_seconds()}}
+    FromNow.parse(operand)
+    return {FROM_NOW: operand}
+
+
 def new(label: str) -> Json:
-    """In declared changes, the generated key of a new row, for later changes to refer to by the same label."""
+    """In declared changes, a key or token that is made up for a new row. Later changes refer to it by its label."""
     return {NEW: label}
 
 
@@ -56,44 +89,74 @@ class Matcher:
     operand: Any
     must_write: bool = False
     """The value that a row had before is not accepted."""
+    keys: Mapping[str, Token] = field(default_factory=dict)
+    """The reference's value for each label in it."""
 
     @classmethod
     def parse(cls, written: Any) -> "Matcher | None":
-        """None for an ordinary value."""
+        """None for an ordinary value, and for a label that is all of a cell."""
         if not isinstance(written, Mapping) or len(written) != 1 or not str(*written).startswith("$"):
-            _refuse_within(written)
-            return None
+            return cls._of_json(written)
         [(test, operand)] = written.items()
         if test == NEW:
             return None
+        if test == REST:
+            return cls._of_json(written)
         if test not in _TESTS:
             raise InputError(f"There is no matcher {test}. {suggest(test, _TESTS)}")
         if test in ("$contains", "$one_of", "$between"):
             operand = operand if isinstance(operand, list) else [operand]
             if not operand or (test == "$between" and (len(operand) != 2 or None in map(_ordered, operand))):
                 raise InputError(f"{test} needs {'two numbers or times' if test == '$between' else 'a value'}.")
-            _refuse_within([each for each in operand if test != "$one_of" or not cls.parse(each)])
+            inner = [found for each in operand if (found := cls.parse(each))]
+            if inner and test == "$contains":
+                raise InputError("$contains takes phrases and labels, and no other matcher.")
+            if any(each.test == CHANGED for each in inner):
+                raise InputError(_WHOLE_CELL)
         elif test == "$regex":
             try:
                 re.compile(operand)
             except (re.error, TypeError) as error:
                 raise InputError(f"{operand!r} is not a regular expression: {error}.") from None
+        elif test == FROM_NOW:
+            FromNow.parse(operand)
         elif operand is not True:
             raise InputError(f"Write {test} as {{{test}: true}}.")
-        return cls(test, operand)
+        return cls(test, operand, must_write=test == CHANGED)
 
-    def accepts(self, cell: Any, kind: Kind) -> bool:
+    @classmethod
+    def _of_json(cls, written: Any) -> "Matcher | None":
+        """A document's own `$ref` or `$oid` is no matcher."""
+        if isinstance(written, Mapping) and written.get(REST, anything()) != anything():
+            raise InputError(f'Write "{REST}": anything(), or in YAML {REST}: {{$any: true}}.')
+        found = [each for each in _parts(written) if test_of(each)]
+        for each in found:
+            if test_of(each) == CHANGED:
+                raise InputError(_WHOLE_CELL)
+            cls.parse(each)
+        return cls(_JSON, written) if found else None
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return labels_in(self.operand)
+
+    @property
+    def reads_the_clock(self) -> bool:
+        return any(test_of(each) == FROM_NOW for each in _parts([self.written()]))
+
+    def accepts(self, cell: Any, kind: Kind, scene: Scene, renaming: Renaming | None = None) -> bool:
+        """With no renaming, any new key will do for a label."""
         if self.test == "$any":
             return True
         if self.test == "$one_of":
-            return any(
-                inner.accepts(cell, kind)
-                if (inner := self.parse(each))
-                else comparable(cell, kind) == comparable(stored(each, kind), kind)
-                for each in self.operand
-            )
+            return any(self._fits(each, cell, kind, scene, renaming) for each in self.operand)
         if cell is None:
             return False
+        if self.test == FROM_NOW:
+            return bool(scene.clock and FromNow.parse(self.operand).accepts(cell, kind, scene.clock))
+        if self.test == _JSON:
+            value = plain(loaded(cell, "json"))
+            return not repeats_a_key(cell) and self._fits_json(self.operand, value, scene, renaming)
         if self.test == "$between":
             low, high, value = map(_ordered, [*self.operand, cell])
             is_text = isinstance(cell, str) and isinstance(value, Decimal)
@@ -101,39 +164,111 @@ class Matcher:
         shown = plain(loaded(cell, kind))
         text = shown if isinstance(shown, str) else jsonio.dumps(shown).decode()
         if self.test == "$contains":
-            return all(_folded(str(phrase)) in _folded(text) for phrase in self.operand)
+            return all(
+                any(_quotes(text, key) for key in self._keys_for(label, scene, renaming))
+                if (label := label_of(phrase))
+                else _folded(str(phrase)) in _folded(text)
+                for phrase in self.operand
+            )
         if self.test == "$regex":
             return bool(re.search(self.operand, text))
         return bool(text.strip()) and cell != b"" and shown not in (None, [], {})
+
+    def _fits(self, written: Any, cell: Any, kind: Kind, scene: Scene, renaming: Renaming | None) -> bool:
+        if label := label_of(written):
+            return cell is not None and key_text(cell) in self._keys_for(label, scene, renaming)
+        if inner := self.parse(written):
+            return replace(inner, keys=self.keys).accepts(cell, kind, scene, renaming)
+        as_kind = "json" if isinstance(written, dict | list) and isinstance(cell, str) else kind
+        return comparable(cell, kind) == comparable(stored(written, as_kind), kind)
+
+    def _fits_json(self, written: Any, value: Any, scene: Scene, renaming: Renaming | None) -> bool:
+        if test_of(written) or not isinstance(written, dict | list):
+            if isinstance(value, dict | list):
+                return bool(test_of(written)) and self._fits(written, stored(value, "json"), "json", scene, renaming)
+            return self._fits(written, value, "other", scene, renaming)
+        if isinstance(written, list):
+            is_as_long = isinstance(value, list) and len(value) == len(written)
+            return is_as_long and all(
+                self._fits_json(*each, scene, renaming) for each in zip(written, value, strict=True)
+            )
+        if not isinstance(value, dict) or (REST not in written and value.keys() - written.keys()):
+            return False
+        return all(
+            (name in value or test_of(each)) and self._fits_json(each, value.get(name), scene, renaming)
+            for name, each in written.items()
+        )
+
+    def _keys_for(self, label: str, scene: Scene, renaming: Renaming | None) -> Collection[str]:
+        if renaming is not None and self.keys[label] in renaming:
+            return [key_text(renaming[self.keys[label]].value)]
+        return [key_text(self.keys[label].value), *scene.keys]
 
     def example(self, kind: Kind, earlier: int = 0) -> Any:
         """Something for a column that cannot be left empty, and if possible unlike the `earlier` examples for it."""
         if self.test in ("$one_of", "$between"):
             choices = [each for each in self.operand if each is not None] or [None]
-            choice = choices[earlier % len(choices)]
-            return inner.example(kind, earlier) if (inner := self.parse(choice)) else choice
-        text = " ".join(map(str, self.operand)) if self.test == "$contains" else "x"
+            return self._example_of(choices[earlier % len(choices)], kind, earlier)
+        if self.test == _JSON:
+            return self._example_of(self.operand, "text", earlier)
+        if self.test == FROM_NOW:
+            ahead = FromNow.parse(self.operand).seconds - earlier * (DAY if kind == "date" else 60 * MINUTE)
+            moment = datetime.fromtimestamp(int(real_time() + ahead), UTC)
+            is_a_number = kind in ("integer", "real", "decimal")
+            return int(moment.timestamp()) if is_a_number else stored(moment, kind if kind == "date" else "text")
+        text = "x"
+        if self.test == "$contains":
+            text = " ".join(str(self._example_of(each, "text", 0)) for each in self.operand)
         if self.test == "$regex" and (start := re.match(r"\^?([\w -]+)", self.operand)):
             text = start[1]
         return {
             **dict.fromkeys(["integer", "real", "decimal"], 1 + earlier),
             **dict.fromkeys(["date", "timestamp"], f"{2000 + earlier}-01-01"),
-            "bool": True,
+            "bool": earlier % 2 == 0,
             "uuid": f"00000000-0000-0000-0000-{earlier:012d}",
         }.get(kind, f"{text}{earlier or ''}")
 
-    def written(self) -> Json:
-        return {self.test: self.operand}
+    def _example_of(self, written: Any, kind: Kind, earlier: int) -> Any:
+        if label := label_of(written):
+            return plain(self.keys[label].value) if label in self.keys else "x"
+        if test_of(written) and (inner := self.parse(written)):
+            return replace(inner, keys=self.keys).example(kind, earlier)
+        if isinstance(written, dict):
+            return {name: self._example_of(each, "text", earlier) for name, each in written.items() if name != REST}
+        return [self._example_of(each, "text", earlier) for each in written] if isinstance(written, list) else written
+
+    def written(self) -> Any:
+        return self.operand if self.test == _JSON else {self.test: self.operand}
 
 
-def _refuse_within(value: Any) -> None:
+ANY = Matcher("$any", True)
+
+
+def label_of(written: Any) -> str | None:
+    return str(written[NEW]) if test_of(written) == NEW else None
+
+
+def labels_in(written: Any) -> list[str]:
+    return [label for each in _parts([written]) if (label := label_of(each))]
+
+
+def test_of(written: Any) -> str | None:
+    is_one = isinstance(written, Mapping) and len(written) == 1 and str(*written) in (*_TESTS, NEW)
+    return str(*written) if is_one else None
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    """Everything inside it, at any depth."""
     for item in value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ():
-        if isinstance(item, Mapping) and len(item) == 1 and str(*item) in (*_TESTS, NEW):
-            raise InputError(
-                f"{str(*item)} is inside another value, where it would be taken literally. It can stand only for a "
-                "whole column: match the column's text, or give it `anything()` and test its parts in a check."
-            )
-        _refuse_within(item)
+        yield item
+        yield from _parts(item)
+
+
+def _quotes(text: str, key: str) -> bool:
+    """With any padding, dashes and case."""
+    around = r"\d" if key.isdecimal() else "[0-9a-z]"
+    spelt = f"0*{key}" if key.isdecimal() else "-*".join(map(re.escape, key))
+    return bool(key and re.search(rf"(?<!{around}){spelt}(?!{around})", text, re.IGNORECASE))
 
 
 def _folded(text: str) -> str:

@@ -10,6 +10,7 @@ from thinkingbox.core import jsonio
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.text import count, printable, same_start
 from thinkingbox.diff.difference import Difference
+from thinkingbox.diff.matchers import anything
 
 _MOST_ROWS = 40
 _WIDEST = 70
@@ -25,7 +26,9 @@ def format_differences(differences: Sequence[Difference]) -> str:
             rows.append((*start, each.column, *_contrasted(_text(each.expected), _text(each.actual))))
             continue
         row = each.expected or each.actual or {}
-        for name in [name for name, value in row.items() if name not in each.key and value is not None] or [""]:
+        for name in [
+            name for name, value in row.items() if name not in each.key and value not in (None, anything())
+        ] or [""]:
             value = _text(row[name]) if name else "(the row)"
             rows.append((*start, name, *((value, "(no row)") if each.expected else ("(no row)", value))))
             start = "", "", ""

@@ -35,6 +35,8 @@ class Column:
     """As the engine gives it, in lower case."""
     json_text: bool = False
     """Text that a constraint holds to JSON, as Django declares it on SQLite."""
+    choices: tuple[str, ...] = ()
+    """The labels of its enum."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Table:
     """Column to the table and column that it refers to."""
     has_rules: bool = False
     """A rule may do something else in place of a write, which then cannot return its rows."""
+    constraints: str = ""
+    """SQL that includes its CHECKs, from which to take values that they may accept."""
 
     @cached_property
     def converted(self) -> list[tuple[str, Kind]]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.diff import schema
 from thinkingbox.diff.delta import Cells, Delta
@@ -27,6 +28,8 @@ class EditableRows(Protocol):
 
     def where(self, /, **filters: Any) -> Sequence[Json]: ...
 
+    def first(self, /, **filters: Any) -> Json | None: ...
+
     def insert(self, /, **values: Any) -> Json: ...
 
     def update_where(self, filters: Mapping[str, Any], /, **values: Any) -> Sequence[Json]: ...
@@ -40,7 +43,10 @@ class Snapshot:
             name: schema.Table(
                 name,
                 name,
-                {each: Column(each, table.kinds.get(each, "other")) for each in table.columns},
+                {
+                    each: Column(each, table.kinds.get(each, "other"), required=each in table.key)
+                    for each in table.columns
+                },
                 tuple(table.key),
             )
             for name, table in state.items()
@@ -79,7 +85,12 @@ class _Rows:
         }
         return [row for row in self.rows if all(_meaning(row[name]) in choices for name, choices in wanted.items())]
 
+    def first(self, /, **filters: Any) -> Json | None:
+        return next(iter(self.where(**filters)), None)
+
     def insert(self, /, **values: Any) -> Json:
+        for name in set(self._table.key) - values.keys():
+            raise InputError(f"Only a database makes up keys. Give {self._table.name}.{name} a value, or anything().")
         self.rows.append({name: _cell(values.get(name), each.kind) for name, each in self._table.columns.items()})
         return self.rows[-1]
 

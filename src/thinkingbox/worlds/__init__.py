@@ -1,6 +1,6 @@
 """SQL worlds: a private database for each trial, tools over it, and grading by what changed in it.
 
-The names that most worlds need are in `thinkingbox` itself. These are the rest of the public ones.
+The names that most worlds need, the matchers among them, are in `thinkingbox` itself.
 """
 
 from thinkingbox.diff.matchers import anything, between, contains, new, nonempty, one_of, regex

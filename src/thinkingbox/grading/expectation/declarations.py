@@ -1,143 +1,271 @@
 """Declared changes are really made, so that defaults, triggers and cascades are expected too.
 
-Where a change gives a matcher, a value that it accepts stands in for the agent's.
+Where a change gives a matcher, another value stands in for the agent's.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
+from thinkingbox.core.task import Task
 from thinkingbox.diff.changes import Change, Ignored, meaning
-from thinkingbox.diff.matchers import NEW, Matcher
+from thinkingbox.diff.clock import Clock
+from thinkingbox.diff.matchers import ANY, Matcher, anything, label_of, labels_in
+from thinkingbox.diff.patterns import Scene, Token
 from thinkingbox.diff.schema import Place, Schema, Table
-from thinkingbox.diff.values import comparable, stored
-from thinkingbox.grading.expectation.expect import Declared
+from thinkingbox.diff.values import comparable, loaded, plain, stored
+from thinkingbox.grading.expectation.expect import Declared, Outcome
+from thinkingbox.grading.expectation.spelling import spelt
+from thinkingbox.grading.expectation.stand_ins import LEFT_OUT, StandIns, blamed, made_up, write_any
 from thinkingbox.resources.sql.errors import SqlError
-from thinkingbox.resources.sql.state import Row
 from thinkingbox.resources.tables import EditableRows
+
+RowsOf = Callable[[str], EditableRows]
+
+
+class Stated(NamedTuple):
+    """What a declared change says of its table's columns."""
+
+    values: Json
+    matchers: dict[str, Matcher]
+    rest: list[str]
+    """The columns that it leaves out, and which may hold anything."""
+
+
+def stated_in(declared: Declared, table: Table) -> Stated:
+    given = dict(declared.values or declared.set or {})
+    has_rest = bool(declared.rest)
+    if "rest" in given and "rest" not in table.columns:
+        if declared.update:
+            raise InputError(
+                f"An update of {table.name} has no `rest`, which would let the agent overwrite the row. Name the "
+                "columns that change, as in updated_at=from_now()."
+            )
+        if given.pop("rest") != anything():
+            raise InputError(f"{table.name} has no column 'rest'. For its other columns, write rest=anything().")
+        has_rest = True
+    matchers = {table.column(name).name: found for name, value in given.items() if (found := Matcher.parse(value))}
+    values = {table.column(name).name: value for name, value in given.items() if name not in matchers}
+    rest = [name for name in table.columns if has_rest and name not in given and not _is_generated_key(table, name)]
+    return Stated(values, matchers, rest)
 
 
 class Declarations:
-    def __init__(self, schema: Schema, choice: int, *, writes_all: bool) -> None:
-        """`choice` picks the stand-ins. Unless it `writes_all`, a cell that satisfies its matcher is left alone."""
-        self.keys: set[tuple[Place, Any]] = set()
-        """Those that were stated."""
-        self._schema = schema
-        self._choice, self._writes_all = choice, writes_all
+    def __init__(
+        self,
+        task: Task,
+        outcome: Outcome,
+        schema: Schema,
+        ignored: Ignored,
+        clock: Clock,
+        stand_ins: StandIns,
+        *,
+        writes_all: bool,
+    ) -> None:
+        """Unless it `writes_all`, a cell that satisfies its matcher is left alone."""
+        self.stated: set[tuple[Place, Any]] = set()
+        self.made_up: set[Place] = set()
+        self._changes, self._schema, self._ignored, self._scene = outcome.changes, schema, ignored, Scene(clock)
+        self._task, self._stand_ins, self._writes_all = task, stand_ins, writes_all
+        self._uses = Counter(labels_in([outcome.match, *([c.values, c.set, c.where] for c in outcome.changes)]))
         self._labels: dict[str, Any] = {}
-        self._loose: list[tuple[Table, Json, dict[str, Matcher]]] = []
-        self._examples: Counter[Place] = Counter()
+        self._tokens: dict[str, Token] = {}
+        self._inserted: dict[str, list[Json]] = defaultdict(list)
+        self._touched: list[tuple[int, Table, Json, dict[str, Matcher]]] = []
 
-    def make(self, declared: Declared, rows: EditableRows) -> None:
+    def make(self, number: int, rows_of: RowsOf) -> None:
+        declared = self._changes[number]
         table = self._schema[declared.table]
-        given = declared.values or declared.set or {}
-        matchers = matchers_in(declared)
-        columns = {name: table.column(name) for name in given}
-        named = {name: label for name in table.key if (label := _label(given.get(name))) not in (None, *self._labels)}
-        values = {name: self._value(value) for name, value in given.items() if name not in (*matchers, *named)}
+        values, matchers, rest = stated = stated_in(declared, table)
         where = {name: self._value(value) for name, value in (declared.where or {}).items()}
         if any(map(Matcher.parse, where.values())):
             raise InputError(f"A matcher cannot choose rows of {table.name}. In `where`, give values or lists of them.")
         if matchers and declared.update and not table.key:
             raise InputError(f"{table.name} has no key, so an update of it cannot hold a matcher. Use `match`.")
+        labelled = self._new_labels(table, values) if declared.insert else {}
         touched: Sequence[Json]
         if declared.insert:
-            touched = [self._insert(table, rows, values, matchers)]
-            if not isinstance(touched[0], Row):
-                for name in set(table.key) - values.keys() - matchers.keys():
-                    raise InputError(f"Only a database makes up keys. Give {table.name}.{name} a value, or anything().")
-            self._labels |= {str(label): touched[0][name] for name, label in named.items()}
+            try:
+                touched = [self._insert(table, stated, labelled, rows_of)]
+            except SqlError as error:
+                raise self._explained(number, stated, error) from None
         elif declared.update:
-            touched = self._update(table, rows, where, values, matchers)
+            touched = self._update(table, where, stated, rows_of)
         else:
-            touched = rows.delete_where(**where)
+            touched = rows_of(table.name).delete_where(**where)
         if not touched:
             raise InputError(f"An expected change is to rows of {table.name} where {where}, and there are none.")
-        for name in values.keys() & table.key:
-            kind = columns[name].kind
-            self.keys.add(((table.name, name), comparable(stored(touched[0][name], kind), kind)))
-        self._loose += [(table, row, matchers) for row in touched if matchers]
+        self.stated |= {((table.name, n), _meaning(table, touched[0], n)) for n in values if n not in labelled}
+        matchers = {name: self.bound(matcher) for name, matcher in matchers.items()} | dict.fromkeys(rest, ANY)
+        self._touched += [(number, table, dict(row), matchers) for row in touched if not declared.delete]
 
-    def _insert(self, table: Table, rows: EditableRows, values: Json, matchers: dict[str, Matcher]) -> Json:
-        needed = {
-            name: self._stand_in(table, name, matchers[name]) for name in matchers if table.columns[name].required
-        }
-        others = self._stand_ins(table, {name: matchers[name] for name in matchers if name not in needed}, [{}])
-        try:
-            return _with_any(others, lambda more: [rows.insert(**values, **needed, **more)])[0]
-        except SqlError as error:
-            if not needed:
-                raise
-            raise InputError(
-                f"The database rejected a new row of {table.name}, in which {needed} stood in for matchers: {error}. "
-                f'Give the insert a value that it accepts, and the matcher as match={{"{table.name}.{min(needed)}": '
-                "...}."
-            ) from None
+    def bound(self, matcher: Matcher) -> Matcher:
+        for label in matcher.labels:
+            self._value({"$new": label})
+        return replace(matcher, keys=self._tokens)
 
-    def _update(
-        self, table: Table, rows: EditableRows, where: Json, values: Json, matchers: dict[str, Matcher]
-    ) -> Sequence[Json]:
-        stand_ins = self._stand_ins(table, matchers, list(rows.where(**where))) if matchers else {}
-        return _with_any(stand_ins, lambda more: rows.update_where(where, **values, **more))
-
-    def _stand_ins(self, table: Table, matchers: dict[str, Matcher], rows: list[Json]) -> Json:
+    def _new_labels(self, table: Table, values: Json) -> dict[str, str]:
+        """Outside the key, a label that occurs only once is more likely a misspelt reference."""
+        labels = {name: label_of(value) for name, value in values.items() if name not in table.links}
+        first = {label: name for name, label in sorted(labels.items(), key=lambda each: each[0] in table.key)}
         return {
-            name: self._stand_in(table, name, matcher)
-            for name, matcher in matchers.items()
-            if not ((column := table.columns[name]).generated or column.computed or name in table.key)
-            if self._writes_all or not all(matcher.accepts(stored(r.get(name), column.kind), column.kind) for r in rows)
+            name: label
+            for label, name in first.items()
+            if label and label not in self._labels and (name in table.key or self._uses[label] > 1)
         }
 
-    def _stand_in(self, table: Table, name: str, matcher: Matcher) -> Any:
-        self._examples[table.name, name] += 1
-        return matcher.example(table.columns[name].kind, self._choice + self._examples[table.name, name] - 1)
+    def _insert(self, table: Table, stated: Stated, labelled: dict[str, str], rows_of: RowsOf) -> Json:
+        own = {name: label for name, value in stated.values.items() if (label := label_of(value)) in labelled.values()}
+        values = {name: self._value(value) for name, value in stated.values.items() if name not in own}
+        options: dict[str, Iterable[Any]] = {
+            name: made_up(table.columns[name]) for name in labelled if not table.columns[name].generated
+        }
+        self.made_up |= {(table.name, name) for name in options}
+        copies = {name: source for source in options for name in own if own[name] == own[source]}
+        for name, matcher in (stated.matchers | dict.fromkeys(stated.rest, ANY)).items():
+            column = table.columns[name]
+            if _is_required(table, name):
+                options[name] = self._options(table, name, matcher, values, rows_of)
+            elif not (column.generated or column.computed):
+                is_left = name in stated.rest and name not in table.key and not self._stand_ins.fills_all
+                options[name] = chain([LEFT_OUT] * is_left, self._options(table, name, matcher, values, rows_of))
+        for name in own.keys() - copies.keys() - labelled.keys():
+            raise InputError(f"{table.name}.{name} is its own row's generated key. Write it in an update, afterwards.")
+        rows = rows_of(table.name)
+        row = write_any(
+            table, options, lambda more: rows.insert(**values | more | {n: more[s] for n, s in copies.items()})
+        )
+        for name, label in labelled.items():
+            self._labels[label], self._tokens[label] = (
+                row[name],
+                Token(0, (table.name, name), _meaning(table, row, name)),
+            )
+        self._inserted[table.name].append(row)
+        return row
+
+    def _explained(self, number: int, stated: Stated, error: SqlError) -> Exception:
+        table, loose = self._schema[self._changes[number].table], [*stated.matchers, *stated.rest]
+        required = [name for name in table.columns if _is_required(table, name) and name not in stated.values]
+        if missing := [name for name in required if name not in loose]:
+            changes = [_with_rest(each, self._schema[each.table]) for each in self._changes]
+            return InputError(
+                f"The database rejected a new row of {table.name}: {error}. Give {', '.join(missing)} a value, or "
+                f"leave the other columns to the application:\n\n{spelt(changes, self._schema, self._task)}"
+            )
+        if not required:
+            return error
+        name = [*blamed(table, required, error), *required][0]
+        return InputError(
+            f"The database rejected a new row of {table.name}, whatever stood in for {', '.join(required)}: {error}. "
+            f"If {name} is the cause, give the insert a value that it accepts, and the matcher as "
+            f'match={{"{table.name}.{name}": ...}}.'
+        )
+
+    def _update(self, table: Table, where: Json, stated: Stated, rows_of: RowsOf) -> Sequence[Json]:
+        rows, values = rows_of(table.name), {name: self._value(value) for name, value in stated.values.items()}
+        before = rows.where(**where) if stated.matchers else []
+
+        def is_met(name: str, matcher: Matcher) -> bool:
+            kind, bound = table.columns[name].kind, self.bound(matcher)
+            return not matcher.must_write and all(
+                bound.accepts(stored(r[name], kind), kind, self._scene) for r in before
+            )
+
+        options = {
+            name: chain(self._options(table, name, matcher, values, rows_of), [LEFT_OUT])
+            for name, matcher in stated.matchers.items()
+            if not ((column := table.columns[name]).generated or column.computed or name in table.key)
+            if self._writes_all or not is_met(name, matcher)
+        }
+        return write_any(table, options, lambda more: rows.update_where(where, **values, **more))
+
+    def _options(self, table: Table, name: str, matcher: Matcher, values: Json, rows_of: RowsOf) -> Iterator[Any]:
+        matcher = replace(matcher, keys=self._tokens)
+        if name not in table.links or matcher.test == "$one_of":
+            yield from self._stand_ins.values(table, name, matcher, rows_of(table.name))
+        else:
+            yield from self._parent_keys(table, name, values, rows_of)
+
+    def _parent_keys(self, table: Table, name: str, values: Json, rows_of: RowsOf) -> Iterator[Any]:
+        """Only real ones, because a deferred foreign key complains too late. A new row is the likeliest parent."""
+        parent, key = table.links[name]
+        rows, own = rows_of(parent), rows_of(table.name)
+        together = {to: each for each, (other, to) in table.links.items() if other == parent and to != key}
+        filters = {to: values[each] for to, each in together.items() if each in values}
+        likeliest = self._inserted[parent][-1] if self._inserted[parent] and not filters else rows.first(**filters)
+        if likeliest is None and _is_required(table, name):
+            if parent not in self._ignored.tables or parent == table.name:
+                raise InputError(
+                    f"{table.name}.{name} must refer to a row of {parent}, and there is none. Declare the insert into "
+                    f'{parent} first, with {key}=new("{parent}"), and give this one {name}=new("{parent}").'
+                )
+            any_row = Declared(insert=parent, values={}, rest=anything())
+            likeliest = self._insert(self._schema[parent], stated_in(any_row, self._schema[parent]), {}, rows_of)
+        if likeliest is not None and (self._inserted[parent] or not self._stand_ins.choice):
+            yield likeliest[key]
+        keys = [row[key] for row in rows.where(**filters)]
+        used = set() if together else {repr(row[name]) for row in own.where()}
+        keys.sort(key=lambda each: (repr(each) in used, likeliest is not None and each == likeliest[key]))
+        yield from keys[:3]
+        if not _is_required(table, name):
+            yield LEFT_OUT
 
     def _value(self, written: Any) -> Any:
-        if (label := _label(written)) is None:
+        if (label := label_of(written)) is None:
             return written
         if label not in self._labels:
             raise InputError(f"No earlier insert has a key labelled {label!r}.")
         return self._labels[label]
 
-    def place_matchers(self, changes: list[Change], ignored: Ignored) -> None:
-        places: dict[Any, list[Json]] = defaultdict(list)
-        for change in changes if self._loose else ():
+    def place_matchers(self, changes: list[Change]) -> None:
+        places: dict[Any, list[Change]] = defaultdict(list)
+        for change in changes if self._touched else ():
             if change.after:
-                places[_identity(change.table, change.after)].append(change.after)
-        for table, row, matchers in self._loose:
-            if table.name in ignored.tables:
+                places[_identity(change.table, change.after)].append(change)
+        for number, table, row, matchers in self._touched:
+            if table.name in self._ignored.tables:
                 continue
-            kept = [name for name in table.columns if (table.name, name) not in ignored.columns]
-            cells: Json = {name: stored(row[name], table.columns[name].kind) for name in kept}
+            kept = [name for name in table.columns if (table.name, name) not in self._ignored.columns]
+            cells: Json = {name: stored(row.get(name), table.columns[name].kind) for name in kept}
             if not (alike := places[_identity(table, cells)]):
-                changes.append(Change(table, cells, after := dict(cells)))
-                alike.append(after)
-            alike[0] |= {name: matcher for name, matcher in matchers.items() if name in kept}
+                if not matchers:
+                    continue
+                if not table.key:
+                    raise InputError(f"{table.name} has no key, and its new row is changed afterwards. Use `match`.")
+                changes.append(Change(table, cells, dict(cells)))
+                alike.append(changes[-1])
+            assert alike[0].after is not None
+            alike[0].after |= {name: matcher for name, matcher in matchers.items() if name in kept}
+            alike[0].declared = number
             # Rows with no key may be alike, and each has a change of its own.
             alike.append(alike.pop(0))
 
 
+def _with_rest(declared: Declared, table: Table) -> Declared:
+    given = {name for part in stated_in(declared, table) for name in part}
+    is_whole = not declared.insert or all(name in given for name in table.columns if _is_required(table, name))
+    return declared if is_whole else declared.model_copy(update={"rest": anything()})
+
+
+def _is_generated_key(table: Table, name: str) -> bool:
+    return table.key == (name,) and table.columns[name].generated and name not in table.links
+
+
+def _is_required(table: Table, name: str) -> bool:
+    column = table.columns[name]
+    return column.required and not column.generated
+
+
+def _meaning(table: Table, row: Json, name: str) -> Any:
+    kind = table.columns[name].kind
+    return comparable(stored(row.get(name), kind), kind)
+
+
 def _identity(table: Table, row: Json) -> Any:
-    names = table.key if table.key and row.keys() >= set(table.key) else row
-    return table.name, meaning(table, row, [name for name in names if not isinstance(row[name], Matcher)])
-
-
-def _label(written: Any) -> str | None:
-    return str(written[NEW]) if isinstance(written, dict) and written.keys() == {NEW} else None
-
-
-def matchers_in(declared: Declared) -> dict[str, Matcher]:
-    given = declared.values or declared.set or {}
-    return {name: found for name, value in given.items() if (found := Matcher.parse(value))}
-
-
-def _with_any(stand_ins: Json, write: Callable[[Json], Sequence[Json]]) -> Sequence[Json]:
-    """A constraint may reject a stand-in that the change can do without."""
-    for left_out in [(), *((name,) for name in stand_ins)] if stand_ins else ():
-        try:
-            return write({name: value for name, value in stand_ins.items() if name not in left_out})
-        except SqlError:
-            continue
-    return write({})
+    if table.key and row.keys() >= set(table.key):
+        return table.name, meaning(table, row, table.key)
+    return table.name, repr(plain([loaded(cell, table.columns[name].kind) for name, cell in row.items()]))

@@ -9,6 +9,7 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.locate import name_of
 from thinkingbox.core.task import ReferenceCall
+from thinkingbox.diff.matchers import anything
 from thinkingbox.diff.values import plain
 from thinkingbox.files.validation import Strict
 
@@ -44,6 +45,8 @@ class Declared(Strict):
     where: Json | None = None
     values: Json | None = None
     set: Json | None = None
+    rest: Json | None = None
+    """`anything()`, for the columns that an insert leaves out. `values` may hold it, if no column has that name."""
 
     @property
     def table(self) -> str:
@@ -51,14 +54,20 @@ class Declared(Strict):
 
     @model_validator(mode="after")
     def _is_one_change(self) -> Self:
-        given = {name for name, value in self if value is not None}
+        given = {name for name, value in self if value is not None} - {"rest"}
+        if self.rest is not None and (not self.insert or self.rest != anything()):
+            raise ValueError("`rest` can only be {$any: true}, and only in an insert")
         if given not in ({"insert", "values"}, {"update", "where", "set"}, {"delete", "where"}):
             raise ValueError("a change has `insert` and `values`; `update`, `where` and `set`; or `delete` and `where`")
         return self
 
 
-def insert(table: str, /, **values: Any) -> Declared:
-    return Declared(insert=table, values=plain(values))
+def insert(table: str, columns: Mapping[str, Any] | None = None, /, **values: Any) -> Declared:
+    """With `rest=anything()`, the other columns may hold anything. `columns` can name any, even one called `rest`."""
+    if not isinstance(columns, Mapping | None):
+        raise InputError(f"insert({table!r}, {columns!r}): give the values by their columns, as in status='open'.")
+    rest = values.pop("rest") if columns is not None and values.get("rest") == anything() else None
+    return Declared(insert=table, values=plain({**(columns or {}), **values}), rest=rest)
 
 
 def update(table: str, where: Mapping[str, Any], /, **values: Any) -> Declared:

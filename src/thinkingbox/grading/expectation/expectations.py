@@ -25,6 +25,8 @@ from thinkingbox.resources.kinds import Resources
 
 LOOSENED = "loosened"
 """The key of a resource's effects that says, for each column in which more than one value was accepted, which."""
+PROPOSAL = "proposal"
+"""The key under which they give the `changes` that a failed trial would meet, as text to paste."""
 
 _MOST_TASKS = 1024
 
@@ -97,11 +99,16 @@ class Expectations:
 async def _findings(expectation: Expectation, trial: Instances, changes: list[Change], delta: Delta) -> Json:
     with _blaming_the_test(trial):
         differences, nearest = await expectation.judge(trial, changes, delta)
-    return {
-        STATE_DIFF: [each.model_dump() for each in differences[:MOST_DIFFERENCES]],
-        "more_differences": len(differences) > MOST_DIFFERENCES,
-        "expected_changes": len(nearest.changes),
-    } | ({LOOSENED: nearest.loosened} if nearest.loosened else {})
+        proposal = await expectation.proposal(trial, changes, delta) if differences else None
+    return (
+        {
+            STATE_DIFF: [each.model_dump() for each in differences[:MOST_DIFFERENCES]],
+            "more_differences": len(differences) > MOST_DIFFERENCES,
+            "expected_changes": len(nearest.changes),
+        }
+        | ({LOOSENED: nearest.loosened} if nearest.loosened else {})
+        | ({PROPOSAL: proposal} if proposal else {})
+    )
 
 
 @contextmanager

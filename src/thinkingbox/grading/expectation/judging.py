@@ -7,7 +7,7 @@ from functools import partial
 from thinkingbox.core.background import worked_out
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.diff.changes import Change
-from thinkingbox.diff.compare import Actual, Expected, compare
+from thinkingbox.diff.compare import Actual, Expected, compare, paired
 from thinkingbox.diff.delta import Delta
 from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.items import Keys
@@ -15,11 +15,15 @@ from thinkingbox.diff.schema import Place
 from thinkingbox.diff.shapes import shape_differences
 from thinkingbox.grading.expectation.experiment import Experiment
 from thinkingbox.grading.expectation.keys import spelt_out
+from thinkingbox.grading.expectation.proposals import proposed
 from thinkingbox.grading.expectation.reference import Reference, new_keys
+from thinkingbox.grading.expectation.spelling import spelt
 from thinkingbox.grading.expectation.two_clocks import TwoClocks
 from thinkingbox.resources.instances import Instances
 
 Verdict = tuple[list[Difference], Expected]
+
+_MOST_PROPOSED = 200
 
 
 class Expectation:
@@ -61,6 +65,20 @@ class Expectation:
             if not trial.reshaping(expected) and (problem := await clocks.blame(expected, actual, instances)):
                 raise Fault("test", problem, retryable=False)
         return min(nearest, key=lambda verdict: len(verdict[0]))
+
+    async def proposal(self, instances: Instances, changes: list[Change], delta: Delta) -> str | None:
+        """For a trial that failed, the `changes` that would mend the task, if that is where the fault may lie."""
+        trial = _Trial(instances, changes, delta)
+        for each in self._experiments:
+            reference, expected = each.reference, each.expected
+            outcome, size = reference.outcome, len(changes) + len(expected.changes)
+            if outcome.changes and size <= _MOST_PROPOSED and not trial.reshaping(expected):
+                actual = await trial.actual(expected)
+                pairs = await worked_out(size, partial(paired, reference.schema, expected, actual))
+                assert actual.clock
+                if pairs and (found := proposed(reference.schema, reference.written, pairs, actual.clock)):
+                    return spelt(found, reference.schema, instances.task)
+        return None
 
     async def _variant(self, at: int, reference: Reference) -> Experiment | None:
         key = at, reference.conditions, reference.choice

@@ -94,7 +94,8 @@ class NewKeys:
 
     def is_key(self, place: Place) -> bool:
         table = self._reference.schema[place[0]]
-        return table.key == (place[1],) or table.columns[place[1]].generated or place in self._targets
+        is_referred_to = place in self._targets or place in self._first.made_up
+        return table.key == (place[1],) or table.columns[place[1]].generated or is_referred_to
 
     def _new_cells(self) -> Iterator[tuple[Token, tuple[str, ...]]]:
         for row in self._rows:

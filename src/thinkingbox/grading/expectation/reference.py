@@ -13,11 +13,12 @@ from thinkingbox.diff.changes import Change, Ignored
 from thinkingbox.diff.clock import Clock
 from thinkingbox.diff.delta import Redefined
 from thinkingbox.diff.items import Keys
-from thinkingbox.diff.matchers import Matcher
+from thinkingbox.diff.matchers import ANY, Matcher
 from thinkingbox.diff.schema import Place, Schema, columns_named, origin_of, table_named
 from thinkingbox.diff.values import comparable
-from thinkingbox.grading.expectation.declarations import Declarations, matchers_in
+from thinkingbox.grading.expectation.declarations import Declarations, stated_in
 from thinkingbox.grading.expectation.expect import Declared, Outcome
+from thinkingbox.grading.expectation.stand_ins import StandIns
 from thinkingbox.resources.base import Conditions
 from thinkingbox.resources.instances import Call, Instances
 from thinkingbox.resources.kinds import Resources
@@ -34,6 +35,8 @@ class Run:
     """What the task's history had already changed."""
     calls: list[Call] = field(default_factory=list)
     declared_keys: Keys = ()
+    made_up: Collection[Place] = ()
+    """The columns in which a label stands for a value that the application makes up."""
     matched: dict[Place, set[str]] = field(default_factory=dict)
     """The texts for which `match` put a matcher."""
     freed: set[tuple[str, Any]] = field(default_factory=set)
@@ -54,6 +57,8 @@ class Reference:
     now: datetime
     seed: Callable[[Place], Collection[Any]]
     """A column's values at the start. It may block."""
+    written: Sequence[Declared]
+    """The declared changes, before their resources put them in the form of their tables."""
     is_quick: bool
     has_triggers: bool
     has_outside_settings: bool
@@ -69,10 +74,12 @@ class Reference:
         instances = like.by_name.values()
         readers = {name: each.seed_reader() for name, each in like.by_name.items() if each.schema}
         homes = {name: like.home_of(name) for name in like.schema}
-        outcome = outcome.model_copy(update={"changes": [_as_meant(each, like) for each in outcome.changes]})
+        written = outcome.changes
+        outcome = outcome.model_copy(update={"changes": [_as_meant(each, like) for each in written]})
         return cls(
             *(resources, like.task, history, ignored, outcome, like.schema, like.clock.now),
             seed=lambda place: readers[homes[place[0]][0]]((homes[place[0]][1], place[1])),
+            written=written,
             is_quick=like.is_quick,
             has_triggers=any(each.has_triggers for each in instances),
             has_outside_settings=any(each.has_outside_settings for each in instances),
@@ -80,7 +87,8 @@ class Reference:
 
     @cached_property
     def matchers(self) -> list[Matcher]:
-        return [each for declared in self.outcome.changes for each in matchers_in(declared).values()]
+        stated = (stated_in(each, table_named(self.schema, each.table)) for each in self.outcome.changes)
+        return [matcher for each in stated for matcher in [*each.matchers.values(), *[ANY] * bool(each.rest)]]
 
     @property
     def is_only_calls(self) -> bool:
@@ -119,7 +127,10 @@ class Reference:
                 await copy.answer(call.tool, call.arguments)
             run.idle = (await copy.changes())[0] if self.history else []
             freed = await _altered(copy, move, watch) if move or watch else {}
-            declarations = Declarations(self.schema, self.choice + vary, writes_all=bool(self.choice))
+            stand_ins = StandIns(self.choice + vary, fills_all=self.has_triggers and bool(self.choice + vary))
+            declarations = Declarations(
+                self.task, self.outcome, self.schema, self.ignored, copy.clock, stand_ins, writes_all=bool(self.choice)
+            )
             for step in self._steps(copy, declarations):
                 try:
                     await step()
@@ -137,9 +148,9 @@ class Reference:
                 raise InputError(f"The expected changes make, drop or alter {tables}. Only rows can be graded.")
             run.clock, run.calls, run.redefined = copy.clock.stopped(), copy.calls, delta.redefined
             run.freed = {(copy.name_of(name, table), key) for name, keys in freed.items() for table, key in keys}
-            run.declared_keys = declarations.keys
-            self._place_matches(run)
-            declarations.place_matchers(run.changes, self.ignored)
+            run.declared_keys, run.made_up = declarations.stated, declarations.made_up
+            self._place_matches(run, declarations)
+            declarations.place_matchers(run.changes)
             run.unseen = await self._unseen(copy, run.changes)
         for change in run.changes:
             table = change.table
@@ -152,21 +163,20 @@ class Reference:
             if (answer := await copy.answer(tool, arguments)).failed:
                 raise InputError(f"Reference call {number}, {tool}, was refused: {answer.text}")
 
-        def declare(changes: list[Declared], rows_of: Callable[[str], EditableRows]) -> None:
-            for each in changes:
-                declarations.make(each, rows_of(copy.home_of(each.table)[1]))
+        def declare(numbers: list[int], rows_of: Callable[[str], EditableRows]) -> None:
+            for number in numbers:
+                declarations.make(number, lambda table: rows_of(copy.home_of(table)[1]))
 
         for number, each in enumerate(self.outcome.calls or (), 1):
             assert isinstance(each, ReferenceCall)
             yield partial(call, number, each.tool, each.arguments)
         for statements in self.outcome.sql:
             yield partial(copy.by_name[copy.first].run_script, statements)
-        for name, changes in groupby(
-            self.outcome.changes, lambda c: copy.home_of(table_named(self.schema, c.table).name)[0]
-        ):
-            yield partial(copy.by_name[name].edit, partial(declare, list(changes)))
+        homes = [copy.home_of(table_named(self.schema, each.table).name)[0] for each in self.outcome.changes]
+        for name, numbers in groupby(range(len(homes)), homes.__getitem__):
+            yield partial(copy.by_name[name].edit, partial(declare, list(numbers)))
 
-    def _place_matches(self, run: Run) -> None:
+    def _place_matches(self, run: Run, declarations: Declarations) -> None:
         for written, test in self.outcome.match.items():
             if (matcher := Matcher.parse(test)) is None:
                 raise InputError(f"`match` gives {written} a value. Give it a matcher, such as {{$contains: [word]}}.")
@@ -176,7 +186,7 @@ class Reference:
                     if change.after and (place := (change.table.name, name)) in places:
                         if isinstance(text := change.after[name], str) and text:
                             run.matched.setdefault(place, set()).add(text)
-                        change.after[name] = replace(matcher, must_write=matcher.test != "$any")
+                        change.after[name] = replace(declarations.bound(matcher), must_write=matcher.test != "$any")
 
     async def _unseen(self, copy: Instances, changes: Sequence[Change]) -> Keys:
         """The new keys in ignored tables to which the changes refer."""

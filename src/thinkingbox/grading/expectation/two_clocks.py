@@ -26,6 +26,7 @@ from thinkingbox.resources.base import Conditions
 from thinkingbox.resources.instances import Instances
 
 _HOUR = 60 * MINUTE
+_ONE_ZONE = 'Say in which zone the application writes, as in World(timezone="Asia/Tokyo") or World(timezone="UTC").'
 _ONE_CLOCK = "Use `world.now` in tools and the world's time in expectations, or give the world now=datetime.now(UTC)."
 
 
@@ -46,7 +47,12 @@ class TwoClocks:
 
         said, size = str(plain([call.arguments for call in calls])), len(actual.changes)
         if problem := await worked_out(
-            size, lambda: _zone(actual, said, is_right) or _date(expected, actual, said, is_right)
+            size,
+            lambda: (
+                _zone(actual, said, is_right)
+                or _date(expected, actual, said, is_right)
+                or _hosts_zone(expected, actual, is_right)
+            ),
         ):
             return problem
         if not expected.changes or abs(self._shift[0].total_seconds()) < _HOUR:
@@ -128,10 +134,24 @@ def _zone(actual: Actual, said: str, is_right: Callable[[list[Change], Clock], b
                         offsets.setdefault(ahead, f"{change.table.name}.{name}")
     for ahead, place in offsets.items():
         if is_right(actual.changes, replace(clock, zone=(zone := timezone(timedelta(seconds=ahead))))):
-            return (
-                f"{place} holds a time with no zone, which is the present in {zone} and wrong in UTC. "
-                'Say in which zone the application writes, as in World(timezone="Asia/Tokyo") or World(timezone="UTC").'
-            )
+            return f"{place} holds a time with no zone, which is the present in {zone} and wrong in UTC. {_ONE_ZONE}"
+    return None
+
+
+def _hosts_zone(expected: Expected, actual: Actual, is_right: Callable[[list[Change], Clock], bool]) -> str | None:
+    """A date or a later time does not show its zone as the present does, so the likeliest one is tried."""
+    clock, zone = actual.clock, datetime.now().astimezone().tzinfo
+    assert clock and zone
+    places = [
+        f"{change.table.name}.{name}"
+        for change in expected.changes
+        for name, cell in (change.after or {}).items()
+        if isinstance(cell, Matcher) and cell.reads_the_clock
+    ]
+    if places and clock.zone is None and zone.utcoffset(None) and is_right(actual.changes, replace(clock, zone=zone)):
+        return (
+            f"{', '.join(dict.fromkeys(places))} is right in this machine's zone, {zone}, and wrong in UTC. {_ONE_ZONE}"
+        )
     return None
 
 

@@ -69,7 +69,7 @@ class _Cells:
         first, clock = row[0], self.runs[0].clock
         if first.after is None:
             return first
-        change = Change(first.table, first.before, dict(first.after))
+        change = Change(first.table, first.before, dict(first.after), declared=first.declared)
         assert change.after is not None
         for name in dict.fromkeys(name for each in row for name in each.written()):
             column, cell = first.table.columns[name], first.after[name]
@@ -89,7 +89,7 @@ class _Cells:
         value = comparable(first, column.kind)
         token = Token(0, origin_of(self.reference.schema, place), value)
         is_token = bool(self.keys and token in self.keys.versions) or (token.origin, value) in self.runs[0].unseen
-        if is_token and (name in table.links or column.generated):
+        if is_token and (name in table.links or column.generated or place in self.runs[0].made_up):
             return None
         sorts, texts = zip(*(text_of((each.after or {})[name], column.kind) for each in row), strict=True)
         is_steady = len(set(texts)) == len(set(sorts)) == 1

@@ -17,7 +17,7 @@ from thinkingbox.core.trial import Failure, Grade
 from thinkingbox.core.verdict import TestContext, TestResult
 from thinkingbox.diff.difference import STATE_DIFF, Difference
 from thinkingbox.diff.rendering import format_differences
-from thinkingbox.grading.expectation.expectations import LOOSENED
+from thinkingbox.grading.expectation.expectations import LOOSENED, PROPOSAL
 from thinkingbox.resources.instances import Instances
 from thinkingbox.resources.sql.tool import finished
 
@@ -51,6 +51,8 @@ def _by_state(task: Task, context: TestContext) -> TestResult | None:
     if loosened := effects.get(LOOSENED):
         listed = "".join(f"  {place}: {accepted}\n" for place, accepted in loosened.items())
         text += f"\nThese vary between runs of the reference, so they could be:\n{printable(listed)}"
+    if proposal := effects.get(PROPOSAL):
+        text += f"\nIf that is the application's own doing, and right, then expect:\n\n{printable(proposal)}"
     first = differences[0]
     line = f"{first.kind} {first.change}: {first.table}{f'.{first.column}' if first.column else ''}"
     return _failed(text, printable(line))

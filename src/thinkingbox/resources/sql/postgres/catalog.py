@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 
 from psycopg.errors import InvalidTableDefinition
 
@@ -14,7 +15,8 @@ USERS = "nspname !~ '^pg_' AND nspname != 'information_schema'"
 NAME = "CASE nspname WHEN 'public' THEN '' ELSE nspname || '.' END || {}"
 _COLUMNS = f"""
 SELECT c.oid, nspname, relname, attnum, attname, format_type(coalesce(nullif(typbasetype, 0), atttypid), NULL),
-    typtype = 'e', attnotnull, coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0)),
+    ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid IN (t.oid, typbasetype) ORDER BY enumsortorder),
+    attnotnull OR typnotnull, coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0)),
     attidentity != '', attgenerated != '',
     EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND is_instead AND ev_enabled != 'D')
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = c.oid
@@ -28,6 +30,12 @@ ORDER BY c.oid, attnum
 _CONSTRAINTS = """
 SELECT conrelid, contype, conkey, confrelid, confkey FROM pg_constraint
 WHERE contype IN ('p', 'u', 'f') AND conrelid >= 16384 ORDER BY contype, oid
+"""
+_CHECKS = """
+SELECT conrelid, 'CONSTRAINT ' || conname || ' ' || pg_get_constraintdef(oid)
+FROM pg_constraint WHERE contype = 'c' AND conrelid >= 16384
+UNION ALL SELECT attrelid, 'CONSTRAINT ' || conname || ' ' || replace(pg_get_constraintdef(k.oid), 'VALUE', attname)
+FROM pg_constraint k JOIN pg_attribute ON atttypid = contypid WHERE contypid >= 16384
 """
 _DEFINITIONS = f"""
 WITH relations AS (
@@ -109,10 +117,10 @@ def read_schema(connection: Connection) -> Schema:
     links: dict[int, dict[str, tuple[str, str]]] = defaultdict(dict)
     ruled = set()
     for table, space, name, number, *about in connection.execute(_COLUMNS):
-        column, declared, is_enum, not_null, default, identity, computed, has_rules = about
+        column, declared, labels, not_null, default, identity, computed, has_rules = about
         names[table] = name if space == "public" else f"{space}.{name}", f"{quote(space)}.{quote(name)}"
-        type_name = "text" if is_enum else "integer" if declared == "oid" else declared
-        found = declared_column(column, type_name, not_null, default, serial=identity)
+        type_name = "text" if labels else "integer" if declared == "oid" else declared
+        found = replace(declared_column(column, type_name, not_null, default, serial=identity), choices=tuple(labels))
         columns[table][number] = Column(column, found.kind, computed=True) if computed else found
         if declared == "oid":
             links[table][column] = LARGE_OBJECTS.name, "oid"
@@ -126,10 +134,15 @@ def read_schema(connection: Connection) -> Schema:
         elif table in names and parent in names:
             for mine, target in zip(own, theirs, strict=True):
                 links[table][columns[table][mine].name] = names[parent][0], columns[parent][target].name
+    checks: dict[int, str] = defaultdict(str)
+    for table, check in connection.execute(_CHECKS):
+        checks[table] += f"{check}\n"
     schema = {}
     for table, (name, sql) in names.items():
         named = {each.name: each for each in columns[table].values()}
-        schema[name] = Table(name, sql, named, keys.get(table, ()), links[table], has_rules=table in ruled)
+        schema[name] = Table(
+            name, sql, named, keys.get(table, ()), links[table], has_rules=table in ruled, constraints=checks[table]
+        )
     return schema | ({LARGE_OBJECTS.name: LARGE_OBJECTS} if has_large_objects else {})
 
 

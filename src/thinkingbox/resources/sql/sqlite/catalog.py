@@ -98,7 +98,7 @@ def _table(connection: sqlite3.Connection, name: str, without_rowid: bool, defin
             parts = tuple(row[0] for row in connection.execute("SELECT name FROM pragma_index_info(?)", [index]))
             if all(parts):
                 key = parts
-    return Table(name, quote(name), columns, key)
+    return Table(name, quote(name), columns, key, constraints=definition)
 
 
 def without_rowid(connection: sqlite3.Connection, database: str) -> set[str]:

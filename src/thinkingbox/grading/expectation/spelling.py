@@ -1,0 +1,64 @@
+"""Declared changes as their author would type them, in Python or in YAML."""
+
+import keyword
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+
+from thinkingbox.core.jsonio import Json
+from thinkingbox.core.task import Task
+from thinkingbox.diff.from_now import FromNow
+from thinkingbox.diff.matchers import FROM_NOW, test_of
+from thinkingbox.diff.schema import Schema
+from thinkingbox.grading.expectation.expect import Declared
+
+
+def spelt(changes: Sequence[Declared], schema: Schema, task: Task) -> str:
+    """The whole of `changes`, in the language that the task was written in."""
+    if task.metadata.get("test_case_file"):
+        flat = (each.model_dump(exclude_none=True) for each in changes)
+        lines = (yaml.safe_dump(each, default_flow_style=True, sort_keys=False, width=math.inf) for each in flat)
+        return "changes:\n" + "".join(f"- {line}" for line in lines)
+    return "changes=[\n" + "".join(f"    {_call(each, schema)},\n" for each in changes) + "]\n"
+
+
+def _call(declared: Declared, schema: Schema) -> str:
+    given = dict(declared.values or declared.set or {}) if not declared.delete else dict(declared.where or {})
+    has_its_own = declared.rest and "rest" in schema[declared.table].columns
+    odd = {
+        name: given.pop(name)
+        for name in list(given)
+        if not name.isidentifier() or keyword.iskeyword(name) or (has_its_own and name == "rest")
+    }
+    named = [f"{name}={_python(value)}" for name, value in given.items()]
+    if declared.insert:
+        parts = [*([_python(odd)] if odd or has_its_own else []), *named, *["rest=tb.anything()"] * bool(declared.rest)]
+    else:
+        parts = [
+            *([_python(declared.where)] if declared.update else []),
+            *named,
+            *([f"**{_python(odd)}"] if odd else []),
+        ]
+    verb = "insert" if declared.insert else "update" if declared.update else "delete"
+    return f"tb.{verb}({', '.join([_python(declared.table), *parts])})"
+
+
+def _python(value: Any) -> str:
+    if (test := test_of(value)) == FROM_NOW:
+        return f"tb.from_now({', '.join(_distance(value[test]))})"
+    if test:
+        operands = [] if value[test] is True else value[test] if isinstance(value[test], list) else [value[test]]
+        return f"tb.{'anything' if test == '$any' else test[1:]}({', '.join(map(_python, operands))})"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_python(name)}: {_python(each)}" for name, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_python, value))}]"
+    return f'"{repr(value)[1:-1]}"' if isinstance(value, str) and '"' not in value else repr(value)
+
+
+def _distance(operand: Any) -> list[str]:
+    given: Json = operand if isinstance(operand, dict) else {}
+    within = [f"within=timedelta(seconds={FromNow.parse(given).within:g})"] if given.get("within") else []
+    return [*(f"{unit}={amount}" for unit, amount in given.items() if unit != "within"), *within]
