@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from thinkingbox.grading.expectation.expect import insert as insert
     from thinkingbox.grading.expectation.expect import update as update
     from thinkingbox.resources.sql.errors import Refusal as Refusal
+    from thinkingbox.resources.sql.migrate.commands import Migrate as Migrate
     from thinkingbox.resources.sql.world import World as World
     from thinkingbox.worlds.world import world_task as world_task
 
@@ -45,6 +46,7 @@ _HOMES = {
     "diff.matchers": ("anything", "between", "changed", "contains", "from_now", "new", "nonempty", "one_of", "regex"),
     "grading.expectation.expect": ("Expect", "delete", "insert", "update"),
     "resources.sql.errors": ("Refusal",),
+    "resources.sql.migrate.commands": ("Migrate",),
     "worlds.world": ("world_task",),
     "resources.sql.world": ("World",),
 }

@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
+from thinkingbox.processes.binding.variables import binding
+
 NOWHERE = "/dev/null/this_trial_has_no_database"
 
 _ADDRESS = re.compile(
@@ -35,6 +37,7 @@ class DatabaseVariables:
                 name: value for name, value in variables if _is_usual(name) or any(_names(value, s) for s in sources)
             }
 
+        self._sources = sources
         self._in_files, self.inherited = among(_in_dotenv_files(folders)), among(os.environ.items())
 
     def dead_ends(self) -> dict[str, str]:
@@ -49,10 +52,17 @@ class DatabaseVariables:
             if name not in _OVERRIDING
         }
 
-    def leading_to(self, url: str, copies: Mapping[str, str]) -> dict[str, str]:
-        """Each keeps its form, and so any driver named in it. One that named a source leads to that source's copy."""
+    def leading_to(
+        self, url: str, copies: Mapping[str, str], addresses: Mapping[str, str] | None = None, *, is_app: bool = False
+    ) -> dict[str, str]:
+        """Each keeps its form, and so any driver named in it. One that named a source leads to that source's copy.
+
+        One more binds Django and SQLAlchemy to the trial's `addresses`, in a child of a `Launcher` that `own`s it.
+        """
+        addresses = {**(addresses or {}), "database_url": url}
+        bound = binding(addresses, dict.fromkeys(self._sources, url) | dict(copies), is_app=is_app)
         always = dict.fromkeys(["DATABASE_URL", *(() if url.startswith("sqlite") else _LIBPQ)], "")
-        return {
+        return bound | {
             name: _value(name, old, next((copies[each] for each in copies if _names(old, each)), url)) or NOWHERE
             for name, old in (always | self._in_files | self.inherited).items()
             if name not in _OVERRIDING

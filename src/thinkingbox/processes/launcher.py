@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 from thinkingbox.core.background import see_out
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
+from thinkingbox.processes.binding.variables import BINDING, with_startup
 from thinkingbox.processes.child import Child
 from thinkingbox.processes.client import ForkServer, PackageServer
 
@@ -59,7 +60,7 @@ class Launcher:
         self._own = list(own)
         self._command = list(command)
         self._name = name
-        self._env = env
+        self._env = with_startup(os.environ if env is None else env) if BINDING in own else env
         self._cwd = cwd
         self._memory_mb = memory_mb
         self._python = _split_python(self._command) if warm else None
@@ -87,6 +88,8 @@ class Launcher:
         A child has not exited until what it started has too, or has gone on for `linger` seconds without it.
         One that starts cold runs `words` in place of the command.
         """
+        if env and BINDING in self._own and "PYTHONPATH" in env:
+            env = with_startup(env)
         # Shielded, because a child that started with nobody to stop it would run until we close.
         starting = asyncio.ensure_future(
             self._spawn({"warm_up": warm_up, "env": env, "linger": linger, "words": list(words)})

@@ -32,7 +32,7 @@ from .watch import Impure, Watch
 LIBRARY_ROOTS = tuple(
     os.path.join(folder, "")
     for folder in (
-        os.path.dirname(__file__),
+        os.path.dirname(os.path.dirname(__file__)),
         sysconfig.get_path("stdlib"),
         *site.getsitepackages(),
         site.getusersitepackages(),

@@ -57,7 +57,8 @@ class ProcessServer(_Server):
         self, inherited: Mapping[str, str], addresses: Mapping[str, str], copies: Mapping[str, str]
     ) -> dict[str, str]:
         """The variables that lead to one trial's resources."""
-        usual = self._variables(list(copies)).leading_to(url, copies) if (url := addresses.get("database_url")) else {}
+        url = addresses.get("database_url")
+        usual = self._variables(list(copies)).leading_to(url, copies, addresses) if url else {}
         chosen = {
             name: _filled(value, inherited, addresses) for name, value in self.env.items() if _ADDRESS.search(value)
         }

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from thinkingbox.diff.delta import Cells, Definitions, Delta
@@ -49,6 +50,18 @@ class Copy(Protocol):
 
     def url(self) -> str:
         """Let others connect."""
+
+    def lent(self) -> AbstractContextManager[str]:
+        """While the world is built: a URL for a program that has exited by the end."""
+
+    def contents(self) -> object:
+        """Equal at two times if no row or definition has changed between them."""
+
+    def save(self, file: Path) -> bool:
+        """Write the whole database to the file, if `restore` could make the same one from it."""
+
+    def restore(self, file: Path) -> None:
+        """Into an empty database."""
 
     def activity(self) -> object | None:
         """None unless one of them is connected."""

@@ -70,7 +70,7 @@ class WorldInstance(Instance):
                 self._session.copy.execute(image.outside_settings)
 
         await self._guarded(start, "Copying the database")
-        trial.sources |= {world.source_address: self} if world.source_address else {}
+        trial.sources |= dict.fromkeys([world.source_address] if world.source_address else world.replaced, self)
 
     async def call(self, call: ToolCall) -> ToolResult:
         seconds = None if self._trial.conditions else self._trial.limits.tool_seconds

@@ -23,6 +23,7 @@ from thinkingbox.resources.kinds import brought
 from thinkingbox.resources.sql.digest import Database, digest
 from thinkingbox.resources.sql.engine import Copy, Image
 from thinkingbox.resources.sql.engines import ENGINES, Engine, engine_at
+from thinkingbox.resources.sql.migrate.commands import Commands, Step, steps_of
 from thinkingbox.resources.sql.seeds.loading import ScriptError, Seed, load_seeds, on_neither, sources_of
 from thinkingbox.resources.sql.source_guard import SourceGuard
 from thinkingbox.resources.sql.tool import Tool
@@ -37,6 +38,7 @@ class World:
         name: str = "world",
         *,
         schema: Seed | Sequence[Seed] = (),
+        migrate: Commands = (),
         seed: Seed | Sequence[Seed] = (),
         database: str | Path | None = None,
         postgres: str | None = None,
@@ -57,6 +59,8 @@ class World:
 
         Args:
             schema: SQL, or files of it.
+            migrate: The application's own commands that make its tables and rows, such as `"alembic upgrade head"`,
+                or a `Migrate`. They run after `schema` and before `seed`.
             seed: SQL, `{table: rows}`, or files and folders of SQL, YAML, JSON and CSV.
             database: An existing SQLite file or PostgreSQL URL to start from. It is never written.
             postgres: The URL of a server on which to build the world, or `"private"` for a throwaway one. By default
@@ -80,6 +84,9 @@ class World:
         self._module: str | None = caller.get("__name__")
         self._folder = Path(caller.get("__file__") or "_").absolute().parent
         self._schema, self._seed = _listed(schema), _listed(seed)
+        self._migrate = migrate
+        self.replaced: list[str] = []
+        """Once it is built: the user's databases that its commands were led away from."""
         self._database, self._role, self._timezone = str(database) if database else None, role, timezone
         self._servers = {engine: url for engine, url in {"postgres": postgres}.items() if url}
         for address in (database, postgres):
@@ -154,6 +161,15 @@ class World:
             raise InputError(f"The world {self.name}: `database` must be a SQLite file or a postgresql:// URL.")
         return engine
 
+    @cached_property
+    def _steps(self) -> list[Step]:
+        steps = [step for part in self._parts for step in steps_of(part._migrate, part._folder)]
+        if steps and self._database:
+            raise InputError(
+                "`migrate` builds a database from nothing, so it cannot go with `database`. Give only one."
+            )
+        return steps
+
     @property
     def address(self) -> str:
         """What a task calls this world."""
@@ -175,6 +191,7 @@ class World:
         ingredients += [[self._role, self._timezone]] if self._role or self._timezone else []
         for part in self._parts:
             ingredients += [each for seed in part._schema + part._seed for each in sources_of(seed, part._folder)]
+        ingredients += [[step.line, step.options.env] for step in self._steps]
         if self.source_address and not self._engine.is_a_server:
             ingredients.append(Database(Path(self.source_address)))
         ingredients += [each for kind, given in self.brought.items() for each in brought(kind, given).ingredients()]
@@ -243,7 +260,12 @@ class World:
         schemas = [(each, part._folder) for part in self._parts for each in part._schema]
         seeds = [(each, part._folder) for part in self._parts for each in part._seed]
         try:
-            load_seeds(copy, [schemas, seeds], instant(loaded(str(self.now), "timestamp")) or DEFAULT_NOW)
+            now = instant(loaded(str(self.now), "timestamp")) or DEFAULT_NOW
+            if self._steps:
+                from thinkingbox.resources.sql.migrate.template import migrate
+
+                self.replaced = migrate(copy, self._steps, schemas, now, self.zone)
+            load_seeds(copy, [[] if self._steps else schemas, seeds], now)
             return copy.freeze(self._annotated(copy.schema()))
         except BaseException as error:
             copy.close()
@@ -261,9 +283,9 @@ class World:
 
     def _annotated(self, found: Schema) -> Schema:
         schema = dict(found)
-        is_stated = self._database or any(part._schema for part in self._parts)
+        is_stated = self._database or self._steps or any(part._schema for part in self._parts)
         if not schema and (is_stated or not self.brought):
-            raise InputError("it has no tables. Give it a `schema` or a `database`.")
+            raise InputError("it has no tables. Give it a `schema`, `migrate` or a `database`.")
         for name, pattern in self.ids.items():
             if len(table_named(schema, name).key) != 1:
                 raise InputError(f"`ids` names {name}, whose key is not one column.")

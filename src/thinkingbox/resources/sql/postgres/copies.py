@@ -10,6 +10,7 @@ import time
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -29,6 +30,7 @@ from thinkingbox.resources.sql.postgres.catalog import (
     read_schema,
     unforce_row_security,
 )
+from thinkingbox.resources.sql.postgres.dump import dump
 from thinkingbox.resources.sql.postgres.errors import outage, translated
 from thinkingbox.resources.sql.postgres.handover import grant_data_roles, hand_over
 from thinkingbox.resources.sql.postgres.private import PrivateServer, is_private, private_url
@@ -37,7 +39,7 @@ from thinkingbox.resources.sql.postgres.rows import Rows
 from thinkingbox.resources.sql.postgres.script import BuildingScript, Script
 from thinkingbox.resources.sql.postgres.sequences import MOVE, Sequences, advance_sequences
 from thinkingbox.resources.sql.postgres.server import Connection, Server, server_at
-from thinkingbox.resources.sql.postgres.source import PostgresSource
+from thinkingbox.resources.sql.postgres.source import PostgresSource, contents_of
 from thinkingbox.resources.sql.postgres.statements import ends_transaction, numbered
 from thinkingbox.resources.sql.schema import quote
 
@@ -309,6 +311,24 @@ class PostgresCopy:
 
     def url(self) -> str:
         return self._server.url(self._name, *self._admitted())
+
+    @contextlib.contextmanager
+    def lent(self) -> Iterator[str]:
+        yield self.url()
+        with self._connected() as connection, self.transaction():
+            advance_sequences(connection)
+
+    def contents(self) -> object:
+        with self._connected() as connection:
+            return contents_of(connection, may_alter=True)
+
+    def save(self, file: Path) -> bool:
+        """A dump holds neither roles nor the database's settings."""
+        roles = self._roles
+        return not (roles.stand_ins or roles.settings) and dump(self._server.url(self._name, *roles.login), file)
+
+    def restore(self, file: Path) -> None:
+        self.script(file.read_bytes().decode())
 
     def activity(self) -> object | None:
         if self._login is None or not self._server.sessions_in(self._name):

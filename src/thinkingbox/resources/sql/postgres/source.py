@@ -75,7 +75,7 @@ class PostgresSource:
         contents = self._contents
         if any(kind == "writes" for _, kind in contents):
             with self._looking, self._server.connect(self._kept or self._pristine) as connection:
-                contents = _contents_of(connection, may_alter=True)
+                contents = contents_of(connection, may_alter=True)
         stable = sorted(item for item in contents.items() if item[0][1] != "writes")
         return hashlib.sha256(repr(stable).encode()).hexdigest()
 
@@ -129,10 +129,10 @@ class PostgresSource:
     def _read(self) -> Contents:
         with self._server.connect(self._server.database) as connection:
             connection.execute("SET default_transaction_read_only = on; SET lock_timeout = '30s'")
-            return _contents_of(connection)
+            return contents_of(connection)
 
 
-def _contents_of(connection: Connection, *, may_alter: bool = False) -> Contents:
+def contents_of(connection: Connection, *, may_alter: bool = False) -> Contents:
     """Of a table that cannot be read in full, all there is to go by is the server's count of writes to it."""
     contents: Contents = dict(read_definitions(connection))
     with connection.transaction(force_rollback=True):

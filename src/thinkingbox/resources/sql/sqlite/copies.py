@@ -31,7 +31,7 @@ from thinkingbox.resources.sql.sqlite.catalog import (
 from thinkingbox.resources.sql.sqlite.experiments import move_counters, shift_times, watch_deletes
 from thinkingbox.resources.sql.sqlite.files import FILE, connect, copied, error_code, is_open, written
 from thinkingbox.resources.sql.sqlite.script import run_script
-from thinkingbox.resources.sql.sqlite.source import SqliteSource
+from thinkingbox.resources.sql.sqlite.source import SqliteSource, contents_of
 
 LARGEST_IN_MEMORY = 1 << 20
 
@@ -305,6 +305,30 @@ class SqliteCopy:
             self._shared = True
             self._rest()
         return f"sqlite:///{self._folder.path / FILE}"
+
+    @contextlib.contextmanager
+    def lent(self) -> Iterator[str]:
+        self._folder = self._folder or written(self.connection)
+        self.connection.close()
+        yield f"sqlite:///{self._folder.path / FILE}"
+        try:
+            self.connection = connect(self._folder.path / FILE)
+            self.connection.execute("PRAGMA journal_mode = DELETE")
+        except sqlite3.Error as error:
+            raise InputError(f"its database cannot be read ({error}).") from None
+
+    def contents(self) -> object:
+        return contents_of(self.connection)
+
+    def save(self, file: Path) -> bool:
+        with contextlib.suppress(sqlite3.Error), contextlib.closing(connect(file)) as saved:
+            self.connection.backup(saved)
+            return True
+        return False
+
+    def restore(self, file: Path) -> None:
+        with self.lent() as url:
+            shutil.copyfile(file, url.removeprefix("sqlite:///"))
 
     def activity(self) -> object | None:
         return (self._shared and self._folder and is_open(self._folder.path / FILE)) or None

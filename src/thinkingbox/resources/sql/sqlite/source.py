@@ -104,8 +104,12 @@ def _pages(folder: Folder) -> str:
 def _rows(folder: Folder) -> object:
     """The same after VACUUM or ANALYZE."""
     with closing(connect(folder.path / FILE)) as connection:
-        query = "SELECT name, sql, type = 'table' AND rootpage FROM sqlite_master WHERE name NOT GLOB 'sqlite_stat*'"
-        return {
-            (name, sql): has_rows and sum(hash(repr(row)) for row in connection.execute(f"SELECT * FROM {quote(name)}"))
-            for name, sql, has_rows in connection.execute(query).fetchall()
-        }
+        return contents_of(connection)
+
+
+def contents_of(connection: sqlite3.Connection) -> object:
+    query = "SELECT name, sql, type = 'table' AND rootpage FROM sqlite_master WHERE name NOT GLOB 'sqlite_stat*'"
+    return {
+        (name, sql): has_rows and sum(hash(repr(row)) for row in connection.execute(f"SELECT * FROM {quote(name)}"))
+        for name, sql, has_rows in connection.execute(query).fetchall()
+    }

@@ -1,0 +1,26 @@
+"""The environment variables that turn the binding on, and tell it where to lead."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+BINDING = "TB_BINDING"
+"""A trial's addresses, as JSON. Empty, it leaves the program's settings alone."""
+REPORT = "TB_BINDING_REPORT"
+"""A file to which each process adds what it bound and what it read."""
+
+_STARTUP = os.path.join(os.path.dirname(__file__), "startup")
+
+
+def binding(addresses: Mapping[str, str], copies: Mapping[str, str], *, is_app: bool = False) -> dict[str, str]:
+    """`copies` maps the user's databases to the trial's. An app is led away from every other database too."""
+    import json
+
+    return {BINDING: json.dumps({"addresses": dict(addresses), "copies": dict(copies), "is_app": is_app})}
+
+
+def with_startup(env: Mapping[str, str]) -> dict[str, str]:
+    """In which Python loads the binding as it starts."""
+    others = [each for each in env.get("PYTHONPATH", "").split(os.pathsep) if each != _STARTUP]
+    return {**env, "PYTHONPATH": os.pathsep.join([_STARTUP, *(others if others != [""] else [])])}

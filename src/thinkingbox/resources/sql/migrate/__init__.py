@@ -1,0 +1,1 @@
+"""A world's tables and rows, made by the application's own commands."""

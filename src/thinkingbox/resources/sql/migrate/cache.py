@@ -1,0 +1,85 @@
+"""Templates that earlier runs built. One is used only while all that it was built from is as it was."""
+
+import fcntl
+import hashlib
+import json
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from thinkingbox.core.paths import cache_dir
+from thinkingbox.diff.clock import real_time
+from thinkingbox.processes.binding.inputs import state_of
+from thinkingbox.resources.sql.engine import Copy
+from thinkingbox.resources.sql.migrate.running import Input
+
+FRESH_SECONDS = 3600
+"""The clock is an input too: a seed may say "two hours ago"."""
+
+_SWEPT_AFTER_SECONDS = 86_400
+
+
+class Entry:
+    """Held by one process at a time, so that the others wait for its result."""
+
+    def __init__(self, stem: Path) -> None:
+        self._data, self._facts = stem.with_suffix(".data"), stem.with_suffix(".json")
+        self._began = real_time()
+
+    def restore(self, copy: Copy, conditions: str) -> list[str] | None:
+        """If it is still good, fill the copy and return the databases that it replaces."""
+        try:
+            facts = json.loads(self._facts.read_bytes())
+            is_good = (
+                facts["conditions"] == conditions
+                and 0 <= real_time() - facts["began"] < FRESH_SECONDS
+                and all(state_of(use, path) == state for use, path, state in facts["inputs"])
+                and facts["digest"] == self._digest()
+            )
+            replaced = list(facts["replaced"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+        if not is_good:
+            return None
+        copy.restore(self._data)
+        return replaced
+
+    def save(self, copy: Copy, conditions: str, inputs: Sequence[Input], replaced: list[str]) -> None:
+        with suppress(OSError):
+            self._data.unlink(missing_ok=True)
+            if copy.save(self._data):
+                facts = {"conditions": conditions, "began": self._began, "digest": self._digest()}
+                self._facts.write_text(json.dumps(facts | {"inputs": inputs, "replaced": replaced}))
+
+    def _digest(self) -> str:
+        with self._data.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def entry_for(key: str) -> Iterator[Entry | None]:
+    """None where there can be no cache."""
+    with ExitStack() as held:
+        try:
+            (folder := cache_dir("templates")).mkdir(0o700, parents=True, exist_ok=True)
+            lock = held.enter_context((folder / f"{key}.lock").open("w"))
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            # A fork would otherwise keep it.
+            held.callback(fcntl.flock, lock, fcntl.LOCK_UN)
+            _sweep(folder, key)
+            entry = Entry(folder.absolute() / key)
+        except OSError:
+            entry = None
+        yield entry
+
+
+def _sweep(folder: Path, key: str) -> None:
+    """A lock's time is that of its entry's last use."""
+    for lock in folder.glob("*.lock"):
+        with suppress(OSError):
+            if lock.stem != key and time.time() - lock.stat().st_mtime > _SWEPT_AFTER_SECONDS:
+                for suffix in (".json", ".data", ".lock"):
+                    with suppress(FileNotFoundError):
+                        os.remove(lock.with_suffix(suffix))

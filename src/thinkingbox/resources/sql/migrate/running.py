@@ -1,0 +1,123 @@
+"""Running one command on a template. It is bound to that database, and nothing that it starts outlives it."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import sys
+import sysconfig
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from thinkingbox.core.background import BackgroundLoop
+from thinkingbox.core.errors import InputError
+from thinkingbox.net.masking import protect_login
+from thinkingbox.processes.binding.variables import BINDING, REPORT
+from thinkingbox.processes.child import Child, Tail, describe_exit
+from thinkingbox.processes.database_variables import DatabaseVariables
+from thinkingbox.processes.launcher import Launcher
+from thinkingbox.resources.sql.folders import Folder
+from thinkingbox.resources.sql.migrate.commands import Step
+
+Input = tuple[str, str, str | None]
+"""How a path was used, the path, and the state that it was in."""
+
+_PLACEHOLDER = re.compile(r"\{(database_url|database_path)\}")
+_IGNORES_PYTHONPATH = re.compile(r"-[A-Za-z]*[IES][A-Za-z]*")
+_OF_THIS_PROCESS = ("THINKINGBOX_", "PYTEST_", "COV_CORE_", "TB_BINDING")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    is_bound: bool
+    """Django or SQLAlchemy was led to the template."""
+    replaced: list[str]
+    """The databases that they would have used."""
+    inputs: list[Input] | None
+    """None unless it was Python, and depended on nothing that cannot be watched."""
+
+
+def inherited() -> dict[str, str]:
+    """Our environment, in which `python` and console scripts are those of the running one."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith(_OF_THIS_PROCESS)}
+    ours = dict.fromkeys([os.path.dirname(sys.executable), sysconfig.get_path("scripts")])
+    return env | {"PATH": os.pathsep.join([*ours, *os.get_exec_path()])}
+
+
+def program_of(step: Step) -> str:
+    name = step.words[0]
+    if name in ("python", "python3") and "PATH" not in step.env:
+        return sys.executable
+    sought = str(step.cwd / Path(name).expanduser()) if "/" in name else name
+    if not (found := shutil.which(sought, path=(inherited() | step.env)["PATH"])):
+        advice = f"Write python {name}." if name.endswith(".py") else "Install it, or give its path."
+        raise InputError(f"{step} cannot start: there is no program {name} that can be run. {advice}")
+    return os.path.abspath(found)
+
+
+def run(step: Step, url: str) -> Outcome:
+    protect_login(url)
+    addresses = {"database_url": url} | ({"database_path": url[10:]} if url.startswith("sqlite:///") else {})
+
+    def filled(text: str) -> str:
+        if "{database_path}" in text and "database_path" not in addresses:
+            raise InputError(f"{step} has {{database_path}}, which only SQLite has. Write {{database_url}}.")
+        return _PLACEHOLDER.sub(lambda found: addresses[found[1]], text)
+
+    words = [program_of(step), *map(filled, step.words[1:])]
+    _refuse_unbindable(step, words)
+    variables, folder = DatabaseVariables([step.cwd]), Folder()
+    report = folder.path / "report"
+    env = {name: value for name, value in inherited().items() if name not in variables.inherited}
+    env |= variables.leading_to(url, {}, is_app=True) | {REPORT: str(report)}
+    env |= {"PWD": str(step.cwd)} | {name: filled(value) for name, value in step.env.items()}
+    loop = BackgroundLoop()
+    launcher = Launcher(words, name=str(step), env=env, cwd=str(step.cwd), warm=False, own=[BINDING])
+    try:
+        loop.wait(_run(step, launcher))
+        return _outcome(report, words[0])
+    finally:
+        loop.finish(launcher.close())
+        folder.remove()
+
+
+def _refuse_unbindable(step: Step, words: list[str]) -> None:
+    for word in words[1:] if os.path.basename(words[0]).startswith("python") else ():
+        if word[:1] != "-" or word[:2] in ("-m", "-c"):
+            return
+        if word[:2] not in ("-W", "-X") and _IGNORES_PYTHONPATH.fullmatch(word):
+            raise InputError(f"{step} cannot be kept from your own database with Python's {word}. Remove it.")
+
+
+async def _run(step: Step, launcher: Launcher) -> None:
+    child, said = await launcher.spawn(), Tail()
+    try:
+        async with asyncio.timeout(step.options.timeout):
+            await _attend(child, said)
+        ending = describe_exit(status) if (status := child.exited.result()) else ""
+    except TimeoutError:
+        ending = f"was stopped after {step.options.timeout:g} s. If it needs longer, give `Migrate` a `timeout`"
+    finally:
+        await child.stop(grace=0)
+    if ending:
+        output = "\n".join(filter(None, [said.text()[-1000:], child.stderr_tail()]))
+        raise InputError(f"{step} in {step.cwd} {ending}.\n{output}".rstrip())
+
+
+async def _attend(child: Child, said: Tail) -> None:
+    """A prompt gets the end of input."""
+    await child.send_last(b"")
+    while chunk := await child.stdout.read(1 << 16):
+        said.data_received(chunk)
+    await asyncio.shield(child.exited)
+
+
+def _outcome(report: Path, program: str) -> Outcome:
+    facts = []
+    with suppress(OSError, ValueError):
+        facts = [json.loads(line) for line in report.read_bytes().splitlines()]
+    bound = [each["bound"] for each in facts if "bound" in each]
+    inputs = next((each["inputs"] for each in facts if program in each.get("started_as", ())), None)
+    return Outcome(bool(bound), list(filter(None, bound)), inputs and [tuple(each) for each in inputs])

@@ -1,0 +1,79 @@
+"""Filling a world's template from its `schema` and its commands, or from the cache if neither has changed."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, tzinfo
+from pathlib import Path
+
+from thinkingbox.core.errors import InputError
+from thinkingbox.diff.clock import real_time
+from thinkingbox.processes.binding.inputs import state_of
+from thinkingbox.processes.forkserver.inputs import LISTED, READ
+from thinkingbox.resources.sql.digest import digest
+from thinkingbox.resources.sql.engine import Copy
+from thinkingbox.resources.sql.migrate.cache import entry_for
+from thinkingbox.resources.sql.migrate.commands import Step
+from thinkingbox.resources.sql.migrate.running import Input, Outcome, inherited, program_of, run
+from thinkingbox.resources.sql.seeds.loading import Seed, load_seeds, sources_of
+
+log = logging.getLogger(__name__)
+
+_OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES")
+
+
+def migrate(
+    copy: Copy, steps: Sequence[Step], schemas: Sequence[tuple[Seed, Path]], now: datetime, zone: tzinfo | None
+) -> list[str]:
+    """Return the user's databases that the commands were led away from."""
+    programs = [program_of(step) for step in steps]
+    key = _hashed(type(copy).__name__, programs, [(step.words, step.cwd) for step in steps])
+    with entry_for(key) as entry:
+        conditions = _hashed(
+            sorted(item for item in inherited().items() if item[0] not in _OF_THE_SHELL),
+            [(step.env, step.options.inputs) for step in steps],
+            digest(each for seed, folder in schemas for each in sources_of(seed, folder)),
+            [datetime.fromtimestamp(real_time(), each).date() for each in (UTC, None, zone)],
+            (now, zone),
+        )
+        if entry and (replaced := entry.restore(copy, conditions)) is not None:
+            return replaced
+        inputs = [(READ, each, state_of(READ, each)) for each in programs]
+        inputs += [each for step in steps for each in _declared_inputs(step)]
+        load_seeds(copy, [schemas], now)
+        outcomes = [_apply(step, copy) for step in steps]
+        replaced = list(dict.fromkeys(each for outcome in outcomes for each in outcome.replaced))
+        if entry and all(each.inputs or step.options.inputs for step, each in zip(steps, outcomes, strict=True)):
+            inputs += [each for outcome in outcomes for each in outcome.inputs or ()]
+            entry.save(copy, conditions, list(dict.fromkeys(inputs)), replaced)
+        return replaced
+
+
+def _hashed(*things: object) -> str:
+    return hashlib.sha256(repr(things).encode(errors="backslashreplace")).hexdigest()[:32]
+
+
+def _apply(step: Step, copy: Copy) -> Outcome:
+    log.info("Running %s.", step)
+    before = copy.contents()
+    with copy.lent() as url:
+        outcome = run(step, url)
+    if not outcome.is_bound and copy.contents() == before:
+        raise InputError(
+            f"{step} succeeded, but wrote nothing to the world's database. It may have written to the one in its own "
+            "settings, so check that one. No later command was run. Make it read DATABASE_URL, or pass {database_url} "
+            "in its arguments or in the `env` of a `Migrate`. If it is not meant to write, take it out of `migrate`."
+        )
+    return outcome
+
+
+def _declared_inputs(step: Step) -> Iterator[Input]:
+    for name in step.options.inputs:
+        if not (path := step.cwd / Path(name).expanduser()).exists():
+            raise InputError(f"the `inputs` of {step} name {path}, which does not exist.")
+        yield READ, str(path), state_of(READ, str(path))
+        for folder, folders, files in os.walk(path, followlinks=True):
+            folders[:] = [each for each in folders if each != "__pycache__"]
+            yield LISTED, folder, state_of(LISTED, folder)
+            yield from ((READ, file, state_of(READ, file)) for each in files for file in [os.path.join(folder, each)])

@@ -1,0 +1,213 @@
+"""Worlds built by the application's own commands."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import thinkingbox as tb
+from tests.worlds.projects import ALEMBIC, DJANGO, write_project
+from thinkingbox.core.errors import InputError
+from thinkingbox.processes.binding.variables import binding, with_startup
+from thinkingbox.resources.sql.migrate import cache
+
+SEEDER = """
+import os, sqlite3, sys
+import helper
+
+with open(sys.argv[2], "a") as runs:
+    runs.write("x")
+notes = [helper.NOTE, os.environ.get("NOTE", ""), *(open(f"notes/{each}").read() for each in os.listdir("notes"))]
+notes += ["extra"] if os.path.exists("optional/extra") else []
+with sqlite3.connect(sys.argv[1]) as db:
+    db.execute("CREATE TABLE notes (text)")
+    db.executemany("INSERT INTO notes VALUES (?)", [[note] for note in notes if note])
+"""
+
+
+def rows(world, query):
+    with closing(world.image().copy()) as copy:
+        return [tuple(row) for row in copy.execute(query).rows]
+
+
+def test_django_builds_the_world_and_never_reaches_the_database_in_its_settings(tmp_path, server, caplog):
+    real = write_project(tmp_path, DJANGO)
+    commands = tb.Migrate("python manage.py migrate", "python manage.py loaddata demo", cwd=tmp_path)
+    caplog.set_level("INFO")
+
+    for _ in range(2):
+        world = tb.World(migrate=commands, seed="INSERT INTO shop_order (status) VALUES ('seeded')", postgres=server)
+
+        assert rows(world, "SELECT * FROM shop_order ORDER BY id") == [(1, "pending"), (2, "seeded")]
+        assert rows(world, "SELECT name FROM django_migrations") == [("0001_initial",)]
+        assert world.replaced == [str(tmp_path / "real.db")]
+    assert caplog.text.count("Running `python manage.py migrate`") == 1
+    assert (tmp_path / "real.db").read_bytes() == real
+
+
+def test_alembic_builds_the_world_and_never_reaches_the_database_in_its_ini(tmp_path, server):
+    real = write_project(tmp_path, ALEMBIC)
+
+    world = tb.World(migrate=tb.Migrate("alembic upgrade head", cwd=tmp_path), postgres=server)
+
+    assert rows(world, "SELECT * FROM orders, alembic_version") == [(1, "pending", "first")]
+    assert (tmp_path / "real.db").read_bytes() == real
+
+
+def test_an_agent_with_the_projects_own_engine_gets_the_trials_database_and_keeps_its_memory(tmp_path, monkeypatch):
+    agent = """
+from sqlalchemy import create_engine, text
+
+input()
+with create_engine("sqlite:///real.db").begin() as shop, create_engine("sqlite:///memory.db").begin() as memory:
+    shop.execute(text("UPDATE orders SET status = 'paid'"))
+    memory.execute(text("CREATE TABLE IF NOT EXISTS said (text)"))
+print("Done.")
+"""
+    real = write_project(tmp_path, ALEMBIC | {"agent.py": agent})
+    monkeypatch.chdir(tmp_path)
+    world = tb.World(migrate=tb.Migrate("alembic upgrade head", cwd=tmp_path))
+    task = tb.world_task(world, "Pay.", expect=tb.Expect(changes=[tb.update("orders", {"id": 1}, status="paid")]))
+
+    assert tb.evaluate(f"command:{sys.executable} agent.py", task, repeat=2).passed == 2
+    assert (tmp_path / "real.db").read_bytes() == real and (tmp_path / "memory.db").exists()
+
+
+def test_djangos_other_settings_lead_to_the_trial_and_another_sitecustomize_still_runs(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("MINE = True")
+    program = """
+import json, sitecustomize
+from django.conf import settings
+
+main = {"ENGINE": "django.contrib.gis.db.backends.postgis", "NAME": "shop", "OPTIONS": {"service": "a", "pool": True}}
+settings.configure(
+    DATABASES={"default": main, "replica": main | {"HOST": "replica"}, "archive": main | {"NAME": "archive"}},
+    EMAIL_BACKEND="anymail.backends.sendgrid.EmailBackend", EMAIL_USE_TLS=True, STORAGES={"default": {"BACKEND": "s3"}},
+)
+print(json.dumps({"mine": sitecustomize.MINE, **vars(settings._wrapped)}, default=str))
+"""
+    addresses = {
+        "database_url": "postgresql://u:p%40@127.0.0.1:1/t",
+        "smtp_url": "smtp://127.0.0.1:2",
+        "files_path": "/f",
+    }
+    env = with_startup({"PYTHONPATH": str(tmp_path)}) | binding(addresses, {})
+
+    found = json.loads(subprocess.run([sys.executable, "-c", program], env=env, capture_output=True).stdout)
+
+    default, replica, archive = found["DATABASES"].values()
+    assert default == replica == {
+        "ENGINE": "django.contrib.gis.db.backends.postgis", "NAME": "t", "HOST": "127.0.0.1", "PORT": "1",
+        "USER": "u", "PASSWORD": "p@", "OPTIONS": {"pool": True},
+    }  # fmt: skip
+    assert archive["NAME"].startswith("/dev/null/")
+    assert (found["EMAIL_PORT"], found["EMAIL_USE_TLS"], found["MEDIA_ROOT"], found["mine"]) == (2, False, "/f", True)
+    assert "smtp" in found["EMAIL_BACKEND"] and "FileSystem" in found["STORAGES"]["default"]["BACKEND"]
+
+
+@pytest.fixture
+def seeder(tmp_path):
+    """Builds a world anew, and gives its notes and how often the command has run."""
+    project = tmp_path / "project"
+    files = {"seed.py": SEEDER, "helper.py": "NOTE = 'a'", "notes/one": "b", "optional/.keep": "", "unread.py": ""}
+    write_project(project, files)
+
+    def build(command="python seed.py {database_path} ../runs", **options):
+        world = tb.World(migrate=tb.Migrate(command, cwd=project, **options))
+        return "".join(sorted(note for (note,) in rows(world, "SELECT * FROM notes"))), (
+            tmp_path / "runs"
+        ).stat().st_size
+
+    build.project = project
+    return build
+
+
+def test_a_command_runs_again_only_when_something_that_it_depends_on_changes(seeder, monkeypatch):
+    project = seeder.project
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(lambda _: seeder(), range(3))) == [("ab", 1)] * 3
+    (project / "unread.py").write_text("changed")
+    monkeypatch.setenv("PYTEST_XDIST_WORKER", "another")
+    assert seeder() == ("ab", 1)
+
+    about = (project / "notes/one").stat()
+    (project / "notes/one").write_text("c")
+    os.utime(project / "notes/one", ns=(about.st_atime_ns, about.st_mtime_ns))
+    assert seeder() == ("ac", 2)
+    (project / "notes/two").write_text("d")
+    assert seeder() == ("acd", 3)
+    (project / "helper.py").write_text("NOTE = 'aa'")
+    assert seeder() == ("aacd", 4)
+    (project / "optional/extra").touch()
+    assert seeder() == ("aacdextra", 5)
+    monkeypatch.setenv("NOTE", "z")
+    assert seeder() == seeder() == ("aacdextraz", 6)
+    later = cache.real_time() + cache.FRESH_SECONDS
+    monkeypatch.setattr(cache, "real_time", lambda: later)
+    assert seeder()[1] == 7
+
+
+def test_a_damaged_or_unwritable_cache_only_costs_a_run(seeder, tmp_path, monkeypatch):
+    monkeypatch.setenv("THINKINGBOX_CACHE", str(tmp_path / "cache"))
+    seeder()
+    next((tmp_path / "cache/templates").glob("*.data")).write_bytes(b"")
+    assert seeder() == ("ab", 2)
+    monkeypatch.setenv("THINKINGBOX_CACHE", "/dev/null/cache")
+    assert seeder() == ("ab", 3)
+
+
+def test_what_cannot_be_watched_is_cached_only_by_the_inputs_that_are_named(seeder):
+    command = "sh -c 'NOTE=$(cat unread.py) exec python seed.py {database_path} ../runs'"
+    assert [seeder(command)[1], seeder(command)[1]] == [1, 2]
+    assert seeder(command, inputs=".") == seeder(command, inputs=".") == ("ab", 3)
+    (seeder.project / "unread.py").write_text("z")
+    assert seeder(command, inputs=".") == ("abz", 4)
+
+    (seeder.project / "helper.py").write_text("import subprocess\nNOTE = subprocess.getoutput('cat unread.py')")
+    assert [seeder(), seeder()] == [("bz", 5), ("bz", 6)]
+
+
+def test_a_command_that_wrote_elsewhere_stops_the_build_at_once(tmp_path, server):
+    (tmp_path / "own.py").write_text("import sqlite3\nsqlite3.connect('own.db').execute('CREATE TABLE t (a)')")
+    commands = tb.Migrate("python own.py", "touch later", cwd=tmp_path)
+
+    with pytest.raises(InputError, match="`python own.py` succeeded, but wrote nothing to the world's database"):
+        tb.World(schema="CREATE TABLE first (a int)", migrate=commands, postgres=server).image()
+    assert not (tmp_path / "later").exists()
+
+
+def test_a_failing_command_gives_its_output_without_the_password(postgres):
+    with pytest.raises(InputError, match=r"exited with status 3.\nsaid\npostgresql://tb_\w+:\*\*\*@"):
+        tb.World(migrate="sh -c 'echo said; echo $DATABASE_URL >&2; read a || exit 3'", postgres=postgres).image()
+
+
+def test_a_command_that_hangs_is_stopped_with_all_that_it_started(tmp_path):
+    command = tb.Migrate("sh -c 'setsid sleep 60 & echo $! > pid; sleep 60'", cwd=tmp_path, timeout=1)
+
+    with pytest.raises(InputError, match="was stopped after 1 s"):
+        tb.World(migrate=command).image()
+    assert not (tmp_path / "pid").exists() or not Path("/proc", (tmp_path / "pid").read_text().strip()).exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"migrate": "a && b"}, "starts no shell"),
+        ({"migrate": "a 'b"}, "no closing quotation"),
+        ({"migrate": " "}, "empty command"),
+        ({"migrate": [["a"]]}, "is text"),
+        ({"migrate": "manage.py migrate"}, "Write python manage.py"),
+        ({"migrate": "python -I manage.py migrate"}, "cannot be kept from your own database"),
+        ({"migrate": tb.Migrate("true", cwd="absent")}, "not a folder"),
+        ({"migrate": tb.Migrate("true", inputs="absent")}, "does not exist"),
+        ({"migrate": tb.Migrate("true", timeout=0)}, "above 0"),
+    ],
+)
+def test_a_mistake_in_migrate_is_explained(options, problem):
+    with pytest.raises(InputError, match=problem):
+        tb.World(**options).image()
