@@ -235,6 +235,7 @@ def test_each_variable_keeps_its_form(source, monkeypatch):
         copies={}, url="postgresql://t:p%40@localhost:5/tb_1"
     )
 
+    assert '"postgresql:///shop"' in (bound := found.pop("TB_BINDING")) and "me@" not in bound
     assert {name: value for name, value in found.items() if not name.startswith("PG")} == {
         "DATABASE_URL": "postgresql://t:p%40@localhost:5/tb_1",
         "SQLALCHEMY_DATABASE_URI": "postgresql+asyncpg://t:p%40@localhost:5/tb_1",

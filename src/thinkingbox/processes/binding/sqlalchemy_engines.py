@@ -28,7 +28,7 @@ def patch(engine: Any) -> None:
 
     # Before the rest of SQLAlchemy has imported the name.
     for module in filter(None, (engine, sys.modules.get("sqlalchemy.engine.create"))):
-        module.create_engine = create_engine
+        vars(module)["create_engine"] = create_engine
 
 
 def _led(urls: Any, given: Any, options: dict[str, Any]) -> Any:

@@ -70,7 +70,7 @@ class Database(NamedTuple):
 class Trial:
     def __init__(self, text: str) -> None:
         # While a fork server imports, there is no trial yet.
-        given = json.loads(text) if text.startswith("{") else {"addresses": {"database_url": _NOWHERE}}
+        given: Any = json.loads(text) if text.startswith("{") else {"addresses": {"database_url": _NOWHERE}}
         self.addresses: dict[str, str] = given["addresses"]
         self.is_app: bool = given.get("is_app", True)
         self.nowhere = Database.at(_NOWHERE)

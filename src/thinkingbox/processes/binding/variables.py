@@ -15,9 +15,15 @@ _STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 
 def binding(addresses: Mapping[str, str], copies: Mapping[str, str], *, is_app: bool = False) -> dict[str, str]:
     """`copies` maps the user's databases to the trial's. An app is led away from every other database too."""
+    # Here, because every bound process imports this module.
     import json
+    import re
 
-    return {BINDING: json.dumps({"addresses": dict(addresses), "copies": dict(copies), "is_app": is_app})}
+    # The user's login is not for a trial.
+    nameless = {
+        re.sub(r"(?<=://)(.*@)?[^/]*|\?.*", "", each) if "://" in each else each: url for each, url in copies.items()
+    }
+    return {BINDING: json.dumps({"addresses": dict(addresses), "copies": nameless, "is_app": is_app})}
 
 
 def with_startup(env: Mapping[str, str]) -> dict[str, str]:

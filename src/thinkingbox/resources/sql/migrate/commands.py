@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.secrets import redact
@@ -52,7 +53,7 @@ class Step:
 
 
 def steps_of(commands: Commands, folder: Path) -> list[Step]:
-    listed = commands if isinstance(commands, list | tuple) else [commands]
+    listed: Sequence[Any] = commands if isinstance(commands, list | tuple) else [commands]
     groups = [each if isinstance(each, Migrate) else Migrate(each) for each in listed]
     return [_step(line, group, folder) for group in groups for line in group.commands]
 
