@@ -60,6 +60,20 @@ async def test_binary_and_huge_files_are_compared_whole(sandbox, content):
     assert await found(sandbox, task, writing({"f": data[:-1] + b"?"})) == [("wrong", "@files", "content")]
 
 
+async def test_a_task_may_start_with_files_of_its_own(sandbox, uploads):
+    world, own = (
+        tb.World(files=uploads),
+        [{"path": "in/a.bin", "content": b"\xff"}, {"path": "old/a.txt", "content": "2"}],
+    )
+    task = expecting(world, tb.delete("@files", path="in/a.bin"), rows={"@files": own})
+
+    assert await found(sandbox, task, writing({"in/a.bin": None, "old/a.txt": b"2"})) == []
+    assert await found(sandbox, expecting(world), writing({"old/a.txt": b"one"})) == []
+    for path in ("../a", str(uploads / "a")):
+        with pytest.raises(tb.ThinkingBoxError, match="Give a path within the folder"):
+            await sandbox.prepare([expecting(world, rows={"@files": [{"path": path}]})])
+
+
 async def test_a_path_may_be_a_matcher(sandbox):
     task = expecting(tb.World(files=True), tb.insert("@files", path=regex(r"^reports/\w+\.csv$")))
 

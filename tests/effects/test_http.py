@@ -12,8 +12,9 @@ import pytest
 
 import thinkingbox as tb
 from tests.effects.conftest import expecting, found, graded, request, rows
+from tests.worlds.conftest import play
 from thinkingbox.resources.http import Reply
-from thinkingbox.worlds import Faults
+from thinkingbox.worlds import Faults, between, new
 
 REFUNDS = "POST /v1/refunds"
 REFUND = tb.insert("@http", method="POST", path="/v1/refunds")
@@ -67,6 +68,20 @@ async def test_a_body_is_compared_as_json(sandbox):
 
     assert await found(sandbox, task, lambda at: pay(at, 5.0)) == []
     assert await found(sandbox, task, lambda at: pay(at, 6)) == [("wrong", "@http", "body")]
+
+
+async def test_matchers_and_labels_stand_within_a_body(sandbox):
+    shop = tb.World(schema="CREATE TABLE refunds (id INTEGER PRIMARY KEY, n INT)", include=[world])
+
+    @shop.tool
+    def refund(world, n: int, amount: int = 5, quoting: int = 0):
+        made = world.refunds.insert(n=n)
+        n == 1 and request({"http_url": world.http_url}, REFUNDS, {"amount": amount, "id": quoting or made.id})
+
+    sent = tb.insert("@http", path="/v1/refunds", body={"amount": between(1, 9), "id": new("a")})
+    task = expecting(shop, tb.insert("refunds", id=new("a"), n=1), tb.insert("refunds", n=2), sent)
+    for arguments, outcome in [({}, "pass"), ({"amount": 10}, "fail"), ({"quoting": 1}, "fail")]:
+        assert (await play(sandbox, task, ("refund", {"n": 2}), ("refund", {"n": 1} | arguments))).outcome == outcome
 
 
 async def test_the_most_exact_route_answers_and_sequences_start_afresh(sandbox, caplog):

@@ -31,6 +31,13 @@ async def test_the_right_mail_passes_and_its_neighbours_fail(sandbox):
         assert await found(sandbox, task, act) == differences
 
 
+async def test_rest_frees_the_copies_too(sandbox):
+    task = expecting(world, tb.insert("@mail", to="ada@example.com", rest=anything()))
+
+    assert await found(sandbox, task, lambda at: send(at, Bcc="log@example.com")) == []
+    assert await found(sandbox, task, lambda at: send(at, to="bob@example.com")) == [("wrong", "@mail", "to")]
+
+
 async def test_two_identical_mails_are_two_rows(sandbox):
     task = expecting(world, REMINDER, REMINDER)
 

@@ -11,6 +11,7 @@ import thinkingbox as tb
 from tests.effects.conftest import differences, expecting, found, request, send
 from tests.resources.cache import Cache
 from tests.worlds.conftest import call, play
+from thinkingbox.analysis.diagnosis import describe, diagnose
 from thinkingbox.resources.http import Reply
 from thinkingbox.suite.faults import with_tool_faults
 from thinkingbox.worlds import Faults, confirmed_before_writing
@@ -59,7 +60,8 @@ async def test_keys_times_and_random_values_are_learnt_in_mails_paths_and_bodies
 
 async def test_a_check_reads_effects_and_knows_that_a_mail_is_a_write(sandbox):
     def paid_once(world):
-        assert [row.body["amount"] for row in world.effects("@http", method="POST")] == [5]
+        assert [row.body["amount"] for row in world["@http"].where(method="POST")] == [5]
+        assert world["@mail"].count() == 1 and world["@files"].get("refund-1.txt").content.startswith("5 as")
         assert (world.files_path / "refund-1.txt").exists()
 
     task = tb.world_task(shop, "Refund.", expect=tb.Expect(calls=[refunding(5)], checks=[paid_once]))
@@ -68,6 +70,24 @@ async def test_a_check_reads_effects_and_knows_that_a_mail_is_a_write(sandbox):
     mail = "write_to", {"to": "ada@example.com"}
     task = tb.world_task(shop, "Write.", expect=tb.Expect(calls=[mail], checks=[confirmed_before_writing]))
     assert "called write_to before the user had confirmed" in (await play(sandbox, task, mail)).test_result.tb
+
+
+async def test_the_references_calls_and_a_mail_of_the_agents_own_fail(sandbox):
+    for is_first in (True, False):
+        async with sandbox.episode(tb.world_task(shop, "Refund.", reference=[refunding(5)])) as episode:
+            at = await episode.toolbox.addresses()
+            is_first and send(at)
+            await call(episode, "refund", amount=5)
+            is_first or send(at)
+
+            assert differences(await episode.grade()) == [("extra", "@mail", None)]
+
+
+async def test_a_diagnosis_names_the_request(sandbox):
+    diagnosis = diagnose(await play(sandbox, expecting(shop), refunding(5)))
+    [paid] = [each for each in diagnosis.differences if each.table == "@http"]
+
+    assert describe(paid).startswith("@http[method=POST, path=/v1/refunds/1]: a row was added")
 
 
 async def test_included_and_neighbouring_worlds_share_one_of_each(sandbox):

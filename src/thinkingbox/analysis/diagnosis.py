@@ -87,7 +87,11 @@ def diagnose(trial: Trial) -> Diagnosis:
 
 def describe(difference: Difference, *, row: bool = True) -> str:
     """A difference as a phrase; without `row`, one that fits every row with the same fault."""
-    key = ", ".join(f"{name}={show(value)}" for name, value in difference.key.items()) if row else ""
+    known, whole = difference.key, difference.actual or difference.expected
+    if not known and difference.table.startswith("@") and difference.column is None and isinstance(whole, dict):
+        # A mail's recipient and subject, or a request's method and path.
+        known = {name: value for name, value in list(whole.items())[:2] if isinstance(value, str)}
+    key = ", ".join(f"{name}={show(value)}" for name, value in known.items()) if row else ""
     place = difference.table + (f"[{key}]" if key else "")
     if difference.column is not None:
         actual, expected = show(difference.actual), show(difference.expected)

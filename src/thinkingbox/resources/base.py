@@ -123,7 +123,7 @@ class Instance:
         return look(await self.state())
 
     def meant(self, table: str, values: Json, *, is_new: bool) -> Json:
-        """A declared change's values, in the form that its table has."""
+        """A declared change's values, in the form that its table has. It `is_new` if it inserts with no `rest`."""
         return values
 
     async def edit(self, work: Callable[[Callable[[str], EditableRows]], None]) -> None:

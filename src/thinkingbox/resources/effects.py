@@ -56,11 +56,15 @@ class Effects(Instance):
     excess: str | None = None
     """The limit that was passed. The table is then incomplete, and the trial cannot pass."""
 
-    async def rows(self) -> Sequence[Json]:
+    def rows(self) -> Sequence[Json]:
         raise NotImplementedError
 
+    def read(self) -> State:
+        """From any thread. It may block."""
+        return {self.table: Table(list(self.columns), self.rows(), self.key, self.columns)}
+
     async def state(self) -> State:
-        return {self.table: Table(list(self.columns), await self.rows(), self.key, self.columns)}
+        return self.read()
 
     async def delta(self, skip: Collection[str]) -> Delta:
         if self.table in skip:

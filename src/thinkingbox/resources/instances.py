@@ -53,6 +53,7 @@ class Instances(Setting):
         self.observes_writes = False
         """Whether to find out if a call wrote, where its instance does not say."""
         self._offered: dict[str, tuple[Instance, Tool]] = {}
+        self._outside: list[Delta] = []
         self._homes: dict[str, tuple[str, str]] = {}
 
     async def add(self, name: str, instance: Instance) -> None:
@@ -172,7 +173,7 @@ class Instances(Setting):
         is_server = instance is self.by_name.get("")
         is_watched = (self.observes_writes or (instance.faults and not is_server)) and not instance.knows_its_writes
         before = await self.delta() if is_watched else None
-        effects = [await each.state() for each in self.brought]
+        effects = await self._look_outside(is_a_tools=False)
         # Worlds and servers keep their own time.
         seconds = None if instance.knows_its_writes or is_server else self.limits.tool_seconds
         self.running_tools += 1
@@ -184,11 +185,20 @@ class Instances(Setting):
             raise Fault("tool_server", problem) from None
         finally:
             self.running_tools -= 1
-        if effects and not result.wrote and effects != [await each.state() for each in self.brought]:
+        if effects != await self._look_outside(is_a_tools=True) and not result.wrote:
             return result._replace(wrote=True)
         if before is not None and result.wrote is None:
             return result._replace(wrote=before != await self.delta())
         return result
+
+    async def _look_outside(self, *, is_a_tools: bool) -> list[Delta]:
+        """At what has become of the folder, mailbox and stub. A change that is no tool's is the agent's own."""
+        if self.brought:
+            now = [await each.delta(self.ignored.tables) for each in self.brought]
+            is_changed = now != (self._outside or [Delta() for _ in now])
+            self.is_shared |= is_changed and not (is_a_tools or self.running_tools)
+            self._outside = now
+        return self._outside
 
     async def _call_hidden(self, target: Json) -> str:
         server, tool, arguments = (target.get(key) for key in ("server_name", "tool_name", "arguments"))
@@ -218,6 +228,8 @@ class Instances(Setting):
             instance.skipped = {table for resource, table in map(self.home_of, self.ignored.tables) if resource == name}
             await instance.settle()
         delta = await self.delta()
+        if self.calls:
+            await self._look_outside(is_a_tools=False)
         size = sum(len(went) + len(came) for went, came in delta.rows.values())
         return await worked_out(size, lambda: changes_in(delta, self.schema, self.ignored, self.clock.stopped())), delta
 

@@ -55,7 +55,7 @@ class Listener(Effects):
         self._trial = trial
         await super().join(trial)
 
-    async def rows(self) -> Sequence[Json]:
+    def rows(self) -> Sequence[Json]:
         return list(self._rows)
 
     async def settle(self) -> None:

@@ -213,7 +213,8 @@ def _as_meant(declared: Declared, like: Instances) -> Declared:
     part = "values" if declared.insert else "set"
     if (given := getattr(declared, part)) is None:
         return declared
-    return declared.model_copy(update={part: like.by_name[resource].meant(table, given, is_new=bool(declared.insert))})
+    is_new = bool(declared.insert) and not declared.rest and "rest" not in given
+    return declared.model_copy(update={part: like.by_name[resource].meant(table, given, is_new=is_new)})
 
 
 async def new_keys(copy: Instances, places: Collection[Place]) -> Keys:

@@ -3,7 +3,8 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+import shutil
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,11 @@ from thinkingbox.core.background import apart
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.task import Task
+from thinkingbox.files.validation import Strict
 from thinkingbox.resources.effects import Brought, Effects, content_of
 from thinkingbox.resources.files import tree
 from thinkingbox.resources.sql.folders import Folder
+from thinkingbox.resources.tables import State
 
 _NAME = "files"
 
@@ -26,9 +29,12 @@ class Files(Effects):
         self.addresses = {"files_path": str(path)}
         self._reader = tree.Reader(path, ignored)
 
-    async def rows(self) -> Sequence[Json]:
+    async def state(self) -> State:
+        return await apart(self.read)
+
+    def rows(self) -> Sequence[Json]:
         try:
-            found, self.excess = await apart(self._reader.read), None
+            found, self.excess = self._reader.read(), None
         except tree.TooLarge as error:
             found, self.excess = {}, str(error)
         except PermissionError as error:
@@ -39,9 +45,7 @@ class Files(Effects):
 
     def meant(self, table: str, values: Json, *, is_new: bool) -> Json:
         if isinstance(content := values.get("content"), str):
-            # As a task writes bytes.
-            is_hex = re.fullmatch(r"\\x(?:[0-9a-f]{2})*+", content)
-            values = values | {"content": content_of(bytes.fromhex(content[2:]) if is_hex else content.encode())}
+            values = values | {"content": content_of(_bytes_of(content))}
         if is_new and "path" not in values:
             raise InputError("A new row of @files needs a `path`: the file's, within the folder, or a matcher.")
         return super().meant(table, values, is_new=is_new)
@@ -57,7 +61,7 @@ class Folders(Brought):
                 raise InputError(f"`files` is {given!r}. Name one folder, or write files=True for an empty one.")
         folders = [home / Path(given).expanduser() for home, given, _ in settings if given is not True]
         self._sources = [Path(each) for each in dict.fromkeys(map(os.path.realpath, folders))]
-        self._ignored = [f"{each.rstrip('/')}{end}" for *_, given in settings for each in given for end in ("", "/*")]
+        self._ignored = [each.rstrip("/") for *_, given in settings for each in given]
         self._template: Folder | None = None
         self._copying = asyncio.Lock()
 
@@ -68,6 +72,11 @@ class Folders(Brought):
                 yield tree.fingerprint(source)
 
     async def prepare(self, tasks: Sequence[Task]) -> None:
+        for task in tasks:
+            try:
+                _seeded(task)
+            except InputError as error:
+                raise InputError(f"{task.uid}: {error}") from None
         async with self._copying:
             if self._sources and self._template is None:
                 self._template = await apart(self._new_template)
@@ -75,14 +84,15 @@ class Folders(Brought):
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator[Files]:
         try:
-            await self.prepare([task])
+            seeded = _seeded(task)
+            await self.prepare([])
         except InputError as error:
             raise Fault("test", f"{task.uid}: {error}", retryable=False) from None
-        folder = await apart(self._new_copy)
+        folder = await apart(lambda: self._new_copy(seeded))
         try:
             yield Files(folder.path / _NAME, self._ignored)
         finally:
-            await apart(folder.remove)
+            await apart(lambda: _remove(folder))
 
     async def close(self) -> None:
         if template := self._template:
@@ -102,16 +112,51 @@ class Folders(Brought):
                 tree.Reader(template.path, self._ignored).read()
         return template
 
-    def _new_copy(self) -> Folder:
+    def _new_copy(self, seeded: Mapping[str, bytes]) -> Folder:
         """One level down, so that whoever removes or replaces the trial's folder leaves ours and its lock."""
         try:
             folder = Folder()
             (folder.path / _NAME).mkdir()
             if self._template:
                 tree.copy(self._template.path.resolve(), folder.path / _NAME)
+            for name, content in seeded.items():
+                (path := folder.path / _NAME / name).parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
         except OSError as error:
             raise Fault("harness", f"The trial's folder cannot be made: {error}") from None
         return folder
+
+
+class _File(Strict):
+    path: str
+    content: str = ""
+
+
+def _seeded(task: Task) -> dict[str, bytes]:
+    """The files in the task's own `rows`."""
+    state = task.state
+    entries = (state[name].get("rows") for name, kind in task.resources.items() if kind == "sql")
+    files = [_File.parse(row) for rows in entries if isinstance(rows, dict) for row in rows.get(Files.table) or ()]
+    for each in files:
+        if {"", ".", ".."} & set(each.path.split("/")) or "\0" in each.path:
+            raise InputError(f'`rows` has the file {each.path!r}. Give a path within the folder, such as "a/b.txt".')
+    return {each.path: _bytes_of(each.content) for each in files}
+
+
+def _bytes_of(content: str) -> bytes:
+    """A task writes bytes in hexadecimal."""
+    return bytes.fromhex(content[2:]) if re.fullmatch(r"\\x(?:[0-9a-f]{2})*+", content) else content.encode()
+
+
+def _remove(folder: Folder) -> None:
+    folder.remove()
+    # What the trial made read-only, as unpacking an archive can, is still there.
+    for parent, names, _ in os.walk(folder.path):
+        for path in (Path(parent, name) for name in names):
+            if not path.is_symlink():
+                with suppress(OSError):
+                    path.chmod(0o700)
+    shutil.rmtree(folder.path, ignore_errors=True)
 
 
 @contextmanager

@@ -41,17 +41,16 @@ class Entry(NamedTuple):
 def walk(root: Path, ignored: Sequence[str] = ()) -> Iterator[Entry]:
     """Parents first. What goes while it is being read is left out."""
     count = size = 0
-    for entry in _below(str(root), None, ""):
-        if not any(fnmatchcase(entry.path, pattern) for pattern in ignored):
-            count, size = count + 1, size + entry.about.st_size
-            if count > MOST_ROWS:
-                raise TooLarge(f"over {MOST_ROWS:,} files and folders")
-            if size > MOST_BYTES:
-                raise TooLarge(f"over {MOST_BYTES >> 30} GB")
-            yield entry
+    for entry in _below(str(root), None, "", ignored):
+        count, size = count + 1, size + entry.about.st_size
+        if count > MOST_ROWS:
+            raise TooLarge(f"over {MOST_ROWS:,} files and folders")
+        if size > MOST_BYTES:
+            raise TooLarge(f"over {MOST_BYTES >> 30} GB")
+        yield entry
 
 
-def _below(name: str, parent: int | None, prefix: str) -> Iterator[Entry]:
+def _below(name: str, parent: int | None, prefix: str, ignored: Sequence[str]) -> Iterator[Entry]:
     if prefix.count("/") > _DEEPEST:
         raise TooLarge(f"folders over {_DEEPEST} deep")
     try:
@@ -60,13 +59,15 @@ def _below(name: str, parent: int | None, prefix: str) -> Iterator[Entry]:
         return
     try:
         for each in sorted(os.listdir(folder)):
+            if any(fnmatchcase(prefix + each, pattern) for pattern in ignored):
+                continue
             try:
                 about = os.stat(each, dir_fd=folder, follow_symlinks=False)
             except FileNotFoundError:
                 continue
             yield Entry(prefix + each, about, folder, each)
             if stat.S_ISDIR(about.st_mode):
-                yield from _below(each, folder, f"{prefix}{each}/")
+                yield from _below(each, folder, f"{prefix}{each}/", ignored)
     finally:
         os.close(folder)
 

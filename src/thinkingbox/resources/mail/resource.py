@@ -41,8 +41,9 @@ class Mailbox(Listener):
     def meant(self, table: str, values: Json, *, is_new: bool) -> Json:
         values = {"from" if name == "from_" else name: value for name, value in values.items()}
         for name, value in values.items():
-            if name in _ADDRESSES and isinstance(value, str | list):
-                values[name] = listed(addresses_in([value] if isinstance(value, str) else map(str, value)))
+            given = value if isinstance(value, list) else [value]
+            if name in _ADDRESSES and all(isinstance(each, str) for each in given):
+                values[name] = listed(addresses_in(given))
             elif name in ("body", "html") and isinstance(value, str):
                 values[name] = tidied(value)
         return super().meant(table, values, is_new=is_new)

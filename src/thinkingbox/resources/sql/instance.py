@@ -92,13 +92,8 @@ class WorldInstance(Instance):
 
         def work(session: Session) -> T:
             with session.copy.transaction(read_only=True):
-                session.state._effects = effects
-                try:
-                    return look(session.state)
-                finally:
-                    session.state._effects = {}
+                return look(session.state)
 
-        effects = {name: rows for each in self._trial.brought for name, rows in (await each.state()).items()}
         return await self._run(work, what, "test", seconds, threaded=not quick)
 
     async def share(self) -> Mapping[str, str]:

@@ -111,6 +111,8 @@ class SqlWorlds(Resource):
     def _start_of(self, task: Task) -> _Start:
         if id(task) not in self._starts:
             world, entry = world_of(task, self.name), Entry.parse(task.state[self.name])
+            if "@files" in entry.rows and "@files" in world.brought:
+                entry = entry.model_copy(update={"rows": {k: v for k, v in entry.rows.items() if k != "@files"}})
             if len(self._starts) >= _MOST_TASKS:
                 self._starts.clear()
             self._starts[id(task)] = _Start(task, world, entry, content_digest(entry.rows))

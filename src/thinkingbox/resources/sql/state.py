@@ -5,17 +5,19 @@ import uuid
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from thinkingbox.core.errors import InputError
-from thinkingbox.core.text import suggest
 from thinkingbox.diff.schema import Schema, Table, table_named
 from thinkingbox.diff.values import loaded, stored
 from thinkingbox.resources.base import Setting
 from thinkingbox.resources.sql.engine import Copy
 from thinkingbox.resources.sql.errors import Refusal
 from thinkingbox.resources.sql.schema import column_list, quote
-from thinkingbox.resources.tables import Snapshot, State
+from thinkingbox.resources.tables import Snapshot
+
+if TYPE_CHECKING:
+    from thinkingbox.resources.effects import Effects
 
 
 class Row(dict[str, Any]):
@@ -39,7 +41,6 @@ class WorldState:
         self._ids = ids
         self._issued: dict[str, int] = {}
         self._beside: Setting | None = None
-        self._effects: State = {}
 
     @property
     def today(self) -> date:
@@ -71,15 +72,10 @@ class WorldState:
                 return each.addresses[name]
         raise InputError(f"There is a `world.{name}` only in a trial of a World({option}).")
 
-    def effects(self, table: str, /, **filters: Any) -> list[Row]:
-        """In a check, the rows of `@files`, `@mail` or `@http`. Mails and requests are in the order they came."""
-        if table not in self._effects:
-            raise InputError(f"There is no table {table!r} for a check to read. {suggest(table, self._effects)}")
-        shown = Snapshot({table: self._effects[table]})
-        kinds = {name: column.kind for name, column in shown.schema[table].columns.items()}
-        return [Row({n: loaded(row[n], kinds[n]) for n in row}) for row in shown.table(table).where(**filters)]
-
     def __getitem__(self, name: str) -> "Rows":
+        for each in self._beside.brought if self._beside and name not in self._schema else ():
+            if name in each.schema:
+                return _Seen(self, each.schema[name], cast("Effects", each))
         return Rows(self, table_named(self._schema, name))
 
     def __getattr__(self, name: str) -> "Rows":
@@ -235,3 +231,23 @@ class Rows:
             for row in rows:
                 row[name] = loaded(row[name], kind)
         return rows
+
+
+class _Seen(Rows):
+    """`@files`, `@mail` or `@http`. Mails and requests are in the order in which they came."""
+
+    def __init__(self, world: WorldState, table: Table, instance: "Effects") -> None:
+        super().__init__(world, table)
+        self._instance = instance
+
+    def count(self, /, **filters: Any) -> int:
+        return len(self.where(**filters))
+
+    def _select(self, filters: Mapping[str, Any], limit: str) -> list[Row]:
+        table = self._table
+        found = Snapshot(self._instance.read()).table(table.name).where(**filters)
+        return [Row({name: loaded(row[name], table.columns[name].kind) for name in row}) for row in found]
+
+    def _write(self, statement: str, values: Sequence[Any], filters: Mapping[str, Any] | None = None) -> list[Row]:
+        way = next(iter(self._instance.addresses))
+        raise InputError(f"{self._table.name} can only be read. To change it, use `world.{way}`.")
