@@ -110,6 +110,7 @@ async def test_bodies_and_queries_are_parsed_and_credentials_are_not_kept(sandbo
         request(at, "PUT /any/3", gzip.compress(b"[1]"), {"Content-Encoding": "gzip"})
         request(at, "PUT /any/4", b"{broken", {"Content-Type": "application/json"})
         request(at, "PUT /any/5", b"\xff")
+        request(at, "PUT /any/6", b"no gzip", {"Content-Encoding": "gzip"})
 
     kept = await rows(sandbox, world, act)
 
@@ -120,7 +121,7 @@ async def test_bodies_and_queries_are_parsed_and_credentials_are_not_kept(sandbo
         [1],
         "{broken",
     ]
-    assert kept[4]["body"].startswith("(1 bytes")
+    assert kept[4]["body"].startswith("(1 bytes") and kept[5]["status"] == 400
 
 
 async def test_as_a_proxy_it_answers_itself_and_forwards_nothing(sandbox):

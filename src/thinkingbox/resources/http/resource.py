@@ -26,6 +26,7 @@ from thinkingbox.resources.listening import HOST, LARGEST_MESSAGE, Listener, Lis
 
 _KEYS = ("Idempotency-Key", "X-Idempotency-Key")
 _MOST_WARNINGS = 20
+_LONGEST_LINE = 1 << 16
 _log = logging.getLogger(__name__)
 _silent = logging.Logger("aiohttp", logging.CRITICAL)
 """aiohttp would log a malformed request with its headers."""
@@ -49,7 +50,9 @@ class Stub(Listener):
 
     def listening_on(self, port: int) -> None:
         self.addresses = {"http_url": f"http://{HOST}:{port}"}
-        self._server = web.Server(self._handle, access_log=None, logger=_silent)
+        self._server = web.Server(
+            self._handle, access_log=None, logger=_silent, max_line_size=_LONGEST_LINE, max_field_size=_LONGEST_LINE
+        )
 
     def connection(self) -> asyncio.BaseProtocol:
         return self._server()
@@ -87,21 +90,19 @@ class Stub(Listener):
         if reply is None and incoming.transport:
             incoming.transport.abort()
         response = _response(reply or Reply())
-        if incoming.method == "CONNECT" or data is None:
+        if isinstance(data, Reply):
             response.force_close()
         return response
 
-    async def _reply(self, incoming: web.BaseRequest, data: bytes | None) -> Reply | None:
+    async def _reply(self, incoming: web.BaseRequest, data: bytes | Reply) -> Reply | None:
         """None if the reply is to be lost."""
         method, is_direct = incoming.method, incoming.raw_path.startswith("/")
         path = incoming.raw_path.rpartition("@")[2] if method == "CONNECT" else incoming.path
-        body = body_of(data or b"", incoming.headers.get("Content-Type", ""))
+        body = body_of(data if isinstance(data, bytes) else b"", incoming.headers.get("Content-Type", ""))
         request = Request(method, path, {}, fields_of(incoming.query.items()), body, incoming.headers, ())
         host = None if is_direct or method == "CONNECT" else incoming.url.host
-        if data is None:
-            return self._kept(request, host, _error(413, f"The body is over {LARGEST_MESSAGE >> 20} MB."))
-        if method == "CONNECT":
-            return self._kept(request, host, _error(405, "This stub opens no tunnel. Use its http:// address."))
+        if isinstance(data, Reply):
+            return self._kept(request, host, data)
         found = ((each, params) for each in self._routes if (params := each.params(method, path)) is not None)
         route, params = next(found, (None, {}))
         if route is None:
@@ -178,17 +179,20 @@ class Stubs(Listeners):
         return Stub(self._loop, self._routes, self._unknown)
 
 
-async def _read(incoming: web.BaseRequest) -> bytes | None:
-    """None if it is too large."""
+async def _read(incoming: web.BaseRequest) -> bytes | Reply:
+    """Its body, or a refusal."""
     if incoming.method == "CONNECT":
-        return b""
+        return _error(405, "This stub opens no tunnel. Use its http:// address.")
     if incoming.headers.get("Expect", "").lower() == "100-continue" and incoming.transport:
         incoming.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     data = bytearray()
-    async for chunk in incoming.content.iter_chunked(1 << 16):
-        data += chunk
-        if len(data) > LARGEST_MESSAGE:
-            return None
+    try:
+        async for chunk in incoming.content.iter_chunked(1 << 16):
+            data += chunk
+            if len(data) > LARGEST_MESSAGE:
+                return _error(413, f"The body is over {LARGEST_MESSAGE >> 20} MB.")
+    except web.RequestPayloadError:
+        return _error(400, "The body cannot be decoded.")
     return bytes(data)
 
 

@@ -12,6 +12,7 @@ from thinkingbox.resources.listening import HOST, LARGEST_MESSAGE, Listener, Lis
 from thinkingbox.resources.mail.message import addresses_in, listed, row_of, tidied
 
 _ADDRESSES = ("to", "cc", "bcc", "from", "reply_to")
+_GREETING_SECONDS = 1
 
 
 class Mailbox(Listener):
@@ -63,11 +64,13 @@ class _Connection(SMTP):
             timeout=24 * 3600,
         )
         self.mailbox, self.has_sent = mailbox, False
+        self._opened = self.loop.time()
 
     @property
     def is_sending(self) -> bool:
         """A connection that is kept for the next message is not."""
-        return not self.has_sent or bool(self.envelope and self.envelope.mail_from)
+        is_greeting = not self.has_sent and self.loop.time() - self._opened < _GREETING_SECONDS
+        return is_greeting or bool(self.envelope and self.envelope.mail_from)
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
