@@ -50,7 +50,7 @@ class Table:
     links: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """Column to the table and column that it refers to."""
     has_rules: bool = False
-    """A rule may do something else in place of a write, which then cannot return its rows."""
+    """Only a look at the whole table tells which rows a write made, as when a rule does something in its place."""
     constraints: str = ""
     """SQL that includes its CHECKs, from which to take values that they may accept."""
 

@@ -15,14 +15,32 @@ from thinkingbox.processes.binding.variables import binding
 NOWHERE = "/dev/null/this_trial_has_no_database"
 
 _ADDRESS = re.compile(
-    r"(A?SYNC_|JDBC_|PRIMARY_|SQLALCHEMY_|TEST_)?(DATABASE|DB|POSTGRES(QL)?|PG|SQLITE)(_PRISMA|_DIRECT)?"
+    r"(A?SYNC_|JDBC_|PRIMARY_|SQLALCHEMY_|TEST_)?(DATABASE|DB|POSTGRES(QL)?|PG|MYSQL|MARIADB|SQLITE)(_PRISMA|_DIRECT)?"
     r"_(URL|URI|DSN|PATH|FILE|CONNECTION_STRING)(_NON_POOLING|_UNPOOLED)?|DIRECT_URL|SPRING_DATASOURCE_URL"
 )
 _PART = re.compile(
-    r"(?:PG|(?:DB|DATABASE|POSTGRES|SPRING_DATASOURCE)_)(HOST|PORT|DATABASE|DB|NAME|USER|USERNAME|PASSWORD|PASS)"
+    r"(?:PG|MYSQL(?:_TCP_|_ROOT_|_)?|MARIADB_(?:ROOT_)?|(?:DB|DATABASE|POSTGRES|SPRING_DATASOURCE)_)"
+    r"(HOST|PORT|DATABASE|DB|NAME|USER|USERNAME|PASSWORD|PASS|PWD)"
 )
-_LIBPQ = ("PGHOST", "PGPORT", "PGDATABASE", "PGUSER", "PGPASSWORD")
+_SOCKET = re.compile(r"(MYSQL|MARIADB|DB|DATABASE)_(UNIX_PORT|SOCKET|SOCKET_PATH)")
 _OVERRIDING = ("PGHOSTADDR", "PGSERVICE", "PGTZ")
+_SCHEMES = {"postgresql": re.compile("(jdbc:)?postg"), "mysql": re.compile("(jdbc:)?(mysql|maria|trilogy)")}
+_ALWAYS = {
+    "postgresql": ("PGHOST", "PGPORT", "PGDATABASE", "PGUSER", "PGPASSWORD"),
+    "mysql": (
+        "MYSQL_HOST",
+        "MYSQL_TCP_PORT",
+        "MYSQL_PORT",
+        "MYSQL_DATABASE",
+        "MYSQL_USER",
+        "MYSQL_PASSWORD",
+        "MYSQL_PWD",
+    ),
+}
+_GO_ADDRESS = re.compile(r"[^/]*@(?:tcp|unix)\(.*\)(/[^?]*)(\?.*)?")
+"""As the MySQL driver for Go takes it."""
+_SESSION_OPTION = re.compile(r"(?i)(charset|collation|encoding|sql_mode|time_?zone|serverVersion)=")
+"""What a MySQL URL says of the application's sessions, and not of where they go."""
 _FILE_PREFIX = re.compile(r"(?:jdbc:)?sqlite[\w+]*:(?:///?)?|file:|")
 
 
@@ -42,12 +60,10 @@ class DatabaseVariables:
 
     def dead_ends(self) -> dict[str, str]:
         """For a program that has no database in the trial, and does not get the `inherited` ones."""
-        is_file = {
-            name: "postgres" not in value and not name.startswith("PG") for name, value in self._in_files.items()
-        }
-        nowhere = {True: f"sqlite:///{NOWHERE}", False: f"postgresql://{quote(NOWHERE, safe='')}/none"}
+        nowhere = {"": f"sqlite:///{NOWHERE}", "postgresql": f"postgresql://{quote(NOWHERE, safe='')}/none"}
+        nowhere["mysql"] = f"mysql://none:none@127.0.0.1:1/none?unix_socket={NOWHERE}"
         return {
-            name: _value(name, value, nowhere[is_file[name]]) or NOWHERE
+            name: _value(name, value, nowhere[_engine(value) or "postgresql" * name.startswith("PG")])
             for name, value in self._in_files.items()
             if name not in _OVERRIDING
         }
@@ -61,9 +77,9 @@ class DatabaseVariables:
         """
         addresses = {**(addresses or {}), "database_url": url}
         bound = binding(addresses, dict.fromkeys(self._sources, url) | dict(copies), is_app=is_app)
-        always = dict.fromkeys(["DATABASE_URL", *(() if url.startswith("sqlite") else _LIBPQ)], "")
+        always = dict.fromkeys(["DATABASE_URL", *_ALWAYS.get(_engine(url), ())], "")
         return bound | {
-            name: _value(name, old, next((copies[each] for each in copies if _names(old, each)), url)) or NOWHERE
+            name: _value(name, old, next((copies[each] for each in copies if _names(old, each)), url))
             for name, old in (always | self._in_files | self.inherited).items()
             if name not in _OVERRIDING
         }
@@ -84,15 +100,22 @@ def _in_dotenv_files(folders: Iterable[Path]) -> Iterable[tuple[str, str]]:
 
 
 def _is_usual(name: str) -> bool:
-    return bool(_ADDRESS.fullmatch(name) or _PART.fullmatch(name) or name in _OVERRIDING)
+    return any(each.fullmatch(name) for each in (_ADDRESS, _PART, _SOCKET)) or name in _OVERRIDING
+
+
+def _engine(address: str) -> str:
+    """Empty for a file."""
+    by_scheme = (engine for engine, scheme in _SCHEMES.items() if "://" in address and scheme.match(address))
+    return "mysql" if _GO_ADDRESS.fullmatch(address) else next(by_scheme, "")
 
 
 def _names(value: str, source: str) -> bool:
     with suppress(OSError, ValueError):
         if "://" not in source:
             return os.path.samefile(value[len(_file_prefix(value)) :].partition("?")[0], source)
-        if "postgres" in value.partition("://")[0]:
-            return urlsplit(value.removeprefix("jdbc:")).path == urlsplit(source).path
+        if _engine(value) == _engine(source):
+            path = found[1] if (found := _GO_ADDRESS.fullmatch(value)) else urlsplit(value.removeprefix("jdbc:")).path
+            return path == urlsplit(source).path
     return False
 
 
@@ -100,15 +123,21 @@ def _file_prefix(value: str) -> str:
     return found[0] if (found := _FILE_PREFIX.match(value)) else ""
 
 
-def _value(name: str, old: str, url: str) -> str | None:
-    """None for a part that this database's address does not have."""
+def _value(name: str, old: str, url: str) -> str:
+    part = _PART.fullmatch(name)
     if url.startswith("sqlite:///"):
         path = url.removeprefix("sqlite:///")
-        if part := _PART.fullmatch(name):
-            return path if part[1] in ("DATABASE", "NAME") else "1" if part[1] == "PORT" else None
+        if part:
+            return path if part[1] in ("DATABASE", "NAME") else "1" if part[1] == "PORT" else NOWHERE
         is_bare = name.endswith(("_PATH", "_FILE")) or (old and ":" not in old)
-        return f"{prefix}{path}" if (prefix := _file_prefix(old)) or is_bare else url
-    address = urlsplit(url)
+        return (
+            NOWHERE
+            if _SOCKET.fullmatch(name)
+            else f"{prefix}{path}"
+            if (prefix := _file_prefix(old)) or is_bare
+            else url
+        )
+    address, engine = urlsplit(url), _engine(url)
     parts: Mapping[str, str] = {
         "host": unquote(address.hostname or ""),
         "port": str(address.port or 5432),
@@ -116,13 +145,22 @@ def _value(name: str, old: str, url: str) -> str | None:
         "password": unquote(address.password or ""),
         "dbname": unquote(address.path[1:]),
     } | dict(parse_qsl(address.query))
-    if part := _PART.fullmatch(name):
-        kind = part[1].lower()
-        return parts[
-            "user" if "user" in kind else "password" if "pass" in kind else kind if kind in parts else "dbname"
-        ]
+    if _SOCKET.fullmatch(name):
+        # Empty, it makes a driver go by the host.
+        return next((value for key, value in parts.items() if "socket" in key.lower()), "")
+    if part:
+        kind = part[1].lower().replace("pwd", "pass")
+        key = "user" if "user" in kind else "password" if "pass" in kind else kind if kind in parts else "dbname"
+        return parts[key] or NOWHERE
+    place, scheme = address.netloc.rpartition("@")[2], old.partition("://")[0] if _engine(old) == engine else engine
+    if (found := _GO_ADDRESS.fullmatch(old)) and engine == "mysql":
+        return f"{parts['user']}:{parts['password']}@tcp({place}){address.path}{found[2] or ''}"
     if old.startswith("jdbc:") or name.startswith(("JDBC_", "SPRING_")):
         login = urlencode({each: parts[each] for each in ("user", "password")})
-        return f"jdbc:postgresql://{address.netloc.rpartition('@')[2]}{address.path}?{login}"
-    scheme = old.partition("://")[0]
-    return scheme + url[url.index("://") :] if scheme.startswith("postg") and "://" in old else url
+        return f"jdbc:{scheme[5:] if scheme.startswith('jdbc:') else engine}://{place}{address.path}?{login}"
+    kept = [pair for pair in old.partition("?")[2].split("&") if _SESSION_OPTION.match(pair) and engine == "mysql"]
+    return (
+        scheme
+        + url[url.index("://") :]
+        + "".join(f"{'&' if at or address.query else '?'}{pair}" for at, pair in enumerate(kept))
+    )

@@ -2,7 +2,8 @@
 
 import hashlib
 import secrets
-from collections.abc import Collection, Mapping, Sequence
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import timedelta
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple, Protocol
 
 from thinkingbox.diff.delta import Cells, Definitions, Delta
 from thinkingbox.diff.schema import Place, Schema
+from thinkingbox.resources.sql.schema import Syntax
 
 
 class Result(NamedTuple):
@@ -19,6 +21,8 @@ class Result(NamedTuple):
 
 class Copy(Protocol):
     """Used by one thread at a time, but for `interrupt`. Statements mark parameters with `?`, and raise `SqlError`."""
+
+    syntax: Syntax
 
     def transaction(self, *, read_only: bool = False, for_tool: bool = False) -> AbstractContextManager[None]:
         """A tool may run the agent's SQL, so it reaches no other database."""
@@ -108,9 +112,17 @@ class Source(Protocol):
         """Make the first copy outlive us, and say how to restore from it."""
 
 
-def signed_name(prefix: str) -> str:
+def clock_ahead(read: Callable[[], float]) -> float:
+    """Of a server's clock: no more than its answer proves, however long that took."""
+    before = time.clock_gettime(time.CLOCK_REALTIME)
+    there = read()
+    ahead = there - min(max(there, before), time.clock_gettime(time.CLOCK_REALTIME))
+    return ahead if abs(ahead) >= 0.2 else 0.0
+
+
+def signed_name(prefix: str, random_bytes: int = 10) -> str:
     """An unguessable name that ends in its own checksum, so that a sweep can tell it from any name a user chose."""
-    return _signed(f"{prefix}_{secrets.token_hex(10)}")
+    return _signed(f"{prefix}_{secrets.token_hex(random_bytes)}")
 
 
 def is_signed(name: str) -> bool:

@@ -8,6 +8,8 @@ from typing import Protocol, cast
 from thinkingbox.core.errors import InputError
 from thinkingbox.resources.sql.engine import Copy, Source
 
+_START_OF_A_SCRIPT = 1 << 18
+
 
 class Databases(Protocol):
     def start(self, server: str, role: str | None, *, timezone: str) -> Copy:
@@ -19,21 +21,39 @@ class Databases(Protocol):
 @dataclass(frozen=True)
 class Engine:
     package: str
+    """It is also the name of the extra, and of a world's option for the server."""
+    title: str
     address: str
     """A pattern for the start of a database's address."""
     is_a_server: bool = False
     needs: str = ""
+    has_roles: bool = False
+    marks: str = "(?!)"
+    """A pattern for what only a script written for it would say."""
 
     def load(self) -> Databases:
         try:
             return cast(Databases, importlib.import_module(f"{__package__}.{self.package}.copies"))
         except ImportError:
-            raise InputError(f"A world on {self.needs}. Install thinkingbox[{self.package}].") from None
+            advice = f"Install thinkingbox[{self.package}]."
+            raise InputError(f"A world on {self.title} needs {self.needs}. {advice}") from None
+
+    def has_marked(self, script: str) -> bool:
+        return bool(re.search(self.marks, script[:_START_OF_A_SCRIPT]))
 
 
 ENGINES = {
-    "sqlite": Engine("sqlite", r"sqlite:///|(?!.*://)"),
-    "postgres": Engine("postgres", r"postgres(ql)?(\+\w+)?://", True, "PostgreSQL needs psycopg and sqlglot"),
+    "sqlite": Engine("sqlite", "SQLite", r"sqlite:///|(?!.*://)"),
+    "postgres": Engine("postgres", "PostgreSQL", r"postgres(ql)?(\+\w+)?://", True, "psycopg and sqlglot", True),
+    "mysql": Engine(
+        "mysql",
+        "MySQL",
+        r"(mysql2?|mariadb|trilogy)(\+\w+)?://",
+        True,
+        "PyMySQL and sqlglot",
+        marks=r"(?im)/\*M?!\d|\)\s*ENGINE\s*=|\bAUTO_INCREMENT\b|^DELIMITER |^USE \S+;|CREATE TABLE (IF NOT EXISTS )?`"
+        r"|INT(\(\d+\))? UNSIGNED|ON UPDATE CURRENT_TIMESTAMP|(?<!\bAS) ENUM ?\('",
+    ),
 }
 
 

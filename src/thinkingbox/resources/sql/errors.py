@@ -12,6 +12,8 @@ class SqlError(ThinkingBoxError):
 
     line: int | None = None
     """Where in a script."""
+    code = 0
+    """The engine's number for it, if it has one."""
 
 
 class Violation(SqlError, Refusal):

@@ -17,7 +17,6 @@ from thinkingbox.diff.values import plain
 from thinkingbox.resources.base import Instance, Setting, ToolResult
 from thinkingbox.resources.sql.engine import Image
 from thinkingbox.resources.sql.errors import SqlError
-from thinkingbox.resources.sql.schema import quote
 from thinkingbox.resources.sql.session import Session
 from thinkingbox.resources.sql.settling import settle
 from thinkingbox.resources.sql.sqlite.copies import LARGEST_IN_MEMORY
@@ -150,7 +149,8 @@ class WorldInstance(Instance):
 
         def read(place: Place) -> set[Any]:
             with Session(world, *seeded(None)) as session, session.copy.transaction(read_only=True):
-                found = session.copy.execute(f"SELECT {quote(place[1])} FROM {session.schema[place[0]].sql}")
+                column = session.copy.syntax.quote(place[1])
+                found = session.copy.execute(f"SELECT {column} FROM {session.schema[place[0]].sql}")
                 return {cell for (cell,) in found.rows}
 
         return read

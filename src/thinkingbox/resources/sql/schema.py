@@ -2,8 +2,10 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 from thinkingbox.diff.schema import Column, Kind, Table
+from thinkingbox.diff.values import stored
 
 _KINDS: tuple[tuple[str, Kind], ...] = (
     (r"\[\]|interval|point|range", "other"),
@@ -41,3 +43,22 @@ def quote(name: str) -> str:
 
 def column_list(table: Table) -> str:
     return ", ".join(map(quote, table.columns))
+
+
+class Syntax:
+    """How the statements that we write are spelt. This is the standard, from which an engine may depart."""
+
+    no_values = "DEFAULT VALUES"
+    last_key: str | None = None
+    """Where a write cannot return its rows: the query for the key that an insert was given."""
+
+    def quote(self, name: str) -> str:
+        return quote(name)
+
+    def selected(self, table: Table) -> str:
+        """What a query lists to get the table's cells."""
+        return column_list(table)
+
+    def stored(self, value: Any, column: Column | None = None) -> Any:
+        """What to bind to a statement."""
+        return stored(value, column.kind if column else "other")

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.diff.schema import Schema, Table, table_named
-from thinkingbox.diff.values import loaded, stored
+from thinkingbox.diff.values import loaded
 from thinkingbox.resources.base import Setting
 from thinkingbox.resources.sql.engine import Copy
 from thinkingbox.resources.sql.errors import Refusal
-from thinkingbox.resources.sql.schema import column_list, quote
 from thinkingbox.resources.tables import Snapshot
 
 if TYPE_CHECKING:
@@ -85,7 +84,7 @@ class WorldState:
 
     def sql(self, statement: str, *parameters: Any) -> list[Row]:
         """Run one statement, with `?` for each parameter. Values come back as the database stores them."""
-        names, rows = self._copy.execute(statement, [stored(value, "other") for value in parameters])
+        names, rows = self._copy.execute(statement, list(map(self._copy.syntax.stored, parameters)))
         return [Row(zip(names, row, strict=True)) for row in rows]
 
 
@@ -95,6 +94,7 @@ class Rows:
     def __init__(self, world: WorldState, table: Table) -> None:
         self._world = world
         self._table = table
+        self._syntax = world._copy.syntax
 
     def get(self, key: Any, /) -> Row:
         """The row, or a `Refusal` that says there is none."""
@@ -122,10 +122,10 @@ class Rows:
             if (key := self._next_key()) is not None:
                 values[table.key[0]] = key
         values = {name: self._world.now for name, column in table.columns.items() if column.stamped} | values
-        content = f"({', '.join(map(quote, values))}) VALUES ({', '.join('?' * len(values))})"
-        statement = f"INSERT INTO {table.sql} {content if values else 'DEFAULT VALUES'}"
+        content = f"({', '.join(map(self._syntax.quote, values))}) VALUES ({', '.join('?' * len(values))})"
+        statement = f"INSERT INTO {table.sql} {content if values else self._syntax.no_values}"
         # A trigger or a rule may send the row to another table.
-        return next(iter(self._write(statement, self._stored(values))), Row(values))
+        return next(iter(self._write(statement, self._stored(values), None, values)), Row(values))
 
     def update(self, key: Any, /, **values: Any) -> Row:
         return self._one(self.update_where(self._keyed(key), **values), key)
@@ -134,9 +134,9 @@ class Rows:
         if not values:
             return self.where(**filters)
         condition, parameters = self._condition(filters)
-        settings = ", ".join(f"{quote(name)} = ?" for name in values)
+        settings = ", ".join(f"{self._syntax.quote(name)} = ?" for name in values)
         statement = f"UPDATE {self._table.sql} SET {settings}{condition}"
-        return self._write(statement, self._stored(values) + parameters, filters)
+        return self._write(statement, self._stored(values) + parameters, filters, values)
 
     def delete(self, key: Any, /) -> Row:
         return self._one(self.delete_where(**self._keyed(key)), key)
@@ -147,7 +147,7 @@ class Rows:
             # Or else a new row could take a deleted one's key, and pass for an update of it.
             world._issued[table.name] = self._highest()
         condition, parameters = self._condition(filters)
-        return self._write(f"DELETE FROM {table.sql}{condition}", parameters, filters)
+        return self._write(f"DELETE FROM {table.sql}{condition}", parameters, filters, None)
 
     def _skip_keys(self, many: int) -> None:
         """Where it is we who make this table's keys."""
@@ -174,7 +174,8 @@ class Rows:
 
     def _highest(self) -> int:
         table, world = self._table, self._world
-        key, pattern, issued = quote(table.key[0]), world._ids.get(table.name), world._issued.get(table.name, 0)
+        key = self._syntax.quote(table.key[0])
+        pattern, issued = world._ids.get(table.name), world._issued.get(table.name, 0)
         if pattern == "uuid":
             return issued
         if pattern is None:
@@ -199,29 +200,45 @@ class Rows:
     def _condition(self, filters: Mapping[str, Any]) -> tuple[str, list[Any]]:
         tests, values = [], []
         for name, wanted in filters.items():
-            kind = self._table.column(name).kind
+            column = self._table.column(name)
             choices = list(wanted) if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
-            given = [stored(choice, kind) for choice in choices if choice is not None]
-            either = [f"{quote(name)} IN ({', '.join('?' * len(given))})"] if given else []
-            either += [f"{quote(name)} IS NULL"] if len(given) < len(choices) else []
+            given = [self._syntax.stored(choice, column) for choice in choices if choice is not None]
+            either = [f"{self._syntax.quote(name)} IN ({', '.join('?' * len(given))})"] if given else []
+            either += [f"{self._syntax.quote(name)} IS NULL"] if len(given) < len(choices) else []
             tests.append(f"({' OR '.join(either) or '1 = 0'})")
             values += given
         return (" WHERE " + " AND ".join(tests) if tests else ""), values
 
     def _stored(self, values: Mapping[str, Any]) -> list[Any]:
-        return [stored(value, self._table.column(name).kind) for name, value in values.items()]
+        return [self._syntax.stored(value, self._table.column(name)) for name, value in values.items()]
 
     def _select(self, filters: Mapping[str, Any], limit: str) -> list[Row]:
         table, (condition, values) = self._table, self._condition(filters)
-        order = f" ORDER BY {', '.join(map(quote, table.key))}" if table.key else ""
-        return self._rows(f"SELECT {column_list(table)} FROM {table.sql}{condition}{order}{limit}", values)
+        order = f" ORDER BY {', '.join(map(self._syntax.quote, table.key))}" if table.key else ""
+        return self._rows(f"SELECT {self._syntax.selected(table)} FROM {table.sql}{condition}{order}{limit}", values)
 
-    def _write(self, statement: str, values: Sequence[Any], filters: Mapping[str, Any] | None = None) -> list[Row]:
-        if not self._table.has_rules:
-            return self._rows(f"{statement} RETURNING {column_list(self._table)}", values)
-        chosen, before = [] if filters is None else self.where(**filters), set(map(repr, self.where()))
-        self._world._copy.execute(statement, values)
-        return [row for row in self.where() if repr(row) not in before] or chosen
+    def _write(
+        self, statement: str, bound: Sequence[Any], filters: Mapping[str, Any] | None, values: Mapping[str, Any] | None
+    ) -> list[Row]:
+        """An insert has no filters, and a delete no values."""
+        table, copy, last_key = self._table, self._world._copy, self._syntax.last_key
+        if not table.has_rules and not last_key:
+            return self._rows(f"{statement} RETURNING {self._syntax.selected(table)}", bound)
+        chosen = [] if filters is None else self.where(**filters)
+        if table.has_rules or not last_key:
+            before = set(map(repr, self.where()))
+            copy.execute(statement, bound)
+            return [row for row in self.where() if repr(row) not in before] or chosen
+        copy.execute(statement, bound)
+        if values is None:
+            return chosen
+        keys = [{name: {**row, **values}.get(name) for name in table.key} for row in chosen]
+        if filters is None:
+            keys = [{name: values.get(name) for name in table.key}]
+            for name in table.key:
+                if table.columns[name].generated and not keys[0][name]:
+                    [(keys[0][name],)] = copy.execute(last_key).rows
+        return [row for key in keys for row in self.where(**key)]
 
     def _rows(self, statement: str, values: Sequence[Any]) -> list[Row]:
         table = self._table

@@ -24,7 +24,7 @@ from thinkingbox.resources.sql.digest import Database, digest
 from thinkingbox.resources.sql.engine import Copy, Image
 from thinkingbox.resources.sql.engines import ENGINES, Engine, engine_at
 from thinkingbox.resources.sql.migrate.commands import Commands, Step, steps_of
-from thinkingbox.resources.sql.seeds.loading import ScriptError, Seed, load_seeds, on_neither, sources_of
+from thinkingbox.resources.sql.seeds.loading import ScriptError, Seed, load_seeds, on_none, sources_of
 from thinkingbox.resources.sql.source_guard import SourceGuard
 from thinkingbox.resources.sql.tool import Tool
 
@@ -42,6 +42,7 @@ class World:
         seed: Seed | Sequence[Seed] = (),
         database: str | Path | None = None,
         postgres: str | None = None,
+        mysql: str | None = None,
         role: str | None = None,
         files: str | Path | bool = False,
         mail: bool = False,
@@ -62,9 +63,10 @@ class World:
             migrate: The application's own commands that make its tables and rows, such as `"alembic upgrade head"`,
                 or a `Migrate`. They run after `schema` and before `seed`.
             seed: SQL, `{table: rows}`, or files and folders of SQL, YAML, JSON and CSV.
-            database: An existing SQLite file or PostgreSQL URL to start from. It is never written.
+            database: An existing SQLite file, or a PostgreSQL or MySQL URL, to start from. It is never written.
             postgres: The URL of a server on which to build the world, or `"private"` for a throwaway one. By default
-                it is built on SQLite, unless only PostgreSQL can read its scripts.
+                it is built on SQLite, unless only a server can read its scripts.
+            mysql: The same, for MySQL or MariaDB.
             role: The PostgreSQL role that the application works as. By default, the user of the URL.
             files: Each trial has a folder of its own: a copy of this one, or with True an empty one.
             mail: Each trial has an SMTP listener of its own.
@@ -88,8 +90,8 @@ class World:
         self.replaced: list[str] = []
         """Once it is built: the user's databases that its commands were led away from."""
         self._database, self._role, self._timezone = str(database) if database else None, role, timezone
-        self._servers = {engine: url for engine, url in {"postgres": postgres}.items() if url}
-        for address in (database, postgres):
+        self._servers = {engine: url for engine, url in {"postgres": postgres, "mysql": mysql}.items() if url}
+        for address in (database, *self._servers.values()):
             protect_login(str(address or ""))
         self._parts: list[World] = [*dict.fromkeys(part for each in include for part in each._parts), self]
         parts = self._parts[:-1]
@@ -154,11 +156,13 @@ class World:
 
     @cached_property
     def _engine(self) -> Engine:
-        if self._database and self._servers:
-            raise InputError(f"The world {self.name} has both `database` and `{min(self._servers)}`. Give only one.")
+        if len(given := [*["database"] * bool(self._database), *self._servers]) > 1:
+            raise InputError(f"The world {self.name} has both `{given[0]}` and `{given[1]}`. Give only one.")
         engine = engine_at(self._database) if self._database else ENGINES[next(iter(self._servers), "sqlite")]
         if engine is None:
-            raise InputError(f"The world {self.name}: `database` must be a SQLite file or a postgresql:// URL.")
+            raise InputError(
+                f"The world {self.name}: `database` must be a SQLite file, or a postgresql:// or mysql:// URL."
+            )
         return engine
 
     @cached_property
@@ -244,17 +248,27 @@ class World:
         except ScriptError as error:
             if self._servers or self._database or error.understood:
                 raise
-            on_sqlite = error
-        try:
-            copy = self._start(ENGINES["postgres"], "private")
-        except InputError as error:
-            raise ScriptError(f"{on_sqlite} If it is written for PostgreSQL: {error}") from None
-        try:
-            image = self._build(copy)
-        except ScriptError as error:
-            raise on_neither(on_sqlite, error) from None
-        self._quick = False
-        return image
+            first = error
+        failures, absences = {self._engine.title: first}, ""
+        servers = (each for each in ENGINES.values() if each.is_a_server)
+        for engine in sorted(servers, key=lambda each: not each.has_marked(first.script)):
+            try:
+                copy = self._start(engine, "private")
+            except InputError as error:
+                absences += f" If it is written for {engine.title}: {error}" * (len(failures) == 1 and not absences)
+                if engine.has_marked(first.script):
+                    continue
+                break
+            try:
+                image = self._build(copy)
+            except ScriptError as error:
+                failures[engine.title] = error
+                if error.understood:
+                    break
+            else:
+                self._quick = False
+                return image
+        raise ScriptError(f"{first}{absences}") if absences else on_none(failures)
 
     def _build(self, copy: Copy) -> Image:
         schemas = [(each, part._folder) for part in self._parts for each in part._schema]
@@ -275,8 +289,8 @@ class World:
 
     def _start(self, engine: Engine, server: str) -> Copy:
         _ = self.zone
-        if self._role and not engine.is_a_server:
-            raise InputError(f"The world {self.name} has a `role`, which SQLite does not. Give it `postgres`.")
+        if self._role and not engine.has_roles:
+            raise InputError(f"The world {self.name} has a `role`, which {engine.title} does not. Give it `postgres`.")
         if guard := self.source():
             return guard.source.copy()
         return engine.load().start(server, self._role, timezone=self._timezone or "UTC")

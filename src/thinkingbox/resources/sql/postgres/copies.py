@@ -41,7 +41,7 @@ from thinkingbox.resources.sql.postgres.sequences import MOVE, Sequences, advanc
 from thinkingbox.resources.sql.postgres.server import Connection, Server, server_at
 from thinkingbox.resources.sql.postgres.source import PostgresSource, contents_of
 from thinkingbox.resources.sql.postgres.statements import ends_transaction, numbered
-from thinkingbox.resources.sql.schema import quote
+from thinkingbox.resources.sql.schema import Syntax, quote
 
 _EMPTY_DATABASE_BYTES = 8 << 20
 _NOT_LET_IN = re.compile(r"authenticat|pg_hba|no such user", re.IGNORECASE)
@@ -108,6 +108,8 @@ class PostgresImage:
 
 
 class PostgresCopy:
+    syntax = Syntax()
+
     def __init__(self, roles: Roles, image: PostgresImage | None, template: str) -> None:
         self._roles, self._server, self._image = roles, roles.server, image
         self._name = self._server.clone(template)

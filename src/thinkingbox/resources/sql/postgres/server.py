@@ -23,7 +23,7 @@ from psycopg.types.string import TextLoader
 
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.secrets import protect, redact
-from thinkingbox.resources.sql.engine import is_signed, signed_name
+from thinkingbox.resources.sql.engine import clock_ahead, is_signed, signed_name
 from thinkingbox.resources.sql.postgres.errors import outage
 from thinkingbox.resources.sql.schema import quote
 
@@ -207,12 +207,7 @@ class Server:
         self.run(f"ALTER DATABASE {name} RENAME TO {quote(new_name)}")
 
     def clock_ahead(self) -> float:
-        before = time.clock_gettime(time.CLOCK_REALTIME)
-        [(there,)] = self.run("SELECT extract(epoch FROM clock_timestamp())::float8")
-        after = time.clock_gettime(time.CLOCK_REALTIME)
-        # No more than the server's answer proves, however long it took.
-        ahead = float(there - min(max(there, before), after))
-        return ahead if abs(ahead) >= 0.2 else 0.0
+        return clock_ahead(lambda: self.run("SELECT extract(epoch FROM clock_timestamp())::float8")[0][0])
 
     def seal(self, name: str) -> None:
         self.run(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")

@@ -6,13 +6,14 @@ is read here.
 
 import re
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from sqlglot.dialects.postgres import Postgres
-from sqlglot.errors import TokenError
 from sqlglot.tokens import Token, TokenType  # type: ignore[attr-defined]
+
+from thinkingbox.resources.sql.statements import TokenizedStatement, line_end, tokens_in
 
 _WINDOW = 4096
 _END_OF_ROWS = re.compile(r"^\\\.\r?$", re.MULTILINE)
@@ -27,26 +28,10 @@ class _Tokenizer(Postgres.Tokenizer):
 
 
 @dataclass
-class Statement:
-    source: str
-    """The stretch of the script in which the tokens have their positions."""
-    tokens: Sequence[Token]
-    line: int = 1
+class Statement(TokenizedStatement):
     command: str = ""
     """The backslash command that ends it. There may be no tokens before one."""
     rows: str | None = None
-
-    @cached_property
-    def words(self) -> list[str]:
-        """Each token in capitals, with any quotes that it has."""
-        return [self.source[each.start : each.end + 1].upper() for each in self.tokens]
-
-    @property
-    def text(self) -> str:
-        return self.replaced({})
-
-    def starts(self, pattern: str) -> bool:
-        return bool(re.match(f"(?:{pattern}) ", " ".join([*self.words[:12], ""])))
 
     def name(self, at: int) -> str:
         """As the server reads it. Empty past the end."""
@@ -59,33 +44,23 @@ class Statement:
     def after(self, at: int) -> "Statement":
         return Statement(self.source, self.tokens[at:], self.line)
 
-    def replaced(self, new: dict[int, str]) -> str:
-        """Its text, with other text for the tokens at these places."""
-        if not self.tokens:
-            return ""
-        parts, at = [], self.tokens[0].start
-        for place in sorted(new):
-            parts += [self.source[at : self.tokens[place].start], new[place]]
-            at = self.tokens[place].end + 1
-        return "".join(parts) + self.source[at : self.tokens[-1].end + 1]
-
 
 def statements_in(script: str) -> Iterator[Statement]:
     """Read a window at a time, since rows and commands are not SQL and have to be stepped over."""
     at, size = 0, _WINDOW
     line, counted = 1, 0
     while at < len(script):
-        end, base = _line_end(script, at + size), at
+        end, base = line_end(script, at + size), at
         window = script[base:end]
         for tokens, ending in _split(window, is_last=end == len(script)):
             start = base + (tokens[0] if tokens else ending).start
             line, counted = line + script.count("\n", counted, start), start
             statement, at = Statement(window, tokens, line), base + ending.end + 1
             if ending.token_type == TokenType.BACKSLASH:
-                at = _line_end(script, at)
+                at = line_end(script, at)
                 statement.command = script[base + ending.start : at].strip()
             elif _takes_rows(statement):
-                first = _line_end(script, at)
+                first = line_end(script, at)
                 last = _END_OF_ROWS.search(script, first)
                 statement.rows, at = script[first : last.start() if last else None], last.end() if last else len(script)
             if tokens or statement.command:
@@ -117,12 +92,7 @@ def numbered(sql: str) -> str:
 
 
 def _tokenize(sql: str) -> tuple[list[Token], bool]:
-    """The tokens as far as they can be read, and whether that is to the end."""
-    tokenizer = _Tokenizer(dialect="postgres")
-    try:
-        return tokenizer.tokenize(sql), True
-    except TokenError:
-        return tokenizer.tokens, False
+    return tokens_in(sql, _Tokenizer(dialect="postgres"))
 
 
 def _split(window: str, *, is_last: bool) -> Iterator[tuple[list[Token], Token]]:
@@ -151,7 +121,3 @@ def _split(window: str, *, is_last: bool) -> Iterator[tuple[list[Token], Token]]
 def _takes_rows(statement: Statement) -> bool:
     is_copy = bool(statement.tokens) and statement.tokens[0].token_type == TokenType.COPY
     return is_copy and " FROM STDIN " in " ".join([*statement.words, ""])
-
-
-def _line_end(script: str, at: int) -> int:
-    return script.find("\n", at) + 1 or len(script)

@@ -25,6 +25,8 @@ from thinkingbox.resources.sql.seeds.rows import SeedRow, Where, insert_rows, pr
 
 Seed = str | Path | Csv | Mapping[str, Any]
 
+_MYSQL_DUMP = re.compile(rb"\A(?:\xef\xbb\xbf)?(?:-- (?:MySQL|MariaDB) dump|/\*M?!\d)|_binary '")
+
 
 class ScriptError(InputError):
     """The engine could not run a script."""
@@ -33,13 +35,14 @@ class ScriptError(InputError):
     """How many sources came before it, and the line."""
     understood = False
     """The engine read the statement, and rejected its data."""
+    script = ""
 
 
-def on_neither(on_sqlite: ScriptError, on_postgres: ScriptError) -> ScriptError:
-    """The engine that read more of the scripts is probably the one that they were written for, so it comes first."""
-    if on_postgres.progress > on_sqlite.progress:
-        return ScriptError(f"{on_postgres}\nThat was on PostgreSQL. On SQLite: {on_sqlite}")
-    return ScriptError(f"{on_sqlite}\nThat was on SQLite. On PostgreSQL: {on_postgres}")
+def on_none(failures: Mapping[str, ScriptError]) -> ScriptError:
+    """By engine, the likeliest first. The one that read most of the scripts is probably theirs, so it explains."""
+    best = max(failures, key=lambda engine: failures[engine].progress)
+    other = next(engine for engine in failures if engine != best)
+    return ScriptError(f"{failures[best]}\nThat was on {best}. On {other}: {failures[other]}")
 
 
 def load_seeds(copy: Copy, stages: Sequence[Sequence[tuple[Seed, Path]]], now: datetime) -> None:
@@ -91,13 +94,26 @@ def _is_sql(source: Seed) -> bool:
 
 def _run(copy: Copy, source: Seed, number: int) -> None:
     path = source if isinstance(source, Path) else None
+    script = up_part(_read_script(path) if path else str(source), path)
     try:
-        copy.script(up_part(read_text(path) if path else str(source), path))
+        copy.script(script)
     except SqlError as error:
         place = f"{path}:{error.line}" if path else f"line {error.line} of its SQL"
         failure = ScriptError(f"{place if error.line else path or 'its SQL'}: {error}.")
         failure.progress, failure.understood = (number, error.line or 0), isinstance(error, Violation)
+        failure.script = script
         raise failure from None
+
+
+def _read_script(path: Path) -> str:
+    """mysqldump writes binary values as they are. Those bytes are kept, to be sent as they were."""
+    try:
+        return read_text(path)
+    except InputError:
+        with suppress(OSError):
+            if _MYSQL_DUMP.search(data := path.read_bytes()):
+                return data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+        raise
 
 
 def _rows_in(source: Seed, schema: Schema, now: datetime) -> Iterator[SeedRow]:

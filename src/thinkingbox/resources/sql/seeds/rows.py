@@ -8,11 +8,9 @@ from typing import Any, NamedTuple
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.diff.schema import Column, Schema, Table, parents_first, table_named
-from thinkingbox.diff.values import stored
 from thinkingbox.files.scalars import Unquoted
 from thinkingbox.resources.sql.engine import Copy
 from thinkingbox.resources.sql.errors import SqlError
-from thinkingbox.resources.sql.schema import quote
 from thinkingbox.resources.sql.seeds.values import read_cell
 
 Where = Callable[..., str]
@@ -94,10 +92,11 @@ def _insert(copy: Copy, schema: Schema, rows: Sequence[SeedRow]) -> None:
     table, names = schema[rows[0].table], list(rows[0].cells)
     if not names:
         for _ in rows:
-            copy.execute(f"INSERT INTO {table.sql} DEFAULT VALUES")
+            copy.execute(f"INSERT INTO {table.sql} {copy.syntax.no_values}")
         return
-    kinds = [table.columns[name].kind for name in names]
-    copy.load(table.sql, ", ".join(map(quote, names)), [list(map(stored, row.cells.values(), kinds)) for row in rows])
+    columns = [table.columns[name] for name in names]
+    cells = [list(map(copy.syntax.stored, row.cells.values(), columns)) for row in rows]
+    copy.load(table.sql, ", ".join(map(copy.syntax.quote, names)), cells)
 
 
 def _find_culprit(copy: Copy, schema: Schema, batches: list[list[SeedRow]], done: int) -> None:
@@ -110,6 +109,7 @@ def _find_culprit(copy: Copy, schema: Schema, batches: list[list[SeedRow]], done
         except SqlError as error:
             raise problem(row.where, f"A seed row of {row.table} was rejected: {error}.") from None
     # Foreign keys are checked only at the end.
+    quote = copy.syntax.quote
     for name, group in itertools.groupby(batches, lambda batch: batch[0].table):
         rows = [row for batch in group for row in batch if row.where]
         for column, (parent, key) in schema[name].links.items():

@@ -18,7 +18,7 @@ from thinkingbox.diff.values import plain
 from thinkingbox.resources.sql.engine import Result
 from thinkingbox.resources.sql.errors import SqlError, Violation
 from thinkingbox.resources.sql.folders import Folder
-from thinkingbox.resources.sql.schema import column_list, quote
+from thinkingbox.resources.sql.schema import Syntax, column_list, quote
 from thinkingbox.resources.sql.sqlite.catalog import (
     contentless,
     read_columns,
@@ -122,6 +122,8 @@ class SqliteImage:
 
 
 class SqliteCopy:
+    syntax = Syntax()
+
     def __init__(self, image: SqliteImage | None, connection: sqlite3.Connection, folder: Folder | None = None) -> None:
         self.connection = connection
         self._image = image

@@ -1,0 +1,1 @@
+"""Worlds on MySQL and MariaDB."""

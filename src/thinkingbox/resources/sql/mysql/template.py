@@ -1,0 +1,181 @@
+"""MySQL cannot clone a database, so a copy is made from a template's statements and rows.
+
+Making tables is the slow part. A database that a trial is done with is therefore kept, and in the next trial's hands
+only its tables that differ from the template are made again. One whose definitions were changed is dropped.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from thinkingbox.core.errors import Fault, InputError
+from thinkingbox.diff.schema import Column
+from thinkingbox.resources.sql.errors import SqlError
+from thinkingbox.resources.sql.mysql.catalog import Part, read_columns, read_parts
+from thinkingbox.resources.sql.mysql.connection import Connection
+from thinkingbox.resources.sql.mysql.server import EXACT, USE_PRIVATE, Database, Server
+from thinkingbox.resources.sql.mysql.syntax import quote
+
+Hashes = dict[str, tuple[int, int]]
+"""How many rows each table has, and the sum of their hashes."""
+
+_MOST_SPARES = 32
+_TABLES_AT_ONCE = 50
+_NEEDS_SUPER = 1419
+
+
+@dataclass(eq=False)
+class Built:
+    """A database, and its parts as the server gave them when they were new. MySQL spells them anew each time."""
+
+    database: Database
+    parts: list[Part] = field(default_factory=list)
+
+
+class Blueprint:
+    """How to make the parts of a database. Templates that differ only in their rows share one."""
+
+    def __init__(self, connection: Connection, name: str, parts: list[Part]) -> None:
+        """`name` is that of the database and of the definer in the statements."""
+        self.name, self.parts = name, parts
+        self.columns = read_columns(connection, parts)
+        self.spares: list[Built] = []
+        self._hashing = {table: _hashing(table, columns.values()) for table, columns in self.columns.items()}
+        # The history of such a table is out of sight.
+        self._is_reusable = not any("SYSTEM VERSIONING" in part.sql for part in parts)
+
+    def hashes(self, connection: Connection, tables: Iterable[str] | None = None) -> Hashes:
+        names = list(self.columns if tables is None else tables)
+        found: Hashes = {}
+        for at in range(0, len(names), _TABLES_AT_ONCE):
+            some = names[at : at + _TABLES_AT_ONCE]
+            query = " UNION ALL ".join(f"SELECT {n}, {self._hashing[name]}" for n, name in enumerate(some))
+            found |= {some[n]: (count, int(total or 0)) for n, count, total in connection.rows(query)}
+        return found
+
+    def keep(self, built: Built) -> None:
+        """For another trial."""
+        if self._is_reusable and len(self.spares) < _MOST_SPARES:
+            with suppress(SqlError, Fault):
+                built.database.lock_out()
+                self.spares.append(built)
+                return
+        built.database.drop()
+
+    def fill(self, database: Database, origin: str, counters: Mapping[str, int], tables: Collection[str]) -> None:
+        """Make these tables, with the rows that they have in `origin` and no triggers."""
+        with database.connect() as connection:
+            connection.run(f"USE {database.name}")
+            for part in self.parts:
+                if part.has_rows and part.name in tables:
+                    connection.run(f"DROP TABLE IF EXISTS {quote(part.name)}")
+                    connection.run(part.counting_from(counters.get(part.name)).replace(self.name, database.name))
+        with database.server.as_user() as connection:
+            # Or else reading would lock the rows.
+            connection.run("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+            for table in tables:
+                names = ", ".join(quote(name) for name, column in self.columns[table].items() if not column.computed)
+                rows = f"SELECT {names} FROM {quote(origin)}.{quote(table)}"
+                connection.run(f"INSERT INTO {database.name}.{quote(table)} ({names}) {rows}")
+
+
+class Template:
+    """A database that nobody writes to."""
+
+    def __init__(self, database: Database, blueprint: Blueprint, counters: dict[str, int], hashes: Hashes) -> None:
+        self.database, self.blueprint, self.counters, self.hashes = database, blueprint, counters, hashes
+        self.server: Server = database.server
+
+    def copy(self) -> Built:
+        with self.server.filling:
+            while built := self._spare():
+                with suppress(SqlError):
+                    if self._restored(built):
+                        return built
+                built.database.drop()
+            built = Built(Database(self.server, self.blueprint.parts[0].collation))
+            try:
+                with built.database.connect() as connection:
+                    connection.run(f"USE {built.database.name}")
+                    others = [part for part in self.blueprint.parts[1:] if not part.has_rows]
+                    self._make(connection, built.database, self.hashes, others)
+                    built.parts, _ = read_parts(connection)
+                return built
+            except BaseException:
+                built.database.drop()
+                raise
+
+    def _spare(self) -> Built | None:
+        with suppress(IndexError):
+            return self.blueprint.spares.pop()
+        return None
+
+    def _restored(self, built: Built) -> bool:
+        with built.database.connect(f"{EXACT}, lock_wait_timeout = 2") as connection:
+            connection.run(f"USE {built.database.name}")
+            parts, counters = read_parts(connection)
+            if parts != built.parts:
+                return False
+            hashes = self.blueprint.hashes(connection)
+            if stale := [t for t in hashes if (hashes[t], counters.get(t)) != (self.hashes[t], self.counters.get(t))]:
+                self._make(connection, built.database, stale, [p for p in self.blueprint.parts if p.table in stale])
+            return True
+
+    def _make(self, connection: Connection, database: Database, tables: Collection[str], parts: list[Part]) -> None:
+        self.blueprint.fill(database, self.database.name, self.counters, tables)
+        for table, found in self.blueprint.hashes(connection, tables).items():
+            if found != self.hashes[table]:
+                raise SqlError(f"the rows of {table} did not come out as they are in the world")
+        define(connection, database, parts, self.blueprint.name)
+
+
+def define(connection: Connection, database: Database, parts: list[Part], origin: str) -> None:
+    """Make these views, routines and triggers, whose statements name `origin`. A view may need a later one."""
+    while parts:
+        failures: dict[Part, SqlError] = {}
+        for part in parts:
+            try:
+                _define(connection, database, part._replace(sql=part.sql.replace(origin, database.name)))
+            except SqlError as error:
+                if part.kind != "view":
+                    raise InputError(f"The {part.kind} {part.name} cannot be copied: {error}.") from None
+                failures[part] = error
+        if len(failures) == len(parts):
+            for part in parts:
+                database.server.warn(f"Trials lack the view {part.name}: it is broken, or reads another database.")
+            break
+        parts = list(failures)
+    connection.run("SET NAMES utf8mb4")
+    connection.run(EXACT)
+
+
+def _define(connection: Connection, database: Database, part: Part) -> None:
+    # With another character set, the server would misread the statement.
+    collation = f", collation_connection = {quote(part.collation)}" if part.collation else ""
+    settings = f"SET sql_mode = '{part.sql_mode}'{collation}"
+    connection.run(settings)
+    try:
+        connection.run(part.sql)
+    except SqlError as error:
+        if error.code != _NEEDS_SUPER or not part.sql.startswith(f"CREATE DEFINER=`{database.name}`@"):
+            raise
+        # With a binary log, only an administrator may store it. It still runs with its definer's rights.
+        with database.server.as_user() as administrator:
+            try:
+                for statement in (f"USE {database.name}", settings, part.sql):
+                    administrator.run(statement)
+            except SqlError:
+                raise SqlError(f"{error}. Set that variable on the server, or {USE_PRIVATE}") from None
+
+
+def _hashing(table: str, columns: Iterable[Column]) -> str:
+    """CHECKSUM TABLE adds up CRCs, which two rows that swap a value can leave the same."""
+    cells = []
+    for column in (each for each in columns if not each.computed):
+        name = quote(column.name)
+        if column.kind in ("blob", "json") or column.type_name.endswith("text"):
+            cells.append(f"IFNULL(SHA2(CAST({name} AS BINARY), 224), '')")
+        else:
+            cells.append(f"QUOTE(CAST({name}{' + 0e0' if column.kind == 'real' else ''} AS BINARY))")
+    row = f"LEFT(SHA2(CONCAT_WS(',', {', '.join(cells)}), 224), 15)"
+    return f"COUNT(*), SUM(CAST(CONV({row}, 16, 10) AS UNSIGNED)) FROM {quote(table)}"
