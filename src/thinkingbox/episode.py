@@ -69,6 +69,8 @@ class State:
     context: TestContext | None = None
     """What a test is given, once it has been read and until the conversation goes on."""
     replies: int = 0
+    lines_said: int = 0
+    """Of the user's script."""
     silent_replies: int = 0
     unmetered: bool = False
     """Some of the agent's work came without token counts."""
@@ -91,8 +93,9 @@ class Episode:
         user: User | None = None,
         grader: Grader | None = None,
         max_actions: int = UNLIMITED,
+        scripted: bool = True,
     ) -> None:
-        """`max_actions` applies to a task that sets no limit of its own."""
+        """`max_actions` applies to a task that sets no limit of its own. Unless `scripted`, its `user_script` is unsaid."""
         self.task = _with_query_formatted(task, toolbox) if task.format_query else task
         self.toolbox = toolbox
         self.tools = present_tools(task, toolbox.tools)
@@ -101,6 +104,7 @@ class Episode:
         self.trial = Trial(uid=task.uid, messages=[], test_tags=task.tags, usage=[], metadata=task.metadata | clocks)
         self.trial.thinkingbox.search_engine = toolbox.search_engine
         self._user = user
+        self._script = (self.task.user_script or []) if scripted else []
         self._grader = grader
         self._by_name = {tool.name: tool for tool in self.tools}
         self.state = State(max_actions if task.max_agent_sim_turns == UNLIMITED else task.max_agent_sim_turns)
@@ -266,6 +270,8 @@ class Episode:
         said = spoken(turn)
         if any(message.metadata.get("is_end_turn_tool") for message in turn):
             self.end("end_turn_tool")
+        elif self.state.lines_said < len(self._script):
+            self._say_next_line()
         elif said and said[-1].metadata.get("is_done"):
             self.end("done")
         elif self.state.actions_left <= 0:
@@ -279,6 +285,14 @@ class Episode:
             self.end("user_limit")
         else:
             await self.ask_user(user, task.user_context)
+
+    def _say_next_line(self) -> None:
+        """An agent that is done with one request cannot know that the user has another."""
+        if self.state.actions_left <= 0:
+            self.end("agent_limit")
+        else:
+            self.say(self._script[self.state.lines_said])
+            self.state.lines_said += 1
 
     async def ask_user(self, user: User, context: str) -> None:
         self._emit(UserAsked())
@@ -382,10 +396,13 @@ def _grouped(messages: Sequence[MessageT]) -> list[MessageT]:
 
 def _with_query_formatted(task: Task, toolbox: Toolbox) -> Task:
     filled = {}
-    for name in ("query", "user_context", "bot_instructions"):
+    for name in ("query", "user_context", "user_script", "bot_instructions"):
         try:
-            if text := getattr(task, name):
-                filled[name] = text.format(init=toolbox.init_result)
+            if given := getattr(task, name):
+                texts = [
+                    text.format(init=toolbox.init_result) for text in ([given] if isinstance(given, str) else given)
+                ]
+                filled[name] = texts[0] if isinstance(given, str) else texts
         except (LookupError, ValueError, AttributeError, TypeError) as error:
             problem = f"{task.uid}: format_query cannot fill in `{name}` ({error!r}). Double any literal braces."
             raise Fault("test", problem, retryable=False) from None

@@ -128,12 +128,12 @@ class Sandbox:
     ) -> AsyncIterator[Episode]:
         """An episode on private resources, which last until the block ends.
 
-        One that is not `unattended` has no simulated user and no default limit: the caller sees to both.
+        One that is not `unattended` has no simulated or scripted user, and no default limit: the caller sees to both.
         """
         async with (self._expectations if task.resources else self.resources).open(task) as toolbox:
             user = self.user(seed, task) if task.user_context and unattended else None
             limit = self.config.limits.agent_actions if unattended else UNLIMITED
-            episode = Episode(task, toolbox, user=user, grader=self.grader, max_actions=limit)
+            episode = Episode(task, toolbox, user=user, grader=self.grader, max_actions=limit, scripted=unattended)
             if start:
                 await episode.start()
             yield episode

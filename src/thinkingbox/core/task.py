@@ -75,6 +75,8 @@ class Task(Record):
     test_code: str
     bot_instructions: str | None = None
     user_context: str | None = None
+    user_script: list[str] | None = None
+    """What the user says after each of the agent's turns, before any simulated user does."""
     max_user_sim_turns: int = 10
     max_agent_sim_turns: AgentTurns = UNLIMITED
     init: dict[str, Any] = Field(default_factory=dict)

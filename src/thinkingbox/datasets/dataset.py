@@ -143,6 +143,7 @@ class Dataset:
             test_code=code,
             bot_instructions=fields.bot_instructions,
             user_context=fields.user_context,
+            user_script=fields.user_script,
             max_user_sim_turns=fields.max_user_sim_turns,
             max_agent_sim_turns=fields.max_agent_sim_turns,
             init=fields.init,
@@ -216,6 +217,8 @@ class Dataset:
         return (load_yaml(path).validate(_Conftest).fixtures or {}) if path else {}
 
     def _history(self, wanted: HistoryRange, definition: Definition) -> list[MessageT]:
+        if wanted.messages is not None:
+            return wanted.messages
         candidates = companions(definition.path)
         try:
             if not (path := next((each for each in candidates if each.is_file()), None)):

@@ -4,7 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
@@ -21,6 +21,7 @@ class Fields(Record):
     scenario: str
     query: str
     user_context: str | None = None
+    user_script: list[Annotated[str, Field(pattern=r"\S")]] | None = None
     bot_instructions: str | None = None
     max_user_sim_turns: int = 10
     max_agent_sim_turns: AgentTurns = UNLIMITED

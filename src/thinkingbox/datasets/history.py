@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ConfigDict, RootModel, model_validator
 
 from thinkingbox.core.errors import InputError
+from thinkingbox.core.history import read_history
 from thinkingbox.core.messages import MessageField, MessageT, Record
 from thinkingbox.core.text import count, suggest
 from thinkingbox.files.validation import kind_of
@@ -20,10 +21,17 @@ class HistoryRange(Record):
     key: str
     start: str = "0"
     end: str | None = None
+    messages: list[MessageField] | None = None
+    """Where the test gives them in place of a range."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_text(cls, value: Any) -> Any:
+        if isinstance(value, list):
+            try:
+                return {"key": "", "messages": read_history(value)}
+            except InputError as error:
+                raise ValueError(str(error).rstrip(".")) from None
         if not isinstance(value, str):
             return value
         parts = value.rsplit(":", 2)

@@ -46,7 +46,7 @@ def read_hydrated(path: Path) -> list[Task]:
 def write_hydrated(path: Path, tasks: Iterable[Task]) -> None:
     with atomic_write(path) as file:
         for task in tasks:
-            record = task.model_dump()
+            record = task.model_dump(exclude=None if task.user_script else {"user_script"})
             if task.reference is None or task.reference == derive_reference(task.init):
                 del record["reference"]
             if task.tags.eval_type == task.scenario.tags.eval_type:

@@ -7,8 +7,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from thinkingbox.core.errors import InputError
+from thinkingbox.core.history import read_history
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.locate import name_of
+from thinkingbox.core.messages import MessageT
 from thinkingbox.core.tags import Tags
 from thinkingbox.core.task import (
     ALL_TOOLS,
@@ -47,7 +49,8 @@ def world_task(
     uid: str | None = None,
     expect: Expect | Mapping[str, Any] | None = None,
     reference: Sequence[ReferenceCall | tuple[str, Json]] | None = None,
-    user: str | Mapping[str, Any] | None = None,
+    user: str | Mapping[str, Any] | Sequence[str] | None = None,
+    history: Sequence[MessageT | Mapping[str, Any]] | None = None,
     policy: str | None = None,
     clauses: Sequence[str] | Mapping[str, str] = (),
     rows: Mapping[str, Sequence[Mapping[str, Any]]] | None = None,
@@ -67,7 +70,9 @@ def world_task(
     Args:
         world: One, or several. `rows` and `now` are the first's, and the others' tables are `name.table`.
         resources: What else each trial has, by name: a `Resource` subclass, or the init config of an MCP server.
-        user: What the simulated user knows and wants. Without it, the conversation ends after the agent's turn.
+        user: What the simulated user knows and wants; or a list of lines, said one after each of the agent's turns.
+            Without it, the conversation ends after the agent's turn.
+        history: The conversation before `query`. Its tool calls are made again at the start of each trial.
         clauses: The parts of the policy that decide the outcome, or those mapped to their text. A failure cites them.
         rows: Added to the world's seed.
         tools: The visible ones; by default, all.
@@ -95,6 +100,9 @@ def world_task(
     }
     if isinstance(user, Mapping):
         user = "\n".join(f"{name}: {fact}" for name, fact in user.items())
+    is_script = not isinstance(user, str | None)
+    if is_script and not (isinstance(user, Sequence) and all(isinstance(each, str) and each.strip() for each in user)):
+        raise InputError(f'`user` is {user!r}. Give facts as text, or a list of lines, as in ["Yes.", "Thanks."].')
     worlds = [world] if isinstance(world, World) else list(world)
     state: Json = {each.name: {WORLD: each.address} for each in worlds}
     for name, given in (resources or {}).items():
@@ -118,7 +126,9 @@ def world_task(
         scenario=scenario,
         query=query,
         test_code=test_code,
-        user_context=user,
+        history=None if history is None else read_history(history) or None,
+        user_context=user if isinstance(user, str) else None,
+        user_script=list(user) if user and is_script else None,
         max_user_sim_turns=max_user_turns,
         max_agent_sim_turns=max_agent_turns,
         init={first: plain({key: value for key, value in entry.items() if value is not None})},

@@ -97,7 +97,9 @@ async def playing(
         runs.append(Run(trial, episode, (await episode.context()).effects, history))
 
     runs: list[Run] = []
-    async with Runner(sandbox).open(task.model_copy(update={"user_context": None}), played_by="script") as trial:
+    async with Runner(sandbox).open(
+        task.model_copy(update={"user_context": None, "user_script": None}), played_by="script"
+    ) as trial:
         await trial.advance(move)
         if trial.error:
             raise trial.error
