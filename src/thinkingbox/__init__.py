@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from thinkingbox.grading.expectation.expect import Expect as Expect
     from thinkingbox.grading.expectation.expect import delete as delete
     from thinkingbox.grading.expectation.expect import insert as insert
+    from thinkingbox.grading.expectation.expect import refresh as refresh
     from thinkingbox.grading.expectation.expect import update as update
     from thinkingbox.resources.sql.errors import Refusal as Refusal
     from thinkingbox.resources.sql.migrate.commands import Migrate as Migrate
@@ -44,7 +45,7 @@ _HOMES = {
     "core.errors": ("ThinkingBoxError",),
     "core.task": ("Task",),
     "diff.matchers": ("anything", "between", "changed", "contains", "from_now", "new", "nonempty", "one_of", "regex"),
-    "grading.expectation.expect": ("Expect", "delete", "insert", "update"),
+    "grading.expectation.expect": ("Expect", "delete", "insert", "refresh", "update"),
     "resources.sql.errors": ("Refusal",),
     "resources.sql.migrate.commands": ("Migrate",),
     "worlds.world": ("world_task",),

@@ -95,7 +95,7 @@ class Episode:
         max_actions: int = UNLIMITED,
         scripted: bool = True,
     ) -> None:
-        """`max_actions` applies to a task that sets no limit of its own. Unless `scripted`, its `user_script` is unsaid."""
+        """`max_actions` applies to a task that sets no limit of its own. Only if `scripted` is its script said."""
         self.task = _with_query_formatted(task, toolbox) if task.format_query else task
         self.toolbox = toolbox
         self.tools = present_tools(task, toolbox.tools)

@@ -108,7 +108,7 @@ def test_a_dataset_has_both_and_a_command_agent_hears_them(tmp_path):
     (tmp_path / "bot.py").write_text(BOT)
     write_hydrated(tmp_path / "all.jsonl", tb.load_tasks(dataset=tmp_path, agent="plain"))
 
-    [trial] = tb.evaluate([sys.executable, str(tmp_path / "bot.py")], read_hydrated(tmp_path / "all.jsonl")).trials
+    [trial] = tb.evaluate(f"command:{sys.executable} {tmp_path}/bot.py", read_hydrated(tmp_path / "all.jsonl")).trials
 
     assert said(trial, "assistant")[1:] == ["3 Cancel it.", "5 Yes.", "7 Thanks."]
     assert trial.outcome == "pass"
@@ -120,7 +120,7 @@ for line in sys.stdin:
     turn = json.loads(line)
     with sqlite3.connect(turn["database_path"]) as db:
         db.execute("UPDATE orders SET total = 0 WHERE id = 'A-1' AND ?", [turn["message"] == "Yes."])
-    print(json.dumps({"reply": f"{len(turn['messages'])} {turn['message']}"}), flush=True)
+    print(len(turn["messages"]), turn["message"])
 """
 
 

@@ -1,5 +1,6 @@
 """Trials and references work under the application's own conditions."""
 
+import re
 from contextlib import closing
 
 import psycopg
@@ -115,7 +116,29 @@ def test_a_trigger_may_refresh_its_owners_materialized_view(postgres):
             AS $$ BEGIN REFRESH MATERIALIZED VIEW total; RETURN NULL; END $$;
         CREATE TRIGGER recount AFTER DELETE ON orders EXECUTE FUNCTION recount()"""
     delta = delta_after(built(postgres, script), "DELETE FROM orders WHERE id = 1")
-    assert (delta.rows, delta.redefined) == ({"orders": ([(1, "new")], [])}, {})
+    assert (delta.rows, delta.redefined) == ({"orders": ([(1, "new")], []), "total": ([(2,)], [(1,)])}, {})
+
+
+def test_a_setting_that_the_schema_reads_is_given_to_trials_or_the_world_is_refused(superuser):
+    _, url = new_user(superuser)
+    source = new_database(url, "CREATE TABLE notes (tenant text DEFAULT current_setting('shop.tenant', true))")
+    name = source.rpartition("/")[2]
+    sql(superuser, f"ALTER DATABASE {name} SET shop.tenant = 'acme'", f"ALTER DATABASE {name} SET shop.unread = 1")
+
+    with pytest.raises(InputError, match=r"depends on its setting shop\.tenant") as refused:
+        cloned(source)
+    if grant := re.search(r"GRANT SET [^,]*", str(refused.value)):
+        sql(superuser, grant[0])
+        image = cloned(f"{source}?connect_timeout=9")
+        assert found(image, "INSERT INTO notes DEFAULT VALUES RETURNING tenant") == [("acme",)]
+
+
+def test_a_login_that_starts_as_another_role_has_that_roles_rights(superuser):
+    (login, _), (worker, _) = new_user(superuser, "NOINHERIT"), new_user(superuser, "")
+    source = new_database(superuser, ORDERS, f"GRANT SELECT ON orders TO {worker}; GRANT {worker} TO {login}")
+    sql(superuser, f"ALTER ROLE {login} SET role = {worker}")
+
+    assert found(cloned(source, role=login), "SELECT count(*) FROM orders") == [(2,)]
 
 
 def test_every_session_has_the_worlds_time_zone(postgres, monkeypatch):

@@ -30,7 +30,7 @@ def read_history(written: Any) -> list[MessageT]:
     for number, each in enumerate(written, 1):
         try:
             found = list(_messages(each, waiting))
-        except (ValidationError, LookupError, TypeError, ValueError):
+        except (ValidationError, LookupError, TypeError, ValueError, AttributeError):
             raise InputError(f"Message {number} of `history` cannot be read. Write each as in {_EXAMPLE}.") from None
         for message in found:
             if isinstance(message, ToolResponse):
@@ -67,8 +67,8 @@ def _messages(written: Any, waiting: list[ToolCall]) -> Iterator[MessageT]:
 
 
 def _call(written: Mapping[str, Any]) -> ToolCall:
-    function = written["function"] if "function" in written else written
-    given = function["arguments"] if "arguments" in function else {}
+    function = written.get("function", written)
+    given = function.get("arguments", {})
     arguments = jsonio.loads(given or "{}") if isinstance(given, str) else given
     call = ToolCall(name=function["name"], arguments=arguments)
     return call.model_copy(update={"id": str(written["id"])}) if "id" in written else call

@@ -51,6 +51,8 @@ class Table:
     """Column to the table and column that it refers to."""
     has_rules: bool = False
     """Only a look at the whole table tells which rows a write made, as when a rule does something in its place."""
+    is_view: bool = False
+    """A materialized one, whose rows change only when it is refreshed."""
     constraints: str = ""
     """SQL that includes its CHECKs, from which to take values that they may accept."""
 

@@ -36,6 +36,8 @@ class EditableRows(Protocol):
 
     def delete_where(self, /, **filters: Any) -> Sequence[Json]: ...
 
+    def refresh(self) -> None: ...
+
 
 class Snapshot:
     def __init__(self, state: State) -> None:
@@ -103,6 +105,9 @@ class _Rows:
         found = {id(row): row for row in self.where(**filters)}
         self.rows = [row for row in self.rows if id(row) not in found]
         return list(found.values())
+
+    def refresh(self) -> None:
+        raise InputError(f"{self._table.name} is no materialized view, and cannot be refreshed.")
 
 
 def _cell(value: Any, kind: Kind = "other") -> Any:

@@ -80,6 +80,9 @@ class Declarations:
     def make(self, number: int, rows_of: RowsOf) -> None:
         declared = self._changes[number]
         table = self._schema[declared.table]
+        if declared.refresh:
+            rows_of(table.name).refresh()
+            return
         values, matchers, rest = stated = stated_in(declared, table)
         where = {name: self._value(value) for name, value in (declared.where or {}).items()}
         if any(map(Matcher.parse, where.values())):

@@ -37,11 +37,12 @@ Texts = Annotated[list[str] | str, BeforeValidator(_as_list)]
 
 
 class Declared(Strict):
-    """One of `insert: table` with `values`, `update: table` with `where` and `set`, or `delete: table` with `where`."""
+    """`insert: table` with `values`, `update` with `where` and `set`, `delete` with `where`, or `refresh: view`."""
 
     insert: str | None = None
     update: str | None = None
     delete: str | None = None
+    refresh: str | None = None
     where: Json | None = None
     values: Json | None = None
     set: Json | None = None
@@ -50,15 +51,17 @@ class Declared(Strict):
 
     @property
     def table(self) -> str:
-        return self.insert or self.update or self.delete or ""
+        return self.insert or self.update or self.delete or self.refresh or ""
 
     @model_validator(mode="after")
     def _is_one_change(self) -> Self:
         given = {name for name, value in self if value is not None} - {"rest"}
         if self.rest is not None and (not self.insert or self.rest != anything()):
             raise ValueError("`rest` can only be {$any: true}, and only in an insert")
-        if given not in ({"insert", "values"}, {"update", "where", "set"}, {"delete", "where"}):
-            raise ValueError("a change has `insert` and `values`; `update`, `where` and `set`; or `delete` and `where`")
+        if given not in ({"insert", "values"}, {"update", "where", "set"}, {"delete", "where"}, {"refresh"}):
+            raise ValueError(
+                "a change has `insert` and `values`; `update`, `where` and `set`; `delete` and `where`; or `refresh`"
+            )
         return self
 
 
@@ -78,6 +81,11 @@ def update(table: str, where: Mapping[str, Any], /, **values: Any) -> Declared:
 
 def delete(table: str, /, **where: Any) -> Declared:
     return Declared(delete=table, where=plain(where))
+
+
+def refresh(view: str, /) -> Declared:
+    """Of a materialized view, after the changes that come before it."""
+    return Declared(refresh=view)
 
 
 class Outcome(Strict):

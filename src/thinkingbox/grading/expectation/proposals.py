@@ -33,10 +33,14 @@ Source = tuple[Change, str]
 def proposed(
     schema: Schema, declared: Sequence[Declared], pairs: Sequence[Pair], clock: Clock
 ) -> list[Declared] | None:
+    views = {made.table.name: None for due, made, _ in pairs if made and not due and made.table.is_view}
+    if views.keys() & {each.refresh for each in declared}:
+        return None
+    pairs = [(due, made, names) for due, made, names in pairs if not made or made.table.name not in views]
     if any(made is None for _, made, _ in pairs) or sum(bool(not due or names) for due, _, names in pairs) > _MOST_ROWS:
         return None
     proposal = _Proposal(schema, declared, pairs, clock)
-    return proposal.changes() if proposal.mend() else None
+    return [*proposal.changes(), *(Declared(refresh=name) for name in views)] if proposal.mend() else None
 
 
 class _Proposal:

@@ -25,6 +25,8 @@ def spelt(changes: Sequence[Declared], schema: Schema, task: Task) -> str:
 
 
 def _call(declared: Declared, schema: Schema) -> str:
+    if declared.refresh:
+        return f"tb.refresh({_python(declared.refresh)})"
     given = dict(declared.values or declared.set or {}) if not declared.delete else dict(declared.where or {})
     has_its_own = declared.rest and "rest" in schema[declared.table].columns
     odd = {

@@ -149,6 +149,11 @@ class Rows:
         condition, parameters = self._condition(filters)
         return self._write(f"DELETE FROM {table.sql}{condition}", parameters, filters, None)
 
+    def refresh(self) -> None:
+        if not self._table.is_view:
+            raise InputError(f"{self._table.name} is no materialized view, and cannot be refreshed.")
+        self._world._copy.execute(f"REFRESH MATERIALIZED VIEW {self._table.sql}")
+
     def _skip_keys(self, many: int) -> None:
         """Where it is we who make this table's keys."""
         table, world = self._table, self._world

@@ -18,10 +18,10 @@ SELECT c.oid, nspname, relname, attnum, attname, format_type(coalesce(nullif(typ
     ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid IN (t.oid, typbasetype) ORDER BY enumsortorder),
     attnotnull OR typnotnull, coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0)),
     attidentity != '', attgenerated != '',
-    EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND is_instead AND ev_enabled != 'D')
+    EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND is_instead AND ev_enabled != 'D'), relkind = 'm'
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = c.oid
     JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
-WHERE relkind IN ('r', 'p') AND NOT relispartition AND attnum > 0 AND NOT attisdropped AND {USERS}
+WHERE relkind IN ('r', 'p', 'm') AND NOT relispartition AND attnum > 0 AND NOT attisdropped AND {USERS}
     -- An extension may keep tables to itself.
     AND (has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE')
         OR pg_has_role(relowner, 'USAGE'))
@@ -115,16 +115,18 @@ def read_schema(connection: Connection) -> Schema:
     names: dict[int, tuple[str, str]] = {}
     columns: dict[int, dict[int, Column]] = defaultdict(dict)
     links: dict[int, dict[str, tuple[str, str]]] = defaultdict(dict)
-    ruled = set()
+    ruled, views = set(), set()
     for table, space, name, number, *about in connection.execute(_COLUMNS):
-        column, declared, labels, not_null, default, identity, computed, has_rules = about
+        column, declared, labels, not_null, default, identity, computed, has_rules, is_view = about
         names[table] = name if space == "public" else f"{space}.{name}", f"{quote(space)}.{quote(name)}"
         type_name = "text" if labels else "integer" if declared == "oid" else declared
         found = replace(declared_column(column, type_name, not_null, default, serial=identity), choices=tuple(labels))
         columns[table][number] = Column(column, found.kind, computed=True) if computed else found
-        if declared == "oid":
+        if declared == "oid" and not is_view:
             links[table][column] = LARGE_OBJECTS.name, "oid"
-        if has_rules:
+        if is_view:
+            views.add(table)
+        elif has_rules:
             ruled.add(table)
     has_large_objects = links or connection.execute("SELECT 1 FROM pg_largeobject_metadata LIMIT 1").fetchone()
     keys: dict[int, tuple[str, ...]] = {}
@@ -141,7 +143,14 @@ def read_schema(connection: Connection) -> Schema:
     for table, (name, sql) in names.items():
         named = {each.name: each for each in columns[table].values()}
         schema[name] = Table(
-            name, sql, named, keys.get(table, ()), links[table], has_rules=table in ruled, constraints=checks[table]
+            name,
+            sql,
+            named,
+            keys.get(table, ()),
+            links[table],
+            has_rules=table in ruled,
+            is_view=table in views,
+            constraints=checks[table],
         )
     return schema | ({LARGE_OBJECTS.name: LARGE_OBJECTS} if has_large_objects else {})
 

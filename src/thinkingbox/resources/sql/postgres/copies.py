@@ -69,6 +69,8 @@ def _first_copy(
     roles = Roles(server, role or (server.user if source else None), timezone, own)
     if source:
         roles.settings = server.settings_for(role or server.user)
+        # The application's sessions start by taking that role.
+        roles.role = roles.settings["role"] if roles.settings.get("role", "none") != "none" else roles.role
     copy = PostgresCopy(roles, None, source or "template0")
     try:
         copy.take_over(is_empty=not source)
@@ -283,12 +285,20 @@ class PostgresCopy:
         with self._connected() as connection:
             definitions = read_definitions(connection)
             with self.reading():
-                columns = {name: list(table.columns) for name, table in read_schema(connection).items()}
+                schema = read_schema(connection)
+                columns = {name: list(table.columns) for name, table in schema.items()}
                 if LARGE_OBJECTS.name in image.schema:
                     columns[LARGE_OBJECTS.name] = list(LARGE_OBJECTS.columns)
-                delta.note_shapes(image.schema, columns, skip)
+                # A view that came, went or has other columns is a changed definition, which a reference may allow.
+                views = {name for each in (image.schema, schema) for name, table in each.items() if table.is_view}
+                views = {
+                    name
+                    for name in views
+                    if name not in image.schema or columns.get(name) != list(image.schema[name].columns)
+                }
+                delta.note_shapes(image.schema, columns, {*skip, *views})
                 delta.note_definitions(image.definitions, definitions, skip)
-                unread = {*skip, *delta.reshaped}
+                unread = {*skip, *views, *delta.reshaped}
                 try:
                     for name in image.schema:
                         if name not in unread and (rows := image.rows.then_and_now(name, connection, image.opened)):
@@ -372,6 +382,7 @@ class PostgresCopy:
                     roles.bypass_row_security(roles.owner, bypass=False)
                 roles.settle(connection)
             definitions = read_definitions(connection)
+            roles.check_settings(definitions.values())
             with self.reading():
                 image = PostgresImage(roles, self._name, schema, definitions, connection)
         with self._administering():

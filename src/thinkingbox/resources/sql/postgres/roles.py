@@ -7,6 +7,7 @@ Scripts, tools and agents come in by logins that can act only as stand-ins, so t
 import re
 import secrets
 import weakref
+from collections.abc import Collection
 from typing import NamedTuple
 
 import psycopg
@@ -20,6 +21,8 @@ from thinkingbox.resources.sql.schema import quote
 
 USE_PRIVATE = 'build the world from a script or a pg_dump with postgres="private"'
 _ELSEWHERE = "a_trial_may_connect_only_to_its_own_database"
+_CHANGES_ROWS = ("session_replication_role", "lo_compat_privileges")
+"""Of the settings that need a superuser, those that do more than log, count or limit."""
 _BINDING = """
 SELECT c.oid, r.oid FROM pg_class c JOIN pg_roles r ON rolname = $1
 WHERE relrowsecurity AND NOT rolbypassrls AND (relforcerowsecurity OR NOT pg_has_role(r.oid, relowner, 'USAGE'))
@@ -51,6 +54,8 @@ class Roles:
         self.timezone = timezone
         self.settings: dict[str, str] = {}
         """What each of the world's databases has, as by `ALTER DATABASE ... SET`."""
+        self.left_out: set[str] = set()
+        """The settings that trials ought to have, and which our user may not make."""
         self.stand_ins: dict[str, str] = {}
         self._made: list[str] = []
         self._on_settling: list[str] = []
@@ -160,7 +165,19 @@ class Roles:
         )
         path = self.settings.get("search_path", self.server.search_path)
         path = path.replace('"$user"', quote(self.role or self.server.user))
-        self.server.configure(database, self.settings | {"search_path": path, "TimeZone": self.timezone})
+        self.left_out |= self.server.configure(
+            database, self.settings | {"search_path": path, "TimeZone": self.timezone}
+        )
+
+    def check_settings(self, definitions: Collection[str]) -> None:
+        """Refuse a world that would behave otherwise than the application's database, for want of a setting."""
+        for key in sorted(each.lower() for each in self.left_out):
+            is_read = re.compile(rf"'({re.escape(key)}|{re.escape(key.rpartition('.')[0])}\.)'", re.IGNORECASE).search
+            if key in _CHANGES_ROWS or ("." in key and any(map(is_read, definitions))):
+                grant = f"Have a superuser run GRANT SET ON PARAMETER {key} TO {quote(self.server.user)}"
+                fix = f"{grant if self.server.version >= 150000 else 'Connect as a superuser'}, or {USE_PRIVATE}"
+                fix = fix if key in map(str.lower, self.settings) else "A script may not make it, so take it out"
+                raise InputError(f"The database depends on its setting {key}, which trials cannot be given. {fix}.")
 
     def admit(self, database: str) -> Login:
         """A trial's login. It has its database's name, and goes with it."""

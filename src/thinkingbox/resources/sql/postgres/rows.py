@@ -17,6 +17,7 @@ _SIZES = """
 SELECT relkind = 'p', coalesce((SELECT sum(pg_table_size(relid)) FROM pg_partition_tree(c.oid)), pg_table_size(c.oid))
 FROM unnest($1::text[]) WITH ORDINALITY tables (name, place) JOIN pg_class c ON c.oid = name::regclass ORDER BY place
 """
+_IS_POPULATED = "SELECT relispopulated FROM pg_class WHERE oid = $1::regclass"
 _VERSIONS = "SELECT count(*), sum(hashtextextended(concat(tableoid, ctid, xmin), 0)) FROM {}"
 """A clone's rows keep their places and the transactions that wrote them, until they are written again."""
 
@@ -57,9 +58,18 @@ class Rows:
         return self._rows[name], now
 
     def _version(self, name: str, connection: Connection) -> Any:
+        if not self._is_readable(name, connection):
+            return None
         return connection.execute(_VERSIONS.format(self.own[name])).fetchone()
 
+    def _is_readable(self, name: str, connection: Connection) -> bool:
+        """A materialized view that has never been refreshed is not, and has no rows."""
+        table = self._schema[name]
+        return not table.is_view or connection.execute(_IS_POPULATED, [table.sql]).fetchone() == (True,)
+
     def _read(self, name: str, connection: Connection) -> list[Cells]:
+        if not self._is_readable(name, connection):
+            return []
         table = self._schema[name]
         rows = connection.execute(f"SELECT {column_list(table)} FROM {self.own[name]}").fetchall()
         has_arrays = any(column.kind == "other" for column in table.columns.values())

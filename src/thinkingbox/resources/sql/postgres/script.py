@@ -223,6 +223,7 @@ class BuildingScript(Script):
                 self.connection.execute(statement.after(at).text)
                 [(roles.settings[key],)] = self.connection.execute("SELECT current_setting($1)", [key])
         except (errors.InsufficientPrivilege, errors.UndefinedObject) as error:
+            roles.left_out.add(key)
             roles.server.warn(f"Trials lack the database's setting {key}: {error.diag.message_primary}.")
         roles.configure(self._database)
 

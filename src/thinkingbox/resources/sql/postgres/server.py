@@ -168,7 +168,8 @@ class Server:
         settings = dict(setting.split("=", 1) for (setting,) in found)
         return settings | dict(re.findall(r"(?:-c ?|--)(search_path)=(\S+)", self._settings.get("options") or ""))
 
-    def configure(self, name: str, settings: Mapping[str, str]) -> None:
+    def configure(self, name: str, settings: Mapping[str, str]) -> set[str]:
+        """Returns the names of those that our user may not make."""
         for key, value in settings.items():
             if key in _NOT_INHERITED or (key, value) in self._refused:
                 continue
@@ -181,6 +182,7 @@ class Server:
                     raise InputError(f"PostgreSQL has no time zone {value!r}. Write one like Europe/Paris.") from None
                 self._refused.add((key, value))
                 self.warn(f"Trials lack the database's setting {key}: {error.diag.message_primary}.")
+        return {key for key, value in settings.items() if (key, value) in self._refused}
 
     def warn(self, message: str) -> None:
         """Once."""
