@@ -108,7 +108,9 @@ def test_a_dataset_has_both_and_a_command_agent_hears_them(tmp_path):
     (tmp_path / "bot.py").write_text(BOT)
     write_hydrated(tmp_path / "all.jsonl", tb.load_tasks(dataset=tmp_path, agent="plain"))
 
-    [trial] = tb.evaluate(f"command:{sys.executable} {tmp_path}/bot.py", read_hydrated(tmp_path / "all.jsonl")).trials
+    [trial] = tb.evaluate(
+        f"command:{sys.executable} {tmp_path}/bot.py", read_hydrated(tmp_path / "all.jsonl"), database=True
+    ).trials
 
     assert said(trial, "assistant")[1:] == ["3 Cancel it.", "5 Yes.", "7 Thanks."]
     assert trial.outcome == "pass"
