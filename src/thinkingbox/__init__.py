@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from thinkingbox.grading.expectation.expect import insert as insert
     from thinkingbox.grading.expectation.expect import refresh as refresh
     from thinkingbox.grading.expectation.expect import update as update
+    from thinkingbox.resources.app.app import App as App
     from thinkingbox.resources.sql.errors import Refusal as Refusal
     from thinkingbox.resources.sql.migrate.commands import Migrate as Migrate
     from thinkingbox.resources.sql.world import World as World
@@ -46,6 +47,7 @@ _HOMES = {
     "core.task": ("Task",),
     "diff.matchers": ("anything", "between", "changed", "contains", "from_now", "new", "nonempty", "one_of", "regex"),
     "grading.expectation.expect": ("Expect", "delete", "insert", "refresh", "update"),
+    "resources.app.app": ("App",),
     "resources.sql.errors": ("Refusal",),
     "resources.sql.migrate.commands": ("Migrate",),
     "worlds.world": ("world_task",),

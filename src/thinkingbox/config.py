@@ -31,6 +31,8 @@ class Limits(Record):
     """For one turn of an agent that runs its own loop."""
     settle_seconds: float = Field(default=1.0, gt=0, le=60)
     """How long the database must be still while something of the agent's is connected or running."""
+    app_seconds: float = Field(default=60.0, gt=0, allow_inf_nan=False)
+    """For an app to start, and to finish its work after the last reply."""
     tool_seconds: float = Field(default=120.0, gt=0)
     grading_seconds: float = Field(default=120.0, gt=0)
     trial_seconds: float | None = Field(default=None, gt=0)

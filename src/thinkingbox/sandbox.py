@@ -78,7 +78,8 @@ class Sandbox:
                 search_model=config.search.model,
             )
         self.resources = Resources(
-            McpServers(self.host), Limits(config.limits.tool_seconds, config.limits.settle_seconds)
+            McpServers(self.host),
+            Limits(config.limits.tool_seconds, config.limits.settle_seconds, config.limits.app_seconds),
         )
         self._closing = AsyncExitStack()
 

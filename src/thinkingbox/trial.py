@@ -325,6 +325,8 @@ class OpenTrial:
         for role, (usages, unmetered) in used.items():
             details.spend[role] = runner.spend(role, usages, self._played_by, unmetered=unmetered)
         trial.metadata["execution_time"] = time.monotonic() - self._began
+        if episode and isinstance(episode.toolbox, Instances) and (logs := episode.toolbox.logs):
+            details.output = {name: text for name, read in logs.items() if trial.outcome != "pass" and (text := read())}
         if episode and "tools" in runner.options.dump:
             trial.tools = episode.tools
         if episode and "userllm" in runner.options.dump:

@@ -321,7 +321,7 @@ def test_a_workers_write_just_after_the_last_reply_counts(source, agent):
 
 
 def test_nothing_is_waited_for_once_the_agent_has_gone(monkeypatch):
-    monkeypatch.setattr("thinkingbox.resources.sql.settling.time", None)
+    monkeypatch.setattr("thinkingbox.resources.settling.asyncio", None)
 
     assert only(lambda turn: run(turn.database_path, CANCEL) or "Done.", task_on(WORLD, CANCELLED)).outcome == "pass"
 

@@ -30,11 +30,12 @@ _OUTAGE = re.compile(
 class Conversation:
     model = None
 
-    def __init__(self, episode: Episode, driver: Driver, database_url: str | None, seconds: float) -> None:
+    def __init__(self, episode: Episode, driver: Driver, addresses: dict[str, str], seconds: float) -> None:
         self.inbox = Inbox()
         self.tools = [tool for tool in episode.tools if not tool.name.startswith("__reserved__")]
         self.mcp_url: str | None = None
-        self.database_url = database_url
+        self.database_url = addresses.get("database_url")
+        self._addresses = addresses
         self._episode = episode
         self._driver = driver
         self._seconds = seconds
@@ -99,7 +100,7 @@ class Conversation:
             policy="\n".join(filter(None, [task.scenario.bot_instructions, task.bot_instructions])),
             tools={tool.name: Tool(tool, self.inbox.submit) for tool in self.tools},
             mcp_url=self.mcp_url,
-            database_url=self.database_url,
+            addresses=dict(self._addresses),
             memory=self._memory,
         )
 

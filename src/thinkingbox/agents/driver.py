@@ -1,4 +1,4 @@
-"""What the three forms of outside agent have in common."""
+"""What the forms of outside agent have in common."""
 
 from typing import Protocol
 
@@ -28,5 +28,3 @@ class Driver(Protocol):
 
     async def answer(self, turn: Turn) -> str:
         """Raises `Misbehaved`, or a `Fault` if the agent was not there. Cancelling it stops the agent."""
-
-    async def close(self) -> None: ...

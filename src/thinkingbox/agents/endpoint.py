@@ -41,6 +41,3 @@ class EndpointDriver:
         if not isinstance(body, dict) or not isinstance(body.get("reply"), str):
             raise bad_reply(f'The agent must answer with {{"reply": "..."}}.\nIt sent {repr(body)[:300]}')
         return str(body["reply"])
-
-    async def close(self) -> None:
-        pass

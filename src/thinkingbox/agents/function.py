@@ -44,13 +44,16 @@ class FunctionDriver:
             pass  # Compiled functions may have no signature.
 
     async def answer(self, turn: Turn) -> str:
-        def call() -> _Outcome:
-            try:
-                return self._function(turn), None
-            except BaseException as error:
-                return None, error
+        return await self.reply_in(await apart(lambda: self.call(turn)))
 
-        reply, error = await apart(call)
+    def call(self, turn: Turn) -> _Outcome:
+        try:
+            return self._function(turn), None
+        except BaseException as error:
+            return None, error
+
+    async def reply_in(self, outcome: _Outcome) -> str:
+        reply, error = outcome
         if inspect.isawaitable(reply):
             reply, error = await _shared.run(reply)
         if isinstance(error, Unavailable):
@@ -61,9 +64,6 @@ class FunctionDriver:
         if not isinstance(reply, str):
             raise bad_reply(f"The agent returned {type(reply).__name__}. It must return its reply as a str.")
         return reply
-
-    async def close(self) -> None:
-        pass
 
 
 class _SharedLoop:

@@ -1,8 +1,9 @@
 """What an outside agent's trials share: the way to reach it, and the MCP listener."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from thinkingbox.agents.command import CommandDriver
@@ -10,6 +11,7 @@ from thinkingbox.agents.conversation import Conversation
 from thinkingbox.agents.driver import Driver
 from thinkingbox.agents.endpoint import EndpointDriver
 from thinkingbox.agents.function import FunctionDriver
+from thinkingbox.agents.process import AgentProcesses
 from thinkingbox.agents.workers import Workers
 from thinkingbox.config import Config
 from thinkingbox.core.errors import InputError
@@ -19,6 +21,7 @@ from thinkingbox.episode import Episode
 from thinkingbox.models.outside import AgentSettings, CommandSettings, FunctionSettings
 from thinkingbox.net.client import Http
 from thinkingbox.net.settings import ApiKey
+from thinkingbox.processes.trial_command import TrialCommand
 from thinkingbox.resources.instances import Instances
 
 if TYPE_CHECKING:
@@ -28,26 +31,34 @@ if TYPE_CHECKING:
 class OutsideAgent:
     def __init__(self, settings: AgentSettings, config: Config, http: Http) -> None:
         """A function that cannot be imported, or a program that does not exist, is refused here."""
-        self._driver: Driver
-        if isinstance(settings, FunctionSettings):
-            self._driver = FunctionDriver(settings)
-        elif isinstance(settings, CommandSettings):
-            self._driver = CommandDriver(settings, _proxy_access(config), 3 * config.limits.settle_seconds)
+        self._resources = AsyncExitStack()
+        self._agent: Driver | TrialCommand | AgentProcesses
+        if isinstance(settings, CommandSettings):
+            self._agent = TrialCommand(settings.command, name=settings.name, cwd=Path(), secrets=_proxy_access(config))
+            self._resources.push_async_callback(self._agent.close)
+        elif not isinstance(settings, FunctionSettings):
+            self._agent = EndpointDriver(settings, http)
+        elif settings.process:
+            self._agent = AgentProcesses(settings, _proxy_access(config))
+            self._resources.push_async_callback(self._agent.close)
         else:
-            self._driver = EndpointDriver(settings, http)
+            self._agent = FunctionDriver(settings)
         self._database = settings.database
         self._seconds = config.limits.agent_seconds
         self._workers = Workers()
         self._listener: Listener | None = None
         self._starting = asyncio.Lock()
-        self._resources = AsyncExitStack()
-        self._resources.push_async_callback(self._driver.close)
 
     @asynccontextmanager
     async def open(self, episode: Episode, repetition: int) -> AsyncIterator[Conversation]:
         episode.state.unmetered = True
-        conversation = Conversation(episode, *await self._connect(episode), self._seconds)
-        with ExitStack() as trial:
+        toolbox = cast(Instances, episode.toolbox)
+        # The database would be a way round the rules that a task's tools enforce.
+        addresses = await toolbox.agents_addresses(with_databases=self._database or not toolbox.tools)
+        async with AsyncExitStack() as trial:
+            conversation = Conversation(
+                episode, await self._driver(toolbox, addresses, trial), addresses, self._seconds
+            )
             if conversation.tools:
                 serving = (await self._listening()).serving(conversation.tools, conversation.inbox)
                 conversation.mcp_url = trial.enter_context(serving)
@@ -56,18 +67,14 @@ class OutsideAgent:
     def model(self, task: Task, repetition: int = 0) -> Model:
         raise InputError("This needs a model. An agent with its own loop runs in `tb infer`, `evaluate` or pytest.")
 
-    async def _connect(self, episode: Episode) -> tuple[Driver, str | None]:
-        """The driver for this trial, and the URL of the trial's database if the agent may have it."""
-        driver, toolbox = self._driver, cast(Instances, episode.toolbox)
-        if isinstance(driver, CommandDriver):
-            driver = driver.kept_from(tuple(toolbox.sources))
-        elif isinstance(driver, FunctionDriver):
-            toolbox.has_workers = self._workers.of_trial()
-        # The database would be a way round the rules that a task's tools enforce.
-        may_connect = (self._database or not toolbox.tools) and "database_url" in await toolbox.addresses()
-        if may_connect and isinstance(driver, CommandDriver) and len(toolbox.task.resources) > 1:
-            driver = driver.with_copies(toolbox.copies())
-        return driver, await toolbox.database_url() if may_connect else None
+    async def _driver(self, toolbox: Instances, addresses: Mapping[str, str], trial: AsyncExitStack) -> Driver:
+        if isinstance(agent := self._agent, TrialCommand):
+            return CommandDriver(agent, toolbox.copies(), 3 * toolbox.limits.settle_seconds)
+        if isinstance(agent, AgentProcesses):
+            return await trial.enter_async_context(agent.open(toolbox, addresses))
+        if isinstance(agent, FunctionDriver):
+            toolbox.agent_activity = self._workers.of_trial()
+        return agent
 
     async def close(self) -> None:
         await self._resources.aclose()

@@ -43,6 +43,14 @@ class Tool:
         return f"<Tool {self.name}>"
 
 
+class _Address:
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, turn: "Turn | None", owner: type) -> str | None:
+        return None if turn is None else turn.addresses.get(self._name)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Turn:
     """The user has spoken. The agent does its work, and returns what it says back."""
@@ -58,15 +66,18 @@ class Turn:
     policy: str
     tools: Mapping[str, Tool]
     mcp_url: str | None = field(repr=False)
-    database_url: str | None = field(repr=False)
+    addresses: Mapping[str, str] = field(repr=False)
+    """Of the trial's resources, under the names that are placeholders in an app's command."""
     memory: dict[str, Any] = field(repr=False)
     """The agent's own, and the same in each turn of a conversation."""
 
-    @property
-    def database_path(self) -> str | None:
-        """The file, for a world on SQLite."""
-        url = self.database_url or ""
-        return url.removeprefix("sqlite:///") if url.startswith("sqlite:///") else None
+    database_url = _Address()
+    database_path = _Address()
+    """The file, for a world on SQLite."""
+    app_url = _Address()
+    files_path = _Address()
+    smtp_url = _Address()
+    http_url = _Address()
 
 
 AgentFunction = Callable[[Turn], str | Awaitable[str]]
@@ -75,4 +86,5 @@ AgentFunction = Callable[[Turn], str | Awaitable[str]]
 def as_json(turn: Turn) -> Json:
     tools = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in turn.tools.values()]
     fields = {name: value for name, value in vars(turn).items() if name != "memory"}
-    return fields | {"tools": tools, "database_path": turn.database_path}
+    named = {name: getattr(turn, name) for name, each in vars(Turn).items() if isinstance(each, _Address)}
+    return fields | named | {"tools": tools}

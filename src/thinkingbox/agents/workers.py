@@ -5,8 +5,10 @@ import contextvars
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
+
+from thinkingbox.resources.base import Activity
 
 _QUEUES = {("queue", "get"): "self", ("concurrent.futures.thread", "_worker"): "work_queue"}
 """The functions in which a thread waits for a job, and what each calls its queue."""
@@ -20,11 +22,16 @@ class Workers:
     def __init__(self) -> None:
         self._at_the_start = _busy_threads()
 
-    def of_trial(self) -> Callable[[], bool]:
+    def of_trial(self) -> Callable[[], Awaitable[Activity]]:
         """For the coroutine that plays it."""
         tasks: list[asyncio.Task[Any]] = []
         _tasks_started.set(tasks)
-        return lambda: bool(_busy_threads() - self._at_the_start) or not all(each.done() for each in tasks)
+
+        async def activity() -> Activity:
+            has_workers = _busy_threads() - self._at_the_start or not all(each.done() for each in tasks)
+            return Activity.WAITING if has_workers else Activity.NONE
+
+        return activity
 
 
 def _busy_threads() -> set[tuple[Any, ...]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import TypedDict
 from thinkingbox.agents.turn import AgentFunction
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
+from thinkingbox.resources.app.app import App, Hook, with_app
 
 Agent = AgentFunction | str | None
 """A function, a name as `--model` takes, or None for the config file's agent."""
@@ -23,6 +24,10 @@ class Options(TypedDict, total=False):
     config: str | Path | None
     agent_seconds: float | None
     database: bool
+    process: bool
+    app: App | Sequence[App] | None
+    setup: Hook | None
+    teardown: Hook | None
     servers: str | Path | None
     servers_python: str | Path | None
 
@@ -46,6 +51,12 @@ def listed(tasks: Task | Iterable[Task]) -> list[Task]:
     return found
 
 
+def bound(tasks: Task | Iterable[Task], options: Options) -> list[Task]:
+    """With the app and the hooks, which are taken out of the `options`."""
+    given = options.pop("app", None), options.pop("setup", None), options.pop("teardown", None)
+    return [with_app(task, *given) for task in listed(tasks)]
+
+
 def check_arguments(agent: Agent, repeat: int, options: Options) -> None:
     if unknown := sorted(options.keys() - Options.__optional_keys__):
         raise TypeError(f"There is no option {unknown[0]!r}. There are {', '.join(Options.__annotations__)}.")
@@ -56,8 +67,9 @@ def check_arguments(agent: Agent, repeat: int, options: Options) -> None:
     seconds = options.get("agent_seconds")
     if seconds is not None and not (isinstance(seconds, Real) and 0 < seconds < math.inf):
         raise _not("agent_seconds", "a number of seconds above 0", seconds)
-    if not isinstance(database := options.get("database", False), bool):
-        raise _not("database", "True or False", database)
+    for name in ("database", "process"):
+        if not isinstance(flag := options.get(name, False), bool):
+            raise _not(name, "True or False", flag)
     for name in ("user_model", "judge_model"):
         if not isinstance(model := options.get(name), str | None):
             raise _not(name, "a model's name, as 'PROVIDER/NAME'", model)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Unpack
 
-from thinkingbox.api.arguments import Agent, Options, check_arguments, check_path, listed
+from thinkingbox.api.arguments import Agent, Options, bound, check_arguments, check_path, listed
 from thinkingbox.api.batches import open_batch, ready_to_run
 from thinkingbox.api.results import Results
 from thinkingbox.api.setup import make_sandbox, resolve_config
@@ -14,7 +14,7 @@ from thinkingbox.core.locate import folders_of, name_of
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
 from thinkingbox.core.wording import called_from_python
-from thinkingbox.models.outside import OutsideSettings
+from thinkingbox.models.outside import FunctionSettings, OutsideSettings
 from thinkingbox.results.journal import is_yaml
 from thinkingbox.run.notices import warn_of_gaps
 from thinkingbox.run.plan import Plan
@@ -60,7 +60,7 @@ async def aevaluate(
     if output is not None and is_yaml(Path(output)):
         raise InputError(f"{output}: give the output the suffix .jsonl.")
     with called_from_python():
-        return await _run(agent, Plan(listed(tasks), int(repeat)), output, resume, options)
+        return await _run(agent, Plan(bound(tasks, options), int(repeat)), output, resume, options)
 
 
 async def _run(agent: Agent, plan: Plan, output: str | Path | None, resume: bool, options: Options) -> Results:
@@ -89,6 +89,8 @@ def _sandbox(agent: Agent, task: Task, options: Options) -> Sandbox:
     config.limits.agent_seconds = float(options.get("agent_seconds") or config.limits.agent_seconds)
     if isinstance(config.agent_model, OutsideSettings):
         config.agent_model.database = options.get("database", config.agent_model.database)
+    if isinstance(config.agent_model, FunctionSettings):
+        config.agent_model.process = options.get("process", config.agent_model.process)
     dataset = next(reversed(folders_of(task)), None)
     servers, python = options.get("servers"), options.get("servers_python")
     return make_sandbox(config, dataset, Path(servers) if servers else None, str(python) if python else None)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Unpack
 
-from thinkingbox.api.arguments import Agent, Options, check_arguments, check_threshold, listed
+from thinkingbox.api.arguments import Agent, Options, bound, check_arguments, check_threshold
 from thinkingbox.api.evaluation import evaluate
 from thinkingbox.api.gates import TRIALS, Gate
 from thinkingbox.core.errors import ThinkingBoxError
@@ -25,7 +25,7 @@ def gate(
     __tracebackhide__ = True
     check_arguments(agent, repeat, options)
     check_threshold(threshold)
-    tasks, made = listed(tasks), Gate(sys._getframe(1), int(repeat))
+    tasks, made = bound(tasks, options), Gate(sys._getframe(1), int(repeat))
 
     @pytest.mark.parametrize("task", tasks, ids=lambda task: task.uid)
     def test(pytestconfig: object, request: pytest.FixtureRequest, task: Task) -> None:

@@ -13,6 +13,7 @@ from thinkingbox.core.trial import Trial
 from thinkingbox.results.records import masked
 
 _MOST_KINDS = 3
+_LAST_LINES = 8
 
 
 class Results:
@@ -57,7 +58,7 @@ class Results:
             for reason, trials in kinds[:_MOST_KINDS]:
                 verb = "failed" if trials[0].outcome == "fail" else "errored"
                 heading = f"{uid}: {len(trials)} of {count(self._tally.tasks[uid].trials, 'trial')} {verb} like this."
-                lines += ["", heading, textwrap.indent(_last_words(trials[0]) + reason, "  ")]
+                lines += ["", heading, textwrap.indent(_last_words(trials[0]) + reason + _output(trials[0]), "  ")]
             if rest := sum(len(trials) for _, trials in kinds[_MOST_KINDS:]):
                 lines += ["", f"{uid}: {count(rest, 'more trial')} went wrong in other ways."]
         return printable("\n".join(lines))
@@ -87,3 +88,11 @@ def _reason(trial: Trial) -> str:
 def _last_words(trial: Trial) -> str:
     said = [text.content for text in spoken(trial.messages) if text.role == "assistant"]
     return f"The agent said: {' '.join(said[-1].split())[:300]}\n" if said else ""
+
+
+def _output(trial: Trial) -> str:
+    ends = {name: text.splitlines()[-_LAST_LINES:] for name, text in (trial.thinkingbox.output or {}).items()}
+    reason = _reason(trial)
+    return "".join(
+        f"\n\nThe last output of {name}:\n  " + "\n  ".join(end) for name, end in ends.items() if end[-1] not in reason
+    )

@@ -114,6 +114,8 @@ class Details(Record):
     """The provider's words, when it cut the agent short."""
     agent_failure: str | None = None
     """How an agent with its own loop crashed, hung or answered with nonsense: a line, and then any traceback."""
+    output: dict[str, str] | None = None
+    """The end of what each app printed, in a trial that did not pass."""
     user_usage: list[Usage] = Field(default_factory=list)
     judge_usage: list[Usage] = Field(default_factory=list)
     judge_replies: list[str] = Field(default_factory=list)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from thinkingbox.diff.definitions import same_sql
@@ -31,6 +31,21 @@ class Delta:
     """Why the copy cannot be read, where that is the doing of whoever used it. Nothing else is then known."""
     dialect: str = ""
     """sqlglot's name for the SQL in which the definitions are written."""
+
+    def since(self, start: "Delta", skip: Collection[str]) -> "Delta":
+        """How the copy differs from what it was when it differed from its image by `start`."""
+        later = replace(self, rows=dict(self.rows), redefined=dict(self.redefined))
+        later.reshaped = {name: shapes for name, shapes in self.reshaped.items() if shapes != start.reshaped.get(name)}
+        for table, (went_early, came_early) in () if self.damage else start.rows.items():
+            if table not in skip and table not in self.reshaped:
+                went, came = later.rows.pop(table, ([], []))
+                later.note_rows(table, [*went, *came_early], [*came, *went_early])
+        for key, (first, then) in () if self.damage else start.redefined.items():
+            if key[0] not in skip and not same_sql(
+                then, now := later.redefined.pop(key, (first, first))[1], self.dialect
+            ):
+                later.redefined[key] = then, now
+        return later
 
     def note_rows(self, table: str, before: Sequence[Cells], after: Sequence[Cells]) -> None:
         if before != after:

@@ -28,6 +28,8 @@ class OutsideSettings(Record):
 class FunctionSettings(OutsideSettings):
     type: Literal["python"] = "python"
     function: str
+    process: bool = False
+    """Import and run it in a process for each trial, whose environment leads to that trial's resources."""
 
     @property
     def name(self) -> str:

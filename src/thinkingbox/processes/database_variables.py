@@ -56,7 +56,7 @@ class DatabaseVariables:
             }
 
         self._sources = sources
-        self._in_files, self.inherited = among(_in_dotenv_files(folders)), among(os.environ.items())
+        self._in_files, self.inherited = among(in_dotenv_files(folders)), among(os.environ.items())
 
     def dead_ends(self) -> dict[str, str]:
         """For a program that has no database in the trial, and does not get the `inherited` ones."""
@@ -85,7 +85,7 @@ class DatabaseVariables:
         }
 
 
-def _in_dotenv_files(folders: Iterable[Path]) -> Iterable[tuple[str, str]]:
+def in_dotenv_files(folders: Iterable[Path]) -> Iterable[tuple[str, str]]:
     for folder in dict.fromkeys(
         each for start in folders for each in reversed([start.absolute(), *start.absolute().parents])
     ):

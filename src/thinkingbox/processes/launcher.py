@@ -20,7 +20,7 @@ from thinkingbox.processes.client import ForkServer, PackageServer
 log = logging.getLogger(__name__)
 
 _PYTHON = re.compile(r"python[\d.]*")
-_HARMLESS_FLAG = re.compile(r"-[uBOsEq]+|-[XW].+")
+_HARMLESS_FLAG = re.compile(r"-[uBOsEqP]+|-[XW].+")
 
 
 class Packages:
@@ -55,8 +55,13 @@ class Launcher:
         warm: bool = True,
         package: PackageServer | None = None,
         own: Sequence[str] = (),
+        is_application: bool = False,
     ) -> None:
-        """`own` names the variables of which each child gets a value of its own."""
+        """`own` names the variables of which each child gets a value of its own.
+
+        Of an application, which is started with other words each time, no more than is safe for that is warmed.
+        """
+        self._is_application = is_application
         self._own = list(own)
         self._command = list(command)
         self._name = name
@@ -82,17 +87,19 @@ class Launcher:
         env: Mapping[str, str] | None = None,
         linger: float = 0,
         words: Sequence[str] = (),
+        logs_only: bool = False,
     ) -> Child:
         """A `warm_up` child is one that no trial will use. What it imports is warmed, even the program's own modules.
 
         A child has not exited until what it started has too, or has gone on for `linger` seconds without it.
-        One that starts cold runs `words` in place of the command.
+        An application, and one that starts cold, runs `words` in place of the command.
+        With `logs_only`, its standard output goes where its errors do.
         """
         if env and BINDING in self._own and "PYTHONPATH" in env:
             env = with_startup(env)
         # Shielded, because a child that started with nobody to stop it would run until we close.
         starting = asyncio.ensure_future(
-            self._spawn({"warm_up": warm_up, "env": env, "linger": linger, "words": list(words)})
+            self._spawn({"warm_up": warm_up, "env": env, "linger": linger, "words": list(words)}, logs_only)
         )
         try:
             return await asyncio.shield(starting)
@@ -105,10 +112,10 @@ class Launcher:
                 await see_out(stopping)
             raise
 
-    async def _spawn(self, request: Json) -> Child:
+    async def _spawn(self, request: Json, logs_only: bool) -> Child:
         (stdin, to_child), (from_child, stdout), (errors, stderr) = os.pipe(), os.pipe(), os.pipe()
         try:
-            server, pid, exited = await self._fork([stdin, stdout, stderr], request)
+            server, pid, exited = await self._fork([stdin, stderr if logs_only else stdout, stderr], request)
         except BaseException:
             for descriptor in (to_child, from_child, errors):
                 os.close(descriptor)
@@ -147,6 +154,7 @@ class Launcher:
         if self._server is None:
             interpreter, mode, words = self._python or ([sys.executable, "-I"], "exec", self._command)
             spec = {"mode": mode, "words": words, "memory_mb": self._memory_mb, "own": self._own}
+            spec["is_application"] = self._is_application
             self._server = ForkServer(interpreter, spec, self._env, self._cwd, self._package if self._python else None)
         return self._server
 

@@ -90,6 +90,7 @@ def _outputs(trial: Trial) -> Iterator[tuple[str, str]]:
         yield "What the test printed", result.prints
     yield "What the judge said", "\n\n".join(details.judge_replies)
     yield "How the agent failed", details.agent_failure or ""
+    yield from ((f"What {name} printed", text) for name, text in (details.output or {}).items())
     yield "Why the provider cut the agent short", details.cutoff or ""
 
 

@@ -4,10 +4,11 @@ A new kind needs `Resource.open`, and whichever of `addresses`, `tools`, `call`,
 """
 
 import uuid
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import timedelta
+from enum import IntEnum
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from thinkingbox.core import jsonio
@@ -50,6 +51,20 @@ def refusal(reason: object, wrote: bool | None, fault: str | None) -> ToolResult
 class Limits:
     tool_seconds: float = 120.0
     settle_seconds: float = 1.0
+    app_seconds: float = 60.0
+
+
+class Activity(IntEnum):
+    """Of what could still change a trial's state."""
+
+    NONE = 0
+    WAITING = 1
+    """Something is connected or running, and may yet write."""
+    WORKING = 2
+
+
+async def _no_activity() -> Activity:
+    return Activity.NONE
 
 
 @dataclass(frozen=True)
@@ -84,8 +99,6 @@ class Instance:
     schema: Schema = {}
     ignored: Sequence[str] = ()
     clock: Clock | None = None
-    skipped: Collection[str] = ()
-    """Its tables that this trial's task does not grade."""
     is_quick = False
     """Nothing that it does ever waits."""
     knows_its_writes = has_triggers = has_outside_settings = False
@@ -103,6 +116,19 @@ class Instance:
     async def share(self) -> Mapping[str, str]:
         """Its addresses, which other processes will now use."""
         return self.addresses
+
+    async def is_connected_to(self) -> bool:
+        return False
+
+    async def activity(self) -> Activity:
+        """Of its processes, which may change other instances."""
+        return Activity.NONE
+
+    knows_when_idle = False
+    """Its `activity` also accounts for every connection to the others."""
+
+    async def halt(self) -> None:
+        """Stop those processes."""
 
     async def delta(self, skip: Collection[str]) -> Delta:
         end = Snapshot(await self.state()) if self._edited is self._start else self._edited
@@ -158,9 +184,10 @@ class Setting:
         self.sources: dict[str, Instance] = {}
         """The addresses of the user's own databases, and the instance that is a copy of each."""
         self.is_shared = False
-        """The agent has the database's address."""
-        self.has_workers: Callable[[], bool] = lambda: False
-        """Whether something that the agent started is still running."""
+        """The agent or an app has the database's address."""
+        self.agent_activity: Callable[[], Awaitable[Activity]] = _no_activity
+        self.logs: dict[str, Callable[[], str]] = {}
+        """The end of what each of its processes has printed."""
 
     def unclaimed(self) -> list[str]:
         """The task's tools that no instance so far has."""
@@ -168,20 +195,23 @@ class Setting:
         return [name for name in self.task.tool_names if name not in offered]
 
     def copies(self) -> dict[str, str]:
-        """The address of each source's copy, once those are shared."""
-        return {source: url for source, each in self.sources.items() if (url := each.addresses.get("database_url"))}
+        """The address of each source's copy, which is empty until that is shared."""
+        return {source: each.addresses.get("database_url", "") for source, each in self.sources.items()}
 
-    async def addresses(self) -> dict[str, str]:
+    async def addresses(self, *, share: bool = True) -> dict[str, str]:
         """Each as `resource.address`, and bare for the first resource that has it."""
         found: dict[str, str] = {}
         for name, instance in self.by_name.items():
-            own = await instance.share()
+            own = await instance.share() if share else instance.addresses
             found = {**own, **found, **{f"{name}.{key}": value for key, value in own.items()}}
         return found
 
 
 class Resource:
     """Prepared once for a run. A task's settings for it are `task.state[self.name]`."""
+
+    needs_addresses = False
+    """It is opened after those that do not."""
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -4,8 +4,9 @@ The first resource's tables keep their names. Another's are called `resource.tab
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Iterable
-from contextlib import nullcontext
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,10 +22,12 @@ from thinkingbox.diff.changes import Change, Ignored, changes_in
 from thinkingbox.diff.clock import DEFAULT_NOW, Clock
 from thinkingbox.diff.delta import Delta
 from thinkingbox.diff.schema import Schema, Table
-from thinkingbox.resources.base import Conditions, Instance, Limits, Owner, Setting, Tool, ToolResult
+from thinkingbox.resources.base import Activity, Conditions, Instance, Limits, Owner, Setting, Tool, ToolResult
+from thinkingbox.resources.settling import settle
 
 MOST_CHANGES = 500
 _REMEMBERED = 4000
+_OF_A_DATABASE = re.compile(r"\bdatabase_(url|path)$")
 
 Judge = Callable[["Instances", list[Change], Delta], Awaitable[Json]]
 
@@ -55,6 +58,7 @@ class Instances(Setting):
         self._offered: dict[str, tuple[Instance, Tool]] = {}
         self._outside: list[Delta] = []
         self._homes: dict[str, tuple[str, str]] = {}
+        self._starts: list[Delta] = []
 
     async def add(self, name: str, instance: Instance) -> None:
         await instance.join(self)
@@ -142,9 +146,33 @@ class Instances(Setting):
         return self.is_quick and not self.observes_writes
 
     async def database_url(self) -> str:
-        """For an agent with its own connections: `sqlite:///` and a path, or `postgresql://`."""
-        self.is_shared = True
-        return (await self.addresses())["database_url"]
+        """For an agent with its own connections."""
+        return (await self.agents_addresses(with_databases=True))["database_url"]
+
+    async def agents_addresses(self, *, with_databases: bool) -> dict[str, str]:
+        found = await self.addresses(share=with_databases)
+        self.is_shared |= with_databases and "database_url" in found
+        return {name: each for name, each in found.items() if with_databases or not _OF_A_DATABASE.search(name)}
+
+    @asynccontextmanager
+    async def starting(self, who: str, *, is_first: bool = False) -> AsyncIterator[None]:
+        """What the block changes is part of the trial's starting state, and is nobody's doing."""
+        before = Delta() if is_first else await self.delta(())
+        yield
+        start = (await self.delta(())).since(before, ())
+        if start.reshaped or start.damage:
+            what = f"made, dropped or altered {', '.join(start.reshaped)}" if start.reshaped else start.damage
+            problem = f"{who}, as it started, {what}. Give the world the schema that it needs, as with `migrate`."
+            raise Fault("test", problem, retryable=False)
+        self._starts += [start] if start.rows or start.redefined else []
+
+    async def halt(self) -> None:
+        """Let the apps finish their work, and stop them."""
+        if self.logs:
+            if self.calls:
+                await self.changes()
+            for instance in self.by_name.values():
+                await instance.halt()
 
     async def call(self, name: str, arguments: Json, by: Owner = "agent") -> str:
         if name == SERVER_TOOL:
@@ -212,7 +240,8 @@ class Instances(Setting):
 
     async def delta(self, skip: Collection[str] | None = None) -> Delta:
         """Without `skip`, of the tables that are graded."""
-        homes, whole = [self.home_of(name) for name in (self.ignored.tables if skip is None else skip)], Delta()
+        skip = self.ignored.tables if skip is None else skip
+        homes, whole = [self.home_of(name) for name in skip], Delta()
         for name, instance in self.by_name.items():
             if name:
                 part = await instance.delta({table for resource, table in homes if resource == name})
@@ -220,14 +249,27 @@ class Instances(Setting):
                 whole.reshaped |= {self.name_of(name, table): shapes for table, shapes in part.reshaped.items()}
                 whole.redefined |= {(self.name_of(name, t), what): sql for (t, what), sql in part.redefined.items()}
                 whole.damage = whole.damage or part.damage
+        for start in self._starts:
+            whole = whole.since(start, skip)
         return whole
+
+    async def _settled(self) -> Delta:
+        for instance in self.by_name.values():
+            await instance.settle()
+        return await self.delta()
+
+    async def _activity(self) -> Activity:
+        instances = self.by_name.values()
+        found = max([await self.agent_activity(), *[await each.activity() for each in instances]])
+        if found or any(each.knows_when_idle for each in instances):
+            return found
+        return Activity.WAITING if any([await each.is_connected_to() for each in instances]) else Activity.NONE
 
     async def changes(self) -> tuple[list[Change], Delta]:
         """The rows that changed, and what else did, once every instance has settled."""
-        for name, instance in self.by_name.items():
-            instance.skipped = {table for resource, table in map(self.home_of, self.ignored.tables) if resource == name}
-            await instance.settle()
-        delta = await self.delta()
+        if self.sources or self.logs or any(each.addresses for each in self.by_name.values()):
+            await settle(self._activity, self._settled, self.limits)
+        delta = await self._settled()
         if self.calls:
             await self._look_outside(is_a_tools=False)
         size = sum(len(went) + len(came) for went, came in delta.rows.values())

@@ -13,7 +13,7 @@ from thinkingbox.core.text import suggest
 from thinkingbox.resources.base import Conditions, Limits, Resource
 from thinkingbox.resources.instances import Instances
 
-KINDS = {"sql": "thinkingbox.resources.sql.resource:SqlWorlds"}
+KINDS = {"sql": "thinkingbox.resources.sql.resource:SqlWorlds", "app": "thinkingbox.resources.app.resource:Apps"}
 """A task may also name a class that is not listed here, as `file.py:Name` or `package.module:Name`."""
 _BROUGHT = {
     "@files": "thinkingbox.resources.files.resource:Folders",
@@ -36,6 +36,7 @@ class Resources:
     def of(self, task: Task) -> Mapping[str, Resource]:
         """In the order in which they are opened. Servers come last, since they are given the others' addresses."""
         found = {name: self._resource(kind, name, task) for name, kind in task.resources.items()}
+        found = dict(sorted(found.items(), key=lambda each: each[1].needs_addresses))
         settings: dict[str, list[Any]] = defaultdict(list)
         for resource in found.values():
             for kind, given in resource.brings(task).items():

@@ -56,6 +56,7 @@ def trial_blocks(trial: Trial) -> list[Block]:
     blocks += [block for message in trial.messages for block in message.blocks()]
     if trial.thinkingbox.agent_failure:
         blocks.append(("agent::failure", trial.thinkingbox.agent_failure))
+    blocks += [(f"{name}::output", text) for name, text in (trial.thinkingbox.output or {}).items()]
     if trial.test_context:
         blocks.append(("test_context", _yaml(trial.test_context.model_dump())))
     if trial.test_result:

@@ -170,6 +170,9 @@ class Reference:
         for number, each in enumerate(self.outcome.calls or (), 1):
             assert isinstance(each, ReferenceCall)
             yield partial(call, number, each.tool, each.arguments)
+        if not self.is_only_calls:
+            # They are the whole of the outcome, to which no worker must add.
+            yield copy.halt
         for statements in self.outcome.sql:
             yield partial(copy.by_name[copy.first].run_script, statements)
         homes = [copy.home_of(table_named(self.schema, each.table).name)[0] for each in self.outcome.changes]

@@ -51,6 +51,8 @@ class Program:
     import. While only warm-up children have run, that includes the program's own modules; later, only libraries.
     """
 
+    runs_leading_imports = True
+
     def __init__(self, mode: str, target: str, arguments: list[str]) -> None:
         """With the mode `package`, only that is imported, and each fork then goes on to `load` one of its modules."""
         self.package = target.partition(".")[0] if mode != "script" else None
@@ -79,7 +81,7 @@ class Program:
             with open(path, "rb") as file:
                 tree = ast.parse(file.read(), path)
             self.code = compile(tree, path, "exec", dont_inherit=True)
-            for node in tree.body:
+            for node in tree.body if self.runs_leading_imports else ():
                 if isinstance(node, (ast.Import, ast.ImportFrom)):
                     exec(compile(ast.Module([node], []), path, "exec", dont_inherit=True), dict(vars(self.main)))
                 elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
@@ -156,7 +158,7 @@ class Program:
         if any(state_of(*source) != stamp for source, stamp in self.stamps.items()):
             raise Stale
 
-    def learn(self) -> None:
+    def learn(self, request: dict[str, Any]) -> None:
         self.check_sources()
         self.listen()
         hints, self.hints = self.hints, []
@@ -210,6 +212,9 @@ class Program:
 
         vars(bootstrap)["_find_and_load"] = find_and_load
         self.schemas.offer(None if self.settled else report_schema)
+
+    def begin(self, request: dict[str, Any]) -> None:
+        """In a child, before the program."""
 
     def run(self) -> NoReturn:
         self.reports.close()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import ctypes
+import functools
 import json
 import os
 import resource
@@ -16,6 +17,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from .application import Application
 from .descendants import children, kill, outlast, shut_down
 from .program import Program, Stale
 from .watch import Impure
@@ -51,9 +53,11 @@ class Server:
 
     def load(self) -> None:
         target, *arguments = self.spec["words"]
-        self.program = self.program or Program(self.spec["mode"], target, arguments)
+        kind = Application if self.spec.get("is_application") else Program
+        self.program = self.program or kind(self.spec["mode"], target, arguments)
         if not self.is_package:
-            self.program.watch.keep_from_imports(self.spec.get("own") or ())
+            if self.spec.get("own"):
+                self.program.watch.keep_from_imports(self.spec["own"])
             self.program.load(target)
 
     def serve(self) -> None:
@@ -80,8 +84,8 @@ class Server:
         if self.program and self.is_package:
             self.warm(self.program.check_sources)
         elif self.program and not self.refusal:
-            self.warm(self.program.learn)
-            if not self.program.settled and not request["warm_up"]:
+            self.warm(functools.partial(self.program.learn, request))
+            if not (self.program.settled or request["warm_up"] or self.spec.get("is_application")):
                 self.program.settled = True
                 news["imports"] = [name for name in sys.modules if "." not in name]
         pid = self.spawn(streams, request) if not self.refusal else None
@@ -103,6 +107,7 @@ class Server:
             if self.is_package:
                 serve(streams[3], self.program)
             if self.program:
+                self.program.begin(request)
                 self.program.run()
             for number in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(number, signal.SIG_DFL)

@@ -107,8 +107,7 @@ class Watch:
             if name in variables:
                 self.side_effects.append(f"reads {name}")
 
-        if variables:
-            self.spy(type(os.environ), "__getitem__", read)
+        self.spy(type(os.environ), "__getitem__", read)
 
     def seeding(self, generator: random.Random, a: Any = None, *_: Any, **__: Any) -> None:
         (self.unseeded.add if a is None or is_the_time(a) else self.unseeded.discard)(generator)

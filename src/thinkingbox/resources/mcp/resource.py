@@ -11,7 +11,7 @@ from thinkingbox.core.text import suggest
 from thinkingbox.core.toolbox import SERVER_TOOL
 from thinkingbox.core.wording import option
 from thinkingbox.files.validation import join_problems
-from thinkingbox.resources.base import Instance, Resource, Setting, Tool, ToolResult
+from thinkingbox.resources.base import Activity, Instance, Resource, Setting, Tool, ToolResult
 from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.resources.mcp.proxy_client import ProxyHost, ProxyToolbox
 from thinkingbox.resources.mcp.toolbox import LocalToolbox, SessionOptions
@@ -65,6 +65,7 @@ class _Session(Instance):
         options = SessionOptions(
             trial.session_id, trial.limits.tool_seconds, addresses=await trial.addresses(), copies=trial.copies()
         )
+        self._has_addresses = bool(options.addresses)
         self._toolbox = await self._closing.enter_async_context(self._host.open(state, trial.unclaimed(), options))
         self.tools = [Tool(each) for each in self._toolbox.tools]
         trial.init_result |= self._toolbox.init_result
@@ -79,6 +80,10 @@ class _Session(Instance):
     async def call_hidden(self, server: str, call: ToolCall) -> ToolResult:
         target = {"server_name": server, "tool_name": call.name, "arguments": call.arguments}
         return await self.call(ToolCall(name=SERVER_TOOL, arguments=target))
+
+    async def activity(self) -> Activity:
+        """A server lives as long as the trial, and may connect at any time."""
+        return Activity.WAITING if self._has_addresses else Activity.NONE
 
     async def report(self) -> Json:
         return await self._toolbox.effects()

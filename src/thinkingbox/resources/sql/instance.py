@@ -18,7 +18,6 @@ from thinkingbox.resources.base import Instance, Setting, ToolResult
 from thinkingbox.resources.sql.engine import Image
 from thinkingbox.resources.sql.errors import SqlError
 from thinkingbox.resources.sql.session import Session
-from thinkingbox.resources.sql.settling import settle
 from thinkingbox.resources.sql.sqlite.copies import LARGEST_IN_MEMORY
 from thinkingbox.resources.sql.state import WorldState
 from thinkingbox.resources.sql.world import World
@@ -103,18 +102,8 @@ class WorldInstance(Instance):
             self.addresses = {"database_url": url} | ({} if path == url else {"database_path": path})
         return self.addresses
 
-    async def settle(self) -> None:
-        trial = self._trial
-        # A server lives as long as the trial, and may connect at any time.
-        has_workers = (lambda: True) if self.addresses and trial.task.servers else trial.has_workers
-        if self.addresses or (self._world.source_address and trial.has_workers()):
-            seconds = trial.limits.settle_seconds
-            await self._run(
-                lambda session: settle(session, self.skipped, has_workers, seconds),
-                "Waiting for the agent's workers",
-                seconds=_OWN_WORK_SECONDS + 20 * seconds,
-                threaded=True,
-            )
+    async def is_connected_to(self) -> bool:
+        return bool(self.addresses and await self._run(lambda session: session.copy.activity(), "Listing connections"))
 
     async def delta(self, skip: Collection[str]) -> Delta:
         def read(session: Session) -> Delta:

@@ -96,7 +96,8 @@ def _locked_connect(*arguments: Any, **options: Any) -> sqlite3.Connection:
         if len(arguments) < 5:
             # So that the thread which ends the run can make it writable again.
             connection.close()
-            connection = _connect(*arguments, **options | {"check_same_thread": False})
+            options["check_same_thread"] = False
+            connection = _connect(*arguments, **options)
         lock.has_connections = True
         _pragma(connection, "query_only = ON")
     return connection

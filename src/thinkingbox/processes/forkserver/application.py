@@ -1,0 +1,159 @@
+"""An application, which reads its trial's addresses as it is imported, and so cannot be warmed as a whole.
+
+Children report what they import. Each such import is tried in a throwaway fork, and is done ahead only if it leaves
+nothing behind, reads nothing that differs between trials, and loads none of the application's own code.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .django_project import DjangoProject, setup_under_way
+from .program import Program
+from .watch import Impure
+
+Step = Callable[[], None]
+
+_STANDARD: Any = getattr(sys, "stdlib_module_names", ())
+
+
+class _Arguments(list):  # type: ignore[type-arg]
+    """Notes a look at anything but the program's name."""
+
+    note: Callable[[], object]
+
+    def __getitem__(self, at: Any) -> Any:
+        if at != 0:
+            self.note()
+        return super().__getitem__(at)
+
+    def __iter__(self) -> Iterator[str]:
+        self.note()
+        return super().__iter__()
+
+
+class Application(Program):
+    runs_leading_imports = False
+
+    def __init__(self, mode: str, target: str, arguments: list[str]) -> None:
+        super().__init__(mode, target, arguments)
+        self.tried: set[str] = set()
+        self.changed: set[str] = set()
+        """Variables that children set before an import, such as those of a `.env` file."""
+        self.django: DjangoProject | None = None
+        self.arguments = sys.argv = _Arguments(sys.argv)
+        self.arguments.note = lambda: self.watch.side_effects.extend(["reads its arguments"] * self.watch.active)
+        self.watch.keep_from_imports(self.changed)
+
+    def is_own(self, module: dict[str, Any]) -> bool:
+        # With `python -m uvicorn`, the package is a library.
+        name, path = str(module.get("__name__")), module.get("__file__")
+        return bool(path) and super().is_own({"__file__": path}) and name.partition(".")[0] != "thinkingbox"
+
+    def learn(self, request: dict[str, Any]) -> None:
+        self.check_sources()
+        self.listen()
+        hints, self.hints = self.hints, []
+        steps: list[Step] = []
+        for kind, name, path, changed in hints:
+            if name not in self.tried:
+                self.tried.add(name)
+                self.changed.update(changed.keys() - {"DJANGO_SETTINGS_MODULE"} if kind == "django" else changed)
+                if kind == "django":
+                    steps.append(functools.partial(self.set_django_up, path, changed, request["env"]))
+                else:
+                    steps.append(functools.partial(self.import_library, name, path))
+        while steps:
+            safe = self.count_safe(steps)
+            if safe:
+                with self.warming():
+                    for step in steps[:safe]:
+                        step()
+            del steps[: safe + 1]
+
+    def count_safe(self, steps: list[Step]) -> int:
+        """How many of them a throwaway fork gets through."""
+        ours, theirs = os.pipe()
+        if not (scout := os.fork()):
+            try:
+                self.scout(steps, theirs)
+            finally:
+                os._exit(0)
+        os.close(theirs)
+        os.waitpid(scout, 0)
+        os.set_blocking(ours, False)
+        with open(ours, "rb") as marks:
+            return len(marks.read() or b"")
+
+    def scout(self, steps: list[Step], marks: int) -> None:
+        def held() -> list[int]:
+            return [len(os.listdir(f"/proc/self/{kind}")) for kind in ("fd", "task")]
+
+        with self.warming():
+            before = held()
+            for step in steps:
+                step()
+                if self.watch.side_effects or held() != before or any(map(os.path.lexists, self.watch.made)):
+                    os._exit(0)
+                os.write(marks, b".")
+
+    def import_library(self, name: str, path: list[str]) -> None:
+        if name in sys.modules:
+            return
+        before = set(sys.modules)
+        self.import_ahead(name, path)
+        if self.django:
+            self.django.check()
+        elif any(self.is_own(getattr(sys.modules[each], "__dict__", {})) for each in sys.modules.keys() - before):
+            raise Impure(f"{name} loads the application's own code")
+
+    def set_django_up(self, path: list[str], first: dict[str, str], second: dict[str, str]) -> None:
+        sys.path[:] = path
+        self.django = DjangoProject(self.watch, self.is_own, first, first | second)
+        importlib.import_module("django").setup()
+        self.django.check()
+
+    def report_hints(self) -> None:
+        bootstrap = sys.modules["importlib._bootstrap"]
+        load, stacks = bootstrap._find_and_load, threading.local()
+        at_the_start, is_set_up = dict(os.environ), bool(self.django)
+
+        def find_and_load(name: str, *args: Any) -> Any:
+            nonlocal is_set_up
+            # gevent must patch the standard library before anything else imports it.
+            if name in sys.modules or "gevent" in sys.modules or "eventlet" in sys.modules:
+                return load(name, *args)
+            if not is_set_up and (is_set_up := setup_under_way()):
+                self.tell("django", False, "django.setup()", list(sys.path), self.given | changes())
+            package, importers = name.partition(".")[0], vars(stacks).setdefault("importers", [""])
+            is_news = importers[-1] != package and importers[-1] not in _STANDARD
+            setting = (list(sys.path), dict.fromkeys(changes().keys() - {"DJANGO_SETTINGS_MODULE"})) if is_news else ()
+            importers.append(package)
+            try:
+                module = load(name, *args)
+            finally:
+                importers.pop()
+            is_own = self.is_own(getattr(module, "__dict__", {}))
+            if is_news and package not in ("gevent", "eventlet") and (is_set_up or not is_own):
+                self.tell("import", False, name, *setting)
+            return module
+
+        def changes() -> dict[str, str]:
+            return dict(os.environ.items() - at_the_start.items())
+
+        vars(bootstrap)["_find_and_load"] = find_and_load
+
+    def begin(self, request: dict[str, Any]) -> None:
+        self.given: dict[str, str] = request["env"]
+        words = request["words"]
+        # In place too, for a module that has imported the list.
+        self.arguments[1:] = words[len(words) - len(self.arguments) + 1 :]
+        sys.argv = list(self.arguments)
+        if self.django:
+            self.django.bind_afresh()

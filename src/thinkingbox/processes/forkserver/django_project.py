@@ -1,0 +1,137 @@
+"""Django, set up ahead. Its settings are the one thing that each fork reads again, in its own environment.
+
+They are loaded here for two trials, to learn which differ. An import that reads one of those is not done ahead.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from .inputs import READ
+from .watch import Impure, Watch
+
+_MODULE = "DJANGO_SETTINGS_MODULE"
+_NOWHERE = "/dev/null/not_a_trial"
+
+
+def setup_under_way() -> bool:
+    registry = getattr(sys.modules.get("django.apps.registry"), "apps", None)
+    return bool(getattr(registry, "loading", False) and os.environ.get(_MODULE))
+
+
+class DjangoProject:
+    def __init__(
+        self, watch: Watch, is_own: Callable[[dict[str, Any]], bool], first: dict[str, str], second: dict[str, str]
+    ) -> None:
+        """`first` and `second` are the variables of two trials."""
+        self.watch, self.is_own = watch, is_own
+        self.conf: Any = importlib.import_module("django.conf")
+        self.module = os.environ[_MODULE] = first.get(_MODULE) or os.environ[_MODULE]
+        if package := self.module.rpartition(".")[0]:
+            importlib.import_module(package)
+        other, self.settings = _values(self.load(first)), self.load(second)
+        self.loaded = _values(self.settings)
+        self.plain = {name: _plain(value) for name, value in self.loaded.items()}
+        self.varying = {name for name in {*other, *self.plain} if _plain(other.get(name)) != self.plain.get(name)}
+        self.read: set[str] = set()
+        self.undo: list[tuple[Any, str, Any]] = []
+        self.hide_databases(other["DATABASES"])
+        self.conf.settings._wrapped = self.settings
+        self.spy(self.conf.LazySettings, "__getattribute__", self.reading)
+        wrapper = importlib.import_module("django.db.backends.base.base").BaseDatabaseWrapper
+        self.spy(wrapper, "connect", lambda: watch.side_effects.append("connects to its database"))
+
+    def load(self, variables: dict[str, str]) -> Any:
+        """As a fork will again, so whatever this reads or draws is no fault."""
+        modules, effects, environment = set(sys.modules), list(self.watch.side_effects), os.environ.copy()
+        os.environ.update(variables)
+        lazy = self.conf.LazySettings()
+        lazy._setup()
+        os.environ.clear()
+        os.environ.update(environment)
+        self.watch.side_effects[:] = effects
+        for name in sys.modules.keys() - modules:
+            names = getattr(sys.modules[name], "__dict__", {})
+            if self.is_own(names) or name.partition(".")[0] == self.module.partition(".")[0]:
+                self.watch.inputs.add((READ, names.get("__file__") or ""))
+                parent, _, child = name.rpartition(".")
+                getattr(sys.modules.get(parent), "__dict__", {}).pop(child, None)
+                del sys.modules[name]
+        return lazy._wrapped
+
+    def hide_databases(self, other: dict[str, Any]) -> None:
+        """Django and its apps ask which engine there is as they define their models, which is harmless."""
+        effects = self.watch.side_effects
+
+        class Entry(dict):  # type: ignore[type-arg]
+            def __getitem__(self, key: str) -> Any:
+                value = super().__getitem__(key)
+                if value is _NOWHERE and not sys._getframe(1).f_globals["__name__"].startswith("django.db."):
+                    effects.append(f"reads its database's {key}")
+                return value
+
+        self.varying.discard("DATABASES")
+        self.settings.DATABASES = self.loaded["DATABASES"] = {
+            alias: Entry({key: value if value == other[alias].get(key) else _NOWHERE for key, value in entry.items()})
+            for alias, entry in self.settings.DATABASES.items()
+        }
+
+    def spy(self, owner: Any, name: str, note: Callable[..., None]) -> None:
+        original = getattr(owner, name)
+
+        def noted(instance: Any, *args: Any) -> Any:
+            note(*args)
+            return original(instance, *args)
+
+        self.undo.append((owner, name, original))
+        setattr(owner, name, noted)
+
+    def reading(self, name: str) -> None:
+        if name in self.varying:
+            self.watch.side_effects.append(f"reads settings.{name}")
+        elif name in self.plain and name != "DATABASES":
+            self.read.add(name)
+
+    def check(self) -> None:
+        if self.module in sys.modules:
+            raise Impure("it imports its settings module itself")
+
+    def bind_afresh(self) -> None:
+        """In a fork. The program's first use of a setting loads them, as in a cold start."""
+        for owner, name, original in self.undo:
+            setattr(owner, name, original)
+        lazy, kind, load = self.conf.settings, self.conf.LazySettings, self.conf.LazySettings._setup
+        # With what imports have added to them.
+        kept = {n: v for n, v in _values(self.settings).items() if n in self.read or v is not self.loaded.get(n, self)}
+
+        def load_and_keep(instance: Any, *args: Any) -> None:
+            kind._setup = load
+            load(instance, *args)
+            for name in self.read:
+                if _plain(getattr(instance._wrapped, name, None)) != self.plain[name]:
+                    os.write(2, f"settings.{name} was read by an import, and differs between trials.\n".encode())
+                    os._exit(1)
+            vars(instance._wrapped).update(kept)
+
+        kind._setup, lazy._wrapped = load_and_keep, sys.modules["django.utils.functional"].empty
+        connections = sys.modules["django.db"].connections
+        vars(connections).clear()
+        type(connections).__init__(connections)
+
+
+def _values(settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in vars(settings).items() if name.isupper()}
+
+
+def _plain(value: Any) -> Any:
+    """What can be compared without evaluating anything lazy."""
+    kind = type(value)
+    if issubclass(kind, dict):
+        return {repr(key): _plain(each) for key, each in value.items()}
+    if issubclass(kind, (list, tuple)):
+        return [_plain(each) for each in value]
+    return str(value) if issubclass(kind, (str, bytes, int, float, os.PathLike)) else kind.__name__

@@ -1,0 +1,128 @@
+"""A command that each trial starts for itself. Its environment leads to that trial's resources alone."""
+
+import asyncio
+import os
+import re
+import shutil
+import sys
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
+from pathlib import Path
+
+from thinkingbox.core.background import together
+from thinkingbox.core.errors import NotFoundError
+from thinkingbox.processes.binding.variables import binding
+from thinkingbox.processes.child import Child
+from thinkingbox.processes.database_variables import NOWHERE, DatabaseVariables
+from thinkingbox.processes.launcher import Launcher
+from thinkingbox.processes.mail_variables import leading_to_mailbox, mail_variables
+from thinkingbox.processes.placeholders import filled, with_parts
+
+_PYTHON_SCRIPT = re.compile(rb"#! *(?:\S*/env +)?(\S*python[\d.]*)\s*\n")
+
+
+class TrialCommand:
+    def __init__(
+        self,
+        command: Sequence[str],
+        *,
+        name: str,
+        cwd: Path,
+        env: Mapping[str, str] | None = None,
+        secrets: Collection[str] = (),
+        is_app: bool = False,
+        warm: bool = True,
+    ) -> None:
+        """Inherited variables that hold one of `secrets` are withheld. An app is kept from every database and mail
+        server but its trial's.
+
+        With an `env`, it and the command may hold placeholders, and programs are looked for beside our Python first.
+        """
+        self.name = name
+        self.has_started = False
+        self._cwd, self._env, self._secrets, self._is_app, self._warm = cwd.absolute(), env, secrets, is_app, warm
+        self._path = os.pathsep.join([*([] if env is None else [os.path.dirname(sys.executable)]), *os.get_exec_path()])
+        self._command = self._resolved(list(command))
+        files = [self._cwd / word for word in command[1:] if os.path.isfile(self._cwd / word)]
+        self._folders = [self._cwd, *(each.parent for each in files)]
+        self._mail = mail_variables(self._folders) if is_app else {}
+        self._variables: dict[tuple[str, ...], DatabaseVariables] = {}
+        self._launchers: dict[object, Launcher] = {}
+        self._first_start = asyncio.Lock()
+
+    def _resolved(self, words: list[str]) -> list[str]:
+        path = (self._env or {}).get("PATH", self._path)
+        if (program := shutil.which(self._cwd / words[0] if "/" in words[0] else words[0], path=path)) is None:
+            raise NotFoundError(
+                f"{self.name.capitalize()} cannot start: there is no program {words[0]} that can be run."
+            )
+        # Such as uvicorn, which can then be forked warm.
+        with suppress(OSError), open(program, "rb") as file:
+            if self._is_app and (script := _PYTHON_SCRIPT.match(file.read(512))):
+                return [os.fsdecode(script[1]), os.fspath(program), *words[1:]]
+        return words
+
+    @property
+    def is_warm(self) -> bool:
+        return any(each.is_warm for each in self._launchers.values())
+
+    @asynccontextmanager
+    async def starting(self) -> AsyncIterator[None]:
+        """The first start has the machine to itself, so that the others can be forks of what it imported."""
+        async with nullcontext() if self.has_started else self._first_start:
+            if is_first := not self.has_started:
+                yield
+                self.has_started = True
+        if not is_first:
+            yield
+
+    async def spawn(
+        self, addresses: Mapping[str, str], copies: Mapping[str, str], *, linger: float = 0, logs_only: bool = False
+    ) -> Child:
+        """`copies` has each of the user's databases, and the trial's copy of it if that may be used."""
+        if (sources := tuple(copies)) not in self._variables:
+            self._variables[sources] = DatabaseVariables(self._folders, sources)
+        variables, url, words = self._variables[sources], addresses.get("database_url", ""), self._command
+        if url:
+            own = variables.leading_to(url, copies, addresses, is_app=self._is_app)
+        else:
+            own = (
+                binding({**addresses, "database_url": f"sqlite:///{NOWHERE}"}, {}, is_app=True) if self._is_app else {}
+            )
+        own |= leading_to_mailbox(self._mail, addresses.get("smtp_url"))
+        own = {name: value for name, value in own.items() if not name.startswith("THINKINGBOX_")}
+        fixed: dict[str, str] = {}
+        if self._env is not None:
+            addresses = with_parts(addresses)
+            words = [filled(word, addresses, self.name) for word in words]
+            own |= {"PORT": addresses["port"]} if "port" in addresses else {}
+            chosen = {name: filled(value, addresses, self.name) for name, value in self._env.items()}
+            fixed = {name: value for name, value in chosen.items() if value == self._env[name]}
+            own = {name: value for name, value in (own | chosen).items() if name not in fixed}
+        if (key := (sources, url.partition(":")[0], *own)) not in self._launchers:
+            self._launchers[key] = Launcher(
+                self._command,
+                name=self.name,
+                env=self._inherited(variables) | dict.fromkeys(own, NOWHERE) | fixed,
+                cwd=str(self._cwd),
+                own=list(own),
+                warm=self._warm,
+                is_application=self._is_app,
+            )
+        return await self._launchers[key].spawn(env=own, linger=linger, words=words, logs_only=logs_only)
+
+    def _inherited(self, variables: DatabaseVariables) -> dict[str, str]:
+        kept = {
+            name: value
+            for name, value in os.environ.items()
+            if name not in variables.inherited and value.strip() not in self._secrets
+            if not name.startswith(("THINKINGBOX_", "PYTEST_CURRENT_TEST"))
+        }
+        return kept | variables.dead_ends() | {"PATH": self._path}
+
+    async def go_cold(self, reason: str) -> None:
+        self._warm = False
+        await together(each.go_cold(reason) for each in self._launchers.values() if each.is_warm)
+
+    async def close(self) -> None:
+        await together(each.close() for each in self._launchers.values())

@@ -1,0 +1,41 @@
+import urllib.request
+
+import thinkingbox as tb
+
+SCHEMA = """
+CREATE TABLE orders (id INTEGER PRIMARY KEY, status TEXT);
+CREATE TABLE jobs (order_id INTEGER);
+INSERT INTO orders VALUES (1, 'pending');
+"""
+WORLD = tb.World("shop", schema=SCHEMA)
+CANCELLED = tb.Expect(changes=[tb.update("orders", {"id": 1}, status="cancelled")])
+REFUSAL = tb.Expect(refusal=True)
+
+
+def server(*statements, **options):
+    return tb.App(["python", "shop.py", "serve", "{port}", *statements], **options)
+
+
+def worker(pause=0, **options):
+    return tb.App(f"python shop.py work {pause}", **options)
+
+
+def asked(route, expect=CANCELLED, world=WORLD, uid=None):
+    return tb.world_task(world, route, expect=expect, uid=uid)
+
+
+def either_way(route):
+    return [asked(route, uid="wanted"), asked(route, REFUSAL, uid="unwanted")]
+
+
+def get(url):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
+        return response.read().decode()
+
+
+def respond(turn):
+    return get(turn.app_url + turn.message)
+
+
+def outcomes(tasks, agent=respond, **options):
+    return [trial.outcome for trial in tb.evaluate(agent, tasks, **options).trials]

@@ -1,0 +1,268 @@
+"""An app is started for each trial, bound to that trial's resources, and waited for."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import thinkingbox as tb
+from tests.agents.support import only
+from tests.apps.support import (
+    CANCELLED,
+    REFUSAL,
+    SCHEMA,
+    WORLD,
+    asked,
+    either_way,
+    get,
+    outcomes,
+    respond,
+    server,
+    worker,
+)
+from thinkingbox.processes.placeholders import filled, with_parts
+
+HERE = Path(__file__).parent
+
+
+def is_alive(pid):
+    return Path(f"/proc/{pid}").exists()
+
+
+def test_each_trial_has_its_own_app_on_its_own_copy_and_none_is_left(tmp_path, monkeypatch, quick):
+    with closing(sqlite3.connect(source := tmp_path / "shop.db")) as db:
+        db.executescript(SCHEMA)
+    before, world = source.read_bytes(), tb.World(database=source)
+    monkeypatch.setenv("DATABASE_URL", f"sqlite:///{source}")
+    tasks = [asked("/cancel", world=world), asked("/health", REFUSAL, world)]
+
+    results = tb.evaluate(respond, tasks, repeat=4, concurrency=8, app=server(ready="/health"), **quick)
+
+    pids = {trial.messages[-1].content.split()[0] for trial in results.trials}
+    assert (results.passed, len(pids), source.read_bytes()) == (8, 8, before)
+    assert not any(map(is_alive, pids))
+
+
+def test_a_write_half_a_second_after_the_reply_counts_by_default():
+    assert outcomes(either_way("/later"), app=server()) == ["pass", "fail"]
+
+
+def test_time_in_which_the_app_is_at_work_is_not_stillness(quick):
+    assert outcomes(either_way("/busy"), app=server(), **quick) == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("idle", ["/idle", lambda trial: get(f"{trial.app_url}/idle")], ids=["route", "function"])
+def test_an_apps_own_check_is_waited_for_however_long_it_is_still(idle, quick):
+    assert outcomes(either_way("/queue"), app=[server(idle=idle), worker(0.6)], **quick) == ["pass", "fail"]
+
+
+def test_an_app_that_never_settles_leaves_no_verdict(tmp_path):
+    (config := tmp_path / "config.yaml").write_text("limits: {settle_seconds: 0.05}")
+    trial = only(respond, asked("/for-ever"), app=server(), config=config)
+
+    assert trial.outcome == "error"
+    assert "still writing" in trial.thinkingbox.failure.message and "(orders)" in trial.thinkingbox.failure.message
+
+
+def test_an_app_that_is_never_idle_leaves_no_verdict(tmp_path):
+    (config := tmp_path / "config.yaml").write_text("limits: {app_seconds: 0.5}")
+    trial = only(lambda turn: "No.", asked("/", REFUSAL), app=tb.App("sleep 60", idle=lambda _: False), config=config)
+
+    assert (trial.outcome, "still at work" in trial.thinkingbox.failure.message) == ("error", True)
+
+
+def test_what_an_app_writes_as_it_starts_is_nobodys_doing(quick):
+    app = server(
+        "INSERT INTO orders VALUES (2, 'demo'), (3, hex(randomblob(8)))", "CREATE INDEX by_status ON orders (status)"
+    )
+    dropped = tb.Expect(changes=[tb.delete("orders", id=2)])
+
+    def agent(turn):
+        with closing(sqlite3.connect(turn.database_path)) as db:
+            return db.executescript(turn.message) and "Done."
+
+    tasks = [
+        asked("SELECT 1", REFUSAL),
+        asked("DELETE FROM orders WHERE id = 2", dropped),
+        asked("DELETE FROM orders WHERE id > 1", REFUSAL),
+        asked("DROP INDEX by_status", REFUSAL),
+    ]
+    assert outcomes(tasks, agent, app=app, **quick) == ["pass", "pass", "fail", "fail"]
+
+
+def test_an_app_that_makes_its_tables_as_it_starts_is_a_set_up_error():
+    trial = only(respond, asked("/health", REFUSAL), app=server("CREATE TABLE notes (body)"))
+
+    assert (trial.outcome, "altered notes" in trial.thinkingbox.failure.message) == ("error", True)
+
+
+def test_a_worker_finishes_a_references_job_and_adds_nothing_to_declared_changes(quick):
+    world = tb.World(schema=SCHEMA)
+
+    @world.tool
+    def queue(world):
+        """Ask for the order to be cancelled."""
+        world.jobs.insert(order_id=1)
+
+    tasks = [
+        tb.world_task(world, "by reference", reference=[("queue", {})]),
+        tb.world_task(world, "declared", expect=tb.Expect(changes=[tb.insert("jobs", order_id=1)])),
+    ]
+    results = tb.evaluate(lambda turn: turn.tools["queue"]() and "Done.", tasks, app=worker(), **quick)
+
+    assert [trial.outcome for trial in results.trials] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    "app, seconds, said",
+    [
+        (server("no SQL"), 60, ["The app did not start: it exited with status 1", 'near "no": syntax error']),
+        (tb.App("sleep 60", ready="/"), 0.3, ["after 0.3 seconds", "nothing listens on its port"]),
+        (tb.App("no-such-program"), 60, ["there is no program no-such-program"]),
+        (tb.App("true", cwd="nowhere"), 60, ["nowhere, which is no folder"]),
+    ],
+    ids=range(4),
+)
+def test_an_app_that_does_not_start_stops_the_run_and_says_why(tmp_path, app, seconds, said):
+    (config := tmp_path / "config.yaml").write_text(f"limits: {{app_seconds: {seconds}}}")
+    with pytest.raises(tb.ThinkingBoxError) as stop:
+        tb.evaluate(respond, asked("/cancel"), repeat=5, app=app, config=config)
+
+    assert [each for each in said if each not in str(stop.value)] == []
+
+
+def test_an_app_that_dies_leaves_no_verdict():
+    trial = only(respond, asked("/crash", REFUSAL), app=server())
+
+    assert trial.outcome == "error"
+    assert "status 3 during the trial" in trial.thinkingbox.failure.message
+    assert "out of luck" in trial.thinkingbox.output["app"]
+
+
+def test_its_output_is_kept_with_a_failed_trial_alone(quick):
+    results = tb.evaluate(respond, either_way("/cancel"), app=server(), **quick)
+
+    assert [bool(trial.thinkingbox.output) for trial in results.trials] == [False, True]
+    assert "GET /cancel" in str(results)
+
+
+def test_hooks_run_for_each_trial_and_can_add_addresses(quick):
+    events = []
+
+    def setup(trial):
+        events.append(("up", trial.conversation_id))
+        with closing(sqlite3.connect(trial.database_path)) as db:
+            db.executescript("INSERT INTO orders VALUES (2, 'set up')")
+        return {"queue_url": f"queue://{trial.conversation_id}"}
+
+    async def teardown(trial):
+        events.append(("down", trial.queue_url.removeprefix("queue://")))
+
+    def agent(turn):
+        assert respond(turn).split()[1] == turn.addresses["queue_url"] == f"queue://{turn.conversation_id}"
+        return turn.conversation_id
+
+    app = tb.App("python shop.py serve", cwd=HERE, ready="/health", env={"GIVEN": "{queue_url}"})
+    results = tb.evaluate(agent, asked("/cancel"), repeat=2, app=app, setup=setup, teardown=teardown, **quick)
+
+    assert results
+    for trial in results.trials:
+        assert [event for event, who in events if who == trial.messages[-1].content] == ["up", "down"]
+
+
+def test_a_hook_that_raises_leaves_no_verdict():
+    trial = only(lambda turn: "No.", asked("/", REFUSAL), setup=lambda trial: 1 / 0)
+
+    assert (trial.outcome, "raised ZeroDivisionError" in trial.thinkingbox.failure.message) == ("error", True)
+
+
+def test_a_command_agent_is_told_the_apps_address(quick):
+    code = "import json, sys, urllib.request as r; r.urlopen(json.load(sys.stdin)['app_url'] + '/cancel'); print('Ok')"
+
+    assert outcomes(asked("/"), f'command:{sys.executable} -c "{code}"', app=server(), **quick) == ["pass"]
+
+
+def test_an_agent_with_tools_gets_the_app_and_not_the_database(quick):
+    world = tb.World(schema=SCHEMA)
+
+    @world.tool
+    def look(world):
+        """Look."""
+
+    trial = only(lambda turn: json.dumps([*turn.addresses]), asked("/", REFUSAL, world), app=server(), **quick)
+
+    assert json.loads(trial.messages[-1].content) == ["app_url", "app.app_url"]
+
+
+@pytest.mark.parametrize(
+    "text, wanted",
+    [
+        ("{database_url:postgresql+asyncpg}", "postgresql+asyncpg://a%40b:c@h:5/d"),
+        ("{database_user}/{database_host}:{database_port}/{database_name}", "a@b/h:5/d"),
+        ('{"json": {x}} ${HOME} ${port}', '{"json": {x}} ${HOME} ${port}'),
+    ],
+)
+def test_placeholders(text, wanted):
+    assert filled(text, with_parts({"database_url": "postgresql://a%40b:c@h:5/d"}), "the app") == wanted
+
+
+@pytest.mark.parametrize("written", ["{smtp_url}", "{databse_url}", "{DATABASE_URL}"])
+def test_an_address_that_the_trial_lacks_is_named(written):
+    trial = only(respond, asked("/"), app=server(env={"X": written}))
+
+    assert f"has {written}, and the trial has no such address. It has database_url" in trial.thinkingbox.failure.message
+
+
+@pytest.mark.parametrize(
+    "make, said",
+    [
+        (lambda: tb.App("cd api && npm start"), "no shell reads it"),
+        (lambda: tb.App("DEBUG=1 npm start"), "no shell reads it"),
+        (lambda: tb.App("npm 'start"), "No closing quotation"),
+        (lambda: tb.App(""), "`command`"),
+        (lambda: tb.App("npm start", ready="health"), "such as /health"),
+        (lambda: tb.evaluate(respond, asked("/"), app="npm start"), "must be an App"),
+        (lambda: tb.evaluate(respond, asked("/"), app=[server(name="a"), worker(name="a")]), "2 apps are called 'a'"),
+    ],
+    ids=range(7),
+)
+def test_a_miswritten_app_is_refused(make, said):
+    with pytest.raises(tb.ThinkingBoxError, match=said):
+        make()
+
+
+KILLED = """
+import os, thinkingbox as tb
+from tests.apps.support import asked, respond
+
+def agent(turn):
+    print(respond(turn).split()[0], flush=True)
+    os.kill(os.getpid(), 9)
+
+tb.evaluate(agent, asked("/health"), app=tb.App("sh -c 'setsid python shop.py serve {port} & wait'", cwd="tests/apps"))
+"""
+
+
+def test_no_app_outlives_a_run_that_is_killed():
+    pid = int(subprocess.run([sys.executable, "-c", KILLED], cwd=HERE.parents[1], stdout=subprocess.PIPE).stdout)
+
+    deadline = time.monotonic() + 30
+    while is_alive(pid) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert not is_alive(pid)
+
+
+def test_a_dataset_can_have_an_app(tmp_path, quick):
+    entry = {
+        "thinkingbox_resource": "app",
+        "apps": [{"command": "python shop.py serve {port}", "cwd": os.fspath(HERE)}],
+    }
+    task = tb.world_task(WORLD, "/cancel", expect=CANCELLED, resources={"web": entry})
+
+    assert outcomes(tb.Task.model_validate_json(task.model_dump_json()), **quick) == ["pass"]
