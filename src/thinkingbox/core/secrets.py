@@ -5,7 +5,7 @@ Whoever reads a secret calls `protect`. Text is masked on its way out, so agents
 
 import logging
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from functools import cache
 from typing import Any
 
@@ -86,6 +86,11 @@ def may_hold_password(json: str) -> bool:
     if any(spelling.may_be_in(json) for found in _passwords.values() for spelling in found):
         return True
     return bool(re.search(r"://[^\s/]{1,1024}@", json)) or any(each.clue in json for each in _ANY_PASSWORD[1:])
+
+
+def known_passwords() -> Hashable:
+    """Equal for as long as masking gives the same results."""
+    return tuple(_passwords)
 
 
 def mask_within(value: Any, mask: Callable[[str], str] = mask_passwords) -> Any:

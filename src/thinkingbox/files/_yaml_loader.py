@@ -103,7 +103,8 @@ class _Shallow:
 
 
 class _FastLoader(_Shallow, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    pass
+    # Most of a file's keys and values come again and again, and each is tried against several patterns.
+    resolve = staticmethod(lru_cache(4096)(yaml.resolver.Resolver().resolve))
 
 
 class _LenientLoader(_Shallow, yaml.SafeLoader):
@@ -184,6 +185,11 @@ class _Constructor(SafeConstructor):
         has_comment = end.line < len(self._lines) and _NUMBER_SIGN.match(self._lines[end.line], end.column)
         if has_comment and _WORDS.search(text) and (not text or isinstance(self.construct_object(node), str)):
             self.loaded.cut_off.append(end.line)
+
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        """Text, which most nodes are, needs none of the bookkeeping for aliases."""
+        is_text = node.tag == _TEXT and type(node) is yaml.ScalarNode
+        return node.value if is_text else super().construct_object(node, deep)
 
     def _typed(self, node: Any) -> Any:
         name = node.tag.removeprefix(_TAG)

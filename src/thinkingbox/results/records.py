@@ -3,13 +3,15 @@
 Either change is flagged, because a test must not be run again on anything but what really happened.
 """
 
+from collections.abc import Hashable
+from functools import lru_cache
 from typing import Any, Literal, get_origin
 
 from pydantic import BaseModel
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.packing import pack, unpacked_bytes
-from thinkingbox.core.secrets import mask_within, may_hold_password
+from thinkingbox.core.secrets import known_passwords, mask_within, may_hold_password
 from thinkingbox.core.text import cut
 from thinkingbox.core.trial import MASKED, SHORTENED, Details, Trial
 
@@ -37,7 +39,7 @@ def masked(trial: Trial) -> Trial:
 
 def _masked(trial: Trial, line: bytes) -> Trial:
     details = trial.thinkingbox
-    packed = {name: fresh for name in _PACKED if (fresh := _repacked(getattr(details, name)))}
+    packed = {name: fresh for name in _PACKED if (fresh := _repacked(getattr(details, name), known_passwords()))}
     safe = _walked(trial) if may_hold_password(line.decode()) else trial
     safe.metadata.update({name: trial.metadata[name] for name in _ORIGIN if name in trial.metadata})
     if not packed and (safe is trial or jsonio.dumps(safe) == line):
@@ -48,7 +50,9 @@ def _masked(trial: Trial, line: bytes) -> Trial:
     return safe.model_copy(update={"thinkingbox": details})
 
 
-def _repacked(text: str | None) -> str | None:
+# A trial is written when it is held and again when it is graded, and trials share their tools.
+@lru_cache(32)
+def _repacked(text: str | None, passwords: Hashable) -> str | None:
     """None if there is nothing to mask. A part that is damaged is left for its readers to report."""
     try:
         data = unpacked_bytes(text) if text else b""

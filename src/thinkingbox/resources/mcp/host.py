@@ -18,6 +18,8 @@ from thinkingbox.resources.mcp.servers import ProcessServer, RemoteServer, Serve
 from thinkingbox.resources.mcp.toolbox import LocalToolbox, SessionOptions
 from thinkingbox.search.service import SearchService, search_service
 
+_HEAD_START_SECONDS = 2
+
 
 class LocalHost:
     def __init__(
@@ -37,6 +39,7 @@ class LocalHost:
         self._packages = find_packages(servers.file.parent) if servers.file else []
         self._pools: dict[str, Pool] = {}
         self._imported = Packages()
+        self._loaded: dict[frozenset[str], asyncio.Event] = {}
         self._built: str | None = None
         self._search: SearchService | None = None
         self._shared = asyncio.Lock()
@@ -85,7 +88,7 @@ class LocalHost:
             if search and search.outages != outages:
                 raise Fault("harness", "The search service failed during this trial.")
 
-        abruptly = False
+        abruptly, loaded = False, await self._after_the_first(state)
         try:
             await together(map(connect, state))
             servers = {name: connections[name] for name in state}
@@ -95,6 +98,7 @@ class LocalHost:
                 toolbox = LocalToolbox(servers, tools, options)
             try:
                 await toolbox.initialise(state)
+                loaded.set()
                 yield toolbox
             except asyncio.CancelledError:
                 abruptly = True
@@ -102,7 +106,15 @@ class LocalHost:
             finally:
                 await _briefly(toolbox.tear_down(), 2 if abruptly else None)
         finally:
+            loaded.set()
             await together(each.client.transport.close(abruptly=abruptly) for each in connections.values())
+
+    async def _after_the_first(self, names: Iterable[str]) -> asyncio.Event:
+        """Give the servers' first trial a head start: the libraries that loading a state imports are then warm."""
+        ours = asyncio.Event()
+        if (first := self._loaded.setdefault(frozenset(names), ours)) is not ours and not first.is_set():
+            await _briefly(first.wait(), _HEAD_START_SECONDS)
+        return ours
 
     def _pool(self, name: str) -> Pool:
         if name not in self._pools:
@@ -147,7 +159,7 @@ class LocalHost:
             return self._built
 
 
-async def _briefly(work: Awaitable[None], seconds: float | None) -> None:
+async def _briefly(work: Awaitable[object], seconds: float | None) -> None:
     try:
         await asyncio.wait_for(work, seconds)
     except TimeoutError:
