@@ -16,6 +16,11 @@ def open_ticket(title):
         return str(db.execute("INSERT INTO tickets (title) VALUES (?)", [title]).lastrowid)
 
 
+def query(sql):
+    with db:
+        return str(db.execute(sql).fetchall())
+
+
 def wipe():
     path = db.execute("PRAGMA database_list").fetchone()[2]
     threading.Timer(0.1, lambda: sqlite3.connect(path).executescript("DELETE FROM tickets")).start()
@@ -26,6 +31,7 @@ wire.serve(
     {
         "open_ticket": open_ticket,
         "wipe": wipe,
+        "query": query,
         "count_tickets": lambda: str(db.execute("SELECT count(*) FROM tickets").fetchone()),
     }
 )

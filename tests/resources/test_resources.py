@@ -11,6 +11,7 @@ import pytest
 import thinkingbox as tb
 from tests.resources.cache import Cache
 from tests.worlds.conftest import postgres  # noqa: F401
+from thinkingbox.analysis.diagnosis import diagnose
 from thinkingbox.core.errors import Fault
 from thinkingbox.resources import kinds
 from thinkingbox.sandbox import Sandbox
@@ -124,6 +125,26 @@ def test_an_ordinary_mcp_server_works_on_the_trials_database(tmp_path, entry):
 
     assert tb.evaluate(making(ticket("A")), task, servers=servers, repeat=3).passed == 3
     assert found(task, ticket("B"), servers=servers) == [("wrong", "tickets", "title")]
+
+
+@pytest.mark.parametrize("placeholder", ["{databse_url}", "{dsk.database_url}"])
+def test_a_misspelt_placeholder_is_shown_in_its_error(tmp_path, placeholder):
+    entry = {"command": SERVER, "env": {"MINE": placeholder}}
+    (servers := tmp_path / "servers.yaml").write_text(json.dumps({"servers": {"own": entry}}))
+    task = tb.world_task(tb.World("desk", schema=TICKETS), "Open A.", resources={"own": {}}, reference=[ticket("A")])
+
+    assert f"entry has {placeholder}" in str(tb.evaluate(making(), task, servers=servers))
+
+
+@pytest.mark.parametrize("checks", [[], [confirmed_before_writing]], ids=["unwatched", "watched"])
+def test_a_diagnosis_names_the_servers_call_that_wrote_whatever_it_is_called(tmp_path, checks):
+    (servers := tmp_path / "servers.yaml").write_text(json.dumps({"servers": {"own": {"command": SERVER}}}))
+    expect = tb.Expect(changes=[tb.insert("tickets", title="A")], checks=checks)
+    task = tb.world_task(tb.World("desk", schema=TICKETS), "Open A.", resources={"own": {}}, expect=expect)
+    calls = ("count_tickets", {}), ("query", {"sql": "INSERT INTO tickets (title) VALUES ('B')"})
+    [trial] = tb.evaluate(making(*calls), task, servers=servers).trials
+
+    assert diagnose(trial).guilty_calls == [1]
 
 
 def test_a_check_knows_which_of_a_servers_calls_wrote(tmp_path):

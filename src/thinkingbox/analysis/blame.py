@@ -1,6 +1,7 @@
 """Which call wrote a wrong value, as far as the transcript tells. `tb replay` finds out for certain."""
 
-from collections.abc import Hashable, Sequence
+import re
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from thinkingbox.analysis.calls import Exchange, leaves
@@ -32,10 +33,21 @@ class _Write:
         )
 
 
-def blame(differences: Sequence[Difference], exchanges: Sequence[Exchange]) -> list[int | None]:
-    """For each difference, the position of the call that made it. None if no call did, or when in doubt."""
-    writes = _writes(exchanges) if differences else []
-    return [(_last_to_send if each.kind == "missing" else _writer)(each, writes) for each in differences]
+def blame(
+    differences: Sequence[Difference], exchanges: Sequence[Exchange], wrote: Mapping[int, bool | None]
+) -> list[int | None]:
+    """For each difference, the position of the call that made it. None if no call did, or when in doubt.
+
+    `wrote` is what the trial noted of each call: None for one to a server whose writes nobody watched.
+    """
+    if not differences:
+        return []
+    if None in wrote.values():
+        suspects = [each for each in exchanges if each.succeeded and wrote.get(each.position) is not False]
+        return [_only_sender(each, suspects) for each in differences]
+    senders = _writes(exchanges)
+    writes = [_Write(each) for each in exchanges if wrote.get(each.position, each.looks_like_write)]
+    return [_last_to_send(each, senders) if each.kind == "missing" else _writer(each, writes) for each in differences]
 
 
 def last_to_send(difference: Difference, exchanges: Sequence[Exchange]) -> int | None:
@@ -61,6 +73,23 @@ def _last_to_send(difference: Difference, writes: list[_Write]) -> int | None:
         return None
     # Some tools pass over a value that they cannot use, and reply with the row as it was.
     return stating[-1].position if actual in (stating[-1].sent[column], stating[-1].received.get(column)) else None
+
+
+def _only_sender(difference: Difference, suspects: list[Exchange]) -> int | None:
+    """Any call may have written, whatever its name, and a value may be a word in a statement that it was given."""
+    key = [value for _, value in leaves(difference.key)]
+    values = [value for _, value in leaves(difference.actual) if value is not None and value not in key]
+
+    def sent(exchange: Exchange, value: Any) -> bool:
+        word = re.compile(rf"(?<!\w){re.escape(str(value))}(?!\w)")
+        return any(word.search(str(leaf)) for _, leaf in leaves(exchange.call.arguments))
+
+    def fits(exchange: Exchange) -> bool:
+        names_row = difference.change == "insert" or all(sent(exchange, value) for value in key)
+        return names_row and (difference.change == "delete" or any(sent(exchange, value) for value in values))
+
+    found = [each.position for each in suspects if difference.kind != "missing" and fits(each)]
+    return found[0] if len(found) == 1 else None
 
 
 def _writer(difference: Difference, writes: list[_Write]) -> int | None:

@@ -7,7 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from thinkingbox.core import jsonio
+from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import MessageT, ToolCall, ToolResponse, calls_in
+from thinkingbox.diff.difference import STATE_DIFF
 
 _ERROR_TEXT = re.compile(r"\s*(?:\w*error\b|unknown tool\b|(?:input |\d+ )validation error|refused\b)", re.IGNORECASE)
 _READ_VERBS = "get list search find lookup look check read query calculate validate verify fetch view show describe"
@@ -83,6 +85,20 @@ def exchanges_in(messages: Iterable[MessageT]) -> list[Exchange]:
             exchanges += made
             answered = False
     return exchanges
+
+
+def writes_noted(effects: Json, exchanges: Sequence[Exchange]) -> dict[int, bool | None]:
+    """By position, whether each call wrote, as a task's tables list it. None where nobody watched."""
+    listed = [state.get("calls") for state in effects.values() if isinstance(state, dict) and STATE_DIFF in state]
+    noted = [each for calls in listed if isinstance(calls, list) for each in calls if isinstance(each, dict)]
+    found: dict[int, bool | None] = {}
+    # The list lacks calls that were refused, and has those of the user's tools, so it is matched tool by tool.
+    for tool in {each.call.name for each in exchanges}:
+        ran = [each for each in exchanges if each.call.name == tool and not each.call.metadata.get("error")]
+        flags = [each.get("wrote") for each in noted if each.get("tool") == tool]
+        if len(flags) == len(ran):
+            found |= {each.position: flag for each, flag in zip(ran, flags, strict=True)}
+    return found
 
 
 def unrecovered(exchanges: Sequence[Exchange]) -> list[Exchange]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from thinkingbox.analysis.blame import blame, was_due
-from thinkingbox.analysis.calls import Exchange, exchanges_in, leaves, unrecovered
+from thinkingbox.analysis.calls import Exchange, exchanges_in, leaves, unrecovered, writes_noted
 from thinkingbox.analysis.state_diff import StateDiff, state_diff
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.messages import calls_in, spoken
@@ -47,11 +47,12 @@ class Diagnosis:
     """The position of the call whose error was never made good."""
     notes: list[str] = field(default_factory=list)
     exchanges: list[Exchange] = field(default_factory=list, repr=False)
+    wrote: dict[int, bool | None] = field(default_factory=dict, repr=False)
 
     @cached_property
     def guilty_calls(self) -> list[int | None]:
         """For each difference, the position of the call that made it, where that can be told."""
-        return blame(self.differences, self.exchanges)
+        return blame(self.differences, self.exchanges, self.wrote)
 
 
 def diagnose(trial: Trial) -> Diagnosis:
@@ -82,6 +83,7 @@ def diagnose(trial: Trial) -> Diagnosis:
         failed_call=failed.position if failed else None,
         notes=notes,
         exchanges=exchanges,
+        wrote=writes_noted(context.effects, exchanges) if context else {},
     )
 
 

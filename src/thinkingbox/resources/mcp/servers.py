@@ -22,6 +22,8 @@ PROXY_KEY_VARIABLE = "THINKINGBOX_SESSION_PROXY_KEY"
 
 _ADDRESS = re.compile(r"(?<!\{)\{((?:[\w-]+\.)?\w+_(?:url|path))\}")
 _PASSED_ON = re.compile(r"\{env\[(\w+)\]\}")
+_PLACEHOLDER = re.compile(r"\{(?:(?:[\w-]+\.)?[a-z]+(?:_[a-z]+)+|env\[\w+\])\}")
+"""Also a misspelt one. It is no secret, and an error must be able to show it."""
 
 
 class _Server(Record):
@@ -152,7 +154,8 @@ class Servers:
 
 def protect_secrets(entry: ProcessServer | RemoteServer) -> None:
     for name, value in (entry.headers if isinstance(entry, RemoteServer) else entry.env).items():
-        protect_named(name, value)
+        if not _PLACEHOLDER.fullmatch(value):
+            protect_named(name, value)
 
 
 def load_servers(file: Path | None = None, dataset: Path | None = None) -> Servers:
