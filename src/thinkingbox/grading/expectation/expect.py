@@ -112,3 +112,5 @@ class Expect(Outcome):
     """Tables, `table.column`s and `*.column`s."""
     checks: list[Annotated[str | Callable[..., Any], BeforeValidator(_as_address)]] = Field(default_factory=list)
     """Functions of `x`, `world` or both, run when the state is right."""
+    unreviewed: bool = False
+    """It is a draft that nobody has confirmed, so the task refuses to run."""

@@ -129,7 +129,13 @@ def _expect_of(task: Task) -> Expect:
             raise InputError(f"{name} is an MCP server, and has an `expect`. Move it to {next(iter(task.resources))}.")
     if len(holders := [name for name in task.resources if task.state[name].get("expect") is not None]) > 1:
         raise InputError(f"{' and '.join(holders)} each have an `expect`. Give one, which can name any table.")
-    return Expect() if task.expect is None else _Entry.parse({"expect": task.expect}).expect
+    expect = Expect() if task.expect is None else _Entry.parse({"expect": task.expect}).expect
+    if expect.unreviewed:
+        raise InputError(
+            "this task is an unreviewed draft, and may expect the very mistake that it was made from. Confirm each "
+            "point at the top of its file, and then delete `unreviewed`."
+        )
+    return expect
 
 
 def _history(task: Task) -> list[ReferenceCall]:

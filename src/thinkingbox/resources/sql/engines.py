@@ -2,11 +2,14 @@
 
 import importlib
 import re
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Protocol, cast
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.resources.sql.engine import Copy, Source
+from thinkingbox.resources.sql.reader import Reader
 
 _START_OF_A_SCRIPT = 1 << 18
 
@@ -32,8 +35,14 @@ class Engine:
     """A pattern for what only a script written for it would say."""
 
     def load(self) -> Databases:
+        return cast(Databases, self._module("copies"))
+
+    def reading(self, address: str) -> AbstractContextManager[Reader]:
+        return cast(AbstractContextManager[Reader], self._module("reader").reading(address))
+
+    def _module(self, name: str) -> ModuleType:
         try:
-            return cast(Databases, importlib.import_module(f"{__package__}.{self.package}.copies"))
+            return importlib.import_module(f"{__package__}.{self.package}.{name}")
         except ImportError:
             advice = f"Install thinkingbox[{self.package}]."
             raise InputError(f"A world on {self.title} needs {self.needs}. {advice}") from None

@@ -5,6 +5,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy as shallow_copy
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
@@ -131,6 +132,13 @@ class World:
     def tools(self) -> dict[str, Tool]:
         """A world's own tool replaces an included one of the same name."""
         return {name: tool for part in self._parts for name, tool in part._tools.items()}
+
+    def without_data(self) -> "World":
+        """Its tools and options alone, to `include` in a world that has other tables and rows."""
+        bare = shallow_copy(self)
+        bare._schema, bare._migrate, bare._seed = [], (), []
+        bare._parts = [*(part.without_data() for part in self._parts[:-1]), bare]
+        return bare
 
     @property
     def quick(self) -> bool:

@@ -56,7 +56,7 @@ def server_at(url: str) -> "Server":
 
 
 class Server:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, sweeps: bool = True) -> None:
         if not (parts := _URL.fullmatch(url.strip())):
             raise InputError("The MySQL URL cannot be read. Write mysql://user:password@host/name.")
         self._query = dict(parse_qsl(parts["query"] or ""))
@@ -88,7 +88,8 @@ class Server:
         # An anonymous account at localhost would hide one that may come from anywhere.
         self.client_host = "localhost" if user.endswith("@localhost") else "%"
         self._has_wildcards = ("partial_revokes", "ON") not in self._holder.texts("SHOW VARIABLES LIKE 'partial_rev%'")
-        self._sweep(self._holder)
+        if sweeps:
+            self._sweep(self._holder)
 
     def _first_connection(self, options: dict[str, str]) -> Connection:
         """Learns whether the server has TLS. A context is slow to make, so all connections share one."""
