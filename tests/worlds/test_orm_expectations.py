@@ -332,3 +332,40 @@ def test_matchers_inside_json(matcher, right, wrong):
     for kind in ("json", "text"):
         verdicts = [accepts(matcher, json.dumps(each), kind) for each in [*right, *wrong]]
         assert verdicts == [True] * len(right) + [False] * len(wrong)
+
+
+async def test_a_history_row_that_copies_the_seed_is_proposed_without_its_secrets_or_todays_date(sandbox):
+    key, secret, made = (
+        uuid.uuid4().hex,
+        secrets.token_urlsafe(32),
+        str(datetime.now(UTC) - timedelta(hours=5, seconds=0.5)),
+    )
+    schema = f"""CREATE TABLE cards (id TEXT PRIMARY KEY, secret TEXT, made TIMESTAMP, cap INTEGER);
+        CREATE TABLE past (card TEXT, secret TEXT, made TIMESTAMP, day DATE);
+        INSERT INTO cards VALUES ('{key}', '{secret}', '{made[:17]}30.5', 1)"""
+    task = task_of(tb.World(schema=schema), tb.update("cards", {"id": key}, cap=2))
+
+    trial = await with_sql(
+        sandbox, task, "UPDATE cards SET cap = 2", "INSERT INTO past SELECT id, secret, made, date('now') FROM cards"
+    )
+
+    line = f'tb.insert("past", card="{key}", secret=tb.nonempty(), made=tb.nonempty(), day=tb.from_now()),'
+    assert line in effects(trial)["proposal"]
+
+
+def test_a_mail_must_hold_the_token_that_was_stored():
+    world = tb.World(schema="CREATE TABLE resets (token TEXT NOT NULL)", mail=True)
+
+    @world.tool
+    def reset(world, same: bool):
+        token = world.resets.insert(token=secrets.token_urlsafe(24)).token
+        link = f"https://example.com/reset?t={token if same else secrets.token_urlsafe(24)}"
+        world["@mail"].insert(to="ada@example.com", subject="Reset", body=f"Open {link} today.")
+
+    token = tb.new("token")
+    task = task_of(
+        world, tb.insert("resets", token=token), tb.insert("@mail", body=tb.contains(token), rest=tb.anything())
+    )
+    results = (tb.evaluate(lambda turn, same=same: turn.tools["reset"](same=same), task) for same in (True, False))
+
+    assert [each.trials[0].outcome for each in results] == ["pass", "fail"]

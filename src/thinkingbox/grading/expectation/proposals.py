@@ -50,8 +50,10 @@ class _Proposal:
         self._changes = [each.model_copy(deep=True) for each in declared]
         self._numbers = {id(made): due.declared for due, made, _ in self._pairs if due}
         """Which of the changes each row of the trial is."""
-        old = [made.before for _, made, _ in self._pairs]
-        self._known = key_text(plain([[each.model_dump() for each in declared], old]))
+        old = [made for _, made, _ in self._pairs if made.before]
+        self._stated = key_text(plain([[each.model_dump() for each in declared], [made.key for made in old]]))
+        self._old = {str(cell) for made in old for cell in (made.before or {}).values()}
+        """A seed that the application builds has other tokens and times on each build, so copies are not spelt out."""
         self._sources: dict[str, list[Source]] = defaultdict(list)
         for source in sorted(self._new_values(), key=lambda each: each[0].table.key != (each[1],)):
             self._sources[key_text((source[0].after or {})[source[1]])].append(source)
@@ -86,6 +88,8 @@ class _Proposal:
 
         for number in range(len(self._changes)):
             place(number, set())
+        for given in map(_given, self._changes):
+            given |= {"rest": given.pop("rest")} if "rest" in given else {}
         return [self._changes[number] for number in order]
 
     def _add(self, made: Change) -> bool:
@@ -125,17 +129,18 @@ class _Proposal:
             return False
         if value == _NOW:
             return (reading := read_time(old)) is not None and reading.seconds % MINUTE != 0
-        return value in (nonempty(), changed()) and _is_random(old)
+        return value in (nonempty(), changed()) and len(old) >= 20 and _is_random(old)
 
     def _new_values(self) -> Iterator[Source]:
         for _, made, _ in self._pairs:
             for name, cell in (made.after or {}).items() if made.before is None else ():
                 is_generated = made.table.key == (name,) and made.table.columns[name].generated
-                if name not in made.table.links and (is_generated or self._is_made_up(plain(cell))):
+                is_random = self._is_made_up(plain(cell)) and str(cell) not in self._old
+                if name not in made.table.links and (is_generated or is_random):
                     yield made, name
 
     def _is_made_up(self, value: Any) -> bool:
-        return isinstance(value, str) and _is_random(value) and key_text(value) not in self._known
+        return isinstance(value, str) and _is_random(value) and key_text(value) not in self._stated
 
     def _described(self, made: Change, name: str) -> Any:
         cell, table = (made.after or {})[name], made.table
@@ -152,6 +157,8 @@ class _Proposal:
         if isinstance(cell, bytes) or self._is_made_up(value):
             is_own = not sources or (sources[0][0] is made and sources[0][1] == name)
             return (not is_own and self._label(sources)) or (changed() if made.before else nonempty())
+        if str(cell) in self._old and (reading := read_time(str(cell))) and reading.seconds % MINUTE:
+            return changed() if made.before else nonempty()
         return self._time(cell, column.kind) or self._scalar(value, made, name)
 
     def _json(self, value: Any, made: Change, name: str) -> Any:
@@ -201,7 +208,7 @@ class _Proposal:
 
     def _time(self, cell: Any, kind: Kind) -> Json | None:
         text, clock = str(cell), self._clock
-        if isinstance(cell, bool) or len(text) > 70 or key_text(text) in self._known:
+        if isinstance(cell, bool) or len(text) > 70 or (len(text) > 9 and key_text(text) in self._stated):
             return None
         if re.fullmatch(r"\d{4}-\d\d-\d\d", text) and isinstance(day := loaded(text, "date"), date):
             days = (day - date(1970, 1, 1)).days - int(clock.began // DAY)
