@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import smtplib
 import uuid
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -360,7 +361,8 @@ def test_a_mail_must_hold_the_token_that_was_stored():
     def reset(world, same: bool):
         token = world.resets.insert(token=secrets.token_urlsafe(24)).token
         link = f"https://example.com/reset?t={token if same else secrets.token_urlsafe(24)}"
-        world["@mail"].insert(to="ada@example.com", subject="Reset", body=f"Open {link} today.")
+        with smtplib.SMTP(world.smtp_host, int(world.smtp_port), "localhost", timeout=30) as server:
+            server.sendmail("desk@example.com", "ada@example.com", f"To: ada@example.com\n\nOpen {link} today.")
 
     token = tb.new("token")
     task = task_of(

@@ -6,6 +6,7 @@ from contextlib import closing
 import psycopg
 import pytest
 
+import thinkingbox as tb
 from tests.worlds.on_postgres import (
     ORDERS,
     built,
@@ -139,6 +140,16 @@ def test_a_login_that_starts_as_another_role_has_that_roles_rights(superuser):
     sql(superuser, f"ALTER ROLE {login} SET role = {worker}")
 
     assert found(cloned(source, role=login), "SELECT count(*) FROM orders") == [(2,)]
+
+
+@pytest.mark.parametrize(("zone", "given"), [(None, "UTC"), ("Asia/Tokyo", "Asia/Tokyo")])
+def test_a_jvm_is_told_the_worlds_time_zone(postgres, monkeypatch, zone, given):
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Xmx1g")
+    task = tb.world_task(tb.World(schema=ORDERS, postgres=postgres, timezone=zone), "Hi.", expect={"refusal": True})
+
+    [trial] = tb.evaluate("command:sh -c 'cat >/dev/null; echo $JAVA_TOOL_OPTIONS'", task).trials
+
+    assert trial.messages[-1].content == f"-Xmx1g -Duser.timezone={given}"
 
 
 def test_every_session_has_the_worlds_time_zone(postgres, monkeypatch):

@@ -77,6 +77,9 @@ class DatabaseVariables:
         """
         addresses = {**(addresses or {}), "database_url": url}
         bound = binding(addresses, dict.fromkeys(self._sources, url) | dict(copies), is_app=is_app)
+        if zone := addresses.get("database_timezone"):
+            # JDBC gives each session the JVM's zone, in place of the database's.
+            bound["JAVA_TOOL_OPTIONS"] = f"{os.environ.get('JAVA_TOOL_OPTIONS', '')} -Duser.timezone={zone}".strip()
         always = dict.fromkeys(["DATABASE_URL", *_ALWAYS.get(_engine(url), ())], "")
         return bound | {
             name: _value(name, old, next((copies[each] for each in copies if _names(old, each)), url))

@@ -100,6 +100,8 @@ class WorldInstance(Instance):
             url = await self._run(lambda session: session.copy.url(), "Sharing the database")
             path = url.removeprefix("sqlite:///")
             self.addresses = {"database_url": url} | ({} if path == url else {"database_path": path})
+            if url.startswith("postgresql"):
+                self.addresses |= {"database_timezone": str(self._world.zone or "UTC")}
         return self.addresses
 
     async def is_connected_to(self) -> bool:
