@@ -69,6 +69,9 @@ class Item:
         assert actual.change.after is not None
         mine, theirs, cell = self.cells[name], actual.cells[name], actual.change.after[name]
         column, scene = self.change.table.columns[name], actual.scene
+        if isinstance(mine, Matcher) and isinstance(cell, Matcher):
+            # Another run of the expectation, which has the same matchers.
+            return bool(mine.written() == cell.written())
         if isinstance(mine, Matcher):
             is_written = name in actual.change.written()
             meanings = [cell, scene.clock.settled(cell, column)] if scene.clock and is_written else [cell]
