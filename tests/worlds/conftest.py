@@ -1,9 +1,9 @@
-import sqlite3
 import time
 
-import psycopg
 import pytest
 
+from tests.worlds.engines import connect
+from tests.worlds.on_mysql import new_user
 from tests.worlds.postgres import programs, running_postgres
 from tests.worlds.shop import make_shop
 from thinkingbox.core.messages import ToolCall
@@ -30,8 +30,19 @@ def server(request):
 
 
 @pytest.fixture(scope="session")
-def shop(server):
-    return make_shop(server)
+def mysql():
+    return new_user()
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgres", "mysql"])
+def any_server(request):
+    """What to pass to `on`."""
+    return None if request.param == "sqlite" else request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def shop(any_server):
+    return make_shop(any_server)
 
 
 @pytest.fixture
@@ -75,8 +86,3 @@ def effects(trial):
 
 def differences(trial):
     return [(each["kind"], each["change"], each["table"], each["column"]) for each in effects(trial)["state_diff"]]
-
-
-def connect(url):
-    """As an outside agent would."""
-    return sqlite3.connect(url.removeprefix("sqlite:///")) if url.startswith("sqlite") else psycopg.connect(url)

@@ -1,8 +1,9 @@
-"""A small shop, in SQL that both engines accept."""
+"""A small shop, in SQL that every engine accepts, once `on` has named its types."""
 
 from decimal import Decimal
 from typing import Literal
 
+from tests.worlds.engines import on
 from thinkingbox.resources.sql.errors import Refusal
 from thinkingbox.resources.sql.world import World
 
@@ -30,9 +31,8 @@ SEED = {
 }
 
 
-def make_shop(postgres=None, **options):
-    schema = SCHEMA if postgres else SCHEMA.replace("SERIAL", "INTEGER")
-    world = World("shop", schema=schema, seed=SEED, postgres=postgres, ids={"tickets": "T-{:03d}"}, **options)
+def make_shop(server=None, **options):
+    world = World("shop", **on(server, SCHEMA), seed=SEED, ids={"tickets": "T-{:03d}"}, **options)
 
     @world.tool
     def get_order(world, order_id: str):

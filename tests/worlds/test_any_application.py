@@ -9,6 +9,7 @@ import uuid
 from datetime import UTC, date, datetime, timedelta
 
 from tests.suite.playing import played
+from tests.worlds.engines import engine_of, on
 from thinkingbox import World
 from thinkingbox.core.task import ReferenceCall
 from thinkingbox.worlds.blocking import BlockingTrials
@@ -38,6 +39,12 @@ SQL = {
         "trigger": "CREATE FUNCTION logged() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN"
         " INSERT INTO log VALUES ({line}); RETURN new; END $$;"
         " CREATE TRIGGER logged AFTER INSERT ON tickets FOR EACH ROW EXECUTE FUNCTION logged()",
+    },
+    "mysql": {
+        "random": "sha2(rand(), 224)",
+        "later": "now() + INTERVAL ? DAY",
+        "epoch": "unix_timestamp()",
+        "trigger": "CREATE TRIGGER logged AFTER INSERT ON tickets FOR EACH ROW BEGIN INSERT INTO log VALUES ({line}); END",
     },
 }
 
@@ -75,7 +82,7 @@ REFERENCES = [
 
 
 def application(dice, server):
-    sql = SQL["postgres" if server else "sqlite"]
+    sql = SQL[engine_of(server)]
     kind = dice.choice(sorted(KEYS))
     key, key_type, make_key = KEYS[kind]
     (time_type, due), (title_type, titled) = dice.choice(TIMES), dice.choice(TITLES)
@@ -90,7 +97,7 @@ def application(dice, server):
         CREATE TABLE log (line TEXT);
         {sql["trigger"].format(line=line)}
     """
-    world = World(schema=schema if server else schema.replace("SERIAL", "INTEGER"), postgres=server)
+    world = World(**on(server, schema))
 
     @world.tool
     def open_ticket(world, owner: str, title: str, days: int, hours: int):
@@ -133,11 +140,11 @@ def differences(trials, calls):
     return effects["state_diff"]
 
 
-def test_the_references_own_calls_pass_in_any_order_and_one_changed_argument_fails(server, host_zone):
+def test_the_references_own_calls_pass_in_any_order_and_one_changed_argument_fails(any_server, host_zone):
     drawn = []
-    for seed in range(int(os.environ.get("TB_TEST_APPLICATIONS", 3 if server else 40))):
-        dice = random.Random(f"{seed} {bool(server)}")
-        world, (opened, noted), zone = application(dice, server), calls_of(dice), dice.choice(ZONES)
+    for seed in range(int(os.environ.get("TB_TEST_APPLICATIONS", 3 if any_server else 40))):
+        dice = random.Random(f"{seed} {bool(any_server)}")
+        world, (opened, noted), zone = application(dice, any_server), calls_of(dice), dice.choice(ZONES)
         host_zone(zone)
         reference = [ReferenceCall(tool=tool, arguments=arguments) for tool, arguments in opened + noted]
         trials = BlockingTrials(world, {}, reference)
@@ -150,7 +157,7 @@ def test_the_references_own_calls_pass_in_any_order_and_one_changed_argument_fai
         host_zone(zone)
         wrong = list(with_one_change(opened + noted))
         trials = [(opened + noted, True), (opened[::-1] + noted[::-1], True)]
-        trials += [(calls, False) for calls in (dice.sample(wrong, 4) if server else wrong)]
+        trials += [(calls, False) for calls in (dice.sample(wrong, 4) if any_server else wrong)]
         for calls, is_right in dice.sample(trials, len(trials)):
             found = differences(its_trials, calls)
             assert (not found) == is_right, json.dumps([seed, calls, found])

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from tests.worlds.conftest import effects, play, with_sql
+from tests.worlds.engines import on
 from thinkingbox import Expect, World, delete, insert, update, world_task
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.diff import clock
@@ -197,11 +198,11 @@ async def test_the_real_date_for_the_worlds_is_an_error_that_names_the_clock(out
 
 
 @pytest.fixture(scope="module")
-def desk(server):
+def desk(any_server):
     holds = [{"id": 1, "guest": "ada", "until": "2026-01-10"}, {"id": 2, "guest": "ada", "until": "2026-01-20"}]
     schema = """CREATE TABLE holds (id INTEGER PRIMARY KEY, guest TEXT, until DATE, state TEXT);
         CREATE VIEW lapsed AS SELECT id FROM holds WHERE until < CURRENT_DATE"""
-    world = World(schema=schema, seed={"holds": holds}, now=NOW, postgres=server)
+    world = World(**on(any_server, schema), seed={"holds": holds}, now=NOW)
 
     @world.tool
     def by_view(world, guest: str):

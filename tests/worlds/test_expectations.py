@@ -3,6 +3,7 @@
 import pytest
 
 from tests.worlds.conftest import differences, effects, play
+from tests.worlds.engines import on
 from thinkingbox import Expect, World, changed, insert, new, update, world_task
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.messages import ParallelToolCall, ToolCall, ToolResponse
@@ -12,7 +13,7 @@ SCHEMA = """
 CREATE TABLE users (id SERIAL PRIMARY KEY, name TEXT, note TEXT, prefs JSON);
 CREATE TABLE profiles (user_id SERIAL PRIMARY KEY, bio TEXT);
 CREATE TABLE orders (id SERIAL PRIMARY KEY, buyer TEXT);
-CREATE TABLE lines (order_id INTEGER REFERENCES orders, item TEXT);
+CREATE TABLE contents (order_id INTEGER REFERENCES orders, item TEXT);
 CREATE TABLE parcels (order_id INTEGER, item TEXT);
 CREATE TABLE returns (code TEXT UNIQUE NOT NULL CHECK (code LIKE 'RMA%'));
 CREATE TABLE vouchers (code TEXT NOT NULL CHECK (substr(code, 2, 1) || substr(code, 1, 1) = 'VG'));
@@ -21,8 +22,7 @@ SEED = {"users": [{"id": 1, "name": "Ada", "note": "old"}, {"id": 2, "name": "Bo
 
 
 def make(server, schema=SCHEMA, seed=SEED, **options):
-    schema = schema if server else schema.replace("SERIAL", "INTEGER")
-    world = World(schema=schema, seed=seed, postgres=server, **options)
+    world = World(**on(server, schema), seed=seed, **options)
 
     @world.tool
     def run(world, sql: str):
@@ -45,8 +45,8 @@ def make(server, schema=SCHEMA, seed=SEED, **options):
 
 
 @pytest.fixture(scope="module")
-def world(server):
-    return make(server)
+def world(any_server):
+    return make(any_server)
 
 
 def run(sql):
@@ -62,7 +62,7 @@ def verdicts(sandbox, world):
     return verdicts
 
 
-def ordered(buyer, item, key="(SELECT max(id) FROM orders)", table="lines"):
+def ordered(buyer, item, key="(SELECT max(id) FROM orders)", table="contents"):
     return f"INSERT INTO orders (buyer) VALUES ('{buyer}'); INSERT INTO {table} VALUES ({key}, '{item}')"
 
 
@@ -154,22 +154,22 @@ async def test_a_key_is_kept_only_if_the_statement_gives_it(verdicts, sql, is_ke
     assert found == ["pass", "fail" if is_kept else "pass"]
 
 
-async def test_a_link_lets_children_follow_parents_that_have_no_foreign_key(verdicts, server):
+async def test_a_link_lets_children_follow_parents_that_have_no_foreign_key(verdicts, any_server):
     due, other_order, swapped = (
         ";".join(ordered(buyer, item, table="parcels") for buyer, item in pairs)
         for pairs in (["Ax", "By"], ["By", "Ax"], ["Bx", "Ay"])
     )
-    linked = make(server, links={"parcels.order_id": "orders"})
+    linked = make(any_server, links={"parcels.order_id": "orders"})
 
     assert await verdicts(Expect(sql=due), other_order, swapped, world=linked) == ["pass", "fail"]
 
 
 async def test_the_new_keys_of_an_ignored_parent_are_renamed(sandbox, world):
-    due = ordered("Al", "x") + "; INSERT INTO lines SELECT max(id), 'y' FROM orders"
+    due = ordered("Al", "x") + "; INSERT INTO contents SELECT max(id), 'y' FROM orders"
     task = world_task(world, "Order.", expect=Expect(sql=due, ignore="orders"))
     found = []
     for rows in ("(9, 'x'), (9, 'y')", "(9, 'x'), (8, 'y')", "(1, 'x'), (1, 'y')", "(9, 'x'), (9, 'z')"):
-        sql = f"INSERT INTO orders (id) VALUES (8), (9); INSERT INTO lines VALUES {rows}"
+        sql = f"INSERT INTO orders (id) VALUES (8), (9); INSERT INTO contents VALUES {rows}"
         found.append([column for *_, column in differences(await play(sandbox, task, run(sql)))])
 
     assert found == [[], ["order_id"], ["order_id", "order_id"], ["item"]]

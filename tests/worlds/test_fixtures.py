@@ -4,15 +4,16 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.worlds.engines import on
 from tests.worlds.test_migrations import write
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.resources.sql.session import Session
 from thinkingbox.resources.sql.world import World
 
 DJANGO = """
-CREATE TABLE shop_tag (id integer PRIMARY KEY, name varchar(20));
+CREATE TABLE shop_tag (id bigint PRIMARY KEY, name varchar(20));
 CREATE TABLE shop_order (
-    code integer PRIMARY KEY, tag_id bigint REFERENCES shop_tag (id), placed timestamp, extra json,
+    code bigint PRIMARY KEY, tag_id bigint REFERENCES shop_tag (id), placed timestamp, extra json,
     token char(32), wait bigint, scan bytea
 );
 CREATE TABLE shop_order_tags (tag_id bigint REFERENCES shop_tag (id), order_id bigint REFERENCES shop_order (code));
@@ -37,12 +38,12 @@ def django(tmp_path, server=None, **fields):
         {"model": "shop.Tag", "pk": 3, "fields": {"name": "gift"}},
     ]
     write(tmp_path, {"data.json": json.dumps(fixture, indent=1)})
-    return Session.scratch(World(schema=DJANGO, seed=tmp_path, postgres=server))
+    return Session.scratch(World(**on(server, DJANGO), seed=tmp_path))
 
 
-def test_a_django_fixture_fills_its_tables_and_their_joins(tmp_path, server):
+def test_a_django_fixture_fills_its_tables_and_their_joins(tmp_path, any_server):
     fields = {"tag": 3, "placed": "2026-01-02T09:00:00+02:00", "extra": {"a": [1.5]}, "scan": "AAE="}
-    with django(tmp_path, server, **fields, tags=[3], related=[8], groups=[]) as session:
+    with django(tmp_path, any_server, **fields, tags=[3], related=[8], groups=[]) as session:
         order = session.state.shop_order.get(7)
         assert (order.tag_id, order.extra, order.scan) == (3, {"a": [1.5]}, b"\0\1")
         assert order.placed == datetime(2026, 1, 2, 7, tzinfo=UTC)
@@ -99,7 +100,7 @@ def test_rows_with_columns_named_model_and_fields_are_ordinary(tmp_path):
         assert session.state.forms.where() == [{"model": "a.b", "fields": {"c": 1}}]
 
 
-def test_rails_fixtures_get_ids_associations_and_times(tmp_path, server):
+def test_rails_fixtures_get_ids_associations_and_times(tmp_path, any_server):
     people = """# Read about fixtures
 _fixture:
   ignore: base
@@ -116,7 +117,7 @@ george:
     files = {"people.yml": people, "categories.yml": "toys: {}\nbooks: {}", "admin/notes.yml": notes}
     write(tmp_path, files | {"files/upload.yml": "a:\n  b: 1", "empty.yml": "# one:\n#   a: <%= 1 %>"})
 
-    with Session.scratch(World(schema=RAILS, seed=tmp_path, postgres=server, now="2026-03-01")) as session:
+    with Session.scratch(World(**on(any_server, RAILS), seed=tmp_path, now="2026-03-01")) as session:
         state = session.state
         made = datetime(2026, 3, 1, tzinfo=UTC)
         assert state.people.where() == [{"id": GEORGE, "name": "george", "role": 2, "zip": "01234", "created_at": made}]

@@ -8,6 +8,7 @@ import uuid
 import pytest
 
 from tests.worlds.conftest import effects, play, with_sql
+from tests.worlds.engines import on
 from thinkingbox import Expect, World, insert, update, world_task
 from thinkingbox.core.errors import Fault
 from thinkingbox.worlds import anything, contains, nonempty
@@ -21,12 +22,12 @@ A, B = (f"INSERT INTO tickets (title) VALUES ('{title}')" for title in "AB")
 
 
 def make(server=None, schema=SCHEMA, **options):
-    return World(schema=schema if server else schema.replace("SERIAL", "INTEGER"), postgres=server, **options)
+    return World(**on(server, schema), **options)
 
 
 @pytest.fixture(scope="module")
-def world(server):
-    return make(server)
+def world(any_server):
+    return make(any_server)
 
 
 async def outcomes(sandbox, world, expect, *trials):
@@ -222,8 +223,8 @@ async def test_a_cell_that_may_be_left_alone_may_fire_its_trigger_or_not(sandbox
     ]
 
 
-async def test_a_stand_in_that_a_constraint_rejects_is_left_out(sandbox, server):
-    world = make(server, "CREATE TABLE cards (code TEXT CHECK (length(code) = 4), note TEXT)")
+async def test_a_stand_in_that_a_constraint_rejects_is_left_out(sandbox, any_server):
+    world = make(any_server, "CREATE TABLE cards (code TEXT CHECK (length(code) = 4), note TEXT)")
     expect = Expect(changes=insert("cards", code=nonempty(), note=nonempty()))
     trials = ([f"INSERT INTO cards VALUES ({code}, 'hi')"] for code in ("'abcd'", "NULL"))
 

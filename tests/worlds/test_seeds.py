@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import pytest
 
+from tests.worlds.engines import engine_of, on
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.resources.sql.seeds.csv_files import Csv
 from thinkingbox.resources.sql.session import Session
@@ -34,8 +35,8 @@ SQL = """INSERT INTO items VALUES ('007', 'Café; large', 1234.5, 1200, true, '2
 ('8', NULL, .25, NULL, false, '2026-02-01');"""
 
 
-def items(seed, **options):
-    with Session.scratch(World(schema=SCHEMA, seed=seed, **options)) as session:
+def items(seed, server=None, **options):
+    with Session.scratch(World(**on(server, SCHEMA), seed=seed, **options)) as session:
         return session.state.items.where()
 
 
@@ -51,10 +52,10 @@ def items(seed, **options):
     ],
     ids=["clean", "german", "american", "tabs", "yaml", "sql"],
 )
-def test_every_form_of_seed_loads_the_same_rows(tmp_path, server, name, text, encoding):
+def test_every_form_of_seed_loads_the_same_rows(tmp_path, any_server, name, text, encoding):
     (tmp_path / name).write_bytes(text.encode(encoding))
 
-    assert items(tmp_path, postgres=server) == ROWS
+    assert items(tmp_path, any_server) == ROWS
 
 
 @pytest.mark.parametrize(
@@ -140,19 +141,20 @@ def column(tmp_path, declared, name, text, server=None, **options):
     """The values of `t.a`, as the database stores them."""
     (tmp_path / name).write_text(text)
     seed = Csv(tmp_path / name, **options) if options else tmp_path
-    built = World(schema=f"CREATE TABLE t (id INTEGER PRIMARY KEY, n REAL, a {declared})", seed=seed, postgres=server)
+    built = World(**on(server, f"CREATE TABLE t (id INTEGER PRIMARY KEY, n REAL, a {declared})"), seed=seed)
+    text_type = "CHAR" if engine_of(server) == "mysql" else "TEXT"
     with Session.scratch(built) as session:
-        return [row.a for row in session.state.sql("SELECT CAST(a AS TEXT) AS a FROM t ORDER BY id")]
+        return [row.a for row in session.state.sql(f"SELECT CAST(a AS {text_type}) AS a FROM t ORDER BY id")]
 
 
 def yaml_rows(*cells):
     return "".join(f"- id: {number}\n  a: {cell}\n" for number, cell in enumerate(cells))
 
 
-def test_yaml_that_looks_like_a_number_is_text_in_a_text_column(tmp_path, server, caplog):
+def test_yaml_that_looks_like_a_number_is_text_in_a_text_column(tmp_path, any_server, caplog):
     cells = ["+4915112345678", "1.10", "007", "NO", "on", "True", "12:30", "1_000", "0x1F", "1.0e+3", ".inf"]
 
-    assert column(tmp_path, "TEXT", "t.yaml", yaml_rows(*cells, "~"), server) == [*cells, None]
+    assert column(tmp_path, "TEXT", "t.yaml", yaml_rows(*cells, "~"), any_server) == [*cells, None]
     assert not caplog.text
 
 
@@ -218,10 +220,10 @@ def test_an_option_says_what_stands_for_null(tmp_path, null, expected):
     assert column(tmp_path, "TEXT DEFAULT 'x'", "t.csv", "id,a\n1,NULL\n2,", null=null) == expected
 
 
-def test_text_in_a_boolean_column_is_read_as_one(server):
+def test_text_in_a_boolean_column_is_read_as_one(any_server):
     rows = [{"sku": "a", "live": "false"}, {"sku": "b", "live": "Yes"}]
 
-    assert [row.live for row in items({"items": rows}, postgres=server)] == [False, True]
+    assert [row.live for row in items({"items": rows}, any_server)] == [False, True]
 
 
 def test_a_lookalike_inside_json_is_named(tmp_path, caplog):
@@ -244,6 +246,6 @@ def test_a_lookalike_inside_json_is_named(tmp_path, caplog):
         ("TEXT", "t.csv", "id,a\n1,NULL", "t.csv:2: 'NULL' in the column a is ambiguous.*null="),
     ],
 )
-def test_a_value_that_cannot_be_stored_is_named_by_line(tmp_path, server, declared, name, text, words):
+def test_a_value_that_cannot_be_stored_is_named_by_line(tmp_path, any_server, declared, name, text, words):
     with pytest.raises(ThinkingBoxError, match=words):
-        column(tmp_path, declared, name, text, server)
+        column(tmp_path, declared, name, text, any_server)

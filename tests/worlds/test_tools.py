@@ -26,7 +26,7 @@ async def test_refusals_bad_arguments_and_broken_constraints_go_to_the_agent_and
             ("cancel_order", {"order": "A-1"}, "order_id: field required"),
             ("refund", {"order_id": "A-1", "amount": "lots"}, "amount"),
             ("refund", {"order_id": "A-1", "amount": "NaN"}, "amount"),
-            ("refund", {"order_id": "A-1", "amount": -5}, "check constraint"),
+            ("refund", {"order_id": "A-1", "amount": -5}, "constraint"),
             ("refund", {"order_id": "A-404", "amount": 5}, "foreign key"),
             ("open_ticket", {"summary": "\ud800"}, ""),
         ]:
@@ -92,8 +92,8 @@ async def test_a_bug_in_a_tool_is_the_tool_servers_fault(sandbox):
     assert raised.value.party == "tool_server"
 
 
-async def test_a_hanging_tool_times_out_and_stalls_no_other_trial(server):
-    world, entered, release = make_shop(server), threading.Event(), threading.Event()
+async def test_a_hanging_tool_times_out_and_stalls_no_other_trial(any_server):
+    world, entered, release = make_shop(any_server), threading.Event(), threading.Event()
 
     @world.tool
     def hang(world):
