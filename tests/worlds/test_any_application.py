@@ -44,7 +44,7 @@ SQL = {
         "random": "sha2(rand(), 224)",
         "later": "now() + INTERVAL ? DAY",
         "epoch": "unix_timestamp()",
-        "trigger": "CREATE TRIGGER logged AFTER INSERT ON tickets FOR EACH ROW BEGIN INSERT INTO log VALUES ({line}); END",
+        "trigger": "CREATE TRIGGER logged AFTER INSERT ON tickets FOR EACH ROW INSERT INTO log VALUES ({line})",
     },
 }
 

@@ -36,11 +36,10 @@ def contents(url):
     ]
 
 
-@pytest.mark.parametrize("scheme", ["mysql+pymysql", "mariadb", "mysql2"])
-async def test_a_copy_behaves_as_its_source_which_is_only_read(sandbox, scheme):
+async def test_a_copy_behaves_as_its_source_which_is_only_read(sandbox):
     name, url = new_database(*SOURCE, options="COLLATE utf8mb4_bin")
     reader = at(new_user(f"SELECT, SHOW VIEW, TRIGGER, EXECUTE ON {name}.*"), name)
-    before, world = contents(url), World(database=reader.replace("mysql", scheme, 1))
+    before, world = contents(url), World(database=reader.replace("mysql", "mysql+pymysql", 1))
     change = "UPDATE seen SET v = 'x' WHERE v = 'a'"
 
     assert (await with_sql(sandbox, world_task(world, "Go.", expect=Expect(sql=change)), change)).outcome == "pass"
@@ -141,9 +140,9 @@ def test_what_cannot_be_copied_whole_or_kept_apart_is_refused_with_the_fix(mysql
     sql(url, f"CREATE USER {name} IDENTIFIED BY '{PASSWORD}'", f"GRANT ALL ON {name}.* TO {name}")
     for options, words in [
         ({"database": at(new_user(f"SELECT ON {name}.*"), name)}, "Grant SHOW VIEW, TRIGGER, EXECUTE on it"),
-        ({"database": linked}, "through a foreign key, the table c leads outside"),
+        ({"database": linked.replace("mysql", "mariadb", 1)}, "through a foreign key, the table c leads outside"),
         ({"database": f"mysql://{name}:{PASSWORD}@{url.partition('@')[2]}"}, "The user needs CREATE USER"),
-        ({"database": at(url, "mistyped")}, "Unknown database 'mistyped'"),
+        ({"database": at(url, "mistyped").replace("mysql", "mysql2", 1)}, "Unknown database 'mistyped'"),
         ({"database": mysql}, "names no database"),
         ({"database": at(mysql, name).replace(PASSWORD, "mis@typed#word")}, "^(?!.*typed).*Access denied"),
         ({"mysql": "localhost"}, "URL cannot be read"),

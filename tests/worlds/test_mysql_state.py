@@ -11,8 +11,10 @@ import pytest
 from tests.worlds.conftest import call, differences, play, with_sql
 from tests.worlds.on_mysql import administrator, connect, sql
 from tests.worlds.test_engines import REFUSAL, run, with_tools
+from tests.worlds.test_mysql_scripts import DUMPS
 from thinkingbox import Expect, World, insert, update, world_task
 from thinkingbox.core.errors import Fault, InputError
+from thinkingbox.resources.sql.mysql.copies import start
 from thinkingbox.worlds import Session, SqlError
 
 SCHEMA = """
@@ -62,7 +64,8 @@ async def test_a_write_by_any_route_is_a_difference_and_reaches_no_later_trial(s
         ([], []),
     ]:
         async with sandbox.episode(task) as episode:
-            assert state_of(url := await episode.toolbox.database_url()) == first
+            url = await episode.toolbox.database_url()
+            assert state_of(url) == first
             sql(url, "SET autocommit = 0", *statements, "COMMIT")
             trial = await episode.grade()
         assert sorted({" ".join(map(str, each[1:])) for each in differences(trial)}) == found, statements
@@ -199,16 +202,13 @@ def test_seed_rows_may_come_before_their_parents_and_are_never_cut_short(mysql):
 
 
 def test_a_saved_database_is_restored_whole(tmp_path, mysql):
-    from tests.worlds.test_mysql_scripts import DUMPS, ORDER
-    from thinkingbox.resources.sql.mysql.copies import start
-
     with closing(start(mysql)) as first, closing(start(mysql)) as second:
         first.script((DUMPS / "written.sql").read_text())
         assert first.save(tmp_path / "saved")
         second.restore(tmp_path / "saved")
         assert second.contents()[1] == first.contents()[1]
         assert sql(second.url(), "CALL pay(0)", "SELECT COUNT(*) FROM log, all_taxed") == [(1,)]
-        assert sql(second.url(), "INSERT INTO orders () VALUES ()", "SELECT id FROM orders") == [(ORDER["id"],), (50,)]
+        assert sql(second.url(), "INSERT INTO orders () VALUES ()", "SELECT MAX(id) FROM orders") == [(50,)]
 
 
 async def test_a_trial_whose_connections_were_ended_has_no_verdict(sandbox, world):

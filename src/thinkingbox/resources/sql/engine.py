@@ -17,6 +17,8 @@ from thinkingbox.resources.sql.schema import Syntax
 class Result(NamedTuple):
     names: list[str]
     rows: list[Cells]
+    new_key: int | None = None
+    """That which an insert was given, where a write cannot return its rows."""
 
 
 class Copy(Protocol):

@@ -49,8 +49,7 @@ class Syntax:
     """How the statements that we write are spelt. This is the standard, from which an engine may depart."""
 
     no_values = "DEFAULT VALUES"
-    last_key: str | None = None
-    """Where a write cannot return its rows: the query for the key that an insert was given."""
+    has_returning = True
 
     def quote(self, name: str) -> str:
         return quote(name)

@@ -84,7 +84,7 @@ class WorldState:
 
     def sql(self, statement: str, *parameters: Any) -> list[Row]:
         """Run one statement, with `?` for each parameter. Values come back as the database stores them."""
-        names, rows = self._copy.execute(statement, list(map(self._copy.syntax.stored, parameters)))
+        names, rows, _ = self._copy.execute(statement, list(map(self._copy.syntax.stored, parameters)))
         return [Row(zip(names, row, strict=True)) for row in rows]
 
 
@@ -226,23 +226,20 @@ class Rows:
         self, statement: str, bound: Sequence[Any], filters: Mapping[str, Any] | None, values: Mapping[str, Any] | None
     ) -> list[Row]:
         """An insert has no filters, and a delete no values."""
-        table, copy, last_key = self._table, self._world._copy, self._syntax.last_key
-        if not table.has_rules and not last_key:
+        table, copy = self._table, self._world._copy
+        if self._syntax.has_returning and not table.has_rules:
             return self._rows(f"{statement} RETURNING {self._syntax.selected(table)}", bound)
         chosen = [] if filters is None else self.where(**filters)
-        if table.has_rules or not last_key:
+        if table.has_rules:
             before = set(map(repr, self.where()))
             copy.execute(statement, bound)
             return [row for row in self.where() if repr(row) not in before] or chosen
-        copy.execute(statement, bound)
+        new_key = copy.execute(statement, bound).new_key
         if values is None:
             return chosen
-        keys = [{name: {**row, **values}.get(name) for name in table.key} for row in chosen]
+        keys = [{name: {**row, **values}[name] for name in table.key} for row in chosen]
         if filters is None:
-            keys = [{name: values.get(name) for name in table.key}]
-            for name in table.key:
-                if table.columns[name].generated and not keys[0][name]:
-                    [(keys[0][name],)] = copy.execute(last_key).rows
+            keys = [{name: new_key if table.columns[name].generated else values.get(name) for name in table.key}]
         return [row for key in keys for row in self.where(**key)]
 
     def _rows(self, statement: str, values: Sequence[Any]) -> list[Row]:

@@ -121,7 +121,7 @@ def definitions_of(parts: list[Part]) -> Definitions:
             found = _NAMED_LINE.match(line)
             kind = found and ("column" if not found[1] else "index" if "KEY" in found[1] else "constraint")
             key = part.name, f"{kind} {found[2]}" if found else "primary key" if "PRIMARY KEY" in line else "definition"
-            definitions[key] = f"{definitions.get(key, '')} {line.strip(' ,)' if line[:1] == ')' else ' ,')}".strip()
+            definitions[key] = f"{definitions.get(key, '')} {line.removeprefix(')').strip(' ,')}".strip()
     return definitions
 
 

@@ -47,7 +47,7 @@ class Connection:
             if len(sent := statement.encode(errors="surrogateescape")) >= self.longest - 1:
                 raise Violation(f"the statement is over the server's max_allowed_packet of {self.longest} bytes")
             cursor.execute(sent)  # type: ignore[call-overload, arg-type, unused-ignore]
-            result = Result([each[0] for each in cursor.description or ()], list(cursor.fetchall()))
+            result = Result([each[0] for each in cursor.description or ()], list(cursor.fetchall()), cursor.lastrowid)
             self.affected += 0 if cursor.description else cursor.rowcount
             while cursor.nextset():
                 pass

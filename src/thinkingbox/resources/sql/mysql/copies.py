@@ -87,7 +87,7 @@ class MysqlCopy:
         self._seeding: Seeding | None = None
         self._names = {server.database} - {""} if template else set[str]()
         """By which scripts know the database."""
-        self._is_shared = False
+        self._is_shared = self._is_for_tool = False
         self._closing = threading.Lock()
         """Whoever takes it decides what becomes of the database."""
         self._deadlock: SqlError | None = None
@@ -121,7 +121,7 @@ class MysqlCopy:
     def transaction(self, *, read_only: bool = False, for_tool: bool = False) -> Iterator[None]:
         """A statement that commits on its own, as DDL does, is followed by a new transaction."""
         with self._connected("SET autocommit = 0") as connection:
-            self._seeding = self._deadlock = None
+            self._seeding, self._deadlock, self._is_for_tool = None, None, for_tool
             if read_only:
                 connection.run("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             try:
@@ -141,8 +141,9 @@ class MysqlCopy:
         if ends_transaction(statement):
             raise SqlError("each call is a transaction of its own, which a statement cannot end")
         with self._connected() as connection:
-            names, rows = connection.run(bound(connection, statement, parameters))
-            return Result(names, self._named_rows(rows))
+            result = connection.run(bound(connection, statement, parameters))
+        # A declared change's rows are looked for in the delta.
+        return result if self._is_for_tool else result._replace(rows=self._named_rows(result.rows))
 
     def load(self, table: str, columns: str, rows: Sequence[Sequence[Any]]) -> None:
         with self._connected() as connection:

@@ -21,7 +21,7 @@ class Utc(str):
 
 class MysqlSyntax(Syntax):
     no_values = "() VALUES ()"
-    last_key = "SELECT LAST_INSERT_ID()"
+    has_returning = False
 
     def quote(self, name: str) -> str:
         return quote(name)
