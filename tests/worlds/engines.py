@@ -12,6 +12,7 @@ _FOR_MYSQL = {
     r"\bTEXT\b": "VARCHAR(200)",
     r"\bTIMESTAMPTZ\b": "TIMESTAMP(6) NULL",
     r"\bbytea\b": "blob",
+    r"\b(DECIMAL|NUMERIC)\b(?!\()": "DECIMAL(30, 10)",
     r"(REFERENCES \w+)\b(?! \()": r"\1 (id)",
 }
 

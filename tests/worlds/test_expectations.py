@@ -1,5 +1,7 @@
 """Expectations under which a verdict could be false are graded rightly, or refused with the fix."""
 
+from functools import partial
+
 import pytest
 
 from tests.worlds.conftest import differences, effects, play
@@ -53,13 +55,14 @@ def run(sql):
     return "run", {"sql": sql}
 
 
+async def outcomes(sandbox, expect, *attempts, world):
+    task = world_task(world, "Do it.", expect=expect)
+    return [(await play(sandbox, task, run(sql))).outcome for sql in attempts]
+
+
 @pytest.fixture
 def verdicts(sandbox, world):
-    async def verdicts(expect, *attempts, world=world):
-        task = world_task(world, "Do it.", expect=expect)
-        return [(await play(sandbox, task, run(sql))).outcome for sql in attempts]
-
-    return verdicts
+    return partial(outcomes, sandbox, world=world)
 
 
 def ordered(buyer, item, key="(SELECT max(id) FROM orders)", table="contents"):
@@ -195,16 +198,20 @@ def library(server):
     return make(server, LOANS, LOAN)
 
 
-async def test_expected_sql_may_write_the_present_instant(verdicts, library):
+async def test_expected_sql_may_write_the_present_instant(sandbox, library):
     stamp = (
         "UPDATE loans SET due = {}, note = 'now'; INSERT INTO loans (id, due) VALUES (2, '2020-01-01T00:00Z')".format
     )
     times = "CURRENT_TIMESTAMP", "'2026-01-15T12:00:00Z'", "'2026-01-16T12:00:00Z'"
 
-    assert await verdicts(Expect(sql=stamp(times[0])), *map(stamp, times), world=library) == ["pass", "pass", "fail"]
+    assert await outcomes(sandbox, Expect(sql=stamp(times[0])), *map(stamp, times), world=library) == [
+        "pass",
+        "pass",
+        "fail",
+    ]
 
 
-async def test_the_present_instant_may_be_written_in_other_ways(verdicts, library, server):
+async def test_the_present_instant_may_be_written_in_other_ways(sandbox, library, server):
     statements = [
         "UPDATE loans SET (due, note) = (CURRENT_TIMESTAMP, 'x')",
         "INSERT INTO loans (id, due) SELECT 2, CURRENT_TIMESTAMP UNION ALL SELECT 3, CURRENT_TIMESTAMP",
@@ -213,9 +220,9 @@ async def test_the_present_instant_may_be_written_in_other_ways(verdicts, librar
     if server:
         statements.append("UPDATE ONLY loans SET note = note IS DISTINCT FROM 'x', due = now()::timestamptz")
         block = "DO $do$ BEGIN UPDATE loans SET due = now(); END $do$"
-        assert await verdicts(Expect(sql=block), "UPDATE loans SET due = now()", world=library) == ["pass"]
+        assert await outcomes(sandbox, Expect(sql=block), "UPDATE loans SET due = now()", world=library) == ["pass"]
     for sql in statements:
-        assert await verdicts(Expect(sql=sql), sql, world=library) == ["pass"]
+        assert await outcomes(sandbox, Expect(sql=sql), sql, world=library) == ["pass"]
 
 
 async def test_json_that_gives_a_key_two_values_equals_neither(sandbox, world):
