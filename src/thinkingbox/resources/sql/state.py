@@ -267,6 +267,6 @@ class _Seen(Rows):
         found = Snapshot(self._instance.read()).table(table.name).where(**filters)
         return [Row({name: loaded(row[name], table.columns[name].kind) for name in row}) for row in found]
 
-    def _write(self, statement: str, values: Sequence[Any], filters: Mapping[str, Any] | None = None) -> list[Row]:
+    def _write(self, *statement: Any, **parts: Any) -> list[Row]:
         way = next(iter(self._instance.addresses))
         raise InputError(f"{self._table.name} can only be read. To change it, use `world.{way}`.")
