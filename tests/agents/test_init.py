@@ -1,6 +1,7 @@
 import os
 import re
 import runpy
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -12,6 +13,7 @@ import psycopg
 import pytest
 
 from tests.worlds.postgres import programs
+from tests.worlds.projects import ALEMBIC, DJANGO, write_project
 from tests.worlds.test_migrations import write
 from thinkingbox.authoring.project import create_project
 from thinkingbox.core.errors import ThinkingBoxError
@@ -92,6 +94,21 @@ def test_a_postgres_database_is_cloned_and_its_password_stays_out_of_git(tb, tmp
         assert db.execute('SELECT "class" FROM "a ""b"" 100% $x"').fetchall() == [(None,)]
 
 
+def test_a_script_for_mysql_gets_a_private_server_and_the_parent_that_its_first_row_needs(tmp_path, proves_itself):
+    (tmp_path / "dump.sql").write_text("""
+        CREATE TABLE `users` (id INT AUTO_INCREMENT PRIMARY KEY, password TEXT NOT NULL) ENGINE=InnoDB;
+        CREATE TABLE `or%der` (id INT AUTO_INCREMENT PRIMARY KEY, `by` INT NOT NULL, state ENUM('new') NOT NULL,
+            FOREIGN KEY (`by`) REFERENCES users (id));
+    """)
+    if not shutil.which("mysqld", path=f"{os.environ['PATH']}:/usr/sbin"):
+        pytest.skip("MySQL is not installed")
+    create_project(tmp_path / "project", str(tmp_path / "dump.sql"))
+
+    written = (tmp_path / "project/test_agent.py").read_text()
+    assert 'mysql="private"' in written and 'tb.insert("or%der", by=1, state="new")' in written
+    proves_itself()
+
+
 def test_migrations_for_postgres_and_their_seeds_get_a_private_server(tb, tmp_path, run_pytest):
     programs()
     files = {
@@ -128,6 +145,55 @@ def test_the_first_task_neither_changes_nor_quotes_a_credential(tmp_path, table)
         assert "hunter2" in "".join(db.iterdump())
 
 
+def test_a_django_project_is_bound_in_ten_lines_and_its_database_is_never_written(tb, tmp_path, proves_itself):
+    conftest = "raise SystemExit('This opens the real database.')"
+    real = write_project(tmp_path, DJANGO | {"conftest.py": conftest, "setup.cfg": "[tool:pytest]"})
+
+    tb("init")
+
+    written = (tmp_path / "agent_tests/test_agent.py").read_text()
+    assert len(re.findall(r"(?m)^\w", written.partition("\ndef ")[0])) <= 10
+    assert "loaddata shop/fixtures/demo.json" in written and 'tb.update("shop_order"' in written
+    assert 'timezone="America/Chicago"' in written and 'ready="/health"' in written and "app=app" in written
+    proves_itself("agent_tests")
+    assert (tmp_path / "real.db").read_bytes() == real
+
+
+def test_an_alembic_project_gets_its_own_engine_and_a_task_that_leaves_credentials_alone(tmp_path, run_pytest, caplog):
+    programs()
+    tables = """
+    op.execute("CREATE TABLE users (id serial PRIMARY KEY, password text NOT NULL, tags text[], name text)")
+    op.execute("CREATE TABLE sessions (key text PRIMARY KEY)")
+"""
+    files = ALEMBIC | {
+        "alembic.ini": ALEMBIC["alembic.ini"].replace(
+            "sqlite:///real.db", "postgresql://me:hunter2@/shop?host=/dev/null"
+        ),
+        "db/env.py": ALEMBIC["db/env.py"].replace(', connect_args={"timeout": 5}', ""),
+        "db/versions/first.py": ALEMBIC["db/versions/first.py"].partition("\n    op.")[0] + tables,
+        "main.py": "app = FastAPI()",
+    }
+    write_project(tmp_path / "backend", files)
+
+    create_project(tmp_path, str(tmp_path / "backend"))
+
+    written = (tmp_path / "test_agent.py").read_text()
+    assert 'postgres="private"' in written and 'tb.update("users", {"id": 1}, name="Updated")' in written
+    assert (
+        "hunter2" not in written and "tb.App" not in written and "main:app --port {port}` did not work" in caplog.text
+    )
+    assert not (tmp_path / "pytest.ini").exists()
+    assert "2 passed" in run_pytest("--tb-repeat", 1)
+
+
+def test_a_project_that_cannot_be_migrated_says_why_and_gets_no_files(tmp_path):
+    write_project(tmp_path, {"manage.py": "import django_absent"})
+
+    with pytest.raises(ThinkingBoxError, match="(?s)nothing was written.*No module named 'django_absent'"):
+        create_project(tmp_path / "tests", str(tmp_path))
+    assert not (tmp_path / "tests").exists()
+
+
 def test_a_checkout_without_the_saved_url_asks_for_the_variable(tmp_path, postgres, run_pytest):
     (tmp_path / "schema.sql").write_text("CREATE TABLE notes (id SERIAL PRIMARY KEY, body TEXT)")
     create_project(tmp_path, str(tmp_path / "schema.sql"), postgres=postgres)
@@ -153,7 +219,7 @@ def test_no_file_is_replaced_and_none_is_added(tmp_path, name):
         ("text.db", "cannot be read"),
         ("empty.sql", "no tables"),
         ("host=db password=hunter2", "^--from: write the server's address as a URL[^=]*$"),
-        ("mysql://x", "takes a SQLite"),
+        ("oracle://x", "takes a SQLite"),
     ],
 )
 def test_a_source_that_cannot_be_used_leaves_nothing_behind(tmp_path, monkeypatch, source, said):

@@ -21,10 +21,16 @@ BASE_DIR = Path(__file__).resolve().parent.parent
 SECRET_KEY = "not-a-secret"
 INSTALLED_APPS = ["shop"]
 ALLOWED_HOSTS = ["shop.example.com"]
+USE_TZ = False
 ROOT_URLCONF = "mysite.urls"
 DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": BASE_DIR / "real.db"}}
 """,
-    "mysite/urls.py": "urlpatterns = []\n",
+    "mysite/urls.py": """
+from django.http import HttpResponse
+from django.urls import path
+
+urlpatterns = [path("health", lambda request: HttpResponse())]
+""",
     "shop/__init__.py": "",
     "shop/migrations/__init__.py": "",
     "shop/migrations/0001_initial.py": """

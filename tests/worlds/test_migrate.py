@@ -13,6 +13,7 @@ import pytest
 import thinkingbox as tb
 from tests.worlds.projects import ALEMBIC, DJANGO, write_project
 from thinkingbox.core.errors import InputError
+from thinkingbox.fingerprints.resources import digests_of
 from thinkingbox.processes.binding.variables import binding, with_startup
 from thinkingbox.resources.sql.migrate import cache
 
@@ -45,7 +46,7 @@ def test_django_builds_the_world_and_never_reaches_the_database_in_its_settings(
 
         assert rows(world, "SELECT * FROM shop_order ORDER BY id") == [(1, "pending"), (2, "seeded")]
         assert rows(world, "SELECT name FROM django_migrations") == [("0001_initial",)]
-        assert world.replaced == [str(tmp_path / "real.db")]
+        assert world.migrated.replaced == [str(tmp_path / "real.db")]
     assert caplog.text.count("Running `python manage.py migrate`") == 1
     assert (tmp_path / "real.db").read_bytes() == real
 
@@ -150,6 +151,21 @@ def test_a_command_runs_again_only_when_something_that_it_depends_on_changes(see
     later = cache.real_time() + cache.FRESH_SECONDS
     monkeypatch.setattr(cache, "real_time", lambda: later)
     assert seeder()[1] == 7
+
+
+def test_the_digest_that_a_run_is_resumed_by_changes_with_the_fixtures_alone(tmp_path):
+    load = "import sqlite3, sys\nsqlite3.connect(sys.argv[1]).executescript(open('rows.sql').read())"
+    write_project(tmp_path, {"load.py": load, "rows.sql": "CREATE TABLE t (a); INSERT INTO t VALUES (random())"})
+
+    def digest():
+        world = tb.World(migrate=tb.Migrate("python load.py {database_path}", cwd=tmp_path))
+        return digests_of(tb.world_task(world, ""), with_sources=True)[:2]
+
+    first = digest()
+    (tmp_path / "rows.sql").touch()
+    assert digest() == first
+    (tmp_path / "rows.sql").write_text("CREATE TABLE t (a); INSERT INTO t VALUES (2)")
+    assert digest() != first
 
 
 def test_a_damaged_or_unwritable_cache_only_costs_a_run(seeder, tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, cast
 from uuid import UUID
@@ -14,15 +14,15 @@ from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.diff.difference import STATE_DIFF
 from thinkingbox.diff.matchers import Matcher, anything
-from thinkingbox.diff.schema import Table
+from thinkingbox.diff.schema import Column, Schema, Table
 from thinkingbox.resources.sql.instance import WorldInstance
-from thinkingbox.resources.sql.schema import column_list, quote
+from thinkingbox.resources.sql.schema import Syntax
 from thinkingbox.resources.sql.session import Session
 from thinkingbox.resources.sql.world import World
 from thinkingbox.worlds.blocking import BlockingTrials
 
 _MOST_TRIES = 40
-_BOOKKEEPING = re.compile(r"migration|schema_history|_version$|^ar_internal|^django_|^auth_(permission|group)")
+_BOOKKEEPING = re.compile(r"migration|schema_history|_version$|^ar_internal|^django_|^auth_(permission|group_|user_)")
 _PEOPLE = ("customer", "user", "client", "account", "order")
 
 
@@ -33,6 +33,9 @@ class Edit:
     table: Table
     where: Json = field(default_factory=dict)
     values: Json = field(default_factory=dict)
+    rows: dict[str, list[Json]] = field(default_factory=dict)
+    """What the task must add to the seed first."""
+    syntax: Syntax = field(default_factory=Syntax)
 
     @property
     def kind(self) -> str:
@@ -55,8 +58,9 @@ class Edit:
         }[self.kind]
 
     def statement(self, mark: str = "?") -> str:
+        quote = self.syntax.quote
         names, where = list(map(quote, self.values)), " AND ".join(f"{quote(name)} = {mark}" for name in self.where)
-        content = f"({', '.join(names)}) VALUES ({', '.join([mark] * len(names))})" if names else "DEFAULT VALUES"
+        content = f"({', '.join(names)}) VALUES ({', '.join([mark] * len(names))})" if names else self.syntax.no_values
         return {
             "update": f"UPDATE {self.table.sql} SET {', '.join(f'{name} = {mark}' for name in names)} WHERE {where}",
             "insert": f"INSERT INTO {self.table.sql} {content}",
@@ -73,38 +77,63 @@ def first_edit(world: World) -> Edit:
 
     It neither changes nor quotes a credential. A failure shows its row, so tables that hold none are tried first.
     """
-    readable = [table for table in world.image().schema.values() if table.columns]
-    tables = sorted(readable, key=_preference)
+    tables = sorted((table for table in world.image().schema.values() if table.columns), key=_preference)
     with Session.scratch(world) as session:
-        rows = [(table, _first_row(session, table)) for table in tables if not is_credential(table.name)]
-    # In a table of settings, the name is one cell and the secret another.
-    rows = [(table, row) for table, row in rows if not any(_names_a_credential(cell) for cell in row.values())]
-    updates = (edit for table, row in rows for edit in itertools.islice(_updates(table, row), 3))
-    inserts = (_insert(table) for table in sorted(tables, key=lambda table: (has_credentials(table), len(table.links))))
-    deletes = (Edit(table, where) for table, row in rows if (where := _key_of(table, row)) and _is_public(table, row))
-    for candidates in (updates, inserts, deletes):
+        syntax = session.copy.syntax
+        first = {table.name: _first_row(session, table) for table in tables}
+    for candidates in _candidates(tables, first):
         for edit in itertools.islice(candidates, _MOST_TRIES):
-            if _works(world, edit):
+            if _works(world, edit := replace(edit, syntax=syntax)):
                 return edit
     raise InputError("The database accepts none of the changes tried for a first task. Add a row to it, and try again.")
 
 
-def _preference(table: Table) -> tuple[bool, bool, bool]:
+def _candidates(tables: list[Table], first: dict[str, Json]) -> Iterator[Iterator[Edit]]:
+    """From the best kind to the worst. `first` has each table's first row."""
+    schema = {table.name: table for table in tables}
+    # In a table of settings, the name is one cell and the secret another.
+    ordinary = [
+        table
+        for table in tables
+        if not (_BOOKKEEPING.search(table.name.lower()) or is_credential(table.name))
+        and not any(map(_names_a_credential, first[table.name].values()))
+    ]
+    plain, guarded = ([table for table in ordinary if has_credentials(table) == has] for has in (False, True))
+
+    def inserts(among: list[Table]) -> Iterator[Edit]:
+        for table in sorted(
+            among, key=lambda each: (each.name == "auth_group", len(each.links.keys() & _needed(each)))
+        ):
+            rows: dict[str, list[Json]] = {}
+            yield Edit(table, values=_new_row(table, schema, first, rows), rows=rows)
+
+    def updates(among: list[Table]) -> Iterator[Edit]:
+        for table in among:
+            rows: dict[str, list[Json]] = {}
+            row = dict.fromkeys(table.columns) | _existing_row(table, schema, first, rows)
+            yield from (replace(edit, rows=rows) for edit in itertools.islice(_updates(table, row), 3))
+
+    yield updates([table for table in plain if first[table.name]])
+    yield inserts(plain)
+    keys = ((table, _key_of(table, first[table.name])) for table in plain)
+    yield (Edit(table, key) for table, key in keys if key and not any(map(looks_secret, first[table.name].values())))
+    yield updates(guarded)
+    yield inserts([table for table in tables if table not in plain])
+
+
+def _preference(table: Table) -> tuple[bool, bool]:
     name = table.name.lower()
-    return bool(_BOOKKEEPING.search(name)), has_credentials(table), not any(word in name for word in _PEOPLE)
+    return has_credentials(table), not any(word in name for word in _PEOPLE)
 
 
 def _names_a_credential(cell: Any) -> bool:
     return isinstance(cell, str) and len(cell) < 80 and " " not in cell and "$" not in cell and is_credential(cell)
 
 
-def _is_public(table: Table, row: Json) -> bool:
-    return not has_credentials(table) and not any(map(looks_secret, row.values()))
-
-
 def _first_row(session: Session, table: Table) -> Json:
-    order = f" ORDER BY {', '.join(map(quote, table.key))}" if table.key else ""
-    rows = session.state.sql(f"SELECT {column_list(table)} FROM {table.sql}{order} LIMIT 1")
+    syntax = session.copy.syntax
+    order = f" ORDER BY {', '.join(map(syntax.quote, table.key))}" if table.key else ""
+    rows = session.state.sql(f"SELECT {syntax.selected(table)} FROM {table.sql}{order} LIMIT 1")
     return dict(rows[0]) if rows else {}
 
 
@@ -129,22 +158,42 @@ def _updates(table: Table, row: Json) -> Iterator[Edit]:
             yield Edit(table, where, {column.name: 2 if isinstance(old, int | float | Decimal) and old == 1 else 1})
 
 
-def _insert(table: Table) -> Edit:
+def _needed(table: Table) -> list[str]:
+    return [name for name, each in table.columns.items() if each.required or (name in table.key and not each.generated)]
+
+
+def _new_row(table: Table, schema: Schema, first: dict[str, Json], rows: dict[str, list[Json]]) -> Json:
+    """The parents that it needs are added to `rows`."""
+    row = {name: _example(table.columns[name]) for name in _needed(table)}
+    for name in row.keys() & table.links.keys():
+        parent, key = table.links[name]
+        if parent in schema and not is_credential(parent):
+            found = _key_of(schema[parent], _existing_row(schema[parent], schema, first, rows))
+            row[name] = found.get(key, row[name])
+    return row
+
+
+def _existing_row(table: Table, schema: Schema, first: dict[str, Json], rows: dict[str, list[Json]]) -> Json:
+    if not first[table.name] and table.name not in rows:
+        # Before its parents are looked for, one of which may refer back to it.
+        rows[table.name] = [{name: _example(table.columns[name]) for name in table.key}]
+        rows[table.name][0] |= _new_row(table, schema, first, rows)
+    return first[table.name] or rows[table.name][0]
+
+
+def _example(column: Column) -> Any:
     matcher = Matcher.parse(anything())
     assert matcher
-    needed = [
-        each for each in table.columns.values() if each.required or (each.name in table.key and not each.generated)
-    ]
-    return Edit(
-        table, values={each.name: "{}" if each.kind == "json" else matcher.example(each.kind) for each in needed}
-    )
+    if column.kind == "json" or column.json_text:
+        return "{}"
+    return column.choices[0] if column.choices else matcher.example(column.kind, column.kind in ("uuid", "bool"))
 
 
 def _works(world: World, edit: Edit) -> bool:
     try:
         with (
             asyncio.Runner() as runner,
-            BlockingTrials(world, {"expect": {"changes": [edit.declared()]}}).open(runner) as trial,
+            BlockingTrials(world, {"expect": {"changes": [edit.declared()]}, "rows": edit.rows}).open(runner) as trial,
         ):
             was_due = runner.run(trial.effects())[world.name][STATE_DIFF]
             instance = cast(WorldInstance, trial.by_name[world.name])

@@ -1,6 +1,5 @@
 """A new project's files. They are all made before any is written, and none replaces a file that exists."""
 
-import keyword
 import os
 import re
 from collections.abc import Sequence
@@ -9,16 +8,18 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from thinkingbox.authoring.first_task import Edit, first_edit
+from thinkingbox.authoring.first_task import first_edit
+from thinkingbox.authoring.frameworks import Project, project_in
+from thinkingbox.authoring.project_binding import binding_for
+from thinkingbox.authoring.source_code import arguments, literal, task_fields
 from thinkingbox.core.errors import InputError, NotFoundError
+from thinkingbox.resources.sql.engines import ENGINES, engine_at
 from thinkingbox.resources.sql.seeds.migrations import SUFFIXES
-from thinkingbox.resources.sql.sqlite.copies import SqliteImage
 from thinkingbox.resources.sql.world import World
 
 _URL_FILE = ".thinkingbox/database.url"
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_POSTGRES = re.compile(r"postgres(ql)?(\+\w+)?://")
 _PRIVATE = "private"
 _POSTGRES_TYPES = {"serial", "bigserial", "smallserial", "serial4", "serial8", "timestamptz", "bytea"}
 _SCRIPTS_ONLY = "--postgres names the server for a SQL script. Give the script with --from."
@@ -27,18 +28,22 @@ _READ_URL = f'''
 SAVED = Path(__file__).parent / "{_URL_FILE}"
 URL = os.environ.get("THINKINGBOX_DATABASE_URL") or (SAVED.read_text().strip() if SAVED.exists() else "")
 if not URL:
-    pytest.fail(f"Set THINKINGBOX_DATABASE_URL to a postgresql:// URL, or put one in {{SAVED}}.", pytrace=False)
+    pytest.fail(f"Set THINKINGBOX_DATABASE_URL to the database's URL, or put it in {{SAVED}}.", pytrace=False)
 '''
 
 
 def create_project(folder: Path, *sources: str, postgres: str | None = None) -> list[str]:
     """Return the names of the files written."""
-    if postgres and postgres != _PRIVATE and not _POSTGRES.match(postgres):
+    if postgres and postgres != _PRIVATE and engine_at(postgres) != ENGINES["postgres"]:
         raise InputError("--postgres takes a URL, such as postgresql://user:password@127.0.0.1/postgres, or private.")
     if postgres and not sources:
         raise InputError(_SCRIPTS_ONLY)
     _refuse_to_replace(folder, ["agent.py", "test_agent.py"])
-    if sources:
+    if project := _project_among(sources):
+        if postgres:
+            raise InputError(_SCRIPTS_ONLY)
+        files = _files_for(project, folder)
+    elif sources:
         files = _files_from(folder, sources, postgres)
     else:
         files = {name: _template(name) for name in ("schema.sql", "agent.py", "test_agent.py")}
@@ -58,35 +63,60 @@ def _refuse_to_replace(folder: Path, names: list[str]) -> None:
         raise InputError(f"{folder} already has {', '.join(taken)}, so nothing was written. Name another folder.")
 
 
+def _project_among(sources: Sequence[str]) -> Project | None:
+    """The one that is named, or else the one that we are in."""
+    folders = [Path(each).expanduser() for each in sources or ["."]]
+    projects = [found for each in folders if os.path.isdir(each) and (found := project_in(each.resolve()))]
+    if projects and len(sources) > 1:
+        raise InputError(
+            f"--from: give the {projects[0].framework} project alone, and add a `seed` to its world later."
+        )
+    return projects[0] if projects else None
+
+
+def _files_for(project: Project, folder: Path) -> dict[str, str]:
+    binding = binding_for(project)
+    where = {"cwd": os.path.relpath(project.folder, folder.resolve()), "env": project.env}
+    app = f"app = tb.App({arguments(binding.server, ready=binding.ready, **where)})\n"
+    fields = task_fields(first_edit(binding.world), _engine_of(binding.world)) | {
+        "migrate": arguments(*binding.commands, **where),
+        "arguments": arguments(**binding.options),
+        "app": f"# Started for each trial, on its database. Your agent finds it at turn.app_url.\n{app}"
+        * bool(binding.server),
+        "with_app": "app=app, " * bool(binding.server),
+    }
+    templates = {"agent.py": "from_agent.py", "test_agent.py": "project_test_agent.py"}
+    files = {name: Template(_template(template)).substitute(fields) for name, template in templates.items()}
+    # Among other files it would take the place of the project's own configuration.
+    return files if folder.exists() and any(folder.iterdir()) else files | {"pytest.ini": _template("pytest.ini")}
+
+
 def _files_from(folder: Path, sources: Sequence[str], postgres: str | None) -> dict[str, str]:
     options = _options(sources, postgres)
     world = _built(options)
-    url = next((each for each in options.values() if isinstance(each, str) and _POSTGRES.match(each)), None)
-    on_postgres = not isinstance(world.image(), SqliteImage)
-    if on_postgres and not url:
-        options["postgres"] = _PRIVATE
-    arguments = ", ".join(f"{name}={_argument(value, folder, url)}" for name, value in options.items())
-    edit = first_edit(world)
-    statement = edit.statement("\0").replace("%", "%%").replace("\0", "%s") if on_postgres else edit.statement()
-    fields = {
+    url = next((each for each in options.values() if isinstance(each, str) and _is_a_server(each)), None)
+    if ENGINES[engine := _engine_of(world)].is_a_server and not url:
+        options[engine] = _PRIVATE
+    fields = task_fields(first_edit(world), engine) | {
         "imports": "import os\nfrom pathlib import Path\n\nimport pytest\n" if url else "",
         "url": _READ_URL if url else "",
-        "arguments": arguments,
-        "request": _literal(edit.request),
-        "change": _as_code(edit),
-        "driver": "import psycopg" if on_postgres else "import sqlite3",
-        "connect": "psycopg.connect(turn.database_url)" if on_postgres else "sqlite3.connect(turn.database_path)",
-        "keys": "" if on_postgres else '        db.execute("PRAGMA foreign_keys = ON")\n',
-        "statement": repr(statement),
-        "parameters": _literal(edit.parameters),
+        "arguments": ", ".join(f"{name}={_argument(value, folder, url)}" for name, value in options.items()),
     }
     files = {name: Template(_template(f"from_{name}")).substitute(fields) for name in ("agent.py", "test_agent.py")}
     return files | ({".thinkingbox/.gitignore": "*\n", _URL_FILE: url} if url else {})
 
 
+def _is_a_server(address: str) -> bool:
+    return bool((engine := engine_at(address)) and engine.is_a_server)
+
+
+def _engine_of(world: World) -> str:
+    return next(name for name in ENGINES if f".{name}." in type(world.image()).__module__)
+
+
 def _options(sources: Sequence[str], postgres: str | None) -> dict[str, Any]:
     """Those of the `World`."""
-    found = [each if _POSTGRES.match(each) else _path(each) for each in sources]
+    found = [each if _is_a_server(each) else _path(each) for each in sources]
     if any(isinstance(each, str) or not (each.is_dir() or each.suffix.lower() in SUFFIXES) for each in found):
         if len(found) > 1:
             raise InputError(
@@ -102,7 +132,7 @@ def _options(sources: Sequence[str], postgres: str | None) -> dict[str, Any]:
 
 def _path(source: str) -> Path:
     if "://" in (name := source.removeprefix("sqlite:///")):
-        raise InputError("--from takes a SQLite file, a .sql script, a folder of migrations or a postgresql:// URL.")
+        raise InputError("--from takes a SQLite file, a .sql script, a folder, or a postgresql:// or mysql:// URL.")
     if re.search(r"(?i)password\s*=|:[^/]*@", name) and not Path(name).exists():
         raise InputError("--from: write the server's address as a URL, postgresql://user:password@host/name.")
     if not (path := Path(name).expanduser().resolve()).exists():
@@ -117,7 +147,7 @@ def _built(options: dict[str, Any]) -> World:
     world = World("db", **options)
     image = world.image()
     types = {column.type_name for table in image.schema.values() for column in table.columns.values()}
-    if isinstance(image, SqliteImage) and "schema" in options and types & _POSTGRES_TYPES:
+    if _engine_of(world) == "sqlite" and "schema" in options and types & _POSTGRES_TYPES:
         with suppress(InputError):
             (private := World("db", **options, postgres=_PRIVATE)).image()
             return private
@@ -128,30 +158,8 @@ def _argument(value: Any, folder: Path, url: str | None) -> str:
     if isinstance(value, list):
         return f"[{', '.join(_argument(each, folder, url) for each in value)}]"
     if isinstance(value, Path):
-        return _literal(os.path.relpath(value, folder.resolve()))
-    return "URL" if value == url else _literal(value)
-
-
-def _as_code(edit: Edit) -> str:
-    cells = edit.where if edit.kind == "delete" else edit.values
-    arguments = [_literal(edit.table.name), *([_literal(edit.where)] if edit.kind == "update" else [])]
-    return f"tb.{edit.kind}({', '.join([*arguments, *_keywords(cells)])})"
-
-
-def _keywords(cells: dict[str, object]) -> list[str]:
-    if all(name.isascii() and name.isidentifier() and not keyword.iskeyword(name) for name in cells):
-        return [f"{name}={_literal(value)}" for name, value in cells.items()]
-    return [f"**{_literal(cells)}"]
-
-
-def _literal(value: object) -> str:
-    """As a formatter would write it, with double quotes."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_literal(key)}: {_literal(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, tuple):
-        return f"({', '.join(map(_literal, value))}{',' * (len(value) == 1)})"
-    text = repr(value)
-    return f'"{text[1:-1]}"' if isinstance(value, str) and '"' not in value else text
+        return literal(os.path.relpath(value, folder.resolve()))
+    return "URL" if value == url else literal(value)
 
 
 def _template(name: str) -> str:

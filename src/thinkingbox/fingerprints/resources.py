@@ -23,7 +23,7 @@ def digests_of(task: Task, *, with_sources: bool) -> tuple[str, str, str, list[P
                 world = world_of(task, name)
                 files += [each for each in world.tool_code if isinstance(each, Path)]
                 worlds += world.fingerprint
-                sources += guard.source.digest[:16] if with_sources and (guard := world.source()) else ""
+                sources += world.content_digest if with_sources else ""
             elif _is_users(kind) and not kind.startswith("memory:"):
                 files.append(Path(inspect.getfile(find(kind, folders_of(task)))))
         if isinstance(expect := task.expect, dict) and isinstance(names := expect.get("checks"), list):

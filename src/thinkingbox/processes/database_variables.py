@@ -20,7 +20,7 @@ _ADDRESS = re.compile(
 )
 _PART = re.compile(
     r"(?:PG|MYSQL(?:_TCP_|_ROOT_|_)?|MARIADB_(?:ROOT_)?|(?:DB|DATABASE|POSTGRES|SPRING_DATASOURCE)_)"
-    r"(HOST|PORT|DATABASE|DB|NAME|USER|USERNAME|PASSWORD|PASS|PWD)"
+    r"(HOST|HOSTNAME|SERVER|PORT|DATABASE|DB|NAME|USER|USERNAME|PASSWORD|PASS|PWD)"
 )
 _SOCKET = re.compile(r"(MYSQL|MARIADB|DB|DATABASE)_(UNIX_PORT|SOCKET|SOCKET_PATH)")
 _OVERRIDING = ("PGHOSTADDR", "PGSERVICE", "PGTZ")
@@ -57,6 +57,10 @@ class DatabaseVariables:
 
         self._sources = sources
         self._in_files, self.inherited = among(in_dotenv_files(folders)), among(os.environ.items())
+
+    @property
+    def found(self) -> dict[str, str]:
+        return self._in_files | self.inherited
 
     def dead_ends(self) -> dict[str, str]:
         """For a program that has no database in the trial, and does not get the `inherited` ones."""
@@ -152,7 +156,7 @@ def _value(name: str, old: str, url: str) -> str:
         # Empty, it makes a driver go by the host.
         return next((value for key, value in parts.items() if "socket" in key.lower()), "")
     if part:
-        kind = part[1].lower().replace("pwd", "pass")
+        kind = re.sub("server|hostname", "host", part[1].lower()).replace("pwd", "pass")
         key = "user" if "user" in kind else "password" if "pass" in kind else kind if kind in parts else "dbname"
         return parts[key] or NOWHERE
     place, scheme = address.netloc.rpartition("@")[2], old.partition("://")[0] if _engine(old) == engine else engine

@@ -6,7 +6,7 @@ import functools
 from typing import Any
 from urllib.parse import urlsplit
 
-from .trial import Database, Trial, current
+from .trial import Database, Trial, current, report
 
 _SMTP, _DROPPED = (f"django.core.mail.backends.{name}.EmailBackend" for name in ("smtp", "locmem"))
 
@@ -32,6 +32,8 @@ def _bind(settings: Any, trial: Trial) -> None:
     _bind_mail(settings, trial.addresses.get("smtp_url"))
     if folder := trial.addresses.get("files_path"):
         _bind_files(settings, folder)
+    if not settings.USE_TZ and settings.TIME_ZONE != "UTC":
+        report({"timezone": settings.TIME_ZONE})
     # With none listed, DEBUG allows these and more.
     if settings.ALLOWED_HOSTS or not settings.DEBUG:
         settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, "127.0.0.1", "localhost"]

@@ -68,7 +68,9 @@ class WorldInstance(Instance):
                 self._session.copy.execute(image.outside_settings)
 
         await self._guarded(start, "Copying the database")
-        trial.sources |= dict.fromkeys([world.source_address] if world.source_address else world.replaced, self)
+        trial.sources |= dict.fromkeys(
+            [world.source_address] if world.source_address else world.migrated.replaced, self
+        )
 
     async def call(self, call: ToolCall) -> ToolResult:
         seconds = None if self._trial.conditions else self._trial.limits.tool_seconds

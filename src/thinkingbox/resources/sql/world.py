@@ -24,7 +24,7 @@ from thinkingbox.resources.kinds import brought
 from thinkingbox.resources.sql.digest import Database, digest
 from thinkingbox.resources.sql.engine import Copy, Image
 from thinkingbox.resources.sql.engines import ENGINES, Engine, engine_at
-from thinkingbox.resources.sql.migrate.commands import Commands, Step, steps_of
+from thinkingbox.resources.sql.migrate.commands import Built, Commands, Step, steps_of
 from thinkingbox.resources.sql.seeds.loading import ScriptError, Seed, load_seeds, on_none, sources_of
 from thinkingbox.resources.sql.source_guard import SourceGuard
 from thinkingbox.resources.sql.tool import Tool
@@ -88,8 +88,8 @@ class World:
         self._folder = Path(caller.get("__file__") or "_").absolute().parent
         self._schema, self._seed = _listed(schema), _listed(seed)
         self._migrate = migrate
-        self.replaced: list[str] = []
-        """Once it is built: the user's databases that its commands were led away from."""
+        self.migrated = Built()
+        """What its commands made, once they have run."""
         self._database, self._role, self._timezone = str(database) if database else None, role, timezone
         self._servers = {engine: url for engine, url in {"postgres": postgres, "mysql": mysql}.items() if url}
         for address in (database, *self._servers.values()):
@@ -241,6 +241,13 @@ class World:
                 self._source = SourceGuard(source)
             return self._source
 
+    @property
+    def content_digest(self) -> str:
+        """Of what the `fingerprint` cannot see: its `database`, or what its commands make."""
+        if self._steps:
+            self.image()
+        return guard.source.digest[:16] if (guard := self.source()) else self.migrated.digest
+
     def refresh(self) -> None:
         """Start again from the user's database, if they have changed it between two runs."""
         with self._building:
@@ -286,7 +293,7 @@ class World:
             if self._steps:
                 from thinkingbox.resources.sql.migrate.template import migrate
 
-                self.replaced = migrate(copy, self._steps, schemas, now, self.zone)
+                self.migrated = migrate(copy, self._steps, schemas, now, self.zone)
             load_seeds(copy, [[] if self._steps else schemas, seeds], now)
             return copy.freeze(self._annotated(copy.schema()))
         except BaseException as error:

@@ -13,6 +13,7 @@ from thinkingbox.core.paths import cache_dir
 from thinkingbox.diff.clock import real_time
 from thinkingbox.processes.binding.inputs import state_of
 from thinkingbox.resources.sql.engine import Copy
+from thinkingbox.resources.sql.migrate.commands import Built
 from thinkingbox.resources.sql.migrate.running import Input
 
 FRESH_SECONDS = 3600
@@ -28,8 +29,8 @@ class Entry:
         self._data, self._facts = stem.with_suffix(".data"), stem.with_suffix(".json")
         self._began = real_time()
 
-    def restore(self, copy: Copy, conditions: str) -> list[str] | None:
-        """If it is still good, fill the copy and return the databases that it replaces."""
+    def restore(self, copy: Copy, conditions: str) -> Built | None:
+        """If it is still good, fill the copy from it."""
         try:
             facts = json.loads(self._facts.read_bytes())
             is_good = (
@@ -38,20 +39,20 @@ class Entry:
                 and all(state_of(use, path) == state for use, path, state in facts["inputs"])
                 and facts["digest"] == self._digest()
             )
-            replaced = list(facts["replaced"])
+            built = Built(*facts["built"])
         except (OSError, ValueError, KeyError, TypeError):
             return None
         if not is_good:
             return None
         copy.restore(self._data)
-        return replaced
+        return built
 
-    def save(self, copy: Copy, conditions: str, inputs: Sequence[Input], replaced: list[str]) -> None:
+    def save(self, copy: Copy, conditions: str, inputs: Sequence[Input], built: Built) -> None:
         with suppress(OSError):
             self._data.unlink(missing_ok=True)
             if copy.save(self._data):
                 facts = {"conditions": conditions, "began": self._began, "digest": self._digest()}
-                self._facts.write_text(json.dumps(facts | {"inputs": inputs, "replaced": replaced}))
+                self._facts.write_text(json.dumps(facts | {"inputs": inputs, "built": built}))
 
     def _digest(self) -> str:
         with self._data.open("rb") as file:

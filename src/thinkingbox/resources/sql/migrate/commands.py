@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.secrets import redact
@@ -50,6 +50,13 @@ class Step:
 
     def __str__(self) -> str:
         return f"`{redact(self.line)}`"
+
+
+class Built(NamedTuple):
+    replaced: Sequence[str] = ()
+    """The user's databases that the commands were led away from."""
+    digest: str = ""
+    """Of the tables, migrations and fixtures. Unlike the rows, it is the same in every build."""
 
 
 def steps_of(commands: Commands, folder: Path) -> list[Step]:

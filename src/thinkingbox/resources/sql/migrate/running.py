@@ -31,12 +31,22 @@ _OF_THIS_PROCESS = ("THINKINGBOX_", "PYTEST_", "COV_CORE_", "TB_BINDING")
 
 @dataclass(frozen=True)
 class Outcome:
+    failure: str
+    """How it ended and what it said, unless it succeeded."""
     is_bound: bool
     """Django or SQLAlchemy was led to the template."""
     replaced: list[str]
     """The databases that they would have used."""
     inputs: list[Input] | None
     """None unless it was Python, and depended on nothing that cannot be watched."""
+    timezone: str | None
+    """In which Django stores times, if that is not UTC."""
+
+    @property
+    def engine(self) -> str | None:
+        """That of the project's own database, by the name of a world's option."""
+        schemes = (each.partition("://")[0] if "://" in each else "sqlite" for each in self.replaced)
+        return next((each.replace("postgresql", "postgres") for each in schemes if each), None)
 
 
 def inherited() -> dict[str, str]:
@@ -76,8 +86,7 @@ def run(step: Step, url: str) -> Outcome:
     loop = BackgroundLoop()
     launcher = Launcher(words, name=str(step), env=env, cwd=str(step.cwd), warm=False, own=[BINDING])
     try:
-        loop.wait(_run(step, launcher))
-        return _outcome(report, words[0])
+        return _outcome(loop.wait(_run(step, launcher)), report, words[0])
     finally:
         loop.finish(launcher.close())
         folder.remove()
@@ -91,7 +100,7 @@ def _refuse_unbindable(step: Step, words: list[str]) -> None:
             raise InputError(f"{step} cannot be kept from your own database with Python's {word}. Remove it.")
 
 
-async def _run(step: Step, launcher: Launcher) -> None:
+async def _run(step: Step, launcher: Launcher) -> str:
     child, said = await launcher.spawn(), Tail()
     try:
         async with asyncio.timeout(step.options.timeout):
@@ -101,9 +110,8 @@ async def _run(step: Step, launcher: Launcher) -> None:
         ending = f"was stopped after {step.options.timeout:g} s. If it needs longer, give `Migrate` a `timeout`"
     finally:
         await child.stop(grace=0)
-    if ending:
-        output = "\n".join(filter(None, [said.text()[-1000:], child.stderr_tail()]))
-        raise InputError(f"{step} in {step.cwd} {ending}.\n{output}".rstrip())
+    output = "\n".join(filter(None, [said.text()[-1000:], child.stderr_tail()]))
+    return ending and f"{step} in {step.cwd} {ending}.\n{output}".rstrip()
 
 
 async def _attend(child: Child, said: Tail) -> None:
@@ -114,10 +122,11 @@ async def _attend(child: Child, said: Tail) -> None:
     await asyncio.shield(child.exited)
 
 
-def _outcome(report: Path, program: str) -> Outcome:
+def _outcome(failure: str, report: Path, program: str) -> Outcome:
     facts = []
     with suppress(OSError, ValueError):
         facts = [json.loads(line) for line in report.read_bytes().splitlines()]
     bound = [each["bound"] for each in facts if "bound" in each]
     inputs = next((each["inputs"] for each in facts if program in each.get("started_as", ())), None)
-    return Outcome(bool(bound), list(filter(None, bound)), inputs and [tuple(each) for each in inputs])
+    timezone = next((each["timezone"] for each in facts if "timezone" in each), None)
+    return Outcome(failure, bool(bound), list(filter(None, bound)), inputs and list(map(tuple, inputs)), timezone)

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
@@ -13,20 +14,22 @@ from thinkingbox.processes.binding.inputs import state_of
 from thinkingbox.processes.forkserver.inputs import LISTED, READ
 from thinkingbox.resources.sql.digest import digest
 from thinkingbox.resources.sql.engine import Copy
+from thinkingbox.resources.sql.engines import ENGINES, engine_at
 from thinkingbox.resources.sql.migrate.cache import entry_for
-from thinkingbox.resources.sql.migrate.commands import Step
+from thinkingbox.resources.sql.migrate.commands import Built, Step
 from thinkingbox.resources.sql.migrate.running import Input, Outcome, inherited, program_of, run
 from thinkingbox.resources.sql.seeds.loading import Seed, load_seeds, sources_of
+from thinkingbox.resources.sql.seeds.migrations import SUFFIXES
 
 log = logging.getLogger(__name__)
 
+_SEEDING = re.compile("migrations|versions|commands|fixtures|seeds?")
 _OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES")
 
 
 def migrate(
     copy: Copy, steps: Sequence[Step], schemas: Sequence[tuple[Seed, Path]], now: datetime, zone: tzinfo | None
-) -> list[str]:
-    """Return the user's databases that the commands were led away from."""
+) -> Built:
     programs = [program_of(step) for step in steps]
     key = _hashed(type(copy).__name__, programs, [(step.words, step.cwd) for step in steps])
     with entry_for(key) as entry:
@@ -37,17 +40,26 @@ def migrate(
             [datetime.fromtimestamp(real_time(), each).date() for each in (UTC, None, zone)],
             (now, zone),
         )
-        if entry and (replaced := entry.restore(copy, conditions)) is not None:
-            return replaced
+        if entry and (built := entry.restore(copy, conditions)):
+            return built
         inputs = [(READ, each, state_of(READ, each)) for each in programs]
         inputs += [each for step in steps for each in _declared_inputs(step)]
         load_seeds(copy, [schemas], now)
         outcomes = [_apply(step, copy) for step in steps]
+        inputs = list(dict.fromkeys([*inputs, *(each for outcome in outcomes for each in outcome.inputs or ())]))
         replaced = list(dict.fromkeys(each for outcome in outcomes for each in outcome.replaced))
+        built = Built(replaced, _digest(copy, steps, inputs))
         if entry and all(each.inputs or step.options.inputs for step, each in zip(steps, outcomes, strict=True)):
-            inputs += [each for outcome in outcomes for each in outcome.inputs or ()]
-            entry.save(copy, conditions, list(dict.fromkeys(inputs)), replaced)
-        return replaced
+            entry.save(copy, conditions, inputs, built)
+        return built
+
+
+def _digest(copy: Copy, steps: Sequence[Step], inputs: Sequence[Input]) -> str:
+    """The application's other code is left out: it may be the agent, which two runs are there to compare."""
+    read = sorted(Path(path) for use, path, _ in inputs if use == READ and "/site-packages/" not in path)
+    own = [path for path in read if any(path.is_relative_to(step.cwd) for step in steps)]
+    data = [path for path in own if path.suffix in SUFFIXES or _SEEDING.fullmatch(path.parent.name)]
+    return digest([sorted([table.name, *table.columns] for table in copy.schema().values()), *data])
 
 
 def _hashed(*things: object) -> str:
@@ -59,6 +71,10 @@ def _apply(step: Step, copy: Copy) -> Outcome:
     before = copy.contents()
     with copy.lent() as url:
         outcome = run(step, url)
+    if outcome.failure:
+        is_other = (own := outcome.engine or "") in ENGINES and own != "sqlite" and engine_at(url) != ENGINES[own]
+        advice = f'\nIts settings name a database of another engine. Give the world {own}="private".'
+        raise InputError(outcome.failure + advice * is_other)
     if not outcome.is_bound and copy.contents() == before:
         raise InputError(
             f"{step} succeeded, but wrote nothing to the world's database. It may have written to the one in its own "
