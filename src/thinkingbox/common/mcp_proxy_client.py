@@ -9,7 +9,7 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolDef
 from thinkingbox.grading.session_client import SessionClientFixture
 from thinkingbox.net.settings import Credential, ProxySettings
-from thinkingbox.resources.mcp.proxy_client import ProxyRoutes, ProxyToolbox, held_session
+from thinkingbox.resources.mcp.proxy_client import ProxyToolbox, held_session
 
 __all__ = ["MCPProxyClient", "MCPProxyContext", "SessionClientFixture"]
 
@@ -44,41 +44,41 @@ class MCPProxyClient:
             "geteffects_proxy_info": geteffects_proxy_info,
         }
         self.endpoint = endpoint
-        self._routes = ProxyRoutes(ProxySettings.model_validate(settings), SharedHttp(), session_id)
+        self._toolbox = ProxyToolbox(ProxySettings.model_validate(settings), SharedHttp(), session_id)
 
     @property
     def session_id(self) -> str:
-        return self._routes.session_id
+        return self._toolbox.session_id
 
     @session_id.setter
     def session_id(self, value: str) -> None:
-        self._routes.session_id = value
+        self._toolbox.session_id = value
 
     @property
     def search_engine(self) -> str | None:
-        return self._routes.search_engine
+        return self._toolbox.search_engine
 
     async def session_create(self, server_config: Mapping[str, Json], available_tools: Sequence[str]) -> Json:
-        return await self._routes.create(server_config, available_tools)
+        return await self._toolbox.create(server_config, available_tools)
 
     async def session_destroy(self) -> None:
-        await self._routes.destroy()
+        await self._toolbox.destroy()
 
     async def session_destroy_all(self) -> None:
-        await self._routes.destroy_all()
+        await self._toolbox.destroy_all()
 
     async def session_info(self, update: Json | None = None) -> Json:
-        return await self._routes.info(update)
+        return await self._toolbox.info(update)
 
     async def list_tools(self) -> list[ToolDef]:
-        return await self._routes.list_tools()
+        return await self._toolbox.list_tools()
 
     async def call_tool(self, tool_name: str, /, **arguments: Any) -> str:
-        return await self._routes.call(tool_name, arguments)
+        return await self._toolbox.call(tool_name, arguments)
 
     async def get_effects(self) -> Json:
         """Raises if a server could not report its state, which a test might otherwise read as no change."""
-        return await ProxyToolbox(self._routes, [], {}).effects()
+        return await self._toolbox.effects()
 
     @staticmethod
     @asynccontextmanager
@@ -92,8 +92,8 @@ class MCPProxyClient:
     ) -> AsyncIterator["MCPProxyContext"]:
         """A session that is destroyed when the block ends. The other arguments are the constructor's."""
         context = MCPProxyContext(MCPProxyClient(endpoint, session_id, *arguments, **options))
-        routes = context.client._routes
-        async with held_session(routes, server_config, available_tools, lambda: context.should_linger) as init_result:
+        toolbox = context.client._toolbox
+        async with held_session(toolbox, server_config, available_tools, lambda: context.should_linger) as init_result:
             context.init_result = init_result
             yield context
 

@@ -8,12 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from thinkingbox.core.jsonio import Json
 from thinkingbox.resources.mcp.host import LocalHost
+from thinkingbox.resources.mcp.proxy_client import NO_SESSION
 from thinkingbox.resources.mcp.toolbox import LocalToolbox, SessionOptions
 from thinkingbox.serve.guards import Refusal
 
 log = logging.getLogger(__name__)
-
-NO_SESSION = "Session does not exist"
 
 
 class Session:

@@ -8,7 +8,6 @@ import contextlib
 import logging
 import uuid
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from thinkingbox.core import jsonio
@@ -39,11 +38,13 @@ class ProxyFault(Fault):
         """The proxy's own words."""
 
 
-class ProxyRoutes:
-    """One method for each route, on one session. A failure is a `ProxyFault`."""
+class ProxyToolbox:
+    """One session, with a method for each route. A request that fails is a `ProxyFault`."""
 
     def __init__(self, settings: ProxySettings, http: Http, session_id: str | None = None) -> None:
         self.session_id = session_id or str(uuid.uuid4())
+        self.tools: list[ToolDef] = []
+        self.init_result: Json = {}
         self.search_engine: str | None = None
         """Known after `create`, if the proxy is ours and the servers search."""
         self._settings = settings
@@ -56,9 +57,8 @@ class ProxyRoutes:
         body = {"server_config": dict(state), "available_tools": list(tools), "timeout": seconds, **options}
 
         def read(envelope: Any) -> Json:
-            result = _value(envelope, dict)
-            self.search_engine = envelope.get("search_engine")
-            return result
+            self.init_result, self.search_engine = _object(envelope), envelope.get("search_engine")
+            return self.init_result
 
         return await self._post("session_create", body, read, unreached)
 
@@ -69,7 +69,12 @@ class ProxyRoutes:
         return await self._post("call_tool", {"tool_name": name, "arguments": arguments}, _text, unreached)
 
     async def effects(self) -> Json:
-        return await self._post("get_effects", {}, _object, _harmless)
+        effects = await self._post("get_effects", {}, _object, _harmless)
+        for server, state in effects.items():
+            if not isinstance(state, dict) or reports_error(state):
+                said = redact(jsonio.dumps(state).decode())[:2000]
+                raise Fault("tool_server", f"Server {server} could not report its state: {said}")
+        return effects
 
     async def info(self, update: Json | None = None) -> Json:
         return await self._post("session_info", {"update": update or {}}, _object, _harmless)
@@ -113,32 +118,6 @@ class ProxyRoutes:
         return ProxyFault(problem, error, retryable=error.status != 413)
 
 
-@dataclass(frozen=True)
-class ProxyToolbox:
-    routes: ProxyRoutes
-    tools: list[ToolDef]
-    init_result: Json
-
-    @property
-    def session_id(self) -> str:
-        return self.routes.session_id
-
-    @property
-    def search_engine(self) -> str | None:
-        return self.routes.search_engine
-
-    async def call(self, name: str, arguments: Json) -> str:
-        return await self.routes.call(name, arguments)
-
-    async def effects(self) -> Json:
-        effects = await self.routes.effects()
-        for server, state in effects.items():
-            if not isinstance(state, dict) or reports_error(state):
-                said = redact(jsonio.dumps(state).decode())[:2000]
-                raise Fault("tool_server", f"Server {server} could not report its state: {said}")
-        return effects
-
-
 class ProxyHost:
     def __init__(self, settings: ProxySettings, http: Http, *, linger: bool = False) -> None:
         """With `linger`, a session that opened is left on the proxy for someone to inspect."""
@@ -150,20 +129,20 @@ class ProxyHost:
     async def open(
         self, state: Mapping[str, Json], tools: Sequence[str], options: SessionOptions | None = None
     ) -> AsyncIterator[ProxyToolbox]:
-        routes = ProxyRoutes(self._settings, self._http, options.session_id if options else None)
+        toolbox = ProxyToolbox(self._settings, self._http, options.session_id if options else None)
         keep = False
-        async with held_session(routes, state, tools, lambda: keep) as init_result:
-            toolbox = ProxyToolbox(routes, await routes.list_tools(), init_result)
+        async with held_session(toolbox, state, tools, lambda: keep):
+            toolbox.tools = await toolbox.list_tools()
             keep = self._linger
             yield toolbox
 
 
 @contextlib.asynccontextmanager
 async def held_session(
-    routes: ProxyRoutes, state: Mapping[str, Json], tools: Sequence[str], keep: Callable[[], bool]
+    toolbox: ProxyToolbox, state: Mapping[str, Json], tools: Sequence[str], keep: Callable[[], bool]
 ) -> AsyncIterator[Json]:
     """Create the session and yield its init result. However the block ends, destroy it unless `keep` says so."""
-    creating = asyncio.create_task(routes.create(state, tools))
+    creating = asyncio.create_task(toolbox.create(state, tools))
     cancelled = False
     try:
         yield await asyncio.shield(creating)
@@ -172,10 +151,10 @@ async def held_session(
         raise
     finally:
         if not keep():
-            await _finish(asyncio.create_task(_destroy(routes, creating)), hurry=cancelled)
+            await _finish(asyncio.create_task(_destroy(toolbox, creating)), hurry=cancelled)
 
 
-async def _destroy(routes: ProxyRoutes, creating: asyncio.Task[Json]) -> None:
+async def _destroy(toolbox: ProxyToolbox, creating: asyncio.Task[Json]) -> None:
     try:
         # A destroy that overtook its create would leave the session behind.
         await asyncio.wait_for(creating, _PARTING_SECONDS / 2)
@@ -185,10 +164,10 @@ async def _destroy(routes: ProxyRoutes, creating: asyncio.Task[Json]) -> None:
         if not fault.reached or (fault.status or 500) < 500:
             return
     try:
-        await routes.destroy()
+        await toolbox.destroy()
     except ProxyFault as fault:
         if fault.text != NO_SESSION:
-            log.warning("Session %s may still be open. %s", routes.session_id, fault)
+            log.warning("Session %s may still be open. %s", toolbox.session_id, fault)
 
 
 async def _finish(work: asyncio.Task[None], *, hurry: bool) -> None:
