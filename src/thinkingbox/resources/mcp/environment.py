@@ -15,6 +15,7 @@ import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
+from thinkingbox.core.background import apart
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.paths import cache_dir
 from thinkingbox.core.wording import option
@@ -50,8 +51,7 @@ async def build_environment(packages: list[Path], server: str) -> str:
     python, ready = home / "bin/python", home / "ready"
     home.parent.mkdir(parents=True, exist_ok=True)
     with home.with_suffix(".lock").open("w") as lock:
-        while not _try_lock(lock.fileno()):
-            await asyncio.sleep(0.2)
+        await apart(lambda: fcntl.flock(lock, fcntl.LOCK_EX))
         if ready.exists() and python.exists():
             log.info("Tool servers run in %s.", home)
             return str(python)
@@ -85,14 +85,6 @@ async def _install(home: Path, packages: list[Path], as_of: str) -> None:
 def _sdk_ceilings(as_of: str) -> list[str]:
     later = {name: [major for major, at in majors.items() if at > as_of] for name, majors in _SDK_RELEASES.items()}
     return [f"{name}<{min(majors)}" for name, majors in later.items() if majors]
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def resolution_date(manifests: list[Path]) -> str:

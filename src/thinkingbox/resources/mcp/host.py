@@ -3,7 +3,7 @@
 import asyncio
 import sys
 from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Self
 
 from thinkingbox.core.background import together
@@ -122,7 +122,7 @@ class LocalHost:
             if entry is None:
                 raise Fault("tool_server", f"Server {name} does not exist", retryable=False)
             if isinstance(entry, RemoteServer):
-                return self._remote(name, entry)
+                return self._pools.setdefault(name, RemotePool(name, entry))
             self._pools[name] = ProcessPool(
                 name,
                 entry,
@@ -142,16 +142,11 @@ class LocalHost:
         keys = [key(each) for each in self.servers.entries.values() if isinstance(each, ProcessServer)]
         return keys.count(key(entry)) > 1
 
-    def _remote(self, name: str, entry: RemoteServer) -> RemotePool:
-        pool = self._pools.setdefault(name, RemotePool(name, entry))
-        assert isinstance(pool, RemotePool)
-        return pool
-
     def sign_in(self) -> None:
         """Sign in to remote servers now, while someone is there to answer, rather than at their first use."""
-        for name, entry in self.servers.entries.items():
-            if isinstance(entry, RemoteServer):
-                self._remote(name, entry).sign_in()
+        for pool in map(self._pool, self.servers.entries):
+            if isinstance(pool, RemotePool):
+                pool.sign_in()
 
     async def _build(self, server: str) -> str:
         async with self._shared:
@@ -160,7 +155,5 @@ class LocalHost:
 
 
 async def _briefly(work: Awaitable[object], seconds: float | None) -> None:
-    try:
+    with suppress(TimeoutError):
         await asyncio.wait_for(work, seconds)
-    except TimeoutError:
-        return

@@ -36,14 +36,23 @@ class Pool(ABC):
         self._keep_siblings = keep_siblings
         self._listed: list[Json] = []
         self._tools: dict[str, ToolDef] = {}
+        self._preparing = asyncio.Lock()
+        self._is_ready = False
 
-    @abstractmethod
     async def prepare(self, timeout: float) -> dict[str, ToolDef]:
         """Do the work that trials can share, once, and return the server's tools."""
+        async with self._preparing:
+            if not self._is_ready:
+                await self._get_ready(timeout)
+                self._is_ready = True
+        return self._tools
+
+    @abstractmethod
+    async def _get_ready(self, timeout: float) -> None: ...
 
     @abstractmethod
     async def connect(self, timeout: float, addresses: Mapping[str, str], copies: Mapping[str, str], /) -> Connection:
-        """A fresh server for one trial. The caller closes its transport."""
+        """A fresh server for one trial, which needs `addresses` or a prepared pool. The caller closes its transport."""
 
     @abstractmethod
     async def close(self) -> None: ...
@@ -103,25 +112,17 @@ class ProcessPool(Pool):
         self._launcher: Launcher | None = None
         self._addressed: dict[tuple[str, ...], Launcher] = {}
         """For trials that have other resources, by the variables that lead to those."""
-        self._preparing = asyncio.Lock()
 
-    async def prepare(self, timeout: float) -> dict[str, ToolDef]:
-        async with self._preparing:
-            await self._prepared(timeout)
-        return self._tools
-
-    async def _prepared(self, timeout: float) -> Launcher:
-        if self._launcher is None:
-            try:
-                self._launcher = await self._warm_launcher(timeout)
-            except Fault as fault:
-                if not self._build_python or not _CANNOT_IMPORT.search(str(fault)):
-                    raise
-                self._python, self._build_python = await self._build_python(self.name), None
-                self._launcher = await self._warm_launcher(timeout)
-            hinted = "typesense" in self._launcher.imports or any(k.startswith("TYPESENSE_") for k in self._entry.env)
-            self.needs_search = hinted if self._entry.search is None else self._entry.search
-        return self._launcher
+    async def _get_ready(self, timeout: float) -> None:
+        try:
+            self._launcher = await self._warm_launcher(timeout)
+        except Fault as fault:
+            if not self._build_python or not _CANNOT_IMPORT.search(str(fault)):
+                raise
+            self._python, self._build_python = await self._build_python(self.name), None
+            self._launcher = await self._warm_launcher(timeout)
+        hinted = "typesense" in self._launcher.imports or any(k.startswith("TYPESENSE_") for k in self._entry.env)
+        self.needs_search = hinted if self._entry.search is None else self._entry.search
 
     async def _warm_launcher(self, timeout: float) -> Launcher:
         """Start the server for no trial, so that its imports get warm, and check that warming changed nothing."""
@@ -165,9 +166,8 @@ class ProcessPool(Pool):
     async def connect(self, timeout: float, addresses: Mapping[str, str], copies: Mapping[str, str], /) -> Connection:
         if addresses:
             return await self._open(lambda: self._spawn_with(addresses, copies), timeout)
-        async with self._preparing:
-            launcher = await self._prepared(timeout)
-        return await self._start(launcher, timeout)
+        assert self._launcher
+        return await self._start(self._launcher, timeout)
 
     async def _spawn_with(self, addresses: Mapping[str, str], copies: Mapping[str, str], /) -> Transport:
         entry, inherited = self._entry, self._environment

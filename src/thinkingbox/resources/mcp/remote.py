@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Mapping
 
-from thinkingbox.core.messages import ToolDef
 from thinkingbox.resources.mcp.client import Transport
 from thinkingbox.resources.mcp.pool import Connection, Pool
 from thinkingbox.resources.mcp.remote_sign_in import SignIn
@@ -15,30 +14,24 @@ class RemotePool(Pool):
         super().__init__(name, keep_siblings=entry.keep_ref_siblings)
         self._entry = entry
         self._account = SignIn(name, entry.credential) if entry.credential else None
-        self._prepared = False
-        self._preparing = asyncio.Lock()
 
     def sign_in(self) -> None:
         if self._account:
             self._account.establish()
 
-    async def prepare(self, timeout: float) -> dict[str, ToolDef]:
-        async with self._preparing:
-            if not self._prepared:
-                await (await self.connect(timeout)).client.transport.close()
-                self._prepared = True
-        return self._tools
+    async def _get_ready(self, timeout: float) -> None:
+        await (await self.connect(timeout)).client.transport.close()
 
     async def connect(self, timeout: float, *_: Mapping[str, str]) -> Connection:
         # Importing aiohttp is slow, and most runs have no remote server.
         from thinkingbox.resources.mcp.remote_http import SseTransport, StreamableTransport
-        from thinkingbox.resources.mcp.remote_line import Line
 
         token = await asyncio.to_thread(self._account.token) if self._account else None
 
         async def reach() -> Transport:
-            line = Line(self.name, self._entry, token)
-            return SseTransport(line) if self._entry.transport == "sse" else StreamableTransport(line)
+            return (SseTransport if self._entry.transport == "sse" else StreamableTransport)(
+                self.name, self._entry, token
+            )
 
         return await self._open(reach, timeout)
 

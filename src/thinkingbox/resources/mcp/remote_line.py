@@ -23,7 +23,7 @@ from thinkingbox.resources.mcp.spool import Spool
 _MOST_REDIRECTS = 5
 
 
-class Line:
+class HttpTransport:
     """One trial's connections to one server, and the messages that have come back over them."""
 
     def __init__(self, name: str, entry: RemoteServer, token: str | None) -> None:
@@ -73,6 +73,13 @@ class Line:
                 url = url.join(URL(moved))
         raise self.fault("redirects too often.", retryable=False)
 
+    async def post(self, url: URL, headers: Json, message: Json) -> None:
+        """A message whose answer, if it has one, comes another way."""
+        response = await self.request("POST", url, headers, message)
+        body = await self.body(response)
+        if not response.ok:
+            raise self.refusal(response.status, body)
+
     async def body(self, response: aiohttp.ClientResponse) -> bytes:
         with contextlib.closing(Spool()) as body:
             async for chunk in self._chunks(response):
@@ -119,7 +126,10 @@ class Line:
             raise message
         return message
 
-    async def close(self) -> None:
+    def last_words(self) -> str:
+        return ""
+
+    async def close(self, *, abruptly: bool = False) -> None:
         for task in self._readers:
             task.cancel()
         await self._http.close()
