@@ -1,9 +1,9 @@
 """Auditing many tasks at once."""
 
-import asyncio
 import logging
 import time
 
+from thinkingbox.core.background import together
 from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
 from thinkingbox.run.audit.checks import TaskAudit, audit_task
@@ -30,9 +30,4 @@ async def audit_tasks(
 
     async with sandbox:
         await sandbox.prepare(tasks)
-        try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(min(size, len(tasks))):
-                    group.create_task(work())
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        await together((work() for _ in range(min(size, len(tasks)))), cancel_on_error=True)

@@ -32,7 +32,6 @@ class _Resources:
         self.http = Http()
         self.warm: tuple[object, Launcher] | None = None
         self.in_use: Counter[Launcher] = Counter()
-        self.warned: set[str] = set()
 
     async def close_unused(self) -> None:
         for launcher in list(self.in_use):
@@ -88,7 +87,6 @@ class SharedGrader(Grader):
     """For one grading, forked from the process's warm grader. It needs no closing."""
 
     async def grade(self, task: Task, context: TestContext, toolbox: Toolbox | None = None) -> Grade:
-        self._warned = _resources.warned
         if self._in_process:
             return await super().grade(task, context, toolbox)
         return await _resources.grading.run(self._grade(task, context, toolbox))

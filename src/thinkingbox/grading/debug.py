@@ -9,8 +9,8 @@ import copy
 import threading
 import tokenize
 from collections.abc import Mapping
-from concurrent.futures import Future
 
+from thinkingbox.core.background import apart
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.verdict import TestContext
 from thinkingbox.grading.execution import Execution
@@ -32,7 +32,6 @@ async def run_here(
     script: Script, x: TestContext, fixtures: Mapping[str, Json], relay: Relay, prompts: JudgePrompts, judge_type: str
 ) -> Json:
     loop = asyncio.get_running_loop()
-    report: Future[Json] = Future()
     abandoned = threading.Event()
 
     def send(request: Json) -> Json:
@@ -43,17 +42,7 @@ async def run_here(
     script.register()
     link = Link(send, prompts, x.session_id, relay.live_session)
     execution = Execution(script, copy.deepcopy(x), fixtures, link, judge_type)
-
-    def run() -> None:
-        try:
-            report.set_result(execution.run())
-        except Exception as error:
-            report.set_exception(error)
-
-    report.set_running_or_notify_cancel()
-    # A daemon, because a thread cannot be killed and Ctrl-C must still end the program.
-    threading.Thread(target=run, name="test", daemon=True).start()
     try:
-        return await asyncio.wrap_future(report)
+        return await apart(execution.run)
     finally:
         abandoned.set()

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from thinkingbox.core.secrets import redact
-from thinkingbox.core.text import cut
+from thinkingbox.core.text import cut, same_start
 from thinkingbox.core.verdict import TestContext
 
 _INLINE = 60
@@ -98,8 +98,7 @@ def _difference(left: Any, right: Any, path: str) -> str | None:
         return None
     elif kind is str and max(len(left), len(right)) > _INLINE:
         left, right = redact(left), redact(right)
-        differing = (index for index, (one, other) in enumerate(zip(left, right, strict=False)) if one != other)
-        same = next(differing, min(len(left), len(right)))
+        same = same_start(left, right)
         window = slice(max(same - _AROUND, 0), same + _AROUND)
         return f" at {path + ', ' if path else ''}character {same}: {left[window]!r} != {right[window]!r}"
     return f"{at}: {describe(left)} != {describe(right)}" if path else None

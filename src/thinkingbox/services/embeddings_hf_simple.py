@@ -4,13 +4,13 @@ Each input gets the prefix `query: `, is cut to the model's window (512 tokens a
 """
 
 import asyncio
-import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import click
 from aiohttp import web
+from yarl import URL
 
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.hosts import is_loopback
@@ -57,19 +57,6 @@ def _inputs(body: Json) -> list[str]:
     return texts
 
 
-async def _serve(app: web.Application, listener: socket.socket) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=2)
-    await runner.setup()
-    site = web.SockSite(runner, listener)
-    await site.start()
-    click.echo(f"Serving embeddings at {site.name}/v1/embeddings", err=True)
-    await stop.wait()
-    await runner.cleanup()
-
-
 @click.command()
 @click.option("--model", required=True, help="A folder or Hugging Face name, with safetensors or ONNX weights.")
 @click.option("--host", default="127.0.0.1", show_default=True)
@@ -88,7 +75,14 @@ def main(model: str, host: str, port: int, served_model_name: str) -> None:
         raise click.ClickException(f"Cannot listen on {host}:{port} ({error}). Change --host or --port.") from None
     if not is_loopback(host):
         click.echo(f"WARNING: this server has no key, and anyone who can reach {host} can use it.", err=True)
-    asyncio.run(_serve(_application(embedder, served_model_name), listener))
+    address, port = listener.getsockname()[:2]
+    url = URL.build(scheme="http", host=address, port=port, path="/v1/embeddings")
+
+    def announce(_: str) -> None:
+        click.echo(f"Serving embeddings at {url}", err=True)
+
+    app = _application(embedder, served_model_name)
+    web.run_app(app, sock=listener, print=announce, access_log=None, handler_cancellation=True, shutdown_timeout=2)
 
 
 if __name__ == "__main__":

@@ -3,19 +3,14 @@
 import asyncio
 import logging
 import os
-import signal
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from thinkingbox.cli.options.common import EXISTING_FILE
 from thinkingbox.cli.options.sandbox import servers_python_option
 from thinkingbox.core.secrets import protect
-
-if TYPE_CHECKING:
-    from thinkingbox.resources.mcp.host import LocalHost
-    from thinkingbox.serve.proxy import ProxyOptions
 
 log = logging.getLogger("thinkingbox.proxy")
 
@@ -56,11 +51,11 @@ def command(
     mcp_allow_server_tool: bool,
 ) -> None:
     """Serve tool sandboxes over HTTP, one private set of servers for each session."""
+    from thinkingbox.cli.running import run
     from thinkingbox.processes.child import stderr_log
     from thinkingbox.resources.mcp.host import LocalHost
     from thinkingbox.resources.mcp.servers import DATA_VARIABLE, PROXY_KEY_VARIABLE, load_servers
-    from thinkingbox.run.process import suit_many_trials
-    from thinkingbox.serve.proxy import ProxyOptions
+    from thinkingbox.serve.proxy import ProxyOptions, session_proxy
 
     if api_key is not None and not require_auth:
         raise click.UsageError("--api-key has no effect without --require-auth. Add that, or leave the key out.")
@@ -71,24 +66,19 @@ def command(
     if (data := os.environ.get(DATA_VARIABLE)) and not os.path.isdir(data):
         log.warning("%s is %s, which is not a folder.", DATA_VARIABLE, data)
     stderr_log.setLevel(logging.DEBUG)
-    suit_many_trials()
     minutes = gc_minutes if gc_enable else None
     options = ProxyOptions(host, port, key, ssl_pem, minutes, max_sessions, mcp_allow_server_tool)
     tools = LocalHost(
         load_servers(servers), python=servers_python, memory_mb=server_memory_mb, search_model=search_model
     )
     tools.sign_in()
-    asyncio.run(_serve(tools, options))
 
+    async def serve() -> None:
+        async with tools, session_proxy(tools, options) as url:
+            log.info("Servers: %s", ", ".join(tools.servers.entries) or "none")
+            log.info("Listening on %s", url)
+            with suppress(asyncio.CancelledError):
+                await asyncio.Future()
+            log.info("Stopping.")
 
-async def _serve(tools: "LocalHost", options: "ProxyOptions") -> None:
-    from thinkingbox.serve.proxy import session_proxy
-
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with tools, session_proxy(tools, options) as url:
-        log.info("Servers: %s", ", ".join(tools.servers.entries) or "none")
-        log.info("Listening on %s", url)
-        await stop.wait()
-        log.info("Stopping.")
+    run(serve())

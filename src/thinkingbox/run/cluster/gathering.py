@@ -13,13 +13,13 @@ from pathlib import Path
 
 from thinkingbox.core.locate import folders_of
 from thinkingbox.core.task import WORLD, Task
+from thinkingbox.files.sources import imports_in, may_be_own
 from thinkingbox.resources.mcp.environment import find_packages, manifests_of, resolution_date
 from thinkingbox.resources.mcp.servers import DATA_VARIABLE, ProcessServer, Servers
 from thinkingbox.run.cluster.setup import Setup, ShippedSetup, servers_used
 from thinkingbox.run.cluster.shipment import Shipment, pack
 from thinkingbox.sandbox import Sandbox
 
-_IMPORT = re.compile(r"(?m)^[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+(\w[\w., \t]*))")
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh")
 
 
@@ -76,7 +76,7 @@ class _Needs:
             for folder in dict.fromkeys(map(os.path.abspath, ["", *sys.path]))
             if not folder.startswith(library) and not folder.endswith(("site-packages", "dist-packages"))
         ]
-        self._modules = {"thinkingbox", *sys.stdlib_module_names}
+        self._modules: set[str] = set()
 
     def of_program(self, server: ProcessServer) -> None:
         start = Path(server.cwd or "")
@@ -117,13 +117,12 @@ class _Needs:
                 self._imports(file.read_text(errors="replace"))
 
     def _imports(self, source: str) -> None:
-        for package, listed in _IMPORT.findall(source):
-            for name in filter(str.strip, (package or listed).split(",")):
-                self._module(name.split()[0])
+        for name in imports_in(source):
+            self._module(name)
 
     def _module(self, name: str, *, neighbours: bool = False) -> None:
         top = re.split(r"[.:]", name)[0]
-        if (key := top + "/" * neighbours) in self._modules or top == "thinkingbox" or not top.isidentifier():
+        if (key := top + "/" * neighbours) in self._modules or not (top.isidentifier() and may_be_own(top)):
             return
         self._modules.add(key)
         if spec := PathFinder.find_spec(top, self.own_folders):

@@ -74,7 +74,7 @@ class Cluster:
             resources.callback(self._watching.cancel)
             first = list(self._workers)
             while not self._refusal and any(not worker.ready for worker in first if worker in self._workers):
-                await self._change()
+                await self._changed.wait()
             if self._refusal:
                 raise ThinkingBoxError(self._refusal)
             await self._least_busy()
@@ -117,16 +117,13 @@ class Cluster:
     async def _least_busy(self) -> _Worker:
         while not (ready := [worker for worker in self._workers if worker.ready]):
             try:
-                await asyncio.wait_for(self._change(), None if self._workers else _EMPTY_SECONDS)
+                await asyncio.wait_for(self._changed.wait(), None if self._workers else _EMPTY_SECONDS)
             except TimeoutError:
                 if not (self._is_open or self._refusal):
                     raise ThinkingBoxError(f"{self._site.name} has no node with CPUs. Add one.") from None
                 problem = f"{self._site.name} has no worker left that can run trials."
                 raise ThinkingBoxError(f"{problem} {self._refusal or ''}".strip()) from None
         return min(ready, key=lambda worker: (len(worker.jobs) + 1) / worker.cpus)
-
-    async def _change(self) -> None:
-        await self._changed.wait()
 
     def _announce(self) -> None:
         self._changed.set()
