@@ -19,6 +19,7 @@ from thinkingbox.datasets.python_tests import read_python_tests
 from thinkingbox.datasets.reference import derive_reference
 from thinkingbox.datasets.taxonomy import load_taxonomy
 from thinkingbox.datasets.yaml_tests import read_yaml_tests
+from thinkingbox.files.validation import refuse
 from thinkingbox.files.yaml import Document, load_yaml
 
 log = logging.getLogger(__name__)
@@ -190,7 +191,7 @@ class Dataset:
     def _read_agent(self, name: str) -> AgentConfig:
         document = self._load("agent", name)
         agent = document.validate(AgentConfig, ignore=_RETIRED_AGENT_KEYS)
-        _raise([f"{document.where(*keys[1:])}: {problem}" for keys, problem in agent_problems(agent)])
+        refuse([f"{document.where(*keys[1:])}: {problem}" for keys, problem in agent_problems(agent)])
         return agent
 
     def _agent_or_none(self, name: str | None) -> AgentConfig:
@@ -198,7 +199,7 @@ class Dataset:
 
     def _read_scenario(self, name: str) -> tuple[ScenarioConfig, Document]:
         document = self._load("scenario", name)
-        _raise([f"{document.where(*keys)}: {problem}" for keys, problem in bare_tool_names(document.data)])
+        refuse([f"{document.where(*keys)}: {problem}" for keys, problem in bare_tool_names(document.data)])
         scenario = document.validate(ScenarioConfig)
         document.warn_of_lookalikes("world_state")
         self._check_tags(scenario.tags, document)
@@ -229,19 +230,14 @@ class Dataset:
 
     def _check_tags(self, tags: Tags, document: Document) -> None:
         taxonomy = self._once(load_taxonomy, self.path)
-        _raise([f"{document.where('tags')}: {problem}" for problem in taxonomy.problems(tags)])
+        refuse([f"{document.where('tags')}: {problem}" for problem in taxonomy.problems(tags)])
 
     def _check(self, task: Task, scenario: str, test: Document | None) -> None:
         found = []
         for keys, problem in task_problems(task):
             in_test = test and keys[0] == "init" and test.where(*keys)
             found.append(f"{in_test or self._scenario_document(scenario).where(*keys[1:])}: {problem}")
-        _raise(found)
-
-
-def _raise(problems: list[str]) -> None:
-    if problems:
-        raise InputError("\n".join(problems))
+        refuse(found)
 
 
 def _warn_of_placeholders(fields: Fields, document: Document) -> None:

@@ -20,7 +20,7 @@ from thinkingbox.datasets.problems import Problems
 from thinkingbox.datasets.reference import derive_reference
 from thinkingbox.files.atomic import atomic_write
 from thinkingbox.files.text import read_lines
-from thinkingbox.files.validation import MAX_DEPTH
+from thinkingbox.files.validation import MAX_DEPTH, refuse
 from thinkingbox.files.yaml import Document
 
 # A record holds a scenario file one level down.
@@ -79,8 +79,7 @@ class _Reader:
         found = [problem for _, problem in (*agent_problems(task.agent), *task_problems(task))]
         if error := syntax_error(task.test_code):
             found.append(f"in line {error[0]} of `test_code`, {error[1]}")
-        if found:
-            raise InputError("\n".join(f"{where}: {problem}" for problem in found))
+        refuse(f"{where}: {problem}" for problem in found)
         tags = task.tags.model_copy(update={"eval_type": task.tags.eval_type or task.scenario.tags.eval_type})
         reference = derive_reference(task.init) if task.reference is None else task.reference
         return task.model_copy(update={"tags": tags, "reference": reference})

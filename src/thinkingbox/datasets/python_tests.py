@@ -18,7 +18,7 @@ from thinkingbox.core.text import suggest
 from thinkingbox.datasets.definition import Definition, Fields, describe_syntax_error, syntax_error
 from thinkingbox.datasets.lint import statements, warn_of_ineffective_checks
 from thinkingbox.files.text import read_text
-from thinkingbox.files.validation import kind_of
+from thinkingbox.files.validation import kind_of, refuse
 from thinkingbox.files.yaml import Document, parse_yaml
 
 log = logging.getLogger(__name__)
@@ -111,8 +111,8 @@ class _Function(Definition):
     def fields(self, *, strict: bool) -> Fields:
         document = self.document()
         own = document.layers[-1]
-        if strict and (unknown := [key for key in own.data if key not in _FUNCTION_KEYS]):
-            raise InputError("\n".join(_not_allowed(own, key) for key in unknown))
+        if strict:
+            refuse(_not_allowed(own, key) for key in own.data if key not in _FUNCTION_KEYS)
         return document.validate(Fields)
 
     def code(self) -> str:

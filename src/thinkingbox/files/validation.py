@@ -1,7 +1,7 @@
 """Pydantic's findings, in words for whoever wrote the file. Values may be secrets, so none is quoted."""
 
 import difflib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, ValidationError
@@ -46,6 +46,12 @@ def join_problems(problems: Sequence[str]) -> str:
     """One a line, and no more than a screenful."""
     rest = [f"... and {len(problems) - MOST_SHOWN:,} more."] if len(problems) > MOST_SHOWN else []
     return "\n".join([*problems[:MOST_SHOWN], *rest])
+
+
+def refuse(problems: Iterable[str]) -> None:
+    """Raise them all as one error, if there are any."""
+    if found := list(dict.fromkeys(problems)):
+        raise InputError(join_problems(found))
 
 
 def explain(error: ValidationError, data: Any) -> list[tuple[Keys, str]]:

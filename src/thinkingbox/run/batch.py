@@ -44,6 +44,7 @@ class Batch:
         self.only: set[int] | None = None
         """The slots to run, if not all."""
         self.in_flight = 0
+        self.search_engines: set[str] = set()
         self.discards = Discards()
         self.journal = journal
         self._id: str | None = None
@@ -172,6 +173,7 @@ class Batch:
 
     def _count(self, slot: int, trial: Trial, *, fresh: bool) -> None:
         self.tally.add(trial)
+        self.search_engines.update(filter(None, [trial.thinkingbox.search_engine]))
         if self.runner.options.until_fail and trial.outcome == "fail":
             position, repetition = divmod(slot, self.plan.repeat)
             self._first_failure[position] = min(repetition, self._first_failure.get(position, repetition))

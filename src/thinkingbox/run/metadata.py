@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.secrets import mask_within
-from thinkingbox.core.trial import FORMAT, Trial
+from thinkingbox.core.trial import FORMAT
 from thinkingbox.files.atomic import atomic_write
 from thinkingbox.files.yaml import dump_yaml
 from thinkingbox.results.reader import metadata_path
@@ -20,11 +20,6 @@ class RunMetadata:
         self._path = metadata_path(batch.journal.path)
         self._started = datetime.now(UTC)
         self._began = time.monotonic()
-        self._engines: set[str] = set()
-        batch.observers.append(self._note)
-
-    def _note(self, trial: Trial, fresh: bool) -> None:
-        self._engines.update(filter(None, [trial.thinkingbox.search_engine]))
 
     def write(self) -> None:
         sandbox, plan = self._batch.runner.sandbox, self._batch.plan
@@ -37,7 +32,7 @@ class RunMetadata:
             "run_duration (sec)": time.monotonic() - self._began,
             "planned_trials": len(plan) - self._batch.skipped,
             discards.KEY: self._batch.discards.by_trial,
-            "search_engines": sorted(self._engines),
+            "search_engines": sorted(self._batch.search_engines),
             "judge_prompts": sandbox.judge_prompts.model_dump(),
             "thinkingbox": {"version": version("thinkingbox"), "format": FORMAT},
         }

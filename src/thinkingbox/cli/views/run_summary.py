@@ -15,7 +15,6 @@ class RunSummary:
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
         self._flags: Counter[str] = Counter()
-        self._engines: set[str] = set()
         self._ledger = Ledger()
         self.retryable = 0
         batch.observers.append(self._note)
@@ -24,7 +23,6 @@ class RunSummary:
         details = trial.thinkingbox
         self._ledger += Ledger.of(trial)
         self._flags.update(details.flags)
-        self._engines.update(filter(None, [details.search_engine]))
         self.retryable += bool(details.failure and details.failure.retryable)
 
     def lines(self, output: Path) -> list[str]:
@@ -54,8 +52,8 @@ class RunSummary:
         lines += self._ledger.cost(tally, finished=not missing).lines()
         if self._flags:
             lines.append(f"Flagged: {_listed(self._flags)}")
-        if self._engines:
-            lines.append(f"Search: {', '.join(sorted(self._engines))}")
+        if batch.search_engines:
+            lines.append(f"Search: {', '.join(sorted(batch.search_engines))}")
         return [*lines, f"Results: {output}"]
 
 

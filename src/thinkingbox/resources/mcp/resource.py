@@ -1,16 +1,15 @@
 """All of a task's MCP servers as one resource, whether they are our own processes or a proxy's."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolCall
 from thinkingbox.core.task import ALL_TOOLS, Task
 from thinkingbox.core.text import suggest
 from thinkingbox.core.toolbox import SERVER_TOOL
 from thinkingbox.core.wording import option
-from thinkingbox.files.validation import join_problems
+from thinkingbox.files.validation import refuse
 from thinkingbox.resources.base import Activity, Instance, Resource, Setting, Tool, ToolResult
 from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.resources.mcp.proxy_client import ProxyHost, ProxyToolbox
@@ -28,7 +27,7 @@ class McpServers(Resource):
         needs = {(_scenario(task), tuple(task.servers), tuple(task.tool_names)): task for task in tasks}
         known, file = host.servers.entries, host.servers.file
         where = f"in {file}" if file else f"built in; name a servers.yaml with {option('--servers')}"
-        _refuse(
+        refuse(
             f"{scenario}: there is no server {name!r} {where}. {suggest(name, known)}"
             for scenario, names, _ in needs
             for name in names
@@ -46,7 +45,7 @@ class McpServers(Resource):
                 for tool in tools
                 if tool not in there and tool != ALL_TOOLS
             ]
-        _refuse(problems)
+        refuse(problems)
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator[Instance]:
@@ -91,8 +90,3 @@ class _Session(Instance):
 
 def _scenario(task: Task) -> str:
     return f"scenario/{task.metadata['scenario']}.yaml" if "scenario" in task.metadata else task.uid
-
-
-def _refuse(problems: Iterable[str]) -> None:
-    if found := list(dict.fromkeys(problems)):
-        raise InputError(join_problems(found))
