@@ -1,15 +1,17 @@
 """Grading a result file again. Its destination is replaced whole or not at all, and no run's trials are lost."""
 
+import asyncio
 import logging
 import shutil
-from collections.abc import Callable
+from collections import deque
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from pathlib import Path
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
-from thinkingbox.core.trial import Trial
+from thinkingbox.core.trial import Failure, Trial
 from thinkingbox.files.atomic import atomic_write
 from thinkingbox.files.text import read_lines
 from thinkingbox.files.yaml import dump_yaml
@@ -17,21 +19,26 @@ from thinkingbox.fingerprints.digests import Fingerprints
 from thinkingbox.results.journal import Journal
 from thinkingbox.results.reader import metadata_path, read_trials
 from thinkingbox.results.records import as_line, masked
-from thinkingbox.run.regrading import Regrading
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.trial import Runner
 
 log = logging.getLogger(__name__)
 
 
-class FileRegrading(Regrading):
+class Regrading:
+    """An outage of the judge never replaces a verdict: that trial stays as it was, and is counted."""
+
     def __init__(
         self, sandbox: Sandbox, source: Path, task_of: Callable[[Trial], Task], *, size: int, allow_changes: bool
     ) -> None:
-        runner = Runner(sandbox)
-        super().__init__(runner, task_of, size=size)
-        self._sandbox, self._source = sandbox, source
-        self._trials = _survey(source, task_of, None if allow_changes else runner.fingerprints)
+        self.regraded = self.changed = self.without_state = 0
+        self.outages: list[Failure] = []
+        self.test_errors: list[Failure] = []
+        self._runner = Runner(sandbox)
+        self._source = source
+        self._task_of = task_of
+        self._size = size
+        self._trials = _survey(source, task_of, None if allow_changes else self._runner.fingerprints)
 
     async def write(self, output: Path | None, observe: Callable[[Trial], None] | None) -> None:
         """With no `output`, the new verdicts go into the source."""
@@ -40,13 +47,54 @@ class FileRegrading(Regrading):
             if output and not _is_a_verdict(destination.path) and (aside := destination.move_aside()):
                 log.info("The earlier %s is kept as %s.", output, aside)
             with atomic_write(destination.path) as file:
-                async with self._sandbox:
-                    async for trial in self.run(read_trials(self._source)):
+                async with self._runner.sandbox:
+                    async for trial in self._regraded():
                         file.write(encode(trial))
                         if observe:
                             observe(trial)
         if output and self._trials > 1:
             _copy_metadata(self._source, destination.path)
+
+    async def _regraded(self) -> AsyncIterator[Trial]:
+        """Every trial, in the order of the file."""
+        window: deque[asyncio.Task[Trial]] = deque()
+        try:
+            for trial in read_trials(self._source):
+                window.append(asyncio.create_task(self._regrade(trial)))
+                if len(window) >= self._size:
+                    yield await window.popleft()
+            while window:
+                yield await window.popleft()
+        finally:
+            for task in window:
+                task.cancel()
+            await asyncio.gather(*window, return_exceptions=True)
+
+    async def _regrade(self, trial: Trial) -> Trial:
+        if trial.is_altered and not trial.is_system_error:
+            problem = f"{trial.uid} was stored with a password masked or a text shortened. Run it again."
+            self.outages.append(Failure(party="harness", message=problem, retryable=False))
+            return trial
+        if not trial.can_be_graded_again:
+            self.without_state += 1
+            return trial
+        task = self._task_of(trial)
+        if not task.is_graded and trial.test_result is None:
+            return trial
+        try:
+            fresh = await self._runner.regrade(task, trial.model_copy(deep=True))
+        except InputError as damage:
+            self.outages.append(Failure.of(damage))
+            return trial
+        failure = fresh.thinkingbox.failure
+        if failure and failure.party != "test":
+            self.outages.append(failure)
+            return trial if trial.outcome in ("pass", "fail") else fresh
+        if failure:
+            self.test_errors.append(failure)
+        self.regraded += 1
+        self.changed += fresh.outcome != trial.outcome
+        return fresh
 
 
 def _survey(source: Path, task_of: Callable[[Trial], Task], fingerprints: Fingerprints | None) -> int:

@@ -54,7 +54,7 @@ def command(
     **judge: Any,
 ) -> None:
     """Grade stored trials again with the dataset's current tests. No conversation is run."""
-    from thinkingbox.api.regrading import FileRegrading
+    from thinkingbox.api.regrading import Regrading
     from thinkingbox.api.setup import resolve_config
     from thinkingbox.cli.running import run
     from thinkingbox.sandbox import Sandbox
@@ -65,7 +65,7 @@ def command(
         raise InputError(f"--output would replace {resultfile}. To change its verdicts, use --update.")
     sandbox = Sandbox(resolve_config(**judge, need_agent=False), debug_test=debug_test)
     task_of, size = _task_finder(dataset, suite, name), 1 if debug_test else batch_size
-    regrading = FileRegrading(sandbox, resultfile, task_of, size=size, allow_changes=allow_changes)
+    regrading = Regrading(sandbox, resultfile, task_of, size=size, allow_changes=allow_changes)
     run(regrading.write(output, _print_verdict if verbose else None))
     kept = f" Left {regrading.without_state:,} with no state unchanged." if regrading.without_state else ""
     log.info("Regraded %s; %d changed outcome.%s", count(regrading.regraded, "trial"), regrading.changed, kept)
