@@ -1,7 +1,6 @@
 """`tb diagnose`."""
 
 import logging
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,13 +12,10 @@ from thinkingbox.cli.options.results import results_argument
 from thinkingbox.cli.options.trials import chosen_trials, trial_options
 from thinkingbox.cli.views.diagnosis import diagnosis_json, diagnosis_lines
 from thinkingbox.cli.views.output import print_json_line, print_text
-from thinkingbox.core.errors import Fault, ThinkingBoxError
-from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
 
 if TYPE_CHECKING:
     from thinkingbox.analysis.claims import Claim
-    from thinkingbox.models.settings import LlmSettings
 
 log = logging.getLogger(__name__)
 
@@ -37,48 +33,29 @@ def command(
 
     RESULTS defaults to standard input.
     """
-    trials = chosen_trials(source, line, uid, "fail", first=first_failure)
+    trials, shown = chosen_trials(source, line, uid, "fail", first=first_failure), 0
+
+    def show(number: int, trial: Trial, diagnosis: Diagnosis, found: "list[Claim] | None" = None) -> None:
+        nonlocal shown
+        shown += 1
+        _print(number, trial, diagnosis, found, output_format)
+
     if claims:
+        from thinkingbox.api.diagnoses import judge_claims
         from thinkingbox.api.setup import resolve_config
         from thinkingbox.cli.running import run
 
         settings = resolve_config(**judge, need_agent=False)
         if settings.judge_model is None:
             raise click.UsageError("--claims needs a judge. Pass --judge-model, or a config file that has judge_model.")
-        shown = run(_with_claims(trials, settings.judge_model, output_format))
+        run(judge_claims(settings.judge_model, trials, show))
     elif judge["judge_model"] or judge["judge_base_url"]:
         raise click.UsageError("The judge is asked only with --claims. Add that, or leave the judge out.")
     else:
-        shown = 0
         for number, trial in trials:
-            _print(number, trial, diagnose(trial), None, output_format)
-            shown += 1
+            show(number, trial, diagnose(trial))
     if not shown:
         log.info("No trial failed.")
-
-
-async def _with_claims(trials: Iterable[tuple[int, Trial]], settings: "LlmSettings", output_format: str) -> int:
-    from thinkingbox.analysis.claims import unsupported_claims
-    from thinkingbox.models.factory import model_factory
-    from thinkingbox.net.client import Http
-
-    shown = unanswered = 0
-    async with Http() as http:
-        make_judge = model_factory(settings, http, role="judge")
-        for number, trial in trials:
-            diagnosis, claims = diagnose(trial), None
-            try:
-                claims = await unsupported_claims(make_judge(), trial, diagnosis)
-            except Fault as fault:
-                if fault.fatal:
-                    raise
-                unanswered += 1
-                log.warning("Line %d: %s", number, fault)
-            _print(number, trial, diagnosis, claims, output_format)
-            shown += 1
-    if unanswered:
-        raise ThinkingBoxError(f"The judge gave no answer for {count(unanswered, 'trial')}.")
-    return shown
 
 
 def _print(number: int, trial: Trial, diagnosis: Diagnosis, claims: "list[Claim] | None", output_format: str) -> None:

@@ -1,7 +1,7 @@
 """`tb replay`."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,6 @@ from thinkingbox.cli.options.tasks import dataset_option, suite_option
 from thinkingbox.cli.options.trials import chosen_trials, trial_options
 from thinkingbox.cli.views.diagnosis import counted, diagnosis_json, difference_lines, headline, name_call
 from thinkingbox.cli.views.output import print_json_line, print_text
-from thinkingbox.core.errors import Fault, ThinkingBoxError
 from thinkingbox.core.messages import calls_in
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.text import count
@@ -24,7 +23,6 @@ from thinkingbox.core.trial import Outcome, Trial
 if TYPE_CHECKING:
     from thinkingbox.core.task import Task
     from thinkingbox.run.audit.replay import Replay, Traced
-    from thinkingbox.sandbox import Sandbox
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +54,7 @@ def command(
     **judge: Any,
 ) -> None:
     """Run failed trials' calls again with no agent, grade them, and name the call behind each wrong value."""
+    from thinkingbox.api.diagnoses import replay_trials
     from thinkingbox.api.setup import make_sandbox, resolve_config
     from thinkingbox.cli.options.origins import Origins
     from thinkingbox.cli.running import run
@@ -74,35 +73,12 @@ def command(
     settings = resolve_config(**judge, need_agent=False)
     sandbox = make_sandbox(settings, origins.folder, servers, servers_python)
     work = ((number, trial, origins.task_of(trial)) for number, trial in trials())
-    if broken := run(_replay_all(sandbox, list(tasks.values()), work, output_format)):
-        raise ThinkingBoxError(f"Could not replay {count(broken, 'trial')}.")
+    run(replay_trials(sandbox, list(tasks.values()), work, _print_json if output_format == "json" else _print_text))
 
 
-async def _replay_all(
-    sandbox: "Sandbox", tasks: "list[Task]", work: "Iterable[tuple[int, Trial, Task]]", output_format: str
-) -> int:
-    from thinkingbox.run.audit.replay import Replayer
-
-    broken, replayer = 0, None
-    async with sandbox:
-        await sandbox.prepare(tasks)
-        for number, trial, task in work:
-            if replayer is None or replayer.task is not task:
-                replayer = Replayer(sandbox, task)
-            try:
-                result = await replayer.replay(trial)
-            except Fault as fault:
-                if fault.fatal:
-                    raise
-                broken += 1
-                log.warning("Line %d, %s: %s", number, trial.uid, fault)
-                continue
-            if output_format == "json":
-                print_json_line(_as_json(number, trial, result))
-            else:
-                title = f"Line {number}, {trial.uid}: recorded {trial.outcome}, replayed {_outcome(result.trial)}"
-                print_text([[title, *(f"  {redact(line)}" for line in _lines(task, result)), ""]])
-    return broken
+def _print_text(number: int, recorded: Trial, task: "Task", result: "Replay") -> None:
+    title = f"Line {number}, {recorded.uid}: recorded {recorded.outcome}, replayed {_outcome(result.trial)}"
+    print_text([[title, *(f"  {redact(line)}" for line in _lines(task, result)), ""]])
 
 
 def _outcome(trial: Trial) -> str:
@@ -136,9 +112,9 @@ def _lines(task: "Task", result: "Replay") -> list[str]:
     return lines + difference_lines([each.difference for each in result.traced], list(map(remark, result.traced)))
 
 
-def _as_json(number: int, recorded: Trial, result: "Replay") -> dict[str, Any]:
+def _print_json(number: int, recorded: Trial, task: "Task", result: "Replay") -> None:
     failure = result.trial.thinkingbox.failure
-    return {
+    record = {
         "line": number,
         "uid": recorded.uid,
         "recorded": recorded.outcome,
@@ -152,3 +128,4 @@ def _as_json(number: int, recorded: Trial, result: "Replay") -> dict[str, Any]:
             for each in result.traced
         ],
     }
+    print_json_line(record)
