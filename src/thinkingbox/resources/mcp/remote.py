@@ -29,9 +29,8 @@ class RemotePool(Pool):
         token = await asyncio.to_thread(self._account.token) if self._account else None
 
         async def reach() -> Transport:
-            return (SseTransport if self._entry.transport == "sse" else StreamableTransport)(
-                self.name, self._entry, token
-            )
+            kind = SseTransport if self._entry.transport == "sse" else StreamableTransport
+            return kind(self.name, self._entry, token)
 
         return await self._open(reach, timeout)
 
