@@ -26,6 +26,7 @@ from tests.apps.support import (
     server,
     worker,
 )
+from thinkingbox.processes.database_variables import NOWHERE
 from thinkingbox.processes.placeholders import filled, with_parts
 
 HERE = Path(__file__).parent
@@ -266,3 +267,17 @@ def test_a_dataset_can_have_an_app(tmp_path, quick):
     task = tb.world_task(WORLD, "/cancel", expect=CANCELLED, resources={"web": entry})
 
     assert outcomes(tb.Task.model_validate_json(task.model_dump_json()), **quick) == ["pass"]
+
+
+@pytest.mark.parametrize("has_mailbox", [True, False])
+def test_an_app_is_kept_from_the_users_mail_server(tmp_path, quick, has_mailbox):
+    (tmp_path / ".env").write_text(
+        "SMTP_HOST=mail.example.com\nSMTP_PORT=587\nSMTP_TLS=true\nMAIL_ADDRESS=a@example.com"
+    )
+    app = tb.App("sh -c 'echo $SMTP_HOST $SMTP_PORT $SMTP_TLS $MAIL_ADDRESS; exec sleep 60'", cwd=tmp_path)
+    world = tb.World(schema=SCHEMA, mail=has_mailbox)
+
+    trial = only(lambda turn: str(turn.addresses.get("smtp_port", 1)), asked("/", world=world), app=app, **quick)
+
+    host = "127.0.0.1" if has_mailbox else NOWHERE
+    assert trial.thinkingbox.output["app"] == f"{host} {trial.messages[-1].content} false"

@@ -15,7 +15,7 @@ from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.models.outside import FunctionSettings
 from thinkingbox.processes.child import describe_exit
-from thinkingbox.processes.trial_command import TrialCommand
+from thinkingbox.processes.trial_command import Commands, lasting
 from thinkingbox.resources.app.process import TrialProcess
 from thinkingbox.resources.instances import Instances
 
@@ -27,7 +27,8 @@ class AgentProcesses:
                 "An agent in a process of its own must be a top-level function of a module, not of __main__."
             )
         script, path = Path(__file__).with_name("in_process.py"), json.dumps([*map(os.path.abspath, sys.path)])
-        self._command = TrialCommand(
+        self._own = Commands()
+        self._command = (lasting.get() or self._own).get(
             [sys.executable, "-P", str(script), settings.function, path],
             name="the agent's process",
             cwd=Path(),
@@ -54,7 +55,7 @@ class AgentProcesses:
             await process.stop()
 
     async def close(self) -> None:
-        await self._command.close()
+        await self._own.close()
 
 
 class ProcessDriver:

@@ -1,8 +1,9 @@
 """`tb infer` as a function."""
 
-from collections.abc import Iterable
+from collections.abc import Coroutine, Iterable
+from contextlib import closing
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from thinkingbox.api.arguments import Agent, Options, bound, check_arguments, check_path, listed
 from thinkingbox.api.batches import open_batch, ready_to_run
@@ -15,6 +16,7 @@ from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
 from thinkingbox.core.wording import called_from_python
 from thinkingbox.models.outside import FunctionSettings, OutsideSettings
+from thinkingbox.processes.trial_command import Commands, lasting
 from thinkingbox.results.journal import is_yaml
 from thinkingbox.run.notices import warn_of_gaps
 from thinkingbox.run.plan import Plan
@@ -36,11 +38,31 @@ def evaluate(
 ) -> Results:
     """Run each task `repeat` times and grade it. This blocks, and works where a loop is running, as in a notebook."""
     __tracebackhide__ = True
-    loop = BackgroundLoop("thinkingbox-evaluation")
-    try:
-        return loop.wait(aevaluate(agent, listed(tasks), repeat=repeat, output=output, resume=resume, **options))
-    finally:
-        loop.finish(_nothing(), _CLOSING_SECONDS)
+    with closing(Evaluations()) as evaluations:
+        return evaluations.wait(aevaluate(agent, listed(tasks), repeat=repeat, output=output, resume=resume, **options))
+
+
+class Evaluations:
+    """Runs one after another, and keeps their apps' imports warm until it is closed."""
+
+    def __init__(self) -> None:
+        self._loop, self._commands = BackgroundLoop("thinkingbox-evaluation"), Commands()
+
+    def wait(self, evaluation: Coroutine[Any, Any, Results]) -> Results:
+        __tracebackhide__ = True
+
+        async def sharing() -> Results:
+            lasting.set(self._commands)
+            return await evaluation
+
+        try:
+            return self._loop.wait(sharing())
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._loop.finish(self._commands.close(), _CLOSING_SECONDS)
 
 
 async def aevaluate(
@@ -94,7 +116,3 @@ def _sandbox(agent: Agent, task: Task, options: Options) -> Sandbox:
     dataset = next(reversed(folders_of(task)), None)
     servers, python = options.get("servers"), options.get("servers_python")
     return make_sandbox(config, dataset, Path(servers) if servers else None, str(python) if python else None)
-
-
-async def _nothing() -> None:
-    pass

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Unpack
 
 from thinkingbox.api.arguments import Agent, Options, bound, check_arguments, check_threshold
-from thinkingbox.api.evaluation import evaluate
+from thinkingbox.api.evaluation import Evaluations, aevaluate
 from thinkingbox.api.gates import TRIALS, Gate
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.secrets import redact
@@ -26,16 +26,17 @@ def gate(
     check_arguments(agent, repeat, options)
     check_threshold(threshold)
     tasks, made = bound(tasks, options), Gate(sys._getframe(1), int(repeat))
+    evaluations = Evaluations()
 
     @pytest.mark.parametrize("task", tasks, ids=lambda task: task.uid)
     def test(pytestconfig: object, request: pytest.FixtureRequest, task: Task) -> None:
         # In a test class, the first parameter is given the instance instead of its fixture.
         made.is_found = True
         given = request.config.getoption
+        request.node.parent.addfinalizer(evaluations.close)
         try:
-            results = evaluate(
-                given("tb_agent", None) or agent, task, repeat=given("tb_repeat", None) or repeat, **options
-            )
+            player, times = given("tb_agent", None) or agent, given("tb_repeat", None) or repeat
+            results = evaluations.wait(aevaluate(player, task, repeat=times, **options))
             vars(request.node)[TRIALS] = results.trials
             request.node.user_properties += [
                 (f"trials_{n}", getattr(results, n)) for n in ("passed", "failed", "errored")

@@ -9,6 +9,7 @@ from pathlib import Path
 from thinkingbox.core.task import Task
 from thinkingbox.files.sources import Sources, imports_in, may_be_own
 from thinkingbox.models.outside import CommandSettings, FunctionSettings
+from thinkingbox.resources.app.app import Entry
 from thinkingbox.resources.mcp.environment import find_packages
 from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.resources.mcp.servers import ProcessServer
@@ -37,7 +38,10 @@ class Code:
         return self._of_command(agent.command, Path(), os.environ) if isinstance(agent, CommandSettings) else ""
 
     def of_servers(self, task: Task) -> str:
-        return "".join(sorted(map(self._of_server, task.servers)))
+        """And of its apps."""
+        apps = [app for name, kind in task.resources.items() if kind == "app" for app in Entry.parse(task.state[name]).apps]
+        of_apps = (self._of_command(app.command, app.folder(task), {**os.environ, **app.env}) for app in apps)
+        return "".join([*sorted(map(self._of_server, task.servers)), *of_apps])
 
     def of_test(self, task: Task) -> str:
         """Of its fixtures and of what it imports, and not of the test's own file, which holds other tests."""

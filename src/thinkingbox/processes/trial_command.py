@@ -7,7 +7,9 @@ import shutil
 import sys
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 from thinkingbox.core.background import together
 from thinkingbox.core.errors import NotFoundError
@@ -126,3 +128,24 @@ class TrialCommand:
 
     async def close(self) -> None:
         await together(each.close() for each in self._launchers.values())
+
+
+class Commands:
+    """Those of one run, or of several on one event loop, which then share their warm imports."""
+
+    def __init__(self) -> None:
+        self._made: dict[str, TrialCommand] = {}
+
+    def get(self, command: Sequence[str], **options: Any) -> TrialCommand:
+        environment = [each for each in os.environ.items() if each[0] != "PYTEST_CURRENT_TEST"]
+        if (key := repr([command, options, os.getcwd(), environment])) not in self._made:
+            self._made[key] = TrialCommand(command, **options)
+        return self._made[key]
+
+    async def close(self) -> None:
+        made, self._made = self._made, {}
+        await together(each.close() for each in made.values())
+
+
+lasting: ContextVar[Commands | None] = ContextVar("lasting", default=None)
+"""Set by a caller that makes several runs, and closes these after the last."""

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from thinkingbox.core.errors import InputError
-from thinkingbox.core.locate import name_of
+from thinkingbox.core.locate import folders_of, name_of
 from thinkingbox.core.task import KIND, Task
 from thinkingbox.files.validation import Strict
 from thinkingbox.net.masking import protect_command, protect_environment
@@ -61,6 +61,9 @@ class AppSettings(Strict):
         protect_command(self.command)
         protect_environment({name: value for name, value in self.env.items() if "{" not in value})
         return self
+
+    def folder(self, task: Task) -> Path:
+        return Path(*folders_of(task)[-1:], self.cwd)
 
     @property
     def is_server(self) -> bool:

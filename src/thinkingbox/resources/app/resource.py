@@ -4,7 +4,6 @@ import asyncio
 import inspect
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, cast
 
@@ -12,7 +11,7 @@ from thinkingbox.core.background import Overdue, apart, together
 from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
 from thinkingbox.core.locate import find, folders_of
 from thinkingbox.core.task import Task
-from thinkingbox.processes.trial_command import TrialCommand
+from thinkingbox.processes.trial_command import Commands, TrialCommand, lasting
 from thinkingbox.resources.app.app import AppSettings, Entry, is_route
 from thinkingbox.resources.app.ports import reserved_port
 from thinkingbox.resources.app.probes import answers, listening_host
@@ -26,6 +25,8 @@ class Apps(Resource):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
+        self._own = Commands()
+        self._source = lasting.get() or self._own
         self._commands: dict[str, TrialCommand] = {}
 
     async def prepare(self, tasks: Sequence[Task]) -> None:
@@ -47,16 +48,16 @@ class Apps(Resource):
             yield _Running(entry, [self._command(app, task) for app in entry.apps], closing)
 
     async def close(self) -> None:
-        await together(each.close() for each in self._commands.values())
+        await self._own.close()
 
     def _command(self, app: AppSettings, task: Task) -> TrialCommand:
-        cwd = next((found for each in folders_of(task)[-1:] if (found := each / app.cwd).is_dir()), Path(app.cwd))
+        cwd = app.folder(task)
         if (key := repr([app, cwd])) not in self._commands:
             if not cwd.is_dir():
                 raise InputError(f"the {_called(app)} is to run in {cwd}, which is no folder. Check its `cwd`.")
             # Django's reloader would poll every source file, and start the app a second time.
             command = app.command + ["--noreload"] * ("runserver" in app.command and "--noreload" not in app.command)
-            self._commands[key] = TrialCommand(
+            self._commands[key] = self._source.get(
                 command,
                 name=f"the {_called(app)}",
                 env={"PYTHONUNBUFFERED": "1", **app.env},
