@@ -39,7 +39,9 @@ class Code:
 
     def of_servers(self, task: Task) -> str:
         """And of its apps."""
-        apps = [app for name, kind in task.resources.items() if kind == "app" for app in Entry.parse(task.state[name]).apps]
+        apps = [
+            app for name, kind in task.resources.items() if kind == "app" for app in Entry.parse(task.state[name]).apps
+        ]
         of_apps = (self._of_command(app.command, app.folder(task), {**os.environ, **app.env}) for app in apps)
         return "".join([*sorted(map(self._of_server, task.servers)), *of_apps])
 
