@@ -1,15 +1,17 @@
 """A scripted chat-completions endpoint on loopback: the only fake in the tests."""
 
 import contextlib
+import itertools
 import json
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 @dataclass
 class Raw:
-    """An HTTP reply sent as it is. A status of None drops the connection."""
+    """An HTTP reply sent as it is. A status of None drops the connection, and a generator is sent in chunks."""
 
     status: int | None
     body: object = ""
@@ -34,6 +36,7 @@ class Endpoint:
         self.models = {}
         self.requests = []
         self.headers = []
+        self.paths = []
         endpoint = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -44,14 +47,21 @@ class Endpoint:
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 endpoint.requests.append(request)
                 endpoint.headers.append(self.headers)
+                endpoint.paths.append(self.path)
                 raw = endpoint._answer(request)
                 if raw.status is None:
                     self.close_connection = True
                     return
-                data = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()
                 self.send_response(raw.status)
                 for name, value in {"Content-Type": "application/json", **raw.headers}.items():
                     self.send_header(name, value)
+                if isinstance(raw.body, Iterator):
+                    self.send_header("Transfer-Encoding", "chunked")
+                    self.end_headers()
+                    for chunk in itertools.chain(map(str.encode, raw.body), [b""]):
+                        self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+                    return
+                data = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()
                 self.send_header("Content-Length", str(len(data)))
                 self.end_headers()
                 self.wfile.write(data)

@@ -16,6 +16,7 @@ from thinkingbox.core.errors import InputError, NotFoundError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Record
 from thinkingbox.files.yaml import Document, load_yaml
+from thinkingbox.models.providers import RelaySettings
 from thinkingbox.models.settings import BuiltinSettings, LlmField, LlmSettings
 from thinkingbox.net.masking import is_secret_name, masked, protect_named
 from thinkingbox.net.settings import ProxySettings
@@ -87,6 +88,7 @@ class Config(Record):
     judge_type: Literal["legacy", "motivation"] = "legacy"
     user_model: _User | None = None
     user_can_end_conversation: bool = False
+    relay: RelaySettings = Field(default_factory=RelaySettings)
     limits: Limits = Field(default_factory=Limits)
     prompts: Prompts = Field(default_factory=Prompts)
     search: Search = Field(default_factory=Search)
@@ -107,7 +109,7 @@ class Config(Record):
         shown: Json = masked(self.model_dump(mode="json", fallback=repr))
         return shown
 
-    @field_validator("limits", "prompts", "search", mode="before")
+    @field_validator("relay", "limits", "prompts", "search", mode="before")
     @classmethod
     def _section_may_be_empty(cls, value: Any) -> Any:
         return {} if value is None else value

@@ -23,6 +23,7 @@ from thinkingbox.grading.prompts import load_judge_prompts
 from thinkingbox.models.factory import model_factory
 from thinkingbox.models.settings import BuiltinSettings, ChatSettings
 from thinkingbox.net.client import Http
+from thinkingbox.relay.host import ModelRelay
 from thinkingbox.resources.base import Limits
 from thinkingbox.resources.kinds import Resources
 from thinkingbox.resources.mcp.host import LocalHost
@@ -81,10 +82,13 @@ class Sandbox:
             McpServers(self.host),
             Limits(config.limits.tool_seconds, config.limits.settle_seconds, config.limits.app_seconds),
         )
+        self._relay = ModelRelay(config.relay, http)
+        self.resources.relay = self._relay.open
         self._closing = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
         await self._closing.enter_async_context(self.http)
+        self._closing.push_async_callback(self._relay.close)
         await self._closing.enter_async_context(self.grader)
         if isinstance(self.host, LocalHost):
             await self._closing.enter_async_context(self.host)

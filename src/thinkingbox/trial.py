@@ -28,8 +28,10 @@ from thinkingbox.core.trial import Failure, Grade, Role, Spend, Trial
 from thinkingbox.core.verdict import TestResult
 from thinkingbox.episode import Episode
 from thinkingbox.fingerprints.digests import Fingerprints
+from thinkingbox.models.outside import OutsideSettings
 from thinkingbox.models.prices import Meter
 from thinkingbox.models.settings import BuiltinSettings
+from thinkingbox.relay.traffic import Traffic
 from thinkingbox.resources.instances import Instances
 from thinkingbox.sandbox import Sandbox
 
@@ -195,6 +197,7 @@ class OpenTrial:
         self.runner, self.task, self._repetition = runner, task, repetition
         self._played_by, self._seed = played_by, seed
         self._model: Model | None = None
+        self._traffic: Traffic | None = None
         self._resources = AsyncExitStack()
         self._began = time.monotonic()
         self._is_settled = False
@@ -221,6 +224,8 @@ class OpenTrial:
         player = await self._resources.enter_async_context(self.runner.sandbox.agent.open(episode, self._repetition))
         self._model = player.model
         await player.play()
+        if episode.trial.thinkingbox.agent_failure:
+            self._check_traffic()
 
     async def finish(self, keep: Keep | None = None) -> Trial:
         """Read the state, grade it and close. `keep` is given the conversation before grading that can take time."""
@@ -283,7 +288,20 @@ class OpenTrial:
         opening = self.runner.sandbox.episode(self.task, start=False, seed=self._seed)
         episode = await self._resources.enter_async_context(opening)
         episode.observers, self.record = observers, self._labelled(episode.trial)
+        if isinstance(traffic := getattr(episode.toolbox, "relay", None), Traffic):
+            self._traffic, traffic.conversation = traffic, episode.messages
         return episode
+
+    def _check_traffic(self) -> None:
+        """How an agent took an outage of its provider is not held against it."""
+        details = self.record.thinkingbox
+        try:
+            if self._traffic:
+                self._traffic.check(details.agent_failure, self.runner.sandbox.config.limits.agent_seconds)
+        except Fault:
+            details.agent_failure = None
+            details.flags = [flag for flag in details.flags if not flag.startswith("agent_")]
+            raise
 
     async def _grade(self, episode: Episode, keep: Keep | None) -> None:
         trial, options = self.record, self.runner.options
@@ -295,6 +313,9 @@ class OpenTrial:
                 raise
             log.warning("%s cannot be graded later. %s", trial.uid, fault)
             return
+        # Only now, since an app's worker may ask its model, or try again, after the last reply.
+        self._check_traffic()
+        self._note_agent_spend()
         if "testcontext" in options.dump:
             trial.test_context = context
         if graded:
@@ -318,10 +339,10 @@ class OpenTrial:
         runner, trial, episode = self.runner, self.record, self.episode
         details, exchanges = trial.thinkingbox, episode.state.user_exchanges if episode else []
         used: dict[Role, tuple[list[Usage], bool]] = {
-            "agent": (trial.usage or [], episode is not None and episode.state.unmetered),
             "user": (details.user_usage, len(exchanges) > len(details.user_usage)),
             "judge": (details.judge_usage, len(details.judge_replies) > len(details.judge_usage)),
         }
+        self._note_agent_spend()
         for role, (usages, unmetered) in used.items():
             details.spend[role] = runner.spend(role, usages, self._played_by, unmetered=unmetered)
         trial.metadata["execution_time"] = time.monotonic() - self._began
@@ -334,6 +355,17 @@ class OpenTrial:
         # Once, since a model that cannot show them is warned of.
         runner.dump_raw(trial, self._model)
         self._model = None
+
+    def _note_agent_spend(self) -> None:
+        trial, traffic = self.record, self._traffic
+        unmetered = self.episode is not None and self.episode.state.unmetered
+        spend = self.runner.spend("agent", trial.usage or [], self._played_by, unmetered=unmetered)
+        if traffic and traffic.requests:
+            if isinstance(self.runner.sandbox.config.agent_model, OutsideSettings):
+                spend, trial.usage = Spend(usd=0.0), [each.usage for each in traffic.requests if each.usage]
+            spend += traffic.spend
+            trial.thinkingbox.model_calls = traffic.model_calls()
+        trial.thinkingbox.spend["agent"] = spend
 
 
 def record_unfinished_grading(trial: Trial, cause: Exception) -> None:

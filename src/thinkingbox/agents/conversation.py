@@ -34,6 +34,7 @@ class Conversation:
         self.inbox = Inbox()
         self.tools = [tool for tool in episode.tools if not tool.name.startswith("__reserved__")]
         self.mcp_url: str | None = None
+        self.model_url = ""
         self.database_url = addresses.get("database_url")
         self._addresses = addresses
         self._episode = episode
@@ -100,12 +101,13 @@ class Conversation:
             policy="\n".join(filter(None, [task.scenario.bot_instructions, task.bot_instructions])),
             tools={tool.name: Tool(tool, self.inbox.submit) for tool in self.tools},
             mcp_url=self.mcp_url,
+            model_url=self.model_url,
             addresses=dict(self._addresses),
             memory=self._memory,
         )
 
     def _fit_to_keep(self, text: str) -> str:
-        for address in filter(None, [self.mcp_url, self.database_url]):
+        for address in filter(None, [self.mcp_url, self.model_url, self.database_url]):
             text = text.replace(address, MASK)
         text, half = redact(text).rstrip(), _LONGEST_FAILURE // 2
         return text if len(text) <= _LONGEST_FAILURE else f"{text[:half]}\n...\n{text[-half:]}"

@@ -59,6 +59,7 @@ class OutsideAgent:
             conversation = Conversation(
                 episode, await self._driver(toolbox, addresses, trial), addresses, self._seconds
             )
+            conversation.model_url = toolbox.relay.url if toolbox.relay else ""
             if conversation.tools:
                 serving = (await self._listening()).serving(conversation.tools, conversation.inbox)
                 conversation.mcp_url = trial.enter_context(serving)

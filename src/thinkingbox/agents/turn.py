@@ -66,6 +66,8 @@ class Turn:
     policy: str
     tools: Mapping[str, Tool]
     mcp_url: str | None = field(repr=False)
+    model_url: str = field(default="", repr=False)
+    """A base URL for OpenAI's or Anthropic's SDK, through which the agent's requests are recorded."""
     addresses: Mapping[str, str] = field(repr=False)
     """Of the trial's resources, under the names that are placeholders in an app's command."""
     memory: dict[str, Any] = field(repr=False)

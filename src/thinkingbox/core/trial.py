@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault, InputError, Party, ThinkingBoxError
-from thinkingbox.core.messages import MessageField, Record, ToolDef
+from thinkingbox.core.messages import MessageField, MessageT, Record, ToolDef
 from thinkingbox.core.model import Usage
 from thinkingbox.core.packing import pack, unpack
 from thinkingbox.core.secrets import redact
@@ -84,6 +84,23 @@ class Spend(Record):
         return Spend(**counts, usd=None if self.usd is None or other.usd is None else self.usd + other.usd)
 
 
+class ModelCall(Record):
+    """A request that an outside agent or an app made through the relay."""
+
+    at: int = Field(ge=0)
+    """How many of the trial's `messages` came before it."""
+    model: str
+    messages: list[MessageField] = Field(default_factory=list)
+    """What those lack: the model's reasoning and asides, and calls to the agent's own tools, with their results."""
+    spend: Spend = Field(default_factory=Spend)
+    error: str | None = None
+
+    @property
+    def summary(self) -> str:
+        used = f"{self.model}: {self.spend.input_tokens:,} in, {self.spend.output_tokens:,} out"
+        return self.error or used
+
+
 class RunPlan(Record):
     """What a trial's run set out to do."""
 
@@ -116,6 +133,7 @@ class Details(Record):
     """How an agent with its own loop crashed, hung or answered with nonsense: a line, and then any traceback."""
     output: dict[str, str] | None = None
     """The end of what each app printed, in a trial that did not pass."""
+    model_calls: list[ModelCall] | None = None
     user_usage: list[Usage] = Field(default_factory=list)
     judge_usage: list[Usage] = Field(default_factory=list)
     judge_replies: list[str] = Field(default_factory=list)
@@ -168,6 +186,12 @@ class Trial(Record):
         details = self.thinkingbox
         usages = {"agent": self.usage or [], "user": details.user_usage, "judge": details.judge_usage}
         return details.spend.get(role) or Spend.of(usages[role])
+
+    def timeline(self) -> list[MessageT | ModelCall]:
+        """The messages, with the relayed requests where they were made."""
+        calls = [(call.at, 0, call) for call in self.thinkingbox.model_calls or ()]
+        placed = [*calls, *((at, 1, message) for at, message in enumerate(self.messages))]
+        return [each for *_, each in sorted(placed, key=lambda each: each[:2])]
 
     def record_error(self, error: BaseException) -> None:
         """Mark the attempt as broken, keeping whatever transcript it has."""

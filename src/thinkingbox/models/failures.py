@@ -50,6 +50,7 @@ _NO_MODEL = _any_of(
     r"model_not_found|DeploymentNotFound|unknown[ _]model|invalid model|not a valid model",
     r"\bmodel \S+ (does not exist|not found)",
 )
+_UNKNOWN_ITEM = _any_of(r"previous[ _]response|item with id")
 _NO_TOOLS = _any_of(r"enable-auto-tool-choice|does not support tools|requires --jinja")
 _ONE_SYSTEM = _any_of(
     r"system (message|prompt|role)s? (must|should|can only).{0,30}(beginning|first|start)",
@@ -105,6 +106,19 @@ def fault_of(
     return Fault("provider", f"{message}\n{advice}" if advice else message, retryable=retryable, fatal=fatal)
 
 
+def outage_of(error: HttpError, message: str) -> Fault | None:
+    """For a request that an outside agent wrote. None if what was refused is the request, which is the agent's work."""
+    said, status = _said(error), error.status or 0
+    if status in (401, 402) or 300 <= status < 400 or _QUOTA.search(said) or _BAD_KEY.search(said):
+        return Fault("provider", message, retryable=False, fatal=True)
+    if cutoff_of(error) or needs_responses(error) or _OVER_RATE.search(said) or _UNKNOWN_ITEM.search(said):
+        return None
+    if status in (403, 404, 405, 407, 410) or _NO_MODEL.search(said) or _NO_TOOLS.search(said):
+        return Fault("provider", message, retryable=status == 403)
+    is_refused = status not in (408, 409, 429) and 400 <= status < 500
+    return None if is_refused or (not status and "invalid_request_error" in said) else Fault("provider", message)
+
+
 def _said(error: HttpError) -> str:
     """The message with the provider's codes, and without any part of our request that it echoes."""
     details = mapping(mapping(error.body).get("error") or error.body)
@@ -154,7 +168,7 @@ def _refused(error: HttpError, request: Json, tools: Sequence[ToolDef], throttle
     if status == 403:
         # Once the model has answered, this is more often a firewall that dislikes one conversation.
         return "Check that the key or `credential` may use this model.", True, throttle.last_success is None
-    if re.search(r"previous[ _]response|item with id", said, re.IGNORECASE):
+    if _UNKNOWN_ITEM.search(said):
         return "The server no longer has an earlier response. Try `use_stateful_protocol: false`.", True, False
     if status < 400 or status in (404, 405, 407, 410) or _NO_MODEL.search(said):
         return "Check the model's name (`deployment`) and the complete URL (`endpoint_url`).", False, True

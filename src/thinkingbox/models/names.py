@@ -27,7 +27,7 @@ class _Provider:
     key_variable: str
 
 
-_PROVIDERS = {
+PROVIDERS = {
     "openai": _Provider("aoai", "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
     "openai-responses": _Provider("aoai_responses", "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
     "azure": _Provider("aoai", None, "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY"),
@@ -68,8 +68,8 @@ def named_model(name: str, base_url: str | None = None, *, url_option: str = "--
     if agent := named_agent(name):
         return agent
     prefix, _, deployment = name.partition("/")
-    if prefix not in _PROVIDERS or not deployment:
-        forms = f"Write PROVIDER/NAME, with one of {', '.join(_PROVIDERS)}; or builtin:NAME."
+    if prefix not in PROVIDERS or not deployment:
+        forms = f"Write PROVIDER/NAME, with one of {', '.join(PROVIDERS)}; or builtin:NAME."
         address = worded(f"{url_option} URL", python="with its URL in OPENAI_BASE_URL")
         example = f"For any OpenAI-compatible server: openai/{name} {address}."
         raise InputError(f"{name!r} is not a model's name. {forms} {example}")
@@ -79,7 +79,7 @@ def named_model(name: str, base_url: str | None = None, *, url_option: str = "--
         raise
     except ValueError as error:
         reason = error.errors()[0]["msg"].removeprefix("Value error, ") if isinstance(error, ValidationError) else error
-        provider = _PROVIDERS[prefix]
+        provider = PROVIDERS[prefix]
         sources = f"{worded(f'{url_option}, ', python='')}{provider.url_variable} and {provider.key_variable}"
         raise InputError(f"{name}: {reason}. Check {sources}.") from None
 
@@ -92,7 +92,7 @@ def _builtin(name: str) -> BuiltinSettings:
 
 
 def _fields(prefix: str, deployment: str, base_url: str | None, url_option: str) -> Json:
-    provider, vendor = _PROVIDERS[prefix], family(prefix)
+    provider, vendor = PROVIDERS[prefix], family(prefix)
     base = base_url or os.environ.get(provider.url_variable) or provider.default_url
     if not base:
         otherwise = worded(f", or give {url_option}", python="")

@@ -7,7 +7,8 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 from thinkingbox.core import jsonio
@@ -19,6 +20,9 @@ from thinkingbox.net.settings import ApiKey, HttpSettings
 from thinkingbox.net.throttle import Throttle
 
 if TYPE_CHECKING:
+    from aiohttp import ClientResponse
+    from yarl import URL
+
     from thinkingbox.net.transport import Transport
 
 MAX_REPLY_BYTES = 128 << 20
@@ -87,10 +91,7 @@ class Http:
         throttle = throttle or self.throttle(url)
         retries = Retries(settings, self._backoff)
         source = self._source(settings)
-        sent = {"content-type": "application/json"}
-        sent |= {name.lower(): value for name, value in (*(headers or {}).items(), *(settings.headers or {}).items())}
-        if isinstance(settings.credential, ApiKey) and settings.credential.api_key:
-            sent["authorization"] = f"Bearer {settings.credential.api_key}"
+        sent = _headers(headers or {}, settings)
         if source or "authorization" in sent:
             address = address.with_user(None)
         attempts = 0
@@ -126,6 +127,18 @@ class Http:
                     return result
             await asyncio.sleep(wait)
 
+    @asynccontextmanager
+    async def open(
+        self, url: "URL", data: bytes | None, headers: Mapping[str, str], settings: HttpSettings
+    ) -> AsyncIterator["ClientResponse"]:
+        """One attempt, whose reply the caller reads as it comes."""
+        sent = _headers(headers, settings)
+        if source := self._source(settings):
+            sent["authorization"] = f"Bearer {await source.token()}"
+        url = url.with_user(None) if "authorization" in sent else url
+        async with self._transport().open(url, data, sent, settings, timeout=settings.timeout) as response:
+            yield response
+
     def _transport(self) -> "Transport":
         # Importing aiohttp is slow, and a run with scripted agents never needs it.
         if self._opened is None:
@@ -159,6 +172,14 @@ class Http:
             what = f"answered {error.status}" if error.status else f"failed ({str(error)[:200].rstrip('.')})"
             action = "Slowing down and trying" if error.status == 429 else "Trying"
             log.info("%s %s. %s again in %.0f s.", shown_url(url), what, action, wait)
+
+
+def _headers(given: Mapping[str, str], settings: HttpSettings) -> dict[str, str]:
+    sent = {"content-type": "application/json"}
+    sent |= {name.lower(): value for name, value in (*given.items(), *(settings.headers or {}).items())}
+    if isinstance(settings.credential, ApiKey) and settings.credential.api_key:
+        sent["authorization"] = f"Bearer {settings.credential.api_key}"
+    return sent
 
 
 def _parse(reply: bytes, read: Callable[[Any], Any] | None) -> Any:

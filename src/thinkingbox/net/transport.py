@@ -3,7 +3,7 @@
 import contextlib
 import os
 import ssl
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
 import aiohttp
@@ -41,6 +41,24 @@ class Transport:
         direct: bool = False,
     ) -> bytes:
         """POST `data`, or GET without any. Anything but a 2xx reply raises `HttpError`."""
+        async with self.open(url, data, headers, settings, timeout=timeout, direct=direct) as response:
+            body = await read_body(response, max_bytes)
+        if response.status >= 400:
+            raise HttpError.answered(response.status, body, retry_after(response.headers))
+        return body
+
+    @contextlib.asynccontextmanager
+    async def open(
+        self,
+        url: URL,
+        data: bytes | None,
+        headers: Mapping[str, str],
+        settings: HttpSettings,
+        *,
+        timeout: float,
+        direct: bool = False,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """The reply, whatever its status. A failure to get or read it raises `HttpError`."""
         # The total catches a server that never reads, or that trickles bytes for ever.
         limits = aiohttp.ClientTimeout(total=timeout * 10 + 60, sock_connect=_CONNECT_SECONDS, sock_read=timeout)
         try:
@@ -54,7 +72,7 @@ class Transport:
                 ssl=self._context(settings) if url.scheme == "https" else True,
                 proxy=None if direct else self._proxy(url),
             ) as response:
-                return await _read(response, max_bytes)
+                yield response
         except aiohttp.ClientSSLError as error:
             advice = "Check the URL's scheme, `trust_ca_path` and `client_certificate`."
             cause = getattr(error, "certificate_error", None) or error.os_error
@@ -118,7 +136,8 @@ class Transport:
         return self._proxies[key]
 
 
-async def _read(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
+async def read_body(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
+    """Of an error, only the start. A redirect raises `HttpError`."""
     succeeded = 200 <= response.status < 300
     most = max_bytes if succeeded else _LONGEST_ERROR
     too_large = f"The reply is larger than the limit of {most:,} bytes."
@@ -132,8 +151,6 @@ async def _read(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
     if 300 <= response.status < 400:
         target = shown_url(response.headers.get("Location", ""))
         raise HttpError("status", f"Redirected to {target}. Configure that address.", status=response.status)
-    if not succeeded:
-        raise HttpError.answered(response.status, b"".join(chunks), retry_after(response.headers))
-    if size > most:
+    if succeeded and size > most:
         raise HttpError("too_large", too_large)
     return b"".join(chunks)

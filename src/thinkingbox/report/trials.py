@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from thinkingbox.analysis.calls import exchanges_in
+from thinkingbox.analysis.calls import Exchange, exchanges_in
 from thinkingbox.analysis.cost import dollars, spend_of
 from thinkingbox.analysis.diagnosis import SIGNATURES, Diagnosis
 from thinkingbox.analysis.tally import party_of
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Text, ToolResponse, calls_in
 from thinkingbox.core.text import count
-from thinkingbox.core.trial import Trial
+from thinkingbox.core.trial import ModelCall, Trial
 from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.rendering import show
 from thinkingbox.report.store import Store
@@ -41,20 +41,36 @@ def _steps(trial: Trial, store: Store) -> Iterator[Json]:
     """A call and its result are one step."""
     exchanges = exchanges_in(trial.messages)
     paired, waiting = {exchange.result for exchange in exchanges}, iter(exchanges)
-    for message in trial.messages:
+    for message in trial.timeline():
+        if isinstance(message, ModelCall):
+            yield from _relayed_steps(message, store)
+            continue
         if isinstance(message, Text):
             if not message.is_dummy:
                 yield {"kind": message.role if message.is_visible else "reasoning", "text": store.text(message.content)}
         elif isinstance(message, ToolResponse) and message.content not in paired:
             yield {"kind": "result", "text": store.text(message.content)}
-        for call, exchange in zip(calls_in([message]), waiting, strict=False):
-            yield {
-                "kind": "call",
-                "name": call.name,
-                "text": store.text(_json(call.arguments)),
-                "result": None if exchange.result is None else store.text(exchange.result),
-                "failed": exchange.error is not None,
-            }
+        for _, exchange in zip(calls_in([message]), waiting, strict=False):
+            yield _call_step(exchange, store)
+
+
+def _relayed_steps(call: ModelCall, store: Store) -> Iterator[Json]:
+    yield {"kind": "model", "text": store.text(call.summary)}
+    for message in call.messages:
+        if isinstance(message, Text):
+            yield {"kind": "aside" if message.is_visible else "reasoning", "text": store.text(message.content)}
+    for exchange in exchanges_in(call.messages):
+        yield _call_step(exchange, store) | {"own": True}
+
+
+def _call_step(exchange: Exchange, store: Store) -> Json:
+    return {
+        "kind": "call",
+        "name": exchange.call.name,
+        "text": store.text(_json(exchange.call.arguments)),
+        "result": None if exchange.result is None else store.text(exchange.result),
+        "failed": exchange.error is not None,
+    }
 
 
 def _difference(difference: Difference, call: int | None) -> Json:

@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
@@ -169,6 +169,16 @@ class Instance:
         return self._start.column
 
 
+class Relayed(Protocol):
+    """A trial's part of the model relay."""
+
+    @property
+    def url(self) -> str: ...
+
+    @property
+    def is_waiting(self) -> bool: ...
+
+
 class Setting:
     """What an instance may know of its trial, and tell it."""
 
@@ -186,6 +196,7 @@ class Setting:
         self.is_shared = False
         """The agent or an app has the database's address."""
         self.agent_activity: Callable[[], Awaitable[Activity]] = _no_activity
+        self.relay: Relayed | None = None
         self.logs: dict[str, Callable[[], str]] = {}
         """The end of what each of its processes has printed."""
 

@@ -259,6 +259,8 @@ class Instances(Setting):
         return await self.delta()
 
     async def _activity(self) -> Activity:
+        if self.relay and self.relay.is_waiting:
+            return Activity.WORKING
         instances = self.by_name.values()
         found = max([await self.agent_activity(), *[await each.activity() for each in instances]])
         if found or any(each.knows_when_idle for each in instances):

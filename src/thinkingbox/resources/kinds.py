@@ -2,15 +2,15 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
 from thinkingbox.core.locate import find, folders_of
 from thinkingbox.core.task import Task
 from thinkingbox.core.text import suggest
-from thinkingbox.resources.base import Conditions, Limits, Resource
+from thinkingbox.resources.base import Conditions, Limits, Relayed, Resource
 from thinkingbox.resources.instances import Instances
 
 KINDS = {"sql": "thinkingbox.resources.sql.resource:SqlWorlds", "app": "thinkingbox.resources.app.resource:Apps"}
@@ -31,6 +31,7 @@ class Resources:
     def __init__(self, servers: Resource | None = None, limits: Limits = Limits()) -> None:  # noqa: B008
         """`servers` stands for every entry of a task that names no kind."""
         self._servers, self._limits = servers, limits
+        self.relay: Callable[[], AbstractContextManager[Relayed]] | None = None
         self._made: dict[tuple[object, ...], Resource] = {}
 
     def of(self, task: Task) -> Mapping[str, Resource]:
@@ -78,6 +79,7 @@ class Resources:
             raise Fault("test", f"{task.uid}: {error}", retryable=False) from error
         trial = Instances(task, self._limits, conditions)
         async with AsyncExitStack() as opened:
+            trial.relay = opened.enter_context(self.relay()) if self.relay else None
             for name, resource in resources.items():
                 await trial.add(name, await opened.enter_async_context(resource.open(task)))
             trial.begin()

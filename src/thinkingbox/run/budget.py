@@ -8,6 +8,7 @@ from thinkingbox.analysis.cost import dollars, forecast, spend_of
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Spend, Trial
+from thinkingbox.models.outside import OutsideSettings
 from thinkingbox.run.batch import Batch
 from thinkingbox.run.plan import Plan
 
@@ -17,6 +18,7 @@ PILOT_TRIALS = 20
 _RAMP = 4
 """Trials allowed in flight for each one whose cost has been seen."""
 _GIVE_A_PRICE = "Give each a `price: {input: USD, output: USD}` in the config, per million tokens."
+_RELAY = "Have it ask its model at `model_url`, and name a model with no list price in the config's `relay.prices`."
 
 
 class Budget:
@@ -27,6 +29,7 @@ class Budget:
             raise InputError(f"--max-cost needs prices, and none is known for {unpriced}. {_GIVE_A_PRICE}")
         self._batch = batch
         self._limit = limit
+        self._agent = batch.runner.sandbox.config.agent_model
         self._spent = self._dearest = 0.0
         self._seen = 0
         self._unpriced: str | None = None
@@ -40,6 +43,10 @@ class Budget:
         if usd is None:
             why = "a model reported no token counts in" if fresh else "no cost is recorded for an earlier trial of"
             self._unpriced = f"--max-cost cannot be kept, because {why} {trial.uid}. Leave that option out."
+            if fresh and trial.spend("agent").usd is None and isinstance(self._agent, OutsideSettings):
+                self._unpriced = (
+                    f"--max-cost cannot be kept, because the agent's cost in {trial.uid} is unknown. {_RELAY}"
+                )
         self._spent += usd or 0
         self._dearest = max(self._dearest, usd or 0)
         # A trial that broke may have cost far less than a whole one.
@@ -129,4 +136,6 @@ def _unpriced(batch: Batch) -> str:
         f"the {role}'s model {meter.settings.name}"
         for role, meter in batch.runner.meters.items()
         if asked[role] and meter.settings and not meter.has_price
+        # Which models it asks is known only once it has.
+        if not isinstance(meter.settings, OutsideSettings)
     )

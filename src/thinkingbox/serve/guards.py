@@ -27,7 +27,7 @@ class Access:
     """Whether we listen on loopback only."""
     key: str | None = field(default=None, repr=False)
 
-    def check_source(self, request: web.Request) -> None:
+    def check_source(self, request: web.BaseRequest) -> None:
         origin, host = request.headers.get("Origin"), request.headers.get("Host")
         if origin is not None and not is_loopback(_host_of(origin)):
             raise Refusal("Requests from web pages on other hosts are refused.", 403)
@@ -57,7 +57,7 @@ def _host_of(url: str) -> str:
         return ""
 
 
-async def read_json(request: web.Request) -> Any:
+async def read_json(request: web.BaseRequest) -> Any:
     """An empty body reads as `{}`."""
     too_large = f"The request body is over the limit of {MAX_BODY_BYTES >> 20} MB."
     if (request.content_length or 0) > MAX_BODY_BYTES:

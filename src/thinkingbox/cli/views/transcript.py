@@ -14,7 +14,7 @@ from thinkingbox.analysis.tally import party_of
 from thinkingbox.cli.views.diagnosis import diagnosis_lines
 from thinkingbox.cli.views.output import write
 from thinkingbox.core.text import printable
-from thinkingbox.core.trial import Trial
+from thinkingbox.core.trial import ModelCall, Trial
 from thinkingbox.files.yaml import dump_yaml
 
 Block = tuple[str, str]
@@ -53,7 +53,12 @@ def render_blocks(blocks: Iterable[Block]) -> str:
 
 def trial_blocks(trial: Trial) -> list[Block]:
     blocks = [("info", _yaml(_info(trial)))]
-    blocks += [block for message in trial.messages for block in message.blocks()]
+    for step in trial.timeline():
+        if isinstance(step, ModelCall):
+            blocks.append(("model::request", step.summary))
+            blocks += [(f"own {title}", body) for message in step.messages for title, body in message.blocks()]
+        else:
+            blocks += step.blocks()
     if trial.thinkingbox.agent_failure:
         blocks.append(("agent::failure", trial.thinkingbox.agent_failure))
     blocks += [(f"{name}::output", text) for name, text in (trial.thinkingbox.output or {}).items()]

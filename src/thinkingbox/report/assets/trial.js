@@ -1,7 +1,7 @@
 
 // One trial: its transcript, and beside it the verdict and the state diff.
 
-const SPEAKERS = { user: "User", assistant: "Agent", system: "System prompt", reasoning: "Reasoning", result: "Tool result" };
+const SPEAKERS = { user: "User", assistant: "Agent", system: "System prompt", reasoning: "Reasoning", result: "Tool result", model: "Model request", aside: "The model's aside" };
 const CHANGES = { insert: "added", update: "changed", delete: "deleted" };
 const MOST_SHOWN = 50_000;
 const MOST_MARKS = 200;
@@ -59,7 +59,7 @@ class TrialView {
   }
 
   call(step) {
-    const position = this.calls.length;
+    const position = step.own ? NaN : this.calls.length;
     const wrote = this.trial.differences.filter((each) => each.call === position);
     const places = [...new Set(wrote.map((each) => each.place))].join(", ");
     const unmended = position === this.trial.failedCall;
@@ -68,12 +68,12 @@ class TrialView {
       "div",
       blame ? "step call guilty" : "step call",
       blame && el("p", "blame", blame),
-      el("h4", "", `Call ${position + 1} `, el("code", "", visible(step.name))),
+      el("h4", "", step.own ? "The agent's own tool " : `Call ${position + 1} `, el("code", "", visible(step.name))),
       this.text("code", blame || step.text.length > 240 ? indented(step.text) : step.text),
       step.result === null ? el("p", "muted", "No result") : this.folded(step.failed ? "Error" : "Result", "code", step.result, unmended),
     );
     node.tabIndex = -1;
-    this.calls.push(node);
+    if (!step.own) this.calls.push(node);
     return node;
   }
 

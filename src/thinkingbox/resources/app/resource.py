@@ -79,7 +79,7 @@ class _Running(Instance):
     async def join(self, trial: Setting) -> None:
         await super().join(trial)
         self._trial, entry = cast(Instances, trial), self._entry
-        self._others = await trial.addresses()
+        self._others = await trial.addresses() | ({"model_url": trial.relay.url} if trial.relay else {})
         trial.is_shared |= bool(entry.apps)
         async with self._trial.starting("The app", is_first=True):
             if entry.setup:
