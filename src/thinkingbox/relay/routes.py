@@ -36,7 +36,7 @@ def _responses(body: Json) -> Reply:
 
 
 def _messages(body: Json) -> Reply:
-    reply = anthropic.decode(AnthropicSettings.model_construct(deployment=""), body)
+    reply = anthropic.decode(AnthropicSettings.model_construct(deployment="", endpoint_url=""), body)
     return _with(reply, [_call(b) for b in objects(body["content"]) if str(b.get("type")).endswith("_tool_use")])
 
 

@@ -10,6 +10,11 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.models.wire import mapping, objects, without
 
 _STATED_ONCE = ("role", "id", "type", "name", "format")
+_EMPTIED: dict[str, Json] = {
+    "message": {"content": []},
+    "function_call": {"arguments": ""},
+    "reasoning": {"summary": []},
+}
 
 
 class Stream:
@@ -58,7 +63,7 @@ class ChatStream(Stream):
                 # Gemini numbers no call, or gives each the same number.
                 place = str(call.get("index"))
                 if place not in calls or (call.get("id") and calls[place].get("id") not in (None, call["id"])):
-                    choice["message"].setdefault("tool_calls", []).append(fresh := {})
+                    choice["message"].setdefault("tool_calls", []).append(fresh := Json())
                     calls[place] = fresh
                 _merge(calls[place], without(call, "index"))
         self.body |= {"object": "chat.completion", "choices": list(self._choices.values())}
@@ -84,10 +89,10 @@ class ChatStream(Stream):
 
 def _merge(whole: Json, delta: Json) -> None:
     for key, value in delta.items():
-        held = whole.get(key)
+        held: Any = whole.get(key)
         if isinstance(value, dict) and isinstance(held, dict):
             _merge(held, value)
-        elif isinstance(value, str | list) and held and type(held) is type(value):
+        elif held and type(held) is type(value) and type(value) in (str, list):
             whole[key] = held if key in _STATED_ONCE else held + value
         elif value is not None:
             whole[key] = value
@@ -108,12 +113,11 @@ class ResponsesStream(Stream):
         return True
 
     def events(self, body: Json) -> Iterator[Json]:
-        begun = body | {"status": "in_progress", "output": [], "usage": None}
+        begun: Json = body | {"status": "in_progress", "output": [], "usage": None}
         events: list[tuple[str, Json]] = [("created", {"response": begun}), ("in_progress", {"response": begun})]
         for index, item in enumerate(objects(body.get("output"))):
             place = {"output_index": index}
-            emptied = {"message": {"content": []}, "function_call": {"arguments": ""}, "reasoning": {"summary": []}}
-            events.append(("output_item.added", place | {"item": item | emptied.get(item.get("type", ""), {})}))
+            events.append(("output_item.added", place | {"item": item | _EMPTIED.get(item.get("type", ""), {})}))
             events += [(kind, place | {"item_id": item.get("id")} | more) for kind, more in _item_events(item)]
             events.append(("output_item.done", place | {"item": item}))
         events.append(("incomplete" if body.get("status") == "incomplete" else "completed", {"response": body}))
@@ -167,7 +171,7 @@ class MessagesStream(Stream):
     def events(self, body: Json) -> Iterator[Json]:
         ending = {key: body.get(key) for key in ("stop_reason", "stop_sequence", "stop_details", "container")}
         usage = mapping(body.get("usage"))
-        begun = body | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 0}}
+        begun: Json = body | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 0}}
         yield {"type": "message_start", "message": begun}
         for index, block in enumerate(copy.deepcopy(objects(body.get("content")))):
             deltas = [{"type": "citations_delta", "citation": each} for each in block.pop("citations", None) or ()]
