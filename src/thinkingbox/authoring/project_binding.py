@@ -38,17 +38,20 @@ class Binding:
 def binding_for(project: Project) -> Binding:
     problems: list[ThinkingBoxError] = []
     for options in _world_options(project):
-        for commands in ([project.migrate, *project.seeds], [project.migrate])[: 1 + bool(project.seeds)]:
+        for commands in ([project.migrate, *project.seeds], [project.migrate]):
             world = World("db", migrate=Migrate(*commands, cwd=project.folder, env=project.env), **options)
             try:
                 world.image()
             except InputError as error:
-                problems.append(error)
+                if not any(seed in str(error) for seed in commands[1:]):
+                    problems.append(error)
+                    break
+                log.warning("The world has no rows from `%s`, which failed.", *project.seeds)
             else:
                 return Binding(world, commands, options, *_server(project, world))
     raise InputError(
         f"This {project.framework} project's database could not be built, so nothing was written. Run tb init where "
-        f"`{project.migrate}` works: with the project's packages and variables.\n{problems[-1 if project.seeds else 0]}"
+        f"`{project.migrate}` works: with the project's packages and variables.\n{problems[0]}"
     )
 
 
