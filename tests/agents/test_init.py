@@ -145,7 +145,7 @@ def test_the_first_task_neither_changes_nor_quotes_a_credential(tmp_path, table)
         assert "hunter2" in "".join(db.iterdump())
 
 
-def test_a_django_project_is_bound_in_ten_lines_and_its_database_is_never_written(tb, tmp_path, proves_itself):
+def test_a_django_project_is_bound_in_ten_lines_and_its_database_is_never_written(tb, tmp_path, run_pytest):
     conftest = "raise SystemExit('This opens the real database.')"
     real = write_project(tmp_path, DJANGO | {"conftest.py": conftest, "setup.cfg": "[tool:pytest]"})
 
@@ -155,7 +155,19 @@ def test_a_django_project_is_bound_in_ten_lines_and_its_database_is_never_writte
     assert len(re.findall(r"(?m)^\w", written.partition("\ndef ")[0])) <= 10
     assert "loaddata shop/fixtures/demo.json" in written and 'tb.update("shop_order"' in written
     assert 'timezone="America/Chicago"' in written and 'ready="/health"' in written and "app=app" in written
-    proves_itself("agent_tests")
+    orm = """
+import os, sys
+sys.path.insert(0, "..")
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "mysite.settings")
+
+def respond(turn):
+    import django
+    django.setup()
+    from shop.models import Order
+    return str(Order.objects.update(status="Updated"))
+"""
+    (tmp_path / "agent_tests/agent.py").write_text(orm)
+    assert "2 passed" in run_pytest("--tb-repeat", 2, cwd=tmp_path / "agent_tests")
     assert (tmp_path / "real.db").read_bytes() == real
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import thinkingbox as tb
+from tests.worlds.postgres import programs
 from tests.worlds.projects import ALEMBIC, DJANGO, write_project
 from thinkingbox.core.errors import InputError
 from thinkingbox.fingerprints.resources import digests_of
@@ -36,13 +37,13 @@ def rows(world, query):
         return [tuple(row) for row in copy.execute(query).rows]
 
 
-def test_django_builds_the_world_and_never_reaches_the_database_in_its_settings(tmp_path, server, caplog):
+def test_django_builds_the_world_and_never_reaches_the_database_in_its_settings(tmp_path, postgres, caplog):
     real = write_project(tmp_path, DJANGO)
     commands = tb.Migrate("python manage.py migrate", "python manage.py loaddata demo", cwd=tmp_path)
     caplog.set_level("INFO")
 
     for _ in range(2):
-        world = tb.World(migrate=commands, seed="INSERT INTO shop_order (status) VALUES ('seeded')", postgres=server)
+        world = tb.World(migrate=commands, seed="INSERT INTO shop_order (status) VALUES ('seeded')", postgres=postgres)
 
         assert rows(world, "SELECT * FROM shop_order ORDER BY id") == [(1, "pending"), (2, "seeded")]
         assert rows(world, "SELECT name FROM django_migrations") == [("0001_initial",)]
@@ -51,10 +52,12 @@ def test_django_builds_the_world_and_never_reaches_the_database_in_its_settings(
     assert (tmp_path / "real.db").read_bytes() == real
 
 
-def test_alembic_builds_the_world_and_never_reaches_the_database_in_its_ini(tmp_path, server):
+def test_alembic_builds_the_world_and_never_reaches_the_database_in_its_ini(tmp_path):
     real = write_project(tmp_path, ALEMBIC)
 
-    world = tb.World(migrate=tb.Migrate("alembic upgrade head", cwd=tmp_path), postgres=server)
+    command = "sh -c 'PYTHONPATH=. alembic upgrade head'"
+
+    world = tb.World(migrate=tb.Migrate(command, cwd=tmp_path))
 
     assert rows(world, "SELECT * FROM orders, alembic_version") == [(1, "pending", "first")]
     assert (tmp_path / "real.db").read_bytes() == real
@@ -184,8 +187,20 @@ def test_what_cannot_be_watched_is_cached_only_by_the_inputs_that_are_named(seed
     (seeder.project / "unread.py").write_text("z")
     assert seeder(command, inputs=".") == ("abz", 4)
 
-    (seeder.project / "helper.py").write_text("import subprocess\nNOTE = subprocess.getoutput('cat unread.py')")
+    (seeder.project / "helper.py").write_text("import os, sys\nos.system(f'{sys.executable} -c 0')\nNOTE = 'z'")
     assert [seeder(), seeder()] == [("bz", 5), ("bz", 6)]
+
+
+def test_a_database_whose_dump_does_not_load_is_built_each_time(tmp_path, postgres):
+    (tmp_path / "schema.sql").write_text("""
+        CREATE TABLE z (n int); INSERT INTO z VALUES (1);
+        CREATE FUNCTION known(n int) RETURNS bool LANGUAGE sql AS 'SELECT EXISTS (SELECT FROM z)';
+        CREATE TABLE a (n int CHECK (known(n))); INSERT INTO a VALUES (1)
+    """)
+    command = tb.Migrate(f"{programs()}/psql -Xf schema.sql {{database_url}}", cwd=tmp_path, inputs="schema.sql")
+
+    for _ in range(2):
+        assert rows(tb.World(migrate=command, postgres=postgres), "SELECT * FROM a") == [(1,)]
 
 
 def test_a_command_that_wrote_elsewhere_stops_the_build_at_once(tmp_path, server):

@@ -121,9 +121,13 @@ def _candidates(tables: list[Table], first: dict[str, Json]) -> Iterator[Iterato
     yield inserts([table for table in tables if table not in plain])
 
 
-def _preference(table: Table) -> tuple[bool, bool]:
+def _preference(table: Table) -> tuple[bool, bool, bool]:
     name = table.name.lower()
-    return has_credentials(table), not any(word in name for word in _PEOPLE)
+    return (
+        has_credentials(table),
+        bool(re.search("setting|config|preference", name)),
+        not any(word in name for word in _PEOPLE),
+    )
 
 
 def _names_a_credential(cell: Any) -> bool:
@@ -148,7 +152,7 @@ def _updates(table: Table, row: Json) -> Iterator[Edit]:
     if not (where := _key_of(table, row)):
         return
     free = [column for column in table.columns.values() if column.name not in (*table.key, *table.links)]
-    for column in sorted(free, key=lambda column: column.kind != "text"):
+    for column in sorted(free, key=lambda column: (column.kind != "text", column.name not in ("name", "title"))):
         if column.computed or is_credential(column.name) or looks_secret(row[column.name]):
             continue
         if column.kind == "text":

@@ -83,7 +83,7 @@ def _alembic(folder: Path) -> Project:
         if path.suffix == ".py" and (found := _APPLICATION.search(_text(path)))
     ]
     finds_itself = re.search(
-        r"(?m)^prepend_sys_path\b", _text(folder / "alembic.ini") + _text(folder / "pyproject.toml")
+        r"(?im)^prepend_sys_path\b", _text(folder / "alembic.ini") + _text(folder / "pyproject.toml")
     )
     is_left_alone = (finds_itself and root == folder) or (root / "alembic/__init__.py").exists()
     env = {} if is_left_alone else {"PYTHONPATH": os.path.relpath(root, folder)}

@@ -42,13 +42,13 @@ class Inputs:
         self._database = trial.database if trial else None
         own = [report_file, *(each.name for each in [self._database] if each and each.engine == "sqlite")]
         self._ignored = ("/proc/", "/sys/", "/dev/", *map(os.path.dirname, own))
-        self._started_as = [sys.executable, *getattr(sys, "argv", [])[:1]]
         self._states: dict[tuple[str, str], str | None] = {}
         self._made: set[str] = set()
         self._is_complete = True
         """False once it has depended on something that cannot be watched."""
 
     def watch(self) -> None:
+        report({"started_as": [sys.executable, *getattr(sys, "argv", [])[:1]]})
         self._note(READ, sys.executable)
         for folder in sys.path:
             self._note(LISTED, folder)
@@ -61,7 +61,7 @@ class Inputs:
 
     def _report(self) -> None:
         states = [[*key, state] for key, state in list(self._states.items())]
-        report({"started_as": self._started_as, "inputs": states if self._is_complete else None})
+        report({"inputs": states, "is_complete": self._is_complete})
 
     def _note(self, use: str, target: Any) -> None:
         if not isinstance(target, (str, bytes, os.PathLike)):

@@ -147,6 +147,8 @@ class Application(Program):
         def changes() -> dict[str, str]:
             return dict(os.environ.items() - at_the_start.items())
 
+        # Python then leaves it out of an ImportError's traceback, by whose depth Flask tells that a module is missing.
+        find_and_load.__code__ = find_and_load.__code__.replace(co_filename=load.__code__.co_filename)
         vars(bootstrap)["_find_and_load"] = find_and_load
 
     def begin(self, request: dict[str, Any]) -> None:

@@ -5,6 +5,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy as shallow_copy
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
@@ -24,7 +25,7 @@ from thinkingbox.resources.kinds import brought
 from thinkingbox.resources.sql.digest import Database, digest
 from thinkingbox.resources.sql.engine import Copy, Image
 from thinkingbox.resources.sql.engines import ENGINES, Engine, engine_at
-from thinkingbox.resources.sql.migrate.commands import Built, Commands, Step, steps_of
+from thinkingbox.resources.sql.migrate.commands import Built, CacheUnusable, Commands, Step, steps_of
 from thinkingbox.resources.sql.seeds.loading import ScriptError, Seed, load_seeds, on_none, sources_of
 from thinkingbox.resources.sql.source_guard import SourceGuard
 from thinkingbox.resources.sql.tool import Tool
@@ -228,7 +229,9 @@ class World:
         with self._building:
             if self._image is None:
                 try:
-                    self._image = self._build_where_it_can_be_read()
+                    with suppress(CacheUnusable):
+                        self._image = self._build_where_it_can_be_read()
+                    self._image = self._image or self._build_where_it_can_be_read()
                 except ScriptError as error:
                     raise InputError(f"The world {self.name}: {error}") from None
             return self._image

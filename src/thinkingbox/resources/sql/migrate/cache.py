@@ -13,7 +13,8 @@ from thinkingbox.core.paths import cache_dir
 from thinkingbox.diff.clock import real_time
 from thinkingbox.processes.binding.inputs import state_of
 from thinkingbox.resources.sql.engine import Copy
-from thinkingbox.resources.sql.migrate.commands import Built
+from thinkingbox.resources.sql.errors import SqlError
+from thinkingbox.resources.sql.migrate.commands import Built, CacheUnusable
 from thinkingbox.resources.sql.migrate.running import Input
 
 FRESH_SECONDS = 3600
@@ -27,6 +28,7 @@ class Entry:
 
     def __init__(self, stem: Path) -> None:
         self._data, self._facts = stem.with_suffix(".data"), stem.with_suffix(".json")
+        self._unusable = stem.with_suffix(".unusable")
         self._began = real_time()
 
     def restore(self, copy: Copy, conditions: str) -> Built | None:
@@ -44,13 +46,18 @@ class Entry:
             return None
         if not is_good:
             return None
-        copy.restore(self._data)
+        try:
+            copy.restore(self._data)
+        except SqlError:
+            # Not every dump loads: a constraint may depend on another table's rows.
+            self._facts.replace(self._unusable)
+            raise CacheUnusable from None
         return built
 
     def save(self, copy: Copy, conditions: str, inputs: Sequence[Input], built: Built) -> None:
         with suppress(OSError):
             self._data.unlink(missing_ok=True)
-            if copy.save(self._data):
+            if not self._unusable.exists() and copy.save(self._data):
                 facts = {"conditions": conditions, "began": self._began, "digest": self._digest()}
                 self._facts.write_text(json.dumps(facts | {"inputs": inputs, "built": built}))
 
@@ -81,6 +88,6 @@ def _sweep(folder: Path, key: str) -> None:
     for lock in folder.glob("*.lock"):
         with suppress(OSError):
             if lock.stem != key and time.time() - lock.stat().st_mtime > _SWEPT_AFTER_SECONDS:
-                for suffix in (".json", ".data", ".lock"):
+                for suffix in (".json", ".data", ".unusable", ".lock"):
                     with suppress(FileNotFoundError):
                         os.remove(lock.with_suffix(suffix))

@@ -59,6 +59,10 @@ class Built(NamedTuple):
     """Of the tables, migrations and fixtures. Unlike the rows, it is the same in every build."""
 
 
+class CacheUnusable(Exception):
+    """It has left the copy half filled, and will not be tried again."""
+
+
 def steps_of(commands: Commands, folder: Path) -> list[Step]:
     listed: Sequence[Any] = commands if isinstance(commands, list | tuple) else [commands]
     groups = [each if isinstance(each, Migrate) else Migrate(each) for each in listed]

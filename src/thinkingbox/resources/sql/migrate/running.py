@@ -4,17 +4,19 @@ import asyncio
 import json
 import os
 import re
+import shlex
 import shutil
 import sys
 import sysconfig
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from thinkingbox.core.background import BackgroundLoop
 from thinkingbox.core.errors import InputError
 from thinkingbox.net.masking import protect_login
-from thinkingbox.processes.binding.variables import BINDING, REPORT
+from thinkingbox.processes.binding.variables import BINDING, REPORT, with_startup
 from thinkingbox.processes.child import Child, Tail, describe_exit
 from thinkingbox.processes.database_variables import DatabaseVariables
 from thinkingbox.processes.launcher import Launcher
@@ -37,8 +39,9 @@ class Outcome:
     """Django or SQLAlchemy was led to the template."""
     replaced: list[str]
     """The databases that they would have used."""
-    inputs: list[Input] | None
-    """None unless it was Python, and depended on nothing that cannot be watched."""
+    inputs: list[Input]
+    is_complete: bool
+    """It was one Python process, and depended on nothing that cannot be watched."""
     timezone: str | None
     """In which Django stores times, if that is not UTC."""
 
@@ -83,6 +86,7 @@ def run(step: Step, url: str) -> Outcome:
     env = {name: value for name, value in inherited().items() if name not in variables.inherited}
     env |= variables.leading_to(url, {}, is_app=True) | {REPORT: str(report)}
     env |= {"PWD": str(step.cwd)} | {name: filled(value) for name, value in step.env.items()}
+    env["PATH"] = _with_wrappers(env["PATH"], folder.path)
     loop = BackgroundLoop()
     launcher = Launcher(words, name=str(step), env=env, cwd=str(step.cwd), warm=False, own=[BINDING])
     try:
@@ -90,6 +94,18 @@ def run(step: Step, url: str) -> Outcome:
     finally:
         loop.finish(launcher.close())
         folder.remove()
+
+
+def _with_wrappers(path: str, folder: Path) -> str:
+    """A Makefile's `PYTHONPATH=. alembic upgrade head` would drop the binding, which these put back."""
+    startup = shlex.quote(with_startup({})["PYTHONPATH"])
+    for name in ("python", "python3", "alembic", "django-admin", "flask"):
+        if program := shutil.which(name, path=path):
+            script = f'PYTHONPATH={startup}${{PYTHONPATH:+:$PYTHONPATH}} exec {shlex.quote(program)} "$@"'
+            # A version manager's shim would otherwise find the wrapper again.
+            (folder / name).write_text(f"#!/bin/sh\nPATH=${{PATH#{shlex.quote(str(folder))}:}}\n{script}\n")
+            (folder / name).chmod(0o700)
+    return f"{folder}{os.pathsep}{path}"
 
 
 def _refuse_unbindable(step: Step, words: list[str]) -> None:
@@ -126,7 +142,15 @@ def _outcome(failure: str, report: Path, program: str) -> Outcome:
     facts = []
     with suppress(OSError, ValueError):
         facts = [json.loads(line) for line in report.read_bytes().splitlines()]
-    bound = [each["bound"] for each in facts if "bound" in each]
-    inputs = next((each["inputs"] for each in facts if program in each.get("started_as", ())), None)
-    timezone = next((each["timezone"] for each in facts if "timezone" in each), None)
-    return Outcome(failure, bool(bound), list(filter(None, bound)), inputs and list(map(tuple, inputs)), timezone)
+
+    def said(key: str) -> list[Any]:
+        return [each[key] for each in facts if key in each]
+
+    return Outcome(
+        failure,
+        is_bound=bool(said("bound")),
+        replaced=list(filter(None, said("bound"))),
+        inputs=[tuple(each) for inputs in said("inputs") for each in inputs],
+        is_complete=[program in each for each in said("started_as")] == said("is_complete") == [True],
+        timezone=next(iter(said("timezone")), None),
+    )

@@ -46,10 +46,10 @@ def migrate(
         inputs += [each for step in steps for each in _declared_inputs(step)]
         load_seeds(copy, [schemas], now)
         outcomes = [_apply(step, copy) for step in steps]
-        inputs = list(dict.fromkeys([*inputs, *(each for outcome in outcomes for each in outcome.inputs or ())]))
+        inputs = list(dict.fromkeys([*inputs, *(each for outcome in outcomes for each in outcome.inputs)]))
         replaced = list(dict.fromkeys(each for outcome in outcomes for each in outcome.replaced))
         built = Built(replaced, _digest(copy, steps, inputs))
-        if entry and all(each.inputs or step.options.inputs for step, each in zip(steps, outcomes, strict=True)):
+        if entry and all(each.is_complete or step.options.inputs for step, each in zip(steps, outcomes, strict=True)):
             entry.save(copy, conditions, inputs, built)
         return built
 

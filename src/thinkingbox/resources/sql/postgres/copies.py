@@ -335,9 +335,11 @@ class PostgresCopy:
             return contents_of(connection, may_alter=True)
 
     def save(self, file: Path) -> bool:
-        """A dump holds neither roles nor the database's settings."""
+        """A dump holds no roles or settings, and would bring materialized views up to date."""
         roles = self._roles
-        return not (roles.stand_ins or roles.settings) and dump(self._server.url(self._name, *roles.login), file)
+        if roles.stand_ins or roles.settings or self.execute("SELECT 1 FROM pg_matviews").rows:
+            return False
+        return dump(self._server.url(self._name, *roles.login), file)
 
     def restore(self, file: Path) -> None:
         self.script(file.read_bytes().decode())
