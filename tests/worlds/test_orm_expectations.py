@@ -72,6 +72,12 @@ def make(server, more="", **options):
         key = {"api_key": secrets.token_hex(20)} if rotate else {}
         world.users.update(7, name=name, modified=datetime.now(UTC), **key)
 
+    @world.tool
+    def issue(world, user: int, slip: str = ""):
+        key = world.users.get(user).api_key if slip == "old" else str(uuid.uuid4())
+        world.users.update(user, api_key=key)
+        world.shifts.insert(rest=user, who=f"Your key is {uuid.uuid4() if slip == 'other' else key}.")
+
     return world
 
 
@@ -124,6 +130,32 @@ async def test_a_labelled_row_and_an_unlabelled_one_may_share_a_table(sandbox):
     assert (await play(sandbox, task, opened("z"), opened("a"))).outcome == "pass"
     assert (await play(sandbox, task, opened("z"), opened("a", slip="parent"))).outcome == "fail"
     assert (await play(sandbox, task, opened("a"))).outcome == "fail"
+
+
+async def test_a_token_that_an_update_issues_is_tied_to_what_quotes_it(sandbox, world):
+    def issued(user):
+        key = tb.new(f"key {user}")
+        return [tb.update("users", {"id": user}, api_key=key), tb.insert("shifts", rest=user, who=tb.contains(key))]
+
+    async def wrong_tables(*calls):
+        trial = await play(sandbox, task_of(world, *issued(7), *issued(8)), *(("issue", each) for each in calls))
+        return sorted(found[2] for found in differences(trial))
+
+    assert await wrong_tables({"user": 8}, {"user": 7}) == []
+    assert await wrong_tables({"user": 7}, {"user": 8, "slip": "other"}) == ["shifts"]
+    assert await wrong_tables({"user": 7}, {"user": 8, "slip": "old"}) == ["shifts", "users"]
+    assert await wrong_tables({"user": 7}) == ["shifts", "users"]
+
+
+async def test_a_label_in_an_update_frees_that_cell_alone(sandbox):
+    world, key = make(None), tb.new("key")
+    changes = [tb.update("users", {"id": 7}, api_key=key), tb.insert("shifts", rest=7, who=tb.contains(key))]
+    stated = [tb.update("users", {"id": 8}, api_key="chosen"), tb.insert("shifts", rest=8, who=tb.anything())]
+
+    trial = await play(sandbox, task_of(world, *changes, *stated), ("issue", {"user": 7}), ("issue", {"user": 8}))
+    assert [found[2] for found in differences(trial)] == ["users"]
+    with pytest.raises(Fault, match="several rows of users"):
+        await play(sandbox, task_of(world, tb.update("users", {"id": [7, 8]}, api_key=key), changes[1]))
 
 
 async def test_a_token_that_was_not_issued_anew_fails(sandbox, world):

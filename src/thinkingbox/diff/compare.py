@@ -219,7 +219,8 @@ class _Pairing:
             expected = pattern.shown(self._renaming)[:LONGEST_SHOWN]
         elif isinstance(token := mine.cells[name], Token):
             renamed = self._renaming.get(token)
-            expected = shown_cell(table, name, renamed.value) if renamed else f"(a new row of {token.origin[0]})"
+            about = "(a new value)" if due.before and name in mine.own else f"(a new row of {token.origin[0]})"
+            expected = shown_cell(table, name, renamed.value) if renamed else about
         return Difference(
             kind="missing" if name not in made.written() else "wrong" if name in due.written() else "extra",
             change=made.kind,

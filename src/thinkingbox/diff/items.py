@@ -24,6 +24,12 @@ class FreeKeys:
     places: Collection[Place] = ()
     but: Keys = ()
     """Those that the expectation states."""
+    issued: Collection[tuple[str, Any, str]] = ()
+    """The cells, by table, key and column, in which a row that was there gets a new token."""
+
+
+def key_of(change: Change) -> Any:
+    return meaning(change.table, change.before or {}, change.table.key)
 
 
 @dataclass(eq=False)
@@ -138,9 +144,11 @@ def _items(
                 else cell
             )
             cells[name] = cell if isinstance(cell, Matcher) else comparable(cell, table.columns[name].kind)
+        issued = change.written() if free.issued and change.kind == "update" else ()
         own = [
             name
-            for name, cell in (cells.items() if change.before is None else ())
+            for name, cell in cells.items()
+            if change.before is None or (name in issued and (table.name, key_of(change), name) in free.issued)
             if (table.name, name) in free.places and cell is not None
             if not isinstance(cell, Matcher) and ((table.name, name), cell) not in free.but
         ]

@@ -79,7 +79,7 @@ def from_now(
 
 
 def new(label: str) -> Json:
-    """In declared changes, a key or token that is made up for a new row. Later changes refer to it by its label."""
+    """In declared changes, a key or token that is made up for a row. Later changes refer to it by its label."""
     return {NEW: label}
 
 

@@ -69,6 +69,7 @@ class Declarations:
         """Unless it `writes_all`, a cell that satisfies its matcher is left alone."""
         self.stated: set[tuple[Place, Any]] = set()
         self.made_up: set[Place] = set()
+        self.issued: set[tuple[Place, Any]] = set()
         self._changes, self._schema, self._ignored, self._scene = outcome.changes, schema, ignored, Scene(clock)
         self._task, self._stand_ins, self._writes_all = task, stand_ins, writes_all
         self._uses = Counter(labels_in([outcome.match, *([c.values, c.set, c.where] for c in outcome.changes)]))
@@ -89,7 +90,7 @@ class Declarations:
             raise InputError(f"A matcher cannot choose rows of {table.name}. In `where`, give values or lists of them.")
         if matchers and declared.update and not table.key:
             raise InputError(f"{table.name} has no key, so an update of it cannot hold a matcher. Use `match`.")
-        labelled = self._new_labels(table, values) if declared.insert else {}
+        labelled = self._new_labels(table, values) if declared.insert else self._issued_labels(table, values)
         touched: Sequence[Json]
         if declared.insert:
             try:
@@ -97,7 +98,7 @@ class Declarations:
             except SqlError as error:
                 raise self._explained(number, stated, error) from None
         elif declared.update:
-            touched = self._update(table, where, stated, rows_of)
+            touched = self._update(table, where, stated, labelled, rows_of)
         else:
             touched = rows_of(table.name).delete_where(**where)
         if not touched:
@@ -121,6 +122,18 @@ class Declarations:
             if label and label not in self._labels and (name in table.key or self._uses[label] > 1)
         }
 
+    def _issued_labels(self, table: Table, values: Json) -> dict[str, str]:
+        """Of tokens that an update gives a row. A label that some new row has as its key stands for that."""
+        inserts = ((self._schema[each.table], each.values) for each in self._changes if each.values)
+        of_keys = {label_of(given.get(name)) for other, given in inserts for name in other.key}
+        labelled = self._new_labels(table, values) if table.key else {}
+        return {name: label for name, label in labelled.items() if name not in table.key and label not in of_keys}
+
+    def _note_labels(self, table: Table, row: Json, labelled: dict[str, str]) -> None:
+        for name, label in labelled.items():
+            self._labels[label] = row[name]
+            self._tokens[label] = Token(0, (table.name, name), _meaning(table, row, name))
+
     def _insert(self, table: Table, stated: Stated, labelled: dict[str, str], rows_of: RowsOf) -> Json:
         own = {name: label for name, value in stated.values.items() if (label := label_of(value)) in labelled.values()}
         values = {name: self._value(value) for name, value in stated.values.items() if name not in own}
@@ -142,11 +155,7 @@ class Declarations:
         row = write_any(
             table, options, lambda more: rows.insert(**values | more | {n: more[s] for n, s in copies.items()})
         )
-        for name, label in labelled.items():
-            self._labels[label], self._tokens[label] = (
-                row[name],
-                Token(0, (table.name, name), _meaning(table, row, name)),
-            )
+        self._note_labels(table, row, labelled)
         self._inserted[table.name].append(row)
         return row
 
@@ -168,8 +177,15 @@ class Declarations:
             f'match={{"{table.name}.{name}": ...}}.'
         )
 
-    def _update(self, table: Table, where: Json, stated: Stated, rows_of: RowsOf) -> Sequence[Json]:
-        rows, values = rows_of(table.name), {name: self._value(value) for name, value in stated.values.items()}
+    def _update(
+        self, table: Table, where: Json, stated: Stated, labelled: dict[str, str], rows_of: RowsOf
+    ) -> Sequence[Json]:
+        sources = {label: name for name, label in labelled.items()}
+        copies = {
+            name: sources[label] for name, value in stated.values.items() if (label := label_of(value)) in sources
+        }
+        rows = rows_of(table.name)
+        values = {name: self._value(value) for name, value in stated.values.items() if name not in copies}
         before = rows.where(**where) if stated.matchers else []
 
         def is_met(name: str, matcher: Matcher) -> bool:
@@ -178,13 +194,27 @@ class Declarations:
                 bound.accepts(stored(r[name], kind), kind, self._scene) for r in before
             )
 
-        options = {
+        options: dict[str, Iterable[Any]] = {
             name: chain(self._options(table, name, matcher, values, rows_of), [LEFT_OUT])
             for name, matcher in stated.matchers.items()
             if not ((column := table.columns[name]).generated or column.computed or name in table.key)
             if self._writes_all or not is_met(name, matcher)
         }
-        return write_any(table, options, lambda more: rows.update_where(where, **values, **more))
+        options |= {name: made_up(table.columns[name]) for name in labelled}
+        if labelled and len(rows.where(**where)) > 1:
+            raise InputError(
+                f"A label stands for one value, and several rows of {table.name} have {where}. Choose one."
+            )
+        touched = write_any(
+            table,
+            options,
+            lambda more: rows.update_where(where, **values | more | {n: more[s] for n, s in copies.items()}),
+        )
+        for row in touched if labelled else ():
+            self._note_labels(table, row, labelled)
+            self.made_up |= {(table.name, name) for name in labelled}
+            self.issued |= {((table.name, name), _meaning(table, row, name)) for name in labelled}
+        return touched
 
     def _options(self, table: Table, name: str, matcher: Matcher, values: Json, rows_of: RowsOf) -> Iterator[Any]:
         matcher = replace(matcher, keys=self._tokens)

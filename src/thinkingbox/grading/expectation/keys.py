@@ -11,7 +11,7 @@ from typing import Any
 
 from thinkingbox.diff.changes import Change
 from thinkingbox.diff.clock import TIME
-from thinkingbox.diff.items import FreeKeys
+from thinkingbox.diff.items import FreeKeys, key_of
 from thinkingbox.diff.matchers import Matcher
 from thinkingbox.diff.patterns import Token
 from thinkingbox.diff.pieces import key_text, text_of
@@ -90,7 +90,8 @@ class NewKeys:
         kept = {
             (token.origin, token.value) for token, _ in cells if token.origin in places and token not in self.versions
         }
-        self.free = FreeKeys(places, kept)
+        issued = {(row[0].table.name, key_of(row[0]), name) for row in rows for name in self._issued(row[0])}
+        self.free = FreeKeys(places, kept, issued)
 
     def is_key(self, place: Place) -> bool:
         table = self._reference.schema[place[0]]
@@ -100,12 +101,21 @@ class NewKeys:
     def _new_cells(self) -> Iterator[tuple[Token, tuple[str, ...]]]:
         for row in self._rows:
             table = row[0].table
-            for name in row[0].after or () if row[0].before is None else ():
+            for name in row[0].after or () if row[0].before is None else self._issued(row[0]):
                 cells = [(each.after or {})[name] for each in row]
                 if name not in table.links and not any(cell is None or isinstance(cell, Matcher) for cell in cells):
                     values = [comparable(cell, table.columns[name].kind) for cell in cells]
                     texts = (text_of(cell, table.columns[name].kind)[1] for cell in cells)
                     yield Token(0, (table.name, name), values[0]), tuple(texts)
+
+    def _issued(self, change: Change) -> list[str]:
+        table, after = change.table, change.after or {}
+        return [
+            name
+            for name in (change.written() if self._first.issued and change.kind == "update" else ())
+            if not isinstance(after[name], Matcher)
+            if ((table.name, name), comparable(after[name], table.columns[name].kind)) in self._first.issued
+        ]
 
     def _note_varied(self, cells: list[tuple[Token, tuple[str, ...]]]) -> None:
         """Where one value stands in several columns, the others quote the likeliest key."""

@@ -37,6 +37,8 @@ class Run:
     declared_keys: Keys = ()
     made_up: Collection[Place] = ()
     """The columns in which a label stands for a value that the application makes up."""
+    issued: Keys = ()
+    """Those values, where they went into a row that was there."""
     matched: dict[Place, set[str]] = field(default_factory=dict)
     """The texts for which `match` put a matcher."""
     freed: set[tuple[str, Any]] = field(default_factory=set)
@@ -148,7 +150,7 @@ class Reference:
                 raise InputError(f"The expected changes make, drop or alter {tables}. Only rows can be graded.")
             run.clock, run.calls, run.redefined = copy.clock.stopped(), copy.calls, delta.redefined
             run.freed = {(copy.name_of(name, table), key) for name, keys in freed.items() for table, key in keys}
-            run.declared_keys, run.made_up = declarations.stated, declarations.made_up
+            run.declared_keys, run.made_up, run.issued = declarations.stated, declarations.made_up, declarations.issued
             self._place_matches(run, declarations)
             declarations.place_matchers(run.changes)
             run.unseen = await self._unseen(copy, run.changes)
