@@ -217,6 +217,14 @@ def test_a_failing_command_gives_its_output_without_the_password(postgres):
         tb.World(migrate="sh -c 'echo said; echo $DATABASE_URL >&2; read a || exit 3'", postgres=postgres).image()
 
 
+def test_a_command_can_be_given_each_part_of_the_address(postgres):
+    parts = " ".join(f"{part}={{database_{part}}}" for part in ("host", "port", "user", "password"))
+    script = "import os, psycopg; psycopg.connect(os.environ['OWN'], autocommit=True).execute('CREATE TABLE t (a int)')"
+    command = tb.Migrate(f'python -c "{script}"', env={"OWN": parts + " dbname={database_name}"})
+
+    assert rows(tb.World(migrate=command, postgres=postgres), "SELECT * FROM t") == []
+
+
 def test_a_command_that_hangs_is_stopped_with_all_that_it_started(tmp_path):
     command = tb.Migrate("sh -c 'setsid sleep 60 & echo $! > pid; sleep 60'", cwd=tmp_path, timeout=1)
 
@@ -236,6 +244,7 @@ def test_a_command_that_hangs_is_stopped_with_all_that_it_started(tmp_path):
         ({"migrate": "python -I manage.py migrate"}, "cannot be kept from your own database"),
         ({"migrate": tb.Migrate("true", cwd="absent")}, "not a folder"),
         ({"migrate": tb.Migrate("true", inputs="absent")}, "does not exist"),
+        ({"migrate": "echo {database_host}"}, "no such address"),
         ({"migrate": tb.Migrate("true", timeout=0)}, "above 0"),
     ],
 )

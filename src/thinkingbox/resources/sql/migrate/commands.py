@@ -23,7 +23,7 @@ class Migrate:
         inputs: str | Path | Sequence[str | Path] = (),
         timeout: float = 300,
     ) -> None:
-        """Commands that fill a world's database. `{database_url}` and `{database_path}` are filled in, in `env` too.
+        """Commands that fill a world's database. `{database_url}` and its parts are filled in, in `env` too.
 
         Args:
             cwd: From the folder of the file that makes the world.

@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from thinkingbox.core.background import BackgroundLoop
-from thinkingbox.core.errors import InputError
+from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.net.masking import protect_login
+from thinkingbox.processes import placeholders
 from thinkingbox.processes.binding.variables import BINDING, REPORT, with_startup
 from thinkingbox.processes.child import Child, Tail, describe_exit
 from thinkingbox.processes.database_variables import DatabaseVariables
@@ -26,7 +27,6 @@ from thinkingbox.resources.sql.migrate.commands import Step
 Input = tuple[str, str, str | None]
 """How a path was used, the path, and the state that it was in."""
 
-_PLACEHOLDER = re.compile(r"\{(database_url|database_path)\}")
 _IGNORES_PYTHONPATH = re.compile(r"-[A-Za-z]*[IES][A-Za-z]*")
 _OF_THIS_PROCESS = ("THINKINGBOX_", "PYTEST_", "COV_CORE_", "TB_BINDING")
 
@@ -77,7 +77,10 @@ def run(step: Step, url: str) -> Outcome:
     def filled(text: str) -> str:
         if "{database_path}" in text and "database_path" not in addresses:
             raise InputError(f"{step} has {{database_path}}, which only SQLite has. Write {{database_url}}.")
-        return _PLACEHOLDER.sub(lambda found: addresses[found[1]], text)
+        try:
+            return placeholders.filled(text, placeholders.with_parts(addresses), "it")
+        except Fault as error:
+            raise InputError(f"{step} cannot start. {error}") from None
 
     words = [program_of(step), *map(filled, step.words[1:])]
     _refuse_unbindable(step, words)
