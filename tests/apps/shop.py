@@ -67,5 +67,11 @@ def serve(port=None, *statements):
     ThreadingHTTPServer(("127.0.0.1", int(port or os.environ["PORT"])), Handler).serve_forever()
 
 
+def dawdle():
+    while not sql("SELECT 1 FROM jobs"):
+        time.sleep(0.05)
+    serve()
+
+
 if __name__ == "__main__":
-    {"serve": serve, "work": work}[sys.argv[1]](*sys.argv[2:])
+    {"serve": serve, "work": work, "dawdle": dawdle}[sys.argv[1]](*sys.argv[2:])

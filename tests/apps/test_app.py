@@ -50,6 +50,20 @@ def test_each_trial_has_its_own_app_on_its_own_copy_and_none_is_left(tmp_path, m
     assert not any(map(is_alive, pids))
 
 
+def test_an_app_that_reads_port_unasked_is_a_server(quick):
+    assert outcomes(either_way("/cancel"), app=tb.App("python shop.py serve"), **quick) == ["pass", "fail"]
+
+
+def test_an_app_that_was_taken_for_a_worker_and_then_listens_leaves_no_verdict():
+    def agent(turn):
+        with closing(sqlite3.connect(turn.database_path)) as db:
+            return db.executescript("INSERT INTO jobs VALUES (1)") and str(turn.app_url)
+
+    trial = only(agent, asked("/cancel"), app=tb.App("python shop.py dawdle"))
+
+    assert (trial.outcome, '"PORT": "{port}"' in trial.thinkingbox.failure.message) == ("error", True)
+
+
 def test_a_write_half_a_second_after_the_reply_counts_by_default():
     assert outcomes(either_way("/later"), app=server()) == ["pass", "fail"]
 
@@ -125,10 +139,11 @@ def test_a_worker_finishes_a_references_job_and_adds_nothing_to_declared_changes
     [
         (server("no SQL"), 60, ["The app did not start: it exited with status 1", 'near "no": syntax error']),
         (tb.App("sleep 60", ready="/"), 0.3, ["after 0.3 seconds", "nothing listens on its port"]),
+        (tb.App(["printf", r"\033[33mMissing\033[0m KEY"], ready="/"), 60, ["status 0.\nMissing KEY"]),
         (tb.App("no-such-program"), 60, ["there is no program no-such-program"]),
         (tb.App("true", cwd="nowhere"), 60, ["nowhere, which is no folder"]),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_an_app_that_does_not_start_stops_the_run_and_says_why(tmp_path, app, seconds, said):
     (config := tmp_path / "config.yaml").write_text(f"limits: {{app_seconds: {seconds}}}")

@@ -5,6 +5,7 @@ import contextlib
 import fcntl
 import logging
 import os
+import re
 import signal
 import termios
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from thinkingbox.core.secrets import redact
 
 MAX_LINE_BYTES = 256 << 20
 TAIL_BYTES = 4000
+_COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 
 stderr_log = logging.getLogger("thinkingbox.stderr")
 """Everything that children write to stderr, at DEBUG."""
@@ -36,7 +38,7 @@ class Tail(asyncio.Protocol):
         self.closed.set()
 
     def text(self) -> str:
-        return redact(self._kept.decode(errors="replace"))[-TAIL_BYTES:].strip()
+        return redact(_COLOUR.sub(b"", self._kept).decode(errors="replace"))[-TAIL_BYTES:].strip()
 
 
 async def read_pipe(descriptor: int, protocol: asyncio.Protocol) -> asyncio.BaseTransport:

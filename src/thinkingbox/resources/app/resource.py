@@ -72,7 +72,8 @@ class _Running(Instance):
     def __init__(self, entry: Entry, commands: Sequence[TrialCommand], closing: AsyncExitStack) -> None:
         self._entry, self._commands, self._closing = entry, commands, closing
         self._ports = {app.name: closing.enter_context(reserved_port()) for app in entry.apps}
-        self._hosts = dict.fromkeys(self._ports, "127.0.0.1")
+        self._hosts = {app.name: "127.0.0.1" for app in entry.apps if app.is_server}
+        """Of the servers. Those that were only found to listen on PORT come last."""
         self._running: list[tuple[AppSettings, TrialProcess]] = []
         self._extra: dict[str, str] = {}
 
@@ -95,10 +96,9 @@ class _Running(Instance):
     @property
     def addresses(self) -> Mapping[str, str]:  # type: ignore[override]
         found: dict[str, str] = {}
-        for app in self._entry.apps:
-            if app.is_server:
-                url = f"http://{self._hosts[app.name]}:{self._ports[app.name]}"
-                found = {"app_url": url, **found, f"{app.name}_url": url}
+        for name, host in self._hosts.items():
+            url = f"http://{host}:{self._ports[name]}"
+            found = {"app_url": url, **found, f"{name}_url": url}
         return found | self._extra
 
     async def _launch(self, app: AppSettings, command: TrialCommand) -> None:
@@ -114,11 +114,16 @@ class _Running(Instance):
         process = TrialProcess(command, self._trial, app.name)
         self._running.append((app, process))
         await process.start({**self._others, **self.addresses, "port": str(port)}, is_ready)
+        if not app.is_server and (host := await listening_host(port)):
+            self._hosts[app.name] = host
 
     async def activity(self) -> Activity:
         found = Activity.NONE
         for app, process in self._running:
             now = await process.activity()
+            if not self._hosts and await listening_host(self._ports[app.name]):
+                problem = f"The {_called(app)} began to listen after the trial had begun, so the agent had no app_url."
+                raise Fault("test", f'{problem} To have it waited for, give it env={{"PORT": "{{port}}"}}.')
             if app.idle:
                 now = Activity.NONE if await self._holds(app, app.idle) is True else Activity.WORKING
             found = max(found, now)
