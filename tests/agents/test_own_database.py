@@ -248,6 +248,18 @@ def test_each_variable_keeps_its_form(source, monkeypatch):
     assert (found["PGPASSWORD"], found["PGPORT"], found["PGDATABASE"]) == ("p@", "5", "tb_1")
 
 
+def test_variables_with_a_prefix_lead_to_the_copy_if_they_name_the_source(tmp_path):
+    lines = "DEV_DB_NAME=shop DEV_DB_HOSTNAME=db DEV_DB_PASSWORD=real INFLUX_DB_NAME=stats INFLUX_DB_USER=shop"
+    (tmp_path / ".env").write_text(lines.replace(" ", "\n"))
+    source, copy = "mysql://me@db/shop", "mysql://t:p@localhost:5/tb_1"
+    variables = DatabaseVariables([tmp_path], [source])
+    found = variables.leading_to("sqlite:////first.db", {source: copy})
+
+    own = {name: value for name, value in found.items() if name.startswith(("DEV_", "INFLUX_"))}
+    assert own == {"DEV_DB_NAME": "tb_1", "DEV_DB_HOSTNAME": "localhost", "DEV_DB_PASSWORD": "p"}
+    assert variables.dead_ends()["DEV_DB_NAME"] == NOWHERE
+
+
 async def test_a_tool_server_gets_only_the_database_that_its_entry_gives(source, monkeypatch):
     Path(".env").write_text("DB_URL=sqlite:///shop.db\n")
     for name in ("DATABASE_URL", "PGHOST", "SCRATCH"):

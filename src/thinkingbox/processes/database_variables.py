@@ -22,6 +22,7 @@ _PART = re.compile(
     r"(?:PG|MYSQL(?:_TCP_|_ROOT_|_)?|MARIADB_(?:ROOT_)?|(?:DB|DATABASE|POSTGRES|SPRING_DATASOURCE)_)"
     r"(HOST|HOSTNAME|SERVER|PORT|DATABASE|DB|NAME|USER|USERNAME|PASSWORD|PASS|PWD)"
 )
+_PREFIXED_PART = re.compile(rf"(\w+?_)({_PART.pattern})")
 _SOCKET = re.compile(r"(MYSQL|MARIADB|DB|DATABASE)_(UNIX_PORT|SOCKET|SOCKET_PATH)")
 _OVERRIDING = ("PGHOSTADDR", "PGSERVICE", "PGTZ")
 _SCHEMES = {"postgresql": re.compile("(jdbc:)?postg"), "mysql": re.compile("(jdbc:)?(mysql|maria|trilogy)")}
@@ -48,15 +49,22 @@ class DatabaseVariables:
     """Those that a program would find, in our environment or in `.env` files at or above the `folders`."""
 
     def __init__(self, folders: Iterable[Path], sources: Sequence[str] = ()) -> None:
-        """Any variable that names one of the `sources`, each a file or a URL, is one too."""
+        """Any variable that names one of the `sources`, each a file or a URL, is one too.
+
+        So are `DEV_DB_HOST` and the like, if `DEV_DB_NAME` is a source's name.
+        """
+        in_files = list(in_dotenv_files(folders))
+        self._prefixed = _parts_of(sources, [*in_files, *os.environ.items()])
 
         def among(variables: Iterable[tuple[str, str]]) -> dict[str, str]:
             return {
-                name: value for name, value in variables if _is_usual(name) or any(_names(value, s) for s in sources)
+                name: value
+                for name, value in variables
+                if _is_usual(name) or name in self._prefixed or any(_names(value, s) for s in sources)
             }
 
         self._sources = sources
-        self._in_files, self.inherited = among(in_dotenv_files(folders)), among(os.environ.items())
+        self._in_files, self.inherited = among(in_files), among(os.environ.items())
 
     @property
     def found(self) -> dict[str, str]:
@@ -86,7 +94,9 @@ class DatabaseVariables:
             bound["JAVA_TOOL_OPTIONS"] = f"{os.environ.get('JAVA_TOOL_OPTIONS', '')} -Duser.timezone={zone}".strip()
         always = dict.fromkeys(["DATABASE_URL", *_ALWAYS.get(_engine(url), ())], "")
         return bound | {
-            name: _value(name, old, next((copies[each] for each in copies if _names(old, each)), url))
+            name: _value(
+                name, old, next((copies[s] for s in copies if _names(old, s) or self._prefixed.get(name) == s), url)
+            )
             for name, old in (always | self._in_files | self.inherited).items()
             if name not in _OVERRIDING
         }
@@ -110,6 +120,16 @@ def _is_usual(name: str) -> bool:
     return any(each.fullmatch(name) for each in (_ADDRESS, _PART, _SOCKET)) or name in _OVERRIDING
 
 
+def _parts_of(sources: Sequence[str], variables: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """The source of whose address each variable with a prefix of the application's own holds a part."""
+    named = {unquote(urlsplit(each).path[1:]): each for each in sources if "://" in each}
+    parts = [(found, value) for name, value in variables if (found := _PREFIXED_PART.fullmatch(name))]
+    groups = {
+        part[1]: named[value] for part, value in parts if part[3] in ("DATABASE", "DB", "NAME") and value in named
+    }
+    return {part[0]: groups[part[1]] for part, _ in parts if part[1] in groups}
+
+
 def _engine(address: str) -> str:
     """Empty for a file."""
     by_scheme = (engine for engine, scheme in _SCHEMES.items() if "://" in address and scheme.match(address))
@@ -131,7 +151,8 @@ def _file_prefix(value: str) -> str:
 
 
 def _value(name: str, old: str, url: str) -> str:
-    part = _PART.fullmatch(name)
+    prefixed = None if "://" in old else _PREFIXED_PART.fullmatch(name)
+    part = _PART.fullmatch(name) or (prefixed and _PART.fullmatch(prefixed[2]))
     if url.startswith("sqlite:///"):
         path = url.removeprefix("sqlite:///")
         if part:
