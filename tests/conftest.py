@@ -1,5 +1,5 @@
+import contextlib
 import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -7,9 +7,13 @@ import pytest
 from hypothesis import settings
 
 from tests.endpoint import Endpoint
+from tests.warm import Interpreters
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# The tests start hundreds of interpreters, and each would compile the source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 TB = [sys.executable, "-m", "thinkingbox.cli.main"]
 
@@ -23,14 +27,18 @@ def _private_settings(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("THINKINGBOX_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
 
 
+@pytest.fixture(scope="session")
+def interpreters():
+    with contextlib.closing(Interpreters(os.environ)) as warm:
+        yield warm
+
+
 @pytest.fixture
-def tb(tmp_path):
+def tb(tmp_path, interpreters):
     """Run the command line in `tmp_path`, insisting on the exit code and on no traceback."""
 
     def run(*words, code=0, stdin=None, env=None, cwd=tmp_path):
-        done = subprocess.run(
-            [*TB, *map(str, words)], cwd=cwd, input=stdin, env=os.environ | (env or {}), capture_output=True, text=True
-        )
+        done = interpreters.run(TB[-1], words, cwd, os.environ | (env or {}), stdin)
         assert done.returncode == code, done.stdout + done.stderr
         assert code == 0 or 'cli/main.py", line' not in done.stderr, done.stderr
         return done
