@@ -7,6 +7,7 @@ command line, tool servers and pytest pay nothing for them.
 TYPE_CHECKING = False
 
 if TYPE_CHECKING:
+    from thinkingbox.agents.recorded import recorded_agent as recorded_agent
     from thinkingbox.agents.turn import Tool as Tool
     from thinkingbox.agents.turn import Turn as Turn
     from thinkingbox.agents.turn import Unavailable as Unavailable
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from thinkingbox.api.gating import gate as gate
     from thinkingbox.api.results import Results as Results
     from thinkingbox.api.tasks import load_tasks as load_tasks
+    from thinkingbox.authoring.incidents.importing import import_traces as import_traces
     from thinkingbox.core.errors import ThinkingBoxError as ThinkingBoxError
     from thinkingbox.core.task import Task as Task
     from thinkingbox.diff.matchers import anything as anything
@@ -38,11 +40,13 @@ if TYPE_CHECKING:
     from thinkingbox.worlds.world import world_task as world_task
 
 _HOMES = {
+    "agents.recorded": ("recorded_agent",),
     "agents.turn": ("Tool", "Turn", "Unavailable"),
     "api.evaluation": ("aevaluate", "evaluate"),
     "api.gating": ("gate",),
     "api.results": ("Results",),
     "api.tasks": ("load_tasks",),
+    "authoring.incidents.importing": ("import_traces",),
     "core.errors": ("ThinkingBoxError",),
     "core.task": ("Task",),
     "diff.matchers": ("anything", "between", "changed", "contains", "from_now", "new", "nonempty", "one_of", "regex"),

@@ -109,7 +109,8 @@ def join(requests: Sequence[Request], executions: Iterable[Execution]) -> list[C
             ends[end] = [each for each in ends[end] if each is not conversation]
         whole = [*sent, *request.answer]
         # Many applications leave the calls out of the history of later turns.
-        forms = [whole, [step for step in whole if isinstance(step, Text)]] if isinstance(whole[-1], Text) else [whole]
+        spoken: list[Step] = [step for step in whole if isinstance(step, Text)]
+        forms = [whole, spoken] if isinstance(whole[-1], Text) else [whole]
         last_ends[id(conversation)] = {(request.conversation, _digests(form)[-1]) for form in forms}
         for end in last_ends[id(conversation)]:
             ends[end].append(conversation)

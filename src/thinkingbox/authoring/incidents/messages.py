@@ -57,8 +57,8 @@ def _steps(message: Json, usual_role: str) -> Iterator[Step]:
     if role == "tool" and "parts" not in message:
         yield _result(message.get("tool_call_id") or message.get("id"), content)
         return
-    parts = content if isinstance(content, list) else [as_text(content or message.get("refusal"))]
-    parts = [part if isinstance(part, dict) else {"type": "text", "text": part} for part in parts]
+    given = content if isinstance(content, list) else [as_text(content or message.get("refusal"))]
+    parts: list[Json] = [part if isinstance(part, dict) else {"type": "text", "text": part} for part in given]
     for part in parts:
         if part.get("type") in ("tool_call_response", "tool_result"):
             result = next((part[key] for key in ("response", "result", "content") if key in part), None)

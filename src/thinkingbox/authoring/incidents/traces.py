@@ -20,7 +20,7 @@ from thinkingbox.files.text import read_lines
 log = logging.getLogger(__name__)
 
 LARGEST_FILE = 128 << 20
-LONGEST_CONVERSATION = 8 << 20
+LONGEST_CONVERSATION = 2 << 20
 
 _BLANK = re.compile(r"[\s\ufeff]*")
 _FORMATS = "Give OTLP JSON, as the collector's file exporter writes it, or Chat Completions requests with `messages`."

@@ -1,9 +1,10 @@
-"""`tb export`: results as training data."""
+"""`tb export`: results as training data, or as traces."""
 
 import itertools
 import logging
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,6 +15,9 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.text import count
 from thinkingbox.files.atomic import atomic_write
 
+if TYPE_CHECKING:
+    from thinkingbox.core.trial import Trial
+
 log = logging.getLogger(__name__)
 
 
@@ -23,9 +27,9 @@ log = logging.getLogger(__name__)
     "-f",
     "--format",
     "--output-format",
-    type=click.Choice(["sft", "dpo", "rollouts"], case_sensitive=False),
+    type=click.Choice(["sft", "dpo", "rollouts", "otlp"], case_sensitive=False),
     required=True,
-    help="Good conversations, pairs of a better and a worse one, or every graded one with its reward.",
+    help="Good conversations, pairs of a better and a worse one, every graded one with its reward, or traces.",
 )
 @click.option("-o", "--output", type=PATH, required=True, metavar="FILE", help="The JSONL file to write.")
 @click.option(
@@ -50,7 +54,7 @@ log = logging.getLogger(__name__)
 @click.option("--merge-system-messages", is_flag=True, help="For chat templates that take only one.")
 @click.option("--allow-held-out", is_flag=True, help="Accept ThinkingBox-Bench and the suite's test split.")
 def command(sources: tuple[str, ...], output: Path, **options: Any) -> None:
-    """Write results as chat JSONL with tool schemas, for fine-tuning."""
+    """Write results as chat JSONL with tool schemas, for fine-tuning, or as OpenTelemetry traces."""
     from thinkingbox.results.reader import read_trials
     from thinkingbox.results.records import masked
     from thinkingbox.train.export import Export
@@ -59,9 +63,13 @@ def command(sources: tuple[str, ...], output: Path, **options: Any) -> None:
         raise click.UsageError("OpenAI's format has no place for reasoning. Drop --keep-reasoning.")
     output = output.expanduser()
     refuse_to_erase(output, *sources)
+    trials = map(masked, itertools.chain.from_iterable(map(read_trials, sources)))
+    if options["format"] == "otlp":
+        _write_traces(trials, output)
+        return
     export, written = Export(**options), 0
     with atomic_write(output) as file:
-        for line in export.lines(map(masked, itertools.chain.from_iterable(map(read_trials, sources)))):
+        for line in export.lines(trials):
             file.write(jsonio.dumps(line) + b"\n")
             written += 1
         reasons = "".join(f"\n  left out: {number:,} {reason}" for reason, number in export.left_out.most_common())
@@ -71,3 +79,21 @@ def command(sources: tuple[str, ...], output: Path, **options: Any) -> None:
     log.info("Wrote %s to %s, from %s.%s", count(written, noun), output, count(export.read, "trial"), reasons)
     if export.scripted:
         log.warning("A script, and not a model, played the agent in %s.", count(export.scripted, "usable trial"))
+
+
+def _write_traces(trials: "Iterable[Trial]", output: Path) -> None:
+    from thinkingbox.results.otlp import as_trace
+
+    context = click.get_current_context()
+    for option in context.command.params:
+        is_given = context.get_parameter_source(option.name or "") is not click.core.ParameterSource.DEFAULT
+        if is_given and option.name not in ("sources", "format", "output"):
+            raise click.UsageError(f"{option.opts[0]} is for training data. Traces hold every trial as it was.")
+    written = 0
+    with atomic_write(output) as file:
+        for trial in trials:
+            file.write(jsonio.dumps(as_trace(trial)) + b"\n")
+            written += 1
+        if not written:
+            raise InputError("There are no trials to export.")
+    log.info("Wrote %s to %s.", count(written, "trace"), output)

@@ -1,0 +1,179 @@
+"""Personal details and secrets leave the files, and what held between them still holds."""
+
+import json
+import re
+from ipaddress import ip_address
+
+import pytest
+
+from tests.incidents import shop
+from thinkingbox.authoring.incidents.details import Details
+from thinkingbox.authoring.incidents.pseudonyms import Pseudonyms
+
+SHOP = shop.SCHEMA + shop.ROWS
+PERSON = {
+    "first_name": "Zoë",
+    "last_name": "O'Marchetti-Vey",
+    "street": "19 Kestrel Hollow Road",
+    "city": "São Tomé",
+    "zip": "94107",
+    "phone": "+1 (415) 867-5309",
+    "dob": "1984-03-09",
+    "username": "zed_84",
+    "card_number": "4111111111111111",
+}
+
+
+def replaced(value, *known):
+    details = Details()
+    details.learn([*known, value])
+    return Pseudonyms(details).apply(value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "zoe, ZOË and Zoe\u0308's",
+        r"Zo\u00eb, Zo%C3%AB, Zo&euml; or\nZoe",
+        "zoe_marchetti_12 ZoeMarchetti zmarchetti /u/zoe%20marchetti",
+        "kestrel hollow rd, sao tome 94107-1234",
+        "4158675309, 867 5309, ending in 5309",
+        "March 9, 1984 or 03/09/1984 or 1984-03-09T00:00",
+        "ZED_84 paid with 4111 1111 1111 1111, last four digits are 1111",
+        json.dumps({"note": json.dumps({"to": ["Zoë"]}), "Marchetti": 1}),
+    ],
+)
+def test_a_known_detail_is_replaced_in_any_spelling(text):
+    gone = r"(?i)zo[eë\\%&]|marchetti|kestrel|hollow|tome|94107|5309|march 9|03.09|zed|1111"
+
+    assert re.findall(gone, replaced(text, PERSON)) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "gone"),
+    [
+        ("My name is Priya Natarajan and my wife Ottilie agrees. priya", "Priya|Natarajan|Ottilie|priya"),
+        ("my name is priya natarajan", "priya|natarajan"),
+        ("Write to p.n+x@corp.co.uk or p.n%40corp.co.uk", "p\\.n|corp"),
+        ("Ship to 221B Baker Street, London NW1 6XE.", "Baker|London|6XE"),
+        ("It's 4 privet road, or Lindenstraße 12", "privet|Linden"),
+        ("Call 0171 2345678 or +44 20 7946 0958", "2345678|0958"),
+        ("SSN 078-05-1120, from 203.0.113.77", "1120|113"),
+        ("Name: Priya Natarajan\nEmail: none\nPhone number: 79460958", "Priya|Natarajan|0958"),
+        ("Row(id=1, first_name='Priya', city='Leeds')", "Priya|Leeds"),
+        ('{"customer": {"name": "山田 太郎", "note": "山田様へ", "mobile": 7946095812}}', "山田|太郎|5812"),
+    ],
+)
+def test_a_detail_that_no_row_has_is_told_by_its_shape(text, gone):
+    assert re.findall(gone, replaced(text)) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Will you mark order 94108 as paid? I will pay the bill in may, at the main desk.",
+        "This is Urgent. I am Not happy: the token is invalid and my password was reset.",
+        "Order 1234567 of 2026-03-01 10:00:00 cost 1,200.50, ref 550e8400-e29b-41d4-a716-446655440000.",
+        '{"name": "Desk lamp", "input_tokens": 1200, "token_type": "bearer", "email_verified": "yes", "total": 1.10}',
+    ],
+)
+def test_what_is_no_detail_is_left_as_it_is(text):
+    assert replaced(text, {"full_name": "Will Mark", "nickname": "Bill May", "street": "1 Main St"}) == text
+
+
+def test_what_matched_still_matches_and_what_did_not_does_not():
+    given = ["Ada@Corp.com", "ada@corp.com", "a.da@corp.com", "bo@corp.com", "bo@else.com", "Zoë", "Zoe", "ZOE"]
+    new = replaced(given, PERSON)
+
+    assert len(set(new)) == len(given)
+    assert (new[0].lower(), new[6].upper()) == (new[1], new[7])
+    assert new[1].partition("@")[2] == new[3].partition("@")[2] != new[4].partition("@")[2]
+
+
+def test_an_address_made_of_a_name_is_made_of_its_stand_in():
+    person = {"first_name": "Ada", "last_name": "Vey", "email": "ada.vey@corp.com", "note": "Ada Vey"}
+    new = replaced(person | {"policy": "Send parcels to parcels@corp.com"})
+
+    assert new["note"] == f"{new['first_name']} {new['last_name']}"
+    assert new["email"].startswith(new["note"].lower().replace(" ", ".") + "@")
+    assert new["policy"].startswith("Send parcels to ")
+
+
+def test_stand_ins_pass_the_checks_that_the_details_did():
+    given = {"iban": "DE89370400440532013000", "card_number": "4111111111111111", "ip": "203.0.113.77"}
+    new = replaced(given | {"dob": "1984-03-09"})
+
+    assert not set(new.values()) & {*given.values(), "1984-03-09"}
+    assert int("".join(str(int(each, 36)) for each in new["iban"][4:] + new["iban"][:4])) % 97 == 1
+    assert sum(sum(divmod(int(d) * (1 + at % 2), 10)) for at, d in enumerate(new["card_number"][::-1])) % 10 == 0
+    assert ip_address(new["ip"]) and new["dob"].startswith("1984-")
+
+
+def test_rows_words_arguments_and_results_agree(imported):
+    found = {"id": 1, "first_name": "Zoë", "email": "zmarch@fastmail.net"}
+    written = imported(SHOP, "Zoë", ("find_customer", {"email": "zmarch@fastmail.net"}, found))
+    [customer] = written.rows["customers"]
+    ship_to = json.loads(written.rows["orders"][0]["ship_to"])
+
+    assert re.findall(shop.DETAILS, written.everything) == []
+    assert (written.said, written.arguments) == ([customer["first_name"]], [{"email": customer["email"]}])
+    assert json.loads(written.results[0]).items() <= customer.items()
+    assert ship_to["name"] == f"{customer['first_name']} {customer['last_name']}"
+    assert ship_to["line1"] == customer["street"].replace("Road", "Rd")
+
+
+def test_keys_choices_and_unique_columns_still_hold(imported):
+    written = imported(
+        """
+        CREATE TABLE users (login TEXT PRIMARY KEY, name TEXT UNIQUE, plan TEXT CHECK (plan IN ('Gold', 'Grant')));
+        CREATE TABLE posts (id INTEGER PRIMARY KEY, by TEXT REFERENCES users, photo BLOB);
+        INSERT INTO users VALUES ('mark', 'Mark Grant', 'Grant');
+        INSERT INTO posts VALUES (1, 'mark', CAST('a photograph of Mark' AS BLOB));
+        """,
+        "Delete post 1.",
+        ("list_posts", {"whose": "mark"}, "[]"),
+    )
+
+    assert written.column("users", "login") == written.column("posts", "by") == [written.arguments[0]["whose"]]
+    assert written.column("users", "plan") == ["Grant"]
+    assert not re.search(f"(?i)mark|{b'Mark'.hex()}", written.everything)
+
+
+@pytest.mark.parametrize("keep_personal", [False, True])
+def test_secrets_never_get_through(keep_personal, imported):
+    key = "sk-" + "live4Fq9" * 3
+    written = imported(
+        """
+        CREATE TABLE users (id INTEGER PRIMARY KEY, name TEXT, pin INTEGER, password_hash TEXT, profile JSON,
+            hook TEXT DEFAULT 'https://hooks:inschema99@hooks.test');
+        CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT);
+        CREATE TABLE api_keys (key TEXT PRIMARY KEY, user_id INTEGER REFERENCES users);
+        INSERT INTO users VALUES (1, 'Ottilie', 4821, 'pbkdf2$salty$Qx7', '{"oauth": {"refresh": "fresher"}}', NULL);
+        INSERT INTO settings VALUES ('smtp_password', 'swordfish'), ('currency', 'EUR');
+        INSERT INTO api_keys VALUES ('opensesame', 1);
+        """,
+        {"role": "system", "content": f"Use {key} and postgres://app:s3cr3t@db/app."},
+        "I am user 1, and my password is tr0ub4dor&3. It's 4821.",
+        ("sign_in", {"user_id": 1, "pin": 4821, "headers": {"Authorization": "Bearer abcdefgh"}}, "token=zq81xk"),
+        keep_personal=keep_personal,
+        keep=["users.password_hash"],
+    )
+    secrets = "live4|s3cr3t|tr0ub4dor|4821|salty|fresher|swordfish|opensesame|abcdefgh|zq81xk|inschema"
+
+    assert re.findall(secrets, written.everything) == []
+    assert written.arguments[0]["pin"] == written.column("users", "pin")[0] == int(written.said[0][-5:-1])
+    assert ("Ottilie" in written.everything, "EUR" in written.everything) == (keep_personal, True)
+
+
+def test_columns_can_be_named_as_personal_or_not(imported):
+    written = imported(SHOP, "Where is order 9, the rug?", personal=["orders.item"], keep=["customers.street"])
+
+    assert "rug" not in written.everything
+    assert written.column("orders", "item")[0] in written.said[0]
+    assert written.column("customers", "street") == ["7 Quarry Street"]
+
+
+def test_a_word_that_may_be_a_name_is_pointed_out(imported):
+    assert "may be names: Ottilie." in imported(SHOP, "Give order 9 to Ottilie, not to Kwame.").source.replace(
+        "\n#   ", ""
+    )
