@@ -36,7 +36,7 @@ def sql_tools(path, commits):
 
 def respond(turn: tb.Turn, commits: bool = True) -> str:
     tools = sql_tools(turn.database_path, commits)
-    model = ChatOpenAI(model=MODEL, use_responses_api=USE_RESPONSES).bind_tools(tools)
+    model = ChatOpenAI(model=MODEL, base_url=turn.model_url, use_responses_api=USE_RESPONSES).bind_tools(tools)
     graph = StateGraph(MessagesState)
     graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
     graph.add_node("tools", ToolNode(tools))

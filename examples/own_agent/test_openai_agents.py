@@ -1,7 +1,7 @@
 """An OpenAI Agents SDK agent, which reaches the world's tools over MCP."""
 
 import pytest
-from agents import Agent, RunConfig, Runner, set_default_openai_api
+from agents import Agent, OpenAIProvider, RunConfig, Runner, set_default_openai_api
 from agents.mcp import MCPServerStreamableHttp
 from shop import MODEL, USE_RESPONSES, tasks
 
@@ -24,7 +24,8 @@ class Shop(MCPServerStreamableHttp):
 async def respond(turn: tb.Turn) -> str:
     async with Shop({"url": turn.mcp_url, "timeout": 120}, client_session_timeout_seconds=120) as shop:
         agent = Agent("support", instructions=f"{turn.instructions}\n{turn.policy}", model=MODEL, mcp_servers=[shop])
-        result = await Runner.run(agent, turn.messages, run_config=RunConfig(tracing_disabled=True))
+        config = RunConfig(model_provider=OpenAIProvider(base_url=turn.model_url), tracing_disabled=True)
+        result = await Runner.run(agent, turn.messages, run_config=config)
     return result.final_output
 
 

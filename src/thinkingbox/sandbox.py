@@ -9,7 +9,7 @@ async with Sandbox(config, servers) as sandbox, sandbox.episode(task) as episode
 """
 
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -20,11 +20,14 @@ from thinkingbox.core.task import UNLIMITED, Task
 from thinkingbox.episode import Episode
 from thinkingbox.grading.grader import Grader
 from thinkingbox.grading.prompts import load_judge_prompts
+from thinkingbox.models.cache.current import current_samples
+from thinkingbox.models.cache.folder import Cache
 from thinkingbox.models.factory import model_factory
 from thinkingbox.models.settings import BuiltinSettings, ChatSettings
 from thinkingbox.net.client import Http
 from thinkingbox.relay.host import ModelRelay
-from thinkingbox.resources.base import Limits
+from thinkingbox.relay.traffic import Traffic
+from thinkingbox.resources.base import Conditions, Limits
 from thinkingbox.resources.kinds import Resources
 from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.resources.mcp.proxy_client import ProxyHost
@@ -36,6 +39,7 @@ from thinkingbox.users.simulated import SimulatedUser, User
 
 if TYPE_CHECKING:
     from thinkingbox.grading.expectation.expectations import Expectations
+    from thinkingbox.models.cache.samples import Samples
 
 
 class Sandbox:
@@ -50,12 +54,15 @@ class Sandbox:
         http: Http | None = None,
         grader: type[Grader] = Grader,
         models: Callable[..., ModelFactory] = model_factory,
+        cache: Cache | None = None,
     ) -> None:
         """With `mcp_proxy` in the config the tools are the proxy's, and `servers` is not used."""
         self.config = config = config or Config()
         self.user_prompts = load_user_prompts(config.prompts.user, can_end=config.user_can_end_conversation)
         self.judge_prompts = load_judge_prompts(config.prompts.judge)
         self.http = http = http or Http()
+        self.cache = cache
+        self.models = models = cache.before(models) if cache else models
         self.agent = make_agent(config, http, models)
         self._by_sheet = isinstance(config.user_model, BuiltinSettings)
         self._user = models(config.user_model, http, role="user") if config.user_model and not self._by_sheet else None
@@ -83,7 +90,7 @@ class Sandbox:
             Limits(config.limits.tool_seconds, config.limits.settle_seconds, config.limits.app_seconds),
         )
         self._relay = ModelRelay(config.relay, http)
-        self.resources.relay = self._relay.open
+        self.resources.relay = self._traffic
         self._closing = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
@@ -105,6 +112,13 @@ class Sandbox:
 
         return Expectations(self.resources)
 
+    def samples(self, task: Task, trial: int | str) -> "Samples | None":
+        """One trial's part of the cache, if there is one."""
+        return self.cache and self.cache.samples(task, trial)
+
+    def _traffic(self, task: Task, conditions: Conditions | None) -> AbstractContextManager[Traffic]:
+        return self._relay.open(self.samples(task, "reference") if conditions else current_samples.get())
+
     async def prepare(self, tasks: Sequence[Task]) -> None:
         """Start what the tasks' trials share, and refuse a task that could not run."""
         for task in tasks if self._by_sheet else ():
@@ -124,7 +138,7 @@ class Sandbox:
     def user_factory(self, seed: int | None = None) -> ModelFactory | None:
         """Only Chat Completions takes a `seed`."""
         if seed is not None and isinstance(settings := self.config.user_model, ChatSettings):
-            return model_factory(settings.model_copy(update={"seed": seed}), self.http, role="user")
+            return self.models(settings.model_copy(update={"seed": seed}), self.http, role="user")
         return self._user
 
     @asynccontextmanager

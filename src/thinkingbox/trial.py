@@ -28,6 +28,7 @@ from thinkingbox.core.trial import Failure, Grade, Role, Spend, Trial
 from thinkingbox.core.verdict import TestResult
 from thinkingbox.episode import Episode
 from thinkingbox.fingerprints.digests import Fingerprints
+from thinkingbox.models.cache.current import drawing_on
 from thinkingbox.models.outside import OutsideSettings
 from thinkingbox.models.prices import Meter
 from thinkingbox.models.settings import BuiltinSettings
@@ -107,7 +108,8 @@ class Runner:
         began = time.monotonic()
         try:
             async with self.limited(began):
-                grade = await self.sandbox.grader.grade(task, context)
+                with drawing_on(self.sandbox.samples(task, trial.metadata.get("repetition", 0))):
+                    grade = await self.sandbox.grader.grade(task, context)
         except _Abandoned as error:
             record_unfinished_grading(trial, error)
             return trial
@@ -198,6 +200,7 @@ class OpenTrial:
         self._played_by, self._seed = played_by, seed
         self._model: Model | None = None
         self._traffic: Traffic | None = None
+        self._samples = runner.sandbox.samples(task, repetition)
         self._resources = AsyncExitStack()
         self._began = time.monotonic()
         self._is_settled = False
@@ -275,7 +278,8 @@ class OpenTrial:
         """The block closes the resources, unless it has moved them to a new stack."""
         try:
             async with self.runner.limited(self._began), self._resources:
-                yield
+                with drawing_on(self._samples):
+                    yield
         except _NotKept as error:
             raise error.__cause__ or error from None
         except Exception as error:
@@ -345,6 +349,8 @@ class OpenTrial:
         self._note_agent_spend()
         for role, (usages, unmetered) in used.items():
             details.spend[role] = runner.spend(role, usages, self._played_by, unmetered=unmetered)
+        if episode and any(spend.replayed for spend in details.spend.values()):
+            episode.flag("replayed")
         trial.metadata["execution_time"] = time.monotonic() - self._began
         if episode and isinstance(episode.toolbox, Instances) and (logs := episode.toolbox.logs):
             details.output = {name: text for name, read in logs.items() if trial.outcome != "pass" and (text := read())}

@@ -130,4 +130,5 @@ def _tokens(spend: Spend) -> str:
         f"{n:,} {how}" for n, how in ((spend.cached_tokens, "cached"), (spend.cache_write_tokens, "to cache")) if n
     ]
     details = f" ({', '.join(cache)})" if cache else ""
-    return f"{count(spend.input_tokens, 'token')} in{details}, {spend.output_tokens:,} out"
+    replayed = f"; {spend.replayed:,} of {count(spend.requests, 'request')} replayed" if spend.replayed else ""
+    return f"{count(spend.input_tokens, 'token')} in{details}, {spend.output_tokens:,} out{replayed}"

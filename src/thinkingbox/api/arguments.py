@@ -28,6 +28,8 @@ class Options(TypedDict, total=False):
     app: App | Sequence[App] | None
     setup: Hook | None
     teardown: Hook | None
+    cache: str | Path | None
+    cache_only: bool
     servers: str | Path | None
     servers_python: str | Path | None
 
@@ -67,13 +69,13 @@ def check_arguments(agent: Agent, repeat: int, options: Options) -> None:
     seconds = options.get("agent_seconds")
     if seconds is not None and not (isinstance(seconds, Real) and 0 < seconds < math.inf):
         raise _not("agent_seconds", "a number of seconds above 0", seconds)
-    for name in ("database", "process"):
+    for name in ("database", "process", "cache_only"):
         if not isinstance(flag := options.get(name, False), bool):
             raise _not(name, "True or False", flag)
     for name in ("user_model", "judge_model"):
         if not isinstance(model := options.get(name), str | None):
             raise _not(name, "a model's name, as 'PROVIDER/NAME'", model)
-    for name in ("config", "servers", "servers_python"):
+    for name in ("config", "cache", "servers", "servers_python"):
         check_path(name, options.get(name))
 
 

@@ -15,6 +15,7 @@ from thinkingbox.core.locate import folders_of, name_of
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
 from thinkingbox.core.wording import called_from_python
+from thinkingbox.models.cache.folder import Cache
 from thinkingbox.models.outside import FunctionSettings, OutsideSettings
 from thinkingbox.processes.trial_command import Commands, lasting
 from thinkingbox.results.journal import is_yaml
@@ -105,8 +106,13 @@ def _sandbox(agent: Agent, task: Task, options: Options) -> Sandbox:
     if callable(agent):
         label = getattr(agent, "__name__", type(agent).__name__)
         agent = f"python:{name_of(agent, getattr(agent, '__module__', None), label)}"
+    cache = Cache.of(options.get("cache"), only=options.get("cache_only", False))
     config = resolve_config(
-        options.get("config"), agent, user_model=options.get("user_model"), judge_model=options.get("judge_model")
+        options.get("config"),
+        agent,
+        user_model=options.get("user_model"),
+        judge_model=options.get("judge_model"),
+        need_keys=not options.get("cache_only"),
     )
     config.limits.agent_seconds = float(options.get("agent_seconds") or config.limits.agent_seconds)
     if isinstance(config.agent_model, OutsideSettings):
@@ -115,4 +121,6 @@ def _sandbox(agent: Agent, task: Task, options: Options) -> Sandbox:
         config.agent_model.process = options.get("process", config.agent_model.process)
     dataset = next(reversed(folders_of(task)), None)
     servers, python = options.get("servers"), options.get("servers_python")
-    return make_sandbox(config, dataset, Path(servers) if servers else None, str(python) if python else None)
+    return make_sandbox(
+        config, dataset, Path(servers) if servers else None, str(python) if python else None, cache=cache
+    )

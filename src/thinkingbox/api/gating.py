@@ -36,7 +36,10 @@ def gate(
         request.node.parent.addfinalizer(evaluations.close)
         try:
             player, times = given("tb_agent", None) or agent, given("tb_repeat", None) or repeat
-            results = evaluations.wait(aevaluate(player, task, repeat=times, **options))
+            chosen = options.copy()
+            chosen["cache"] = given("tb_cache", None) or options.get("cache")
+            chosen["cache_only"] = given("tb_cache_only", False) or options.get("cache_only", False)
+            results = evaluations.wait(aevaluate(player, task, repeat=times, **chosen))
             vars(request.node)[TRIALS] = results.trials
             request.node.user_properties += [
                 (f"trials_{n}", getattr(results, n)) for n in ("passed", "failed", "errored")

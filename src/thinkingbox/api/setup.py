@@ -42,6 +42,7 @@ def resolve_config(
     judge_base_url: str | None = None,
     *,
     need_agent: bool = True,
+    need_keys: bool = True,
 ) -> Config:
     """Options override the file. Without `need_agent`, the file's agent and user are not read."""
     unread = ["orchestrator", "agent_model"] if model or not need_agent else []
@@ -51,7 +52,7 @@ def resolve_config(
 
     if model == "builtin:facts":
         raise InputError(f"builtin:facts can play only the user. Give it as {option('--user-model')}.")
-    agent = named_model(model, base_url) if model else result.agent_model
+    agent = named_model(model, base_url, needs_key=need_keys) if model else result.agent_model
     if agent is None and need_agent:
         named = worded("--model PROVIDER/NAME", python="a function or a model's name as `agent`")
         file = worded("a config file with -c", python="a file as `config`")
@@ -80,7 +81,7 @@ def resolve_config(
             name, url = model, url or base_url
             doubled += [role] if need_agent or role == "judge" else []
         if name:
-            settings = named_model(name, url, url_option=url_option)
+            settings = named_model(name, url, url_option=url_option, needs_key=need_keys)
         elif url and settings is None:
             raise InputError(f"{url_option} needs a model. Add --{role}-model.")
         setattr(result, f"{role}_model", settings if name else _changed(settings, url_option, url))

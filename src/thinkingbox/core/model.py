@@ -30,6 +30,8 @@ class Usage(Record):
     output_tokens: int = 0
     output_tokens_details: OutputTokensDetails = Field(default_factory=OutputTokensDetails)
     total_tokens: int | None = None
+    is_replayed: bool = Field(default=False, exclude=True)
+    """The reply came from our cache, so these tokens were not paid for again."""
 
     @property
     def all_input_tokens(self) -> int:

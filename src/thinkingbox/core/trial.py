@@ -68,11 +68,14 @@ class Spend(Record):
     output_tokens: int = 0
     usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """None when the price or a token count is unknown."""
+    replayed: int = Field(default=0, exclude_if=lambda number: not number)
+    """Of the requests, those that our own cache answered, at no cost."""
 
     @classmethod
     def of(cls, usages: Sequence[Usage]) -> "Spend":
         return cls(
             requests=len(usages),
+            replayed=sum(usage.is_replayed for usage in usages),
             input_tokens=sum(usage.all_input_tokens for usage in usages),
             cached_tokens=sum(usage.input_tokens_details.cached_tokens for usage in usages),
             cache_write_tokens=sum(usage.input_tokens_details.cache_write_tokens for usage in usages),
@@ -98,7 +101,7 @@ class ModelCall(Record):
     @property
     def summary(self) -> str:
         used = f"{self.model}: {self.spend.input_tokens:,} in, {self.spend.output_tokens:,} out"
-        return self.error or used
+        return self.error or (f"{used}, replayed" if self.spend.replayed else used)
 
 
 class RunPlan(Record):

@@ -13,9 +13,7 @@ from typing import Any
 
 from thinkingbox.core.task import Task
 from thinkingbox.fingerprints.code import Code
-from thinkingbox.models.settings import LlmSettings
-from thinkingbox.net.masking import masked
-from thinkingbox.net.settings import HttpSettings
+from thinkingbox.models.settings import LlmSettings, deciding
 from thinkingbox.sandbox import Sandbox
 
 MEANINGS = {
@@ -35,18 +33,13 @@ MEANINGS = {
 OF_THE_TEST = ("test", "test_imports")
 """Grading a trial again brings these up to date."""
 
-_PLUMBING = {*HttpSettings.model_fields, "endpoint_url", "account_name", "api_version", "price"}
-
 
 def _digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:16]
 
 
 def _model(settings: LlmSettings | None) -> Any:
-    if settings is None:
-        return None
-    chosen = settings.model_dump(mode="json", exclude={"type", *_PLUMBING}, exclude_defaults=True, fallback=repr)
-    return settings.type, sorted(masked(chosen).items())
+    return settings and deciding(settings)
 
 
 def _test(task: Task) -> str:

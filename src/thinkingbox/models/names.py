@@ -62,7 +62,9 @@ def route_url(base: str, kind: str, root: str = "/v1") -> str:
     return urlunsplit(parts._replace(path=path))
 
 
-def named_model(name: str, base_url: str | None = None, *, url_option: str = "--base-url") -> LlmSettings:
+def named_model(
+    name: str, base_url: str | None = None, *, url_option: str = "--base-url", needs_key: bool = True
+) -> LlmSettings:
     if name.startswith("builtin:"):
         return _builtin(name.removeprefix("builtin:"))
     if agent := named_agent(name):
@@ -74,7 +76,7 @@ def named_model(name: str, base_url: str | None = None, *, url_option: str = "--
         example = f"For any OpenAI-compatible server: openai/{name} {address}."
         raise InputError(f"{name!r} is not a model's name. {forms} {example}")
     try:
-        return TypeAdapter(LlmField).validate_python(_fields(prefix, deployment, base_url, url_option))
+        return TypeAdapter(LlmField).validate_python(_fields(prefix, deployment, base_url, url_option, needs_key))
     except InputError:
         raise
     except ValueError as error:
@@ -91,7 +93,7 @@ def _builtin(name: str) -> BuiltinSettings:
     return BuiltinSettings.model_validate({"name": name})
 
 
-def _fields(prefix: str, deployment: str, base_url: str | None, url_option: str) -> Json:
+def _fields(prefix: str, deployment: str, base_url: str | None, url_option: str, needs_key: bool) -> Json:
     provider, vendor = PROVIDERS[prefix], family(prefix)
     base = base_url or os.environ.get(provider.url_variable) or provider.default_url
     if not base:
@@ -110,7 +112,7 @@ def _fields(prefix: str, deployment: str, base_url: str | None, url_option: str)
         fields |= {"headers": {header: key}} if header else {"credential": {"api_key": key}}
     elif token := os.environ.get(_OTHER_KEYS.get(vendor, ""), "").strip():
         fields["credential"] = {"api_key": token}
-    elif hosted:
+    elif hosted and needs_key:
         address = worded(f"give {url_option}", python=provider.url_variable)
         advice = f"Set {provider.key_variable}, or {address} for a server of your own."
         raise InputError(f"{prefix}/{deployment} needs an API key. {advice}")

@@ -40,10 +40,11 @@ class Meter:
     def spend(self, usages: Sequence[Usage], *, unmetered: bool = False) -> Spend:
         """`unmetered` says that there were more replies than `usages`."""
         spend = Spend.of(usages)
-        if self._free or not (usages or unmetered):
+        paid = [usage for usage in usages if not usage.is_replayed]
+        if self._free or not (paid or unmetered):
             spend.usd = 0.0
-        elif self._rate and not unmetered and all(usage.all_input_tokens for usage in usages):
-            spend.usd = sum(map(self._rate, usages))
+        elif self._rate and not unmetered and all(usage.all_input_tokens for usage in paid):
+            spend.usd = sum(map(self._rate, paid))
         return spend
 
     @cached_property

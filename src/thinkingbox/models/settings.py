@@ -9,7 +9,7 @@ from pydantic import AfterValidator, ConfigDict, Discriminator, Field, Tag, mode
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Record
 from thinkingbox.models.outside import AgentSettings, CommandSettings, EndpointSettings, FunctionSettings
-from thinkingbox.net.masking import protect_within
+from thinkingbox.net.masking import masked, protect_within
 from thinkingbox.net.settings import HttpSettings, ServerError, Url
 
 GEMINI_HOST = "generativelanguage.googleapis.com"
@@ -190,6 +190,13 @@ class BuiltinSettings(Record):
 
 
 LlmSettings = ChatSettings | ResponsesSettings | AnthropicSettings | CustomSettings | BuiltinSettings | AgentSettings
+
+
+def deciding(settings: LlmSettings) -> tuple[str, list[tuple[str, Any]]]:
+    """Those that can change a reply, less defaults and secrets."""
+    plumbing = {*HttpSettings.model_fields, "type", "endpoint_url", "account_name", "api_version", "price"}
+    chosen = settings.model_dump(mode="json", exclude=plumbing, exclude_defaults=True, fallback=repr)
+    return settings.type, sorted(masked(chosen).items())
 
 
 def _llm_type(value: Any) -> str | None:

@@ -14,9 +14,11 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.model import Reply
 from thinkingbox.core.secrets import protect, redact
 from thinkingbox.core.trial import Spend
+from thinkingbox.models.cache.samples import Samples
 from thinkingbox.models.failures import outage_of
 from thinkingbox.models.hosted import MAX_REPLY_BYTES
 from thinkingbox.models.providers import Providers
+from thinkingbox.models.wire import without
 from thinkingbox.net.client import Http
 from thinkingbox.net.errors import HttpError, readable
 from thinkingbox.net.masking import shown_url
@@ -30,6 +32,9 @@ _SHORTEST_KEY = 16
 # A gateway takes its target from headers of its own, so only those of the providers' APIs go on.
 _SENT_ON = re.compile(rf"{'|'.join(_KEYS)}|accept|user-agent|idempotency-key|(anthropic|openai|x-stainless)-.*")
 _SENT_BACK = re.compile(r"content-type|retry-after.*|x-should-retry|(x-)?request-id|(anthropic|openai|x-ratelimit)-.*")
+_IMMATERIAL = ("stream", "stream_options", "user", "metadata", "safety_identifier", "prompt_cache_key")
+_REPEATED: Json = {"tools": [], "instructions": None, "metadata": {}, "user": None, "safety_identifier": None}
+"""What a response says again of its request, which the cache need not keep."""
 _END_OF_EVENT = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 
 
@@ -59,7 +64,7 @@ class Forwarding:
 
     async def answer(self) -> web.StreamResponse:
         try:
-            await self._forward()
+            await (self._replay_or_forward(samples) if (samples := self._traffic.samples) else self._forward())
         except HttpError as error:
             self._failed(error)
         except asyncio.CancelledError:
@@ -75,6 +80,32 @@ class Forwarding:
         if self._request.error and (connection := self._asked.transport):
             connection.close()
         return self._streaming
+
+    async def _replay_or_forward(self, samples: Samples) -> None:
+        threads = self._traffic.threads
+        asked = without(self._body, *_IMMATERIAL) | {"route": self._name, "beta": self._headers.get("anthropic-beta")}
+        if (previous := str(asked.get("previous_response_id"))) in threads:
+            asked["previous_response_id"] = threads[previous]
+        async with samples.take("agent", asked) as sample:
+            if (body := sample.reply) is None:
+                body = await self._forward()
+                sample.reply = without(body, *_REPEATED) if self._name == "responses" else body
+            else:
+                self._replay(body)
+        if self._name == "responses":
+            threads[str(body.get("id"))] = [sorted(asked.items()), body.get("output")]
+
+    def _replay(self, body: Json) -> None:
+        if self._name == "responses":
+            body = body | {name: self._body.get(name, default) for name, default in _REPEATED.items()}
+        reply = self._route.read(body)
+        if reply.usage:
+            reply.usage.is_replayed = True
+        self._note(reply)
+        if self._stream:
+            self._response = web.Response(body=self._stream.written(body), content_type="text/event-stream")
+        else:
+            self._response = web.Response(body=jsonio.dumps(body), content_type="application/json")
 
     async def _forward(self) -> Json:
         counting = self._stream.asking(self._body) if self._stream else self._body

@@ -17,6 +17,7 @@ from thinkingbox.net.client import Http
 from thinkingbox.relay.traffic import Traffic
 
 if TYPE_CHECKING:
+    from thinkingbox.models.cache.samples import Samples
     from thinkingbox.relay.server import Server
 
 
@@ -28,13 +29,13 @@ class ModelRelay:
         self._server: Server | None = None
 
     @contextmanager
-    def open(self) -> Iterator[Traffic]:
+    def open(self, samples: "Samples | None") -> Iterator[Traffic]:
         def address() -> str:
             tokens.append(token := secrets.token_hex(24))
             self._trials[token] = traffic
             return f"http://127.0.0.1:{self._port}/{token}/v1"
 
-        traffic, tokens = Traffic(address), list[str]()
+        traffic, tokens = Traffic(address, samples), list[str]()
         try:
             yield traffic
         finally:

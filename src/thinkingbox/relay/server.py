@@ -57,4 +57,5 @@ class Server:
             logging.getLogger(__name__).debug("The model relay failed.", exc_info=True)
             fault = error if isinstance(error, Fault) else Fault("harness", f"The model relay failed: {error!r}")
             traffic.fault = traffic.fault or fault
+            # With this status, no SDK tries again.
             return error_response(400, str(fault))

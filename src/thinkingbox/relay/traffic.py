@@ -5,12 +5,15 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.messages import MessageT, Text, ToolCall, ToolResponse, calls_in
 from thinkingbox.core.model import Usage
 from thinkingbox.core.trial import ModelCall, Spend
+
+if TYPE_CHECKING:
+    from thinkingbox.models.cache.samples import Samples
 
 
 @dataclass(eq=False)
@@ -36,7 +39,10 @@ class Request:
 
 
 class Traffic:
-    def __init__(self, address: Callable[[], str]) -> None:
+    def __init__(self, address: Callable[[], str], samples: "Samples | None") -> None:
+        self.samples = samples
+        self.threads: dict[str, Any] = {}
+        """With a cache, all that led to each response, which a later request may name in place of repeating it."""
         self._address = address
         self.conversation: Sequence[MessageT] = ()
         self.requests: list[Request] = []

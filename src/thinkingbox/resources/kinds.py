@@ -31,7 +31,7 @@ class Resources:
     def __init__(self, servers: Resource | None = None, limits: Limits = Limits()) -> None:  # noqa: B008
         """`servers` stands for every entry of a task that names no kind."""
         self._servers, self._limits = servers, limits
-        self.relay: Callable[[], AbstractContextManager[Relayed]] | None = None
+        self.relay: Callable[[Task, Conditions | None], AbstractContextManager[Relayed]] | None = None
         self._made: dict[tuple[object, ...], Resource] = {}
 
     def of(self, task: Task) -> Mapping[str, Resource]:
@@ -79,7 +79,7 @@ class Resources:
             raise Fault("test", f"{task.uid}: {error}", retryable=False) from error
         trial = Instances(task, self._limits, conditions)
         async with AsyncExitStack() as opened:
-            trial.relay = opened.enter_context(self.relay()) if self.relay else None
+            trial.relay = opened.enter_context(self.relay(task, conditions)) if self.relay else None
             for name, resource in resources.items():
                 await trial.add(name, await opened.enter_async_context(resource.open(task)))
             trial.begin()

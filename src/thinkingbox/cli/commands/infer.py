@@ -41,6 +41,8 @@ _HOW_TO_RESUME = "To carry on from here, run the same command with --resume."
 @click.option("--allow-changes", is_flag=True, help="Resume although models, prompts, tasks or code have changed.")
 @click.option("--until-fail", is_flag=True, help="Stop each task at its first failure, which settles its pass^n.")
 @click.option("--max-cost", type=float, metavar="USD", help="Start no trial that may take the output's cost past this.")
+@click.option("--cache", type=PATH, metavar="DIR", help="Keep models' replies in this folder, and replay them.")
+@click.option("--cache-only", is_flag=True, help="Ask no model: a reply that is not in the cache is an error.")
 @click.option("--estimate", is_flag=True, help="Run a pilot of up to 20 trials, and estimate the whole run's cost.")
 @click.option(
     "--timeout",
@@ -83,6 +85,8 @@ def command(
     allow_changes: bool,
     until_fail: bool,
     max_cost: float | None,
+    cache: Path | None,
+    cache_only: bool,
     estimate: bool,
     timeout: float,
     tool_faults: float | None,
@@ -107,6 +111,7 @@ def command(
     from thinkingbox.cli.views.run_summary import RunSummary
     from thinkingbox.cli.views.transcript import print_trial
     from thinkingbox.core.trial import Trial
+    from thinkingbox.models.cache.folder import Cache
     from thinkingbox.run.budget import Budget, Pilot
     from thinkingbox.run.notices import warn_of_gaps
     from thinkingbox.run.plan import Plan
@@ -133,10 +138,13 @@ def command(
     options = TrialOptions(not no_test, skip_agent, _dumps(dump), repeat if until_fail else None)
     tasks = select_tasks(dataset, agent, name, inputs, test_list, suite)
     plan = Plan([with_tool_faults(task, tool_faults) for task in tasks] if tool_faults else tasks, repeat)
-    config = resolve_config(**models, need_agent=not skip_agent)
+    config = resolve_config(**models, need_agent=not skip_agent, need_keys=not cache_only)
     if debug_test:
         config.limits.trial_seconds, timeout = None, 0
-    sandbox = make_sandbox(config, dataset, servers, servers_python, linger=linger_sessions, debug_test=debug_test)
+    replies = Cache.of(cache, only=cache_only)
+    sandbox = make_sandbox(
+        config, dataset, servers, servers_python, linger=linger_sessions, debug_test=debug_test, cache=replies
+    )
     if not skip_agent:
         warn_of_gaps(config, plan.tasks)
 

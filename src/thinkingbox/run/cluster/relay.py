@@ -7,13 +7,18 @@ import itertools
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from thinkingbox.config import Config
 from thinkingbox.core.messages import MessageT, ToolDef
 from thinkingbox.core.model import Model, ModelFactory, Reply, Usage
 from thinkingbox.core.trial import Role
+from thinkingbox.models.cache.current import drawing_on
+from thinkingbox.models.providers import RelaySettings
 from thinkingbox.models.settings import BuiltinSettings, CustomSettings, LlmSettings, Price
+
+if TYPE_CHECKING:
+    from thinkingbox.models.cache.samples import Samples
 
 _conversations = itertools.count()
 
@@ -26,7 +31,7 @@ def without_models(config: Config) -> Config:
         return settings if is_script else CustomSettings(factory=settings.name, price=Price(input=1, output=1))
 
     others = {name: stand_in(settings) for name in ("user_model", "judge_model") if (settings := getattr(config, name))}
-    config = config.model_copy(update=others, deep=True)
+    config = config.model_copy(update={**others, "relay": RelaySettings()}, deep=True)
     return config.with_agent(stand_in(config.agent_model)) if config.agent_model else config
 
 
@@ -58,7 +63,8 @@ class _Conversation:
 class Models:
     """The driver's end, for one job on one worker."""
 
-    def __init__(self, factories: Mapping[Role, ModelFactory]) -> None:
+    def __init__(self, factories: Mapping[Role, ModelFactory], samples: "Samples | None" = None) -> None:
+        self._samples = samples
         self.agent: Model | None = None
         self.usage: defaultdict[Role, list[Usage]] = defaultdict(list)
         self._factories = factories
@@ -72,6 +78,7 @@ class Models:
         talk.model = talk.model or self._factories[role]()
         if role == "agent":
             self.agent = talk.model
-        reply = await talk.model.reply(talk.messages, talk.tools)
+        with drawing_on(self._samples):
+            reply = await talk.model.reply(talk.messages, talk.tools)
         self.usage[role] += filter(None, [reply.usage])
         return reply

@@ -62,7 +62,8 @@ class ClusterRunner(Runner):
 
     async def regrade(self, task: Task, trial: Trial) -> Trial:
         for _ in range(MOST_TRIES):
-            models = Models(self._cluster.factories(lambda: self.sandbox.agent.model(task)))
+            samples = self.sandbox.samples(task, trial.metadata.get("repetition", 0))
+            models = Models(self._cluster.factories(lambda: self.sandbox.agent.model(task)), samples)
             try:
                 graded, is_metered = await self._cluster.run(
                     _regrade, task, trial, self.options, handlers={"reply": models.reply}
@@ -109,7 +110,8 @@ class _Job:
                 return held
             self.held = None
             self._wasted += held.thinkingbox.spend.items()
-        models = Models(cluster.factories(lambda: runner.sandbox.agent.model(task, self._repetition)))
+        samples = runner.sandbox.samples(task, self._repetition)
+        models = Models(cluster.factories(lambda: runner.sandbox.agent.model(task, self._repetition)), samples)
 
         async def hold(trial: Trial) -> None:
             trial.thinkingbox.id = self.id = self.id or trial.thinkingbox.id

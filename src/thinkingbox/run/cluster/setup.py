@@ -50,6 +50,13 @@ class Setup:
             raise InputError("With an mcp_proxy the tools run there, so workers have nothing to do. Leave one out.")
         if isinstance(sandbox.config.agent_model, OutsideSettings):
             raise InputError("An agent with its own loop needs no workers. Leave out --workers and --ray.")
+        if any(
+            "{model_url}" in str(task.state[name])
+            for task in tasks
+            for name, kind in task.resources.items()
+            if kind == "app"
+        ):
+            raise InputError("Workers reach no model, and an app has {model_url}. Leave out --workers and --ray.")
         for name in servers_used(host.servers, tasks):
             if isinstance(entry := host.servers.entries[name], RemoteServer) and entry.credential:
                 raise InputError(f"Server {name} has someone sign in, and workers cannot ask. Give it `headers`.")

@@ -18,7 +18,6 @@ from thinkingbox.core.model import ModelFactory
 from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Role
-from thinkingbox.models.factory import model_factory
 from thinkingbox.run.cluster.link import Link, Lost
 from thinkingbox.run.cluster.site import Machine, Pipe, Site
 from thinkingbox.sandbox import Sandbox
@@ -53,7 +52,7 @@ class Cluster:
         self._setup = zlib.compress(pickle.dumps(site.setup), 1)
         self._positions = {id(task): position for position, task in enumerate(site.setup.tasks)}
         judge = sandbox.config.judge_model
-        self._judge = model_factory(judge, sandbox.http, role="judge") if judge else None
+        self._judge = sandbox.models(judge, sandbox.http, role="judge") if judge else None
         self._workers: dict[_Worker, asyncio.Task[None]] = {}
         self._strikes: Counter[_Place] = Counter()
         self._refusal: str | None = None
