@@ -114,7 +114,7 @@ class Sandbox:
 
     def samples(self, task: Task, trial: int | str) -> "Samples | None":
         """One trial's part of the cache, if there is one."""
-        return self.cache and self.cache.samples(task, trial)
+        return self.cache.samples(task, trial) if self.cache else None
 
     def _traffic(self, task: Task, conditions: Conditions | None) -> AbstractContextManager[Traffic]:
         return self._relay.open(self.samples(task, "reference") if conditions else current_samples.get())
