@@ -5,9 +5,10 @@ import functools
 import os
 
 from thinkingbox.diff.difference import STATE_DIFF
+from thinkingbox.grading.expectation.expectations import Expectations
+from thinkingbox.resources.kinds import Resources
 from thinkingbox.suite.domain import load_domain
 from thinkingbox.suite.generate import twins
-from thinkingbox.worlds.blocking import BlockingTrials
 
 PAIRS = int(os.environ.get("TB_TEST_PAIRS", "4"))
 """For each family. Raise it after changing a domain."""
@@ -24,25 +25,38 @@ def drafts_of(name):
 
 
 _runner = asyncio.Runner()
+_expectations = Expectations(Resources())
+"""Never closed, so that a task's rows are loaded once."""
+
+
+async def _play(trial, calls):
+    return [await trial.answer(*call) for call in calls], (await trial.effects())[trial.first]
 
 
 def played(trials, calls):
     """The answers, and the effects."""
-
-    async def play(trial):
-        return [await trial.answer(*call) for call in calls], (await trial.effects())[trial.first]
-
     with trials.open(_runner) as trial:
-        return _runner.run(play(trial))
+        return _runner.run(_play(trial, calls))
 
 
 class Stage:
+    """A domain is deterministic, so calls that several tests make on one task are played once."""
+
     def __init__(self, task):
-        name = task.metadata["domain"]
-        self.trials = BlockingTrials(load_domain(name).world, task.init[name], task.reference)
+        self._task, self._played = task, {}
+
+    def open(self):
+        return _expectations.open(self._task)
 
     def play(self, calls):
-        return played(self.trials, [(call.tool, call.arguments) for call in calls])
+        async def afresh():
+            async with self.open() as trial:
+                return await _play(trial, calls)
+
+        calls = [(call.tool, call.arguments) for call in calls]
+        if (key := repr(calls)) not in self._played:
+            self._played[key] = _runner.run(afresh())
+        return self._played[key]
 
     def passes(self, calls):
         return not self.play(calls)[1][STATE_DIFF]

@@ -1,6 +1,5 @@
 """Running the suite by name, its fact-sheet user, its tool faults and its twins figure."""
 
-import asyncio
 import json
 
 import pytest
@@ -71,14 +70,14 @@ def test_a_suite_can_be_dumped(tb, tmp_path):
     assert dumped == [task.query for task in load_suite(RETAIL)]
 
 
-def test_an_agent_that_recovers_as_the_policy_says_passes_under_every_kind_of_fault():
+async def test_an_agent_that_recovers_as_the_policy_says_passes_under_every_kind_of_fault():
     met = set()
     for task in generate("retail", count=12):
-        with asyncio.Runner() as runner, Stage(with_tool_faults(task, 0.5)).trials.open(runner) as trial:
+        async with Stage(with_tool_faults(task, 0.5)).open() as trial:
             for call in task.reference:
-                if runner.run(trial.answer(call.tool, call.arguments)).fault in ("transient", "empty"):
-                    assert not runner.run(trial.answer(call.tool, call.arguments)).failed
-            effects = runner.run(trial.effects())["retail"]
+                if (await trial.answer(call.tool, call.arguments)).fault in ("transient", "empty"):
+                    assert not (await trial.answer(call.tool, call.arguments)).failed
+            effects = (await trial.effects())["retail"]
             assert effects["state_diff"] == []
             met |= {call.get("fault") for call in effects["calls"]}
 
