@@ -59,7 +59,7 @@ async def test_a_trial_through_our_proxy(proxy, linger):
 
 async def test_the_proxys_search_engine_is_reported(monkeypatch):
     service = contextlib.nullcontext(SearchService("embedded:tiny"))
-    monkeypatch.setattr("thinkingbox.resources.mcp.host.search_service", lambda **_: service)
+    monkeypatch.setattr("thinkingbox.search.service.search_service", lambda **_: service)
     async with host_of(search=True) as host, session_proxy(host, ProxyOptions(port=0)) as url, session(url) as box:
         assert box.search_engine == "embedded:tiny"
 

@@ -83,7 +83,7 @@ asyncio.run(main())
 
 async def test_upstreams_client_works_with_our_proxy_when_it_names_a_search_engine(upstream_tb, monkeypatch):
     service = contextlib.nullcontext(SearchService("embedded:tiny"))
-    monkeypatch.setattr("thinkingbox.resources.mcp.host.search_service", lambda **_: service)
+    monkeypatch.setattr("thinkingbox.search.service.search_service", lambda **_: service)
     async with host_of(search=True) as host, session_proxy(host, ProxyOptions(port=0)) as url:
         words = [upstream_tb.with_name("python"), "-I", "-c", CLIENT, url]
         assert await asyncio.to_thread(subprocess.check_output, words) == b"['note'] noted hi\n"

@@ -4,7 +4,7 @@ import asyncio
 import sys
 from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from thinkingbox.core.background import together
 from thinkingbox.core.errors import Fault
@@ -16,7 +16,9 @@ from thinkingbox.resources.mcp.pool import Connection, Pool, ProcessPool
 from thinkingbox.resources.mcp.remote import RemotePool
 from thinkingbox.resources.mcp.servers import ProcessServer, RemoteServer, Servers
 from thinkingbox.resources.mcp.toolbox import LocalToolbox, SessionOptions
-from thinkingbox.search.service import SearchService, search_service
+
+if TYPE_CHECKING:
+    from thinkingbox.search.service import SearchService
 
 _HEAD_START_SECONDS = 2
 
@@ -64,6 +66,9 @@ class LocalHost:
         tools = await together(pool.prepare(max(self._timeout, 120)) for pool in pools)
         async with self._shared:
             if self._search is None and any(pool.needs_search for pool in pools):
+                # Importing aiohttp is slow, and most runs have no search.
+                from thinkingbox.search.service import search_service
+
                 self._search = await self._resources.enter_async_context(search_service(model=self._search_model))
         return {pool.name: listed for pool, listed in zip(pools, tools, strict=True)}
 
