@@ -1,5 +1,4 @@
 import json
-import shutil
 import sys
 from pathlib import Path
 
@@ -13,6 +12,9 @@ REFERENCE = [
     {"tool": "refund", "arguments": {"order_id": "A-9", "amount": 20}},
 ]
 ROWS = {"orders": [{"id": "A-9", "customer_id": "C-1", "total": 20}]}
+# A user's file cannot import from the tests.
+ON_SQLITE = "def on(server, schema): return {'schema': schema.replace('SERIAL', 'INTEGER')}"
+SHOP = Path(__file__).with_name("shop.py").read_text().replace("from tests.worlds.engines import on", ON_SQLITE)
 OWN_WORLD = """
 from shop import shop
 from thinkingbox.resources.sql.world import World
@@ -36,7 +38,7 @@ def write_dataset(root, world, **test):
     for name, content in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(dump_yaml(content))
-    shutil.copy(Path(__file__).with_name("shop.py"), root)
+    (root / "shop.py").write_text(SHOP)
 
 
 @pytest.fixture
@@ -106,8 +108,7 @@ def test_the_same_world_runs_from_a_servers_file(infer, tmp_path):
 
 
 async def test_the_official_mcp_client_can_use_a_world_and_a_tools_bug_denies_a_verdict(tmp_path):
-    source = Path(__file__).with_name("shop.py").read_text()
-    (tmp_path / "buggy.py").write_text(f"{source}\nprint('noise')\n@shop.tool\ndef broken(world):\n    1 / 0\n")
+    (tmp_path / "buggy.py").write_text(f"{SHOP}\nprint('noise')\n@shop.tool\ndef broken(world):\n    1 / 0\n")
     server = StdioServerParameters(
         command=sys.executable, args=["-m", "thinkingbox.worlds", f"{tmp_path}/buggy.py:shop"]
     )
