@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
+from tests.tools.support import borrow_bytecode
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -21,6 +23,7 @@ def test_a_built_wheel_works_in_a_clean_environment(tmp_path):
     run(uv, "build", "--wheel", "--python", sys.executable, "--out-dir", "dist", ROOT)
     run(uv, "venv", "--python", sys.executable, "env")
     run(uv, "pip", "install", "--python", "env", "-c", ROOT / "constraints.txt", *tmp_path.glob("dist/*.whl"), "pytest")
+    borrow_bytecode(tmp_path / "env")
 
     assert "10 trials planned, 10 graded" in run(programs / "tb", "demo", "-r", 2)
     (example,) = tmp_path.glob("env/lib/*/site-packages/thinkingbox/example/dataset")

@@ -35,9 +35,7 @@ server.run()
 
 
 @pytest.fixture
-def serve(tmp_path, monkeypatch):
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-
+def serve(tmp_path):
     def host(sdk, last="", **entry):
         (tmp_path / "server.py").write_text(SERVER.format(imports=IMPORTS[sdk], last=last))
         command = [python_with(sdk), str(tmp_path / "server.py")]

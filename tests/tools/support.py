@@ -6,9 +6,11 @@ import fcntl
 import functools
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import textwrap
 import time
 from pathlib import Path
@@ -46,8 +48,18 @@ def python_having(*requirements):
             shutil.rmtree(home, ignore_errors=True)
             subprocess.run([*uv, "venv", "--python", sys.executable, home], check=True)
             subprocess.run([*uv, "pip", "install", "--python", python, *requirements], check=True)
+            borrow_bytecode(home)
             (home / "ready").touch()
     return str(python)
+
+
+def borrow_bytecode(home):
+    """Saves an environment compiling the packages that ours has too. Python ignores bytecode of any other source."""
+    ours, theirs = sysconfig.get_path("purelib"), sysconfig.get_path("purelib", "venv", {"base": home})
+    for folder, _, _ in os.walk(theirs):
+        compiled = Path(ours, os.path.relpath(folder, theirs), "__pycache__")
+        with contextlib.suppress(OSError):
+            shutil.copytree(compiled, Path(folder, "__pycache__"), copy_function=os.link)
 
 
 def host_of(command=PLAIN, *, memory_mb=None, **entry):

@@ -10,12 +10,6 @@ from thinkingbox.resources.mcp.servers import RemoteServer, Servers
 SERVER = str(PROGRAMS / "sdk_server.py")
 
 
-@pytest.fixture(autouse=True)
-def _keep_bytecode(monkeypatch):
-    """Compiling an SDK takes longer than everything else here."""
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-
-
 async def shop_in(host, item):
     async with trial(host, "add", "large", "refuse", config={"items": ["nail"]}) as box:
         add = box.tools[0]

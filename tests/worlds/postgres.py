@@ -1,6 +1,8 @@
 """A private PostgreSQL server, and users on it who are no superusers."""
 
 import os
+import shutil
+import tempfile
 from contextlib import contextmanager
 
 import psycopg
@@ -8,6 +10,8 @@ import pytest
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.resources.sql.postgres.private import PrivateServer, installed_programs
+
+MEMORY = "/dev/shm"
 
 
 def programs():
@@ -22,7 +26,11 @@ def programs():
 def running_postgres():
     """Yields the user's URL."""
     programs()
-    server = PrivateServer()
+    with pytest.MonkeyPatch.context() as patch:
+        # Each trial copies a database, which in memory takes half as long.
+        if os.access(MEMORY, os.W_OK) and shutil.disk_usage(MEMORY).free > 3 << 30:
+            patch.setattr(tempfile, "tempdir", MEMORY)
+        server = PrivateServer()
     try:
         with psycopg.connect(server.url, autocommit=True) as admin:
             admin.execute("CREATE ROLE tester LOGIN CREATEDB CREATEROLE PASSWORD 'tester-password'")
