@@ -28,8 +28,10 @@ def state_of(use: str, path: str) -> str | None:
         return None
     if use == SOUGHT or stat.S_ISDIR(found.st_mode):
         return str(stat.S_IFMT(found.st_mode))
-    # Unlike the time of modification, that of change cannot be put back by a copy or an archive.
-    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+    # Unlike the time of modification, that of change cannot be put back by a copy or an archive. But it also
+    # moves whenever uv links an installed file into another environment.
+    is_linked = found.st_nlink > 1 and "/site-packages/" in path
+    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {is_linked or found.st_ctime_ns}"
 
 
 def _is_a_cache(name: str) -> bool:
