@@ -39,7 +39,9 @@ def rows(world, query):
 
 def test_django_builds_the_world_and_never_reaches_the_database_in_its_settings(tmp_path, postgres, caplog):
     real = write_project(tmp_path, DJANGO)
-    commands = tb.Migrate("python manage.py migrate", "python manage.py loaddata demo", cwd=tmp_path)
+    commands = tb.Migrate(
+        "python manage.py migrate", "python manage.py loaddata demo", cwd=tmp_path, env={"PYTHONDONTWRITEBYTECODE": ""}
+    )
     caplog.set_level("INFO")
 
     for _ in range(2):

@@ -72,7 +72,8 @@ class Inputs:
         if path.endswith(".pyc"):
             with contextlib.suppress(ValueError):
                 path = importlib.util.source_from_cache(path)
-        if (use, path) not in self._states and path not in self._made and not path.startswith(self._ignored):
+        is_ignored = path in self._made or path.startswith(self._ignored) or "/__pycache__" in path
+        if (use, path) not in self._states and not is_ignored:
             # Listing a folder brings us back here.
             self._states[use, path] = None
             self._states[use, path] = state_of(use, path)
