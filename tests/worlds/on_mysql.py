@@ -26,6 +26,11 @@ def administrator():
     return url
 
 
+def skip_unless_mariadb(why):
+    if not installed_server()[1]:
+        pytest.skip(why)
+
+
 class Connection(pymysql.Connection):
     def execute(self, statement):
         (cursor := self.cursor()).execute(statement)

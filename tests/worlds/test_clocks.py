@@ -206,7 +206,9 @@ def desk(any_server):
 
     @world.tool
     def by_view(world, guest: str):
-        world.sql("DELETE FROM holds WHERE guest = ? AND id IN (SELECT id FROM lapsed)", guest)
+        world.sql(
+            "DELETE FROM holds WHERE guest = ? AND id IN (SELECT id FROM (SELECT DISTINCT id FROM lapsed) l)", guest
+        )
 
     @world.tool
     def by_python(world, guest: str):

@@ -5,7 +5,8 @@ from functools import partial
 import pytest
 
 from tests.worlds.conftest import differences, effects, play
-from tests.worlds.engines import on
+from tests.worlds.engines import engine_of, on
+from tests.worlds.on_mysql import skip_unless_mariadb
 from thinkingbox import Expect, World, changed, insert, new, update, world_task
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.messages import ParallelToolCall, ToolCall, ToolResponse
@@ -225,7 +226,9 @@ async def test_the_present_instant_may_be_written_in_other_ways(sandbox, library
         assert await outcomes(sandbox, Expect(sql=sql), sql, world=library) == ["pass"]
 
 
-async def test_json_that_gives_a_key_two_values_equals_neither(sandbox, world):
+async def test_json_that_gives_a_key_two_values_equals_neither(sandbox, world, any_server):
+    if engine_of(any_server) == "mysql":
+        skip_unless_mariadb("MySQL stores only the last value")
     prefer = "UPDATE users SET prefs = '{{{}}}' WHERE id = 1".format
     task = world_task(world, "Do it.", expect=Expect(sql=prefer('"a": 1')))
     found = []

@@ -15,6 +15,7 @@ from tests.worlds.conftest import call, with_sql
 from tests.worlds.on_mysql import PASSWORD, administrator, at, connect, new_database, new_user, sql
 from tests.worlds.test_engines import REFUSAL, with_tools
 from thinkingbox import Expect, World, world_task
+from thinkingbox.authoring.project import create_project
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.processes.database_variables import DatabaseVariables
 from thinkingbox.resources.sql.mysql import private, source
@@ -118,9 +119,18 @@ async def test_a_change_to_the_source_stops_the_run_and_its_first_copy_is_kept(s
         with pytest.raises(Fault, match="changed during the run") as raised:
             await episode.toolbox.effects()
 
-    kept, definitions = re.search(r"mysqldump (\w+) \|.* < (\S+)", str(raised.value)).groups()
+    kept, definitions = re.search(r"mysqldump.* (\w+) \|.* < (\S+)", str(raised.value)).groups()
     assert raised.value.fatal and sql(at(url, kept), "SELECT * FROM t") == [(1, "a"), (2, "b")]
     assert Path(definitions).read_text().count("CREATE DEFINER=`admin`") == 2
+
+
+def test_a_first_project_is_made_from_a_url_and_holds_no_password(tmp_path):
+    name, _ = new_database(*SOURCE)
+    create_project(tmp_path, at(new_user(f"ALL ON {name}.*"), name))
+    ran = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True)
+
+    assert ran.returncode == 0, ran.stdout
+    assert not any(PASSWORD in file.read_text() for file in tmp_path.glob("*.py"))
 
 
 def test_a_change_to_a_large_table_is_seen_although_it_is_not_always_read(monkeypatch):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.worlds.on_mysql import administrator, new_database, sql
+from tests.worlds.on_mysql import administrator, new_database, skip_unless_mariadb, sql
 from thinkingbox import World
 from thinkingbox.core.errors import InputError
 from thinkingbox.resources.sql.mysql.statements import statements_in
@@ -33,6 +33,8 @@ ORDER = {
 @pytest.mark.parametrize("name", ["written.sql", "mariadb-10.11.sql", "mysql-9.6.sql", "windows.sql"])
 def test_a_script_or_dump_starts_a_private_server_and_loads_whole(name, tmp_path):
     admin, path = administrator(), DUMPS / name
+    if name.startswith("mariadb"):
+        skip_unless_mariadb("MySQL takes no value for a generated column")
     if name == "windows.sql":
         (path := tmp_path / name).write_bytes((DUMPS / "mysql-9.6.sql").read_bytes().replace(b"\n", b"\r\n"))
     with Session.scratch(World(schema=path)) as session:

@@ -25,6 +25,8 @@ class Copy(Protocol):
     """Used by one thread at a time, but for `interrupt`. Statements mark parameters with `?`, and raise `SqlError`."""
 
     syntax: Syntax
+    version: str
+    """The engine and its version. What one has saved, another may not restore."""
 
     def transaction(self, *, read_only: bool = False, for_tool: bool = False) -> AbstractContextManager[None]:
         """A tool may run the agent's SQL, so it reaches no other database."""

@@ -31,7 +31,7 @@ def migrate(
     copy: Copy, steps: Sequence[Step], schemas: Sequence[tuple[Seed, Path]], now: datetime, zone: tzinfo | None
 ) -> Built:
     programs = [program_of(step) for step in steps]
-    key = _hashed(type(copy).__name__, programs, [(step.words, step.cwd) for step in steps])
+    key = _hashed(copy.version, programs, [(step.words, step.cwd) for step in steps])
     with entry_for(key) as entry:
         conditions = _hashed(
             sorted(item for item in inherited().items() if item[0] not in _OF_THE_SHELL),

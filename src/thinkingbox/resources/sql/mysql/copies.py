@@ -43,7 +43,9 @@ def source(url: str, role: str | None = None, *, timezone: str = "UTC") -> Mysql
 
 
 def start(url: str, role: str | None = None, *, timezone: str = "UTC") -> "MysqlCopy":
-    return MysqlCopy(server_at(private_url(timezone) if url == "private" else url), None)
+    server = server_at(private_url(timezone) if url == "private" else url)
+    server.ends_with_us |= url == "private"
+    return MysqlCopy(server, None)
 
 
 class MysqlImage:
@@ -75,6 +77,7 @@ class MysqlCopy:
 
     def __init__(self, server: Server, template: Template | None, image: MysqlImage | None = None) -> None:
         self._server, self._template, self._image = server, template, image
+        self.version = f"MySQL {server.version}"
         self._outages = server.outages()
         try:
             self._built = template.copy() if template else Built(Database(server))

@@ -56,6 +56,8 @@ def server_at(url: str) -> "Server":
 
 
 class Server:
+    ends_with_us = False
+
     def __init__(self, url: str, *, sweeps: bool = True) -> None:
         if not (parts := _URL.fullmatch(url.strip())):
             raise InputError("The MySQL URL cannot be read. Write mysql://user:password@host/name.")
@@ -82,7 +84,7 @@ class Server:
             cause = str(error).removeprefix("MySQL had an outage: ")
             raise InputError(redact(f"Cannot connect to MySQL: {cause}")) from None
         [(version, user, longest)] = self._holder.texts("SELECT VERSION(), USER(), @@max_allowed_packet")
-        self.is_mariadb, self._longest = "mariadb" in version.lower(), int(longest)
+        self.version, self.is_mariadb, self._longest = version, "mariadb" in version.lower(), int(longest)
         if tuple(map(int, re.findall(r"\d+", version)[:3])) < ((10, 5) if self.is_mariadb else (8, 0, 19)):
             raise InputError(f"The server is version {version}. Worlds need MySQL 8.0.19 or MariaDB 10.5, or later.")
         # An anonymous account at localhost would hide one that may come from anywhere.
@@ -92,7 +94,7 @@ class Server:
             self._sweep(self._holder)
 
     def _first_connection(self, options: dict[str, str]) -> Connection:
-        """Learns whether the server has TLS. A context is slow to make, so all connections share one."""
+        """Learns whether to use TLS. A context is slow to make, so all connections share one."""
         mode, authority = options.get("sslmode", "preferred").lower(), options.get("sslca")
         is_verified = bool(authority) or mode.startswith("verify") or options.get("sslaccept") == "strict"
         context = (
@@ -103,14 +105,22 @@ class Server:
         context.verify_mode = ssl.CERT_REQUIRED if is_verified else ssl.CERT_NONE
         if "sslkey" in options:
             context.load_cert_chain(options.get("sslcert", options["sslkey"]), options["sslkey"])
-        self._tls: dict[str, Any] = {"ssl_disabled": True} if mode.startswith("disable") else {"ssl": context}
-        try:
-            return self._holding()
-        except Fault as fault:
-            if "SSL is required" not in str(fault) or is_verified or not mode.startswith("prefer"):
-                raise
-        self._tls = {"ssl_disabled": True}
-        return self._holding()
+        with_tls, without = {"ssl": context}, {"ssl_disabled": True}
+        # On this machine TLS hides nothing, and costs more than all else in a connection.
+        is_local = bool(self._socket) or self._host in ("localhost", "127.0.0.1", "[::1]")
+        choices: list[dict[str, Any]] = [without] if mode.startswith("disable") else [with_tls]
+        if mode.startswith("prefer") and not is_verified and "sslkey" not in options:
+            choices.insert(0 if is_local else 1, without)
+        problems: list[Exception] = []
+        for choice in choices:
+            self._tls = choice
+            try:
+                return self._holding()
+            except (Fault, SqlError) as error:
+                problems.append(error)
+                if not is_local and "SSL is required" not in str(error):
+                    break
+        raise min(problems, key=lambda each: "SSL is required" in str(each))
 
     def _holding(self) -> Connection:
         connection = self.as_user()
@@ -234,6 +244,7 @@ class Database:
         self._password = _password()
         self._ours: set[int] = set()
         self.drop = weakref.finalize(self, server.drop, self.name)
+        self.drop.atexit = not server.ends_with_us
         try:
             server.create(self.name, collation, self._password)
             self._refuse_wider_reach()

@@ -160,9 +160,10 @@ class MysqlSource:
             connection.run(f"CREATE DATABASE {kept} {self._parts[0].sql}")
             moves = (f"{first}.{quote(table)} TO {kept}.{quote(table)}" for table in template.hashes)
             connection.run(f"RENAME TABLE {', '.join(moves)}")
+        dump = "mysqldump" if self._server.is_mariadb else "mysqldump --set-gtid-purged=OFF"
         advice = (
             f"The copy taken at the start is the database {kept} on the same server. To restore from it, run, with "
-            f"your options for logging in: mysqldump {kept} | mysql {original}"
+            f"your options for logging in: {dump} {kept} | mysql {original}"
         )
         if not (others := [part for part in self._parts[1:] if part.sql and not part.has_rows]):
             return advice

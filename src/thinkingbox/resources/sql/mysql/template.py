@@ -21,6 +21,8 @@ Hashes = dict[str, tuple[int, int]]
 
 _MOST_SPARES = 32
 _TABLES_AT_ONCE = 50
+_MOST_DELETED = 1000
+"""It is quicker to make a table again than to delete more rows than this."""
 _NEEDS_SUPER = 1419
 
 
@@ -62,12 +64,21 @@ class Blueprint:
                 return
         built.database.drop()
 
-    def fill(self, database: Database, origin: str, counters: Mapping[str, int], tables: Collection[str]) -> None:
-        """Make these tables, with the rows that they have in `origin` and no triggers."""
+    def fill(
+        self,
+        database: Database,
+        origin: str,
+        counters: Mapping[str, int],
+        tables: Collection[str],
+        kept: Collection[str] = (),
+    ) -> None:
+        """Make these tables, with the rows that they have in `origin` and no triggers. Those `kept` are emptied."""
         with database.connect() as connection:
             connection.run(f"USE {database.name}")
             for part in self.parts:
-                if part.has_rows and part.name in tables:
+                if part.kind == "table" and part.name in kept:
+                    connection.run(f"DELETE FROM {quote(part.name)}")
+                elif part.has_rows and part.name in tables:
                     connection.run(f"DROP TABLE IF EXISTS {quote(part.name)}")
                     connection.run(part.counting_from(counters.get(part.name)).replace(self.name, database.name))
         with database.server.as_user() as connection:
@@ -118,11 +129,20 @@ class Template:
                 return False
             hashes = self.blueprint.hashes(connection)
             if stale := [t for t in hashes if (hashes[t], counters.get(t)) != (self.hashes[t], self.counters.get(t))]:
-                self._make(connection, built.database, stale, [p for p in self.blueprint.parts if p.table in stale])
+                triggers = [part for part in self.blueprint.parts if part.table in stale]
+                kept = {t for t in stale if counters.get(t) == self.counters.get(t) and hashes[t][0] <= _MOST_DELETED}
+                self._make(connection, built.database, stale, triggers, kept - {each.table for each in triggers})
             return True
 
-    def _make(self, connection: Connection, database: Database, tables: Collection[str], parts: list[Part]) -> None:
-        self.blueprint.fill(database, self.database.name, self.counters, tables)
+    def _make(
+        self,
+        connection: Connection,
+        database: Database,
+        tables: Collection[str],
+        parts: list[Part],
+        kept: Collection[str] = (),
+    ) -> None:
+        self.blueprint.fill(database, self.database.name, self.counters, tables, kept)
         for table, found in self.blueprint.hashes(connection, tables).items():
             if found != self.hashes[table]:
                 raise SqlError(f"the rows of {table} did not come out as they are in the world")
@@ -172,10 +192,9 @@ def _hashing(table: str, columns: Iterable[Column]) -> str:
     """CHECKSUM TABLE adds up CRCs, which two rows that swap a value can leave the same."""
     cells = []
     for column in (each for each in columns if not each.computed):
-        name = quote(column.name)
-        if column.kind in ("blob", "json") or column.type_name.endswith("text"):
-            cells.append(f"IFNULL(SHA2(CAST({name} AS BINARY), 224), '')")
-        else:
-            cells.append(f"QUOTE(CAST({name}{' + 0e0' if column.kind == 'real' else ''} AS BINARY))")
+        # The text of a FLOAT has only six digits.
+        value = f"CAST({quote(column.name)}{' + 0e0' * (column.kind == 'real')} AS BINARY)"
+        is_long = column.kind in ("blob", "json") or column.type_name.endswith("text")
+        cells.append(f"IFNULL(SHA2({value}, 224), '-')" if is_long else f"IFNULL(HEX({value}), '-')")
     row = f"LEFT(SHA2(CONCAT_WS(',', {', '.join(cells)}), 224), 15)"
     return f"COUNT(*), SUM(CAST(CONV({row}, 16, 10) AS UNSIGNED)) FROM {quote(table)}"

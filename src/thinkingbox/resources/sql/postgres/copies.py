@@ -114,6 +114,7 @@ class PostgresCopy:
 
     def __init__(self, roles: Roles, image: PostgresImage | None, template: str) -> None:
         self._roles, self._server, self._image = roles, roles.server, image
+        self.version = f"PostgreSQL {roles.server.version}"
         self._name = self._server.clone(template)
         self._drop = weakref.finalize(self, _drop, roles, self._name)
         self._connection: Connection | None = None

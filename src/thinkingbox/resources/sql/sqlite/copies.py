@@ -123,6 +123,7 @@ class SqliteImage:
 
 class SqliteCopy:
     syntax = Syntax()
+    version = f"SQLite {sqlite3.sqlite_version}"
 
     def __init__(self, image: SqliteImage | None, connection: sqlite3.Connection, folder: Folder | None = None) -> None:
         self.connection = connection
