@@ -11,7 +11,6 @@ _FOR_MYSQL = {
     r"\bSERIAL\b": "INTEGER AUTO_INCREMENT",
     r"\bTEXT\b": "VARCHAR(200)",
     r"\bTIMESTAMPTZ\b": "TIMESTAMP NULL",
-    r"\buuid\b": "CHAR(36)",
     r"\bbytea\b": "blob",
     r"\b(DECIMAL|NUMERIC)\b(?!\()": "DECIMAL(30, 10)",
     r"(REFERENCES \w+)\b(?! \()": r"\1 (id)",

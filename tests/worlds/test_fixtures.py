@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.worlds.engines import on
+from tests.worlds.engines import engine_of, on
+from tests.worlds.on_mysql import skip_unless_mariadb
 from tests.worlds.test_migrations import write
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.resources.sql.session import Session
@@ -101,6 +102,8 @@ def test_rows_with_columns_named_model_and_fields_are_ordinary(tmp_path):
 
 
 def test_rails_fixtures_get_ids_associations_and_times(tmp_path, any_server):
+    if engine_of(any_server) == "mysql":
+        skip_unless_mariadb("MySQL has no type for a UUID")
     people = """# Read about fixtures
 _fixture:
   ignore: base
