@@ -17,7 +17,9 @@ def test_the_package_imports_nothing_until_a_name_is_used():
 
 def test_the_public_names_are_these_and_type_checkers_see_the_same():
     names = "Expect Migrate Refusal Results Task ThinkingBoxError Tool Turn Unavailable World aevaluate delete evaluate"
-    more = "anything between changed contains from_now gate import_traces new nonempty one_of recorded_agent refresh regex"
+    more = (
+        "anything between changed contains from_now gate import_traces new nonempty one_of recorded_agent refresh regex"
+    )
     assert dir(tb) == sorted([*names.split(), *more.split(), "App", "insert", "load_tasks", "update", "world_task"])
     with open(tb.__file__) as file:
         source = file.read()

@@ -17,6 +17,7 @@ from thinkingbox.diff.values import plain
 from thinkingbox.resources.base import Instance, Setting, ToolResult
 from thinkingbox.resources.sql.engine import Image
 from thinkingbox.resources.sql.errors import SqlError
+from thinkingbox.resources.sql.orm_lock import check_orm_lock
 from thinkingbox.resources.sql.session import Session
 from thinkingbox.resources.sql.sqlite.copies import LARGEST_IN_MEMORY
 from thinkingbox.resources.sql.state import WorldState
@@ -160,6 +161,7 @@ class WorldInstance(Instance):
     def _check_source(self) -> None:
         if source := self._world.source():
             source.check()
+        check_orm_lock(self._world.migrated.replaced)
 
     async def _expected(self, work: Callable[[Session], None]) -> None:
         def explained(session: Session) -> None:

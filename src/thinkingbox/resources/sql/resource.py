@@ -21,6 +21,7 @@ from thinkingbox.resources.base import Resource
 from thinkingbox.resources.sql.engine import Image
 from thinkingbox.resources.sql.entry import Entry
 from thinkingbox.resources.sql.instance import WorldInstance
+from thinkingbox.resources.sql.orm_lock import orm_locked
 from thinkingbox.resources.sql.session import clock_time, seeded
 from thinkingbox.resources.sql.world import World
 
@@ -102,6 +103,8 @@ class SqlWorlds(Resource):
             world.image()
             if source := world.source():
                 self._watches.enter_context(source.watching())
+            elif world.migrated.replaced:
+                self._watches.enter_context(orm_locked(world.migrated.replaced))
 
         async with self._beginning:
             if world not in self._begun:
