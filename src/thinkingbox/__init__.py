@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from thinkingbox.diff.matchers import nonempty as nonempty
     from thinkingbox.diff.matchers import one_of as one_of
     from thinkingbox.diff.matchers import regex as regex
+    from thinkingbox.diff.matchers import text as text
+    from thinkingbox.grading.expectation.approved import approved as approved
     from thinkingbox.grading.expectation.expect import Expect as Expect
     from thinkingbox.grading.expectation.expect import delete as delete
     from thinkingbox.grading.expectation.expect import insert as insert
@@ -49,7 +51,19 @@ _HOMES = {
     "authoring.incidents.importing": ("import_traces",),
     "core.errors": ("ThinkingBoxError",),
     "core.task": ("Task",),
-    "diff.matchers": ("anything", "between", "changed", "contains", "from_now", "new", "nonempty", "one_of", "regex"),
+    "diff.matchers": (
+        "anything",
+        "between",
+        "changed",
+        "contains",
+        "from_now",
+        "new",
+        "nonempty",
+        "one_of",
+        "regex",
+        "text",
+    ),
+    "grading.expectation.approved": ("approved",),
     "grading.expectation.expect": ("Expect", "delete", "insert", "refresh", "update"),
     "resources.app.app": ("App",),
     "resources.sql.errors": ("Refusal",),

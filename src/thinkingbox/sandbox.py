@@ -28,6 +28,7 @@ from thinkingbox.net.client import Http
 from thinkingbox.relay.host import ModelRelay
 from thinkingbox.relay.traffic import Traffic
 from thinkingbox.resources.base import Conditions, Limits
+from thinkingbox.resources.instances import Instances
 from thinkingbox.resources.kinds import Resources
 from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.resources.mcp.proxy_client import ProxyHost
@@ -107,10 +108,15 @@ class Sandbox:
         await self._closing.aclose()
 
     @cached_property
-    def _expectations(self) -> "Expectations":
+    def expectations(self) -> "Expectations":
         from thinkingbox.grading.expectation.expectations import Expectations
 
-        return Expectations(self.resources)
+        async def drive(copy: Instances) -> None:
+            from thinkingbox.agents import reference
+
+            await reference.drive(copy, seconds=self.config.limits.agent_seconds)
+
+        return Expectations(self.resources, drive)
 
     def samples(self, task: Task, trial: int | str) -> "Samples | None":
         """One trial's part of the cache, if there is one."""
@@ -125,7 +131,7 @@ class Sandbox:
             if task.user_context:
                 sheet_of(task)
         if graded := [task for task in tasks if task.resources]:
-            self._expectations.check(graded)
+            self.expectations.check(graded)
         await self.resources.prepare(tasks)
 
     def user(self, seed: int | None = None, task: Task | None = None) -> User | None:
@@ -149,7 +155,7 @@ class Sandbox:
 
         One that is not `unattended` has no simulated or scripted user, and no default limit: the caller sees to both.
         """
-        async with (self._expectations if task.resources else self.resources).open(task) as toolbox:
+        async with (self.expectations if task.resources else self.resources).open(task) as toolbox:
             user = self.user(seed, task) if task.user_context and unattended else None
             limit = self.config.limits.agent_actions if unattended else UNLIMITED
             episode = Episode(task, toolbox, user=user, grader=self.grader, max_actions=limit, scripted=unattended)

@@ -223,7 +223,8 @@ class OpenTrial:
 
     async def play_agent(self, episode: Episode) -> None:
         """The move in which the configured agent has the whole conversation."""
-        await episode.start()
+        if not episode.messages:
+            await episode.start()
         player = await self._resources.enter_async_context(self.runner.sandbox.agent.open(episode, self._repetition))
         self._model = player.model
         await player.play()

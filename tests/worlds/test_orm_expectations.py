@@ -12,7 +12,7 @@ import yaml
 
 import thinkingbox as tb
 from tests.worlds.conftest import differences, effects, play, with_sql
-from thinkingbox.core.errors import Fault
+from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.diff.clock import DEFAULT_NOW, Clock
 from thinkingbox.diff.matchers import Matcher
 from thinkingbox.diff.patterns import Scene, Token
@@ -403,3 +403,36 @@ def test_a_mail_must_hold_the_token_that_was_stored():
     results = (tb.evaluate(lambda turn, same=same: turn.tools["reset"](same=same), task) for same in (True, False))
 
     assert [each.trials[0].outcome for each in results] == ["pass", "fail"]
+
+
+def test_a_text_is_just_its_pieces():
+    written = tb.text("T-", tb.new("k"), " (", tb.regex("[a-c]+"), ") is due on ", tb.from_now(days=7), ".")
+    right = [
+        "T-12 (ab) is due on 2031-04-03.",
+        "T-0012 (c) is due on Thursday, April 3rd, 2031.",
+        "T-12 (a) is due on 3/4/31.",
+    ]
+    wrong = [
+        right[0].replace(*each) for each in [("12", "112"), ("ab", "ad"), ("03.", "04."), (".", ". Ha"), ("is", "IS")]
+    ]
+
+    assert [accepts(written, each) for each in right + wrong] == [True] * len(right) + [False] * len(wrong)
+    with pytest.raises(InputError, match="numbers in quotes"):
+        Matcher.parse(tb.text("T-", 12))
+
+
+def test_a_time_of_day_on_a_later_day():
+    cells = [
+        "2031-03-28 09:00",
+        "2031-03-28T08:00:00Z",
+        "2031-03-28 09:01",
+        "2031-03-29 09:00",
+        "2031-03-28",
+        "2031-03-28T09:00Z",
+    ]
+
+    found = [accepts(tb.from_now(days=1, at="09:00"), each, zone=ZoneInfo("Europe/Paris")) for each in cells]
+
+    assert found == [True, True, False, False, False, False]
+    with pytest.raises(InputError, match="whole days"):
+        tb.from_now(hours=1, at="09:00")

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from thinkingbox.config import Config
@@ -11,7 +12,7 @@ from thinkingbox.core.model import Model, ModelFactory
 from thinkingbox.core.task import Task
 from thinkingbox.episode import Episode
 from thinkingbox.models.outside import OutsideSettings
-from thinkingbox.models.scripted import scripted_agent
+from thinkingbox.models.scripted import runs_function, scripted_agent
 from thinkingbox.models.settings import BuiltinSettings
 from thinkingbox.net.client import Http
 
@@ -65,12 +66,32 @@ class ModelAgent:
         pass
 
 
+@dataclass(frozen=True)
+class BuiltinAgent(ModelAgent):
+    settings: BuiltinSettings
+    seconds: float
+
+    @asynccontextmanager
+    async def open(self, episode: Episode, repetition: int) -> AsyncIterator[Player]:
+        if runs_function(self.settings, episode.task, repetition):
+            from thinkingbox.agents.reference import as_agent
+
+            yield await as_agent(episode, self.seconds)
+        else:
+            yield ModelPlayer(episode, self.make(episode.task, repetition))
+
+    def model(self, task: Task, repetition: int = 0) -> Model:
+        if runs_function(self.settings, task, repetition):
+            raise InputError(f"The reference of {task.uid} is a function. It runs in `tb infer`, `evaluate` or pytest.")
+        return self.make(task, repetition)
+
+
 def make_agent(config: Config, http: Http, models: Callable[..., ModelFactory]) -> Agent:
     match settings := config.agent_model:
         case None:
             return ModelAgent(_missing)
         case BuiltinSettings():
-            return ModelAgent(lambda task, repetition: scripted_agent(settings, task, repetition))
+            return BuiltinAgent(partial(scripted_agent, settings), settings, config.limits.agent_seconds)
         case OutsideSettings():
             from thinkingbox.agents.host import OutsideAgent
 

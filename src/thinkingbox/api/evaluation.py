@@ -3,7 +3,7 @@
 from collections.abc import Coroutine, Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 from thinkingbox.api.arguments import Agent, Options, bound, check_arguments, check_path, listed
 from thinkingbox.api.batches import open_batch, ready_to_run
@@ -23,6 +23,8 @@ from thinkingbox.run.notices import warn_of_gaps
 from thinkingbox.run.plan import Plan
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.trial import Runner
+
+T = TypeVar("T")
 
 _CLOSING_SECONDS = 30
 _PATIENCE_SECONDS = 900
@@ -49,10 +51,10 @@ class Evaluations:
     def __init__(self) -> None:
         self._loop, self._commands = BackgroundLoop("thinkingbox-evaluation"), Commands()
 
-    def wait(self, evaluation: Coroutine[Any, Any, Results]) -> Results:
+    def wait(self, evaluation: Coroutine[Any, Any, T]) -> T:
         __tracebackhide__ = True
 
-        async def sharing() -> Results:
+        async def sharing() -> T:
             lasting.set(self._commands)
             return await evaluation
 
@@ -87,7 +89,7 @@ async def aevaluate(
 
 
 async def _run(agent: Agent, plan: Plan, output: str | Path | None, resume: bool, options: Options) -> Results:
-    sandbox = _sandbox(agent, plan.tasks[0], options)
+    sandbox = sandbox_for(agent, plan.tasks[0], options)
     warn_of_gaps(sandbox.config, plan.tasks)
     trials: list[Trial] = []
     size = int(options.get("concurrency", 5))
@@ -102,7 +104,7 @@ async def _run(agent: Agent, plan: Plan, output: str | Path | None, resume: bool
     return Results(sorted(trials, key=lambda trial: (places[trial.uid], trial.metadata.get("repetition", 0))))
 
 
-def _sandbox(agent: Agent, task: Task, options: Options) -> Sandbox:
+def sandbox_for(agent: Agent, task: Task, options: Options) -> Sandbox:
     if callable(agent):
         label = getattr(agent, "__name__", type(agent).__name__)
         agent = f"python:{name_of(agent, getattr(agent, '__module__', None), label)}"

@@ -7,6 +7,8 @@ from typing import cast
 
 TRIALS = "thinkingbox_trials"
 """The attribute of a pytest item that holds the trials it ran."""
+APPROVE = "thinkingbox_approve"
+"""The attribute of one that is to be approved: what the gate calls in place of `aevaluate`."""
 _ATTRIBUTE = "thinkingbox_gate"
 
 

@@ -6,7 +6,7 @@ from typing import Unpack
 
 from thinkingbox.api.arguments import Agent, Options, bound, check_arguments, check_threshold
 from thinkingbox.api.evaluation import Evaluations, aevaluate
-from thinkingbox.api.gates import TRIALS, Gate
+from thinkingbox.api.gates import APPROVE, TRIALS, Gate
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.task import Task
@@ -39,6 +39,9 @@ def gate(
             chosen = options.copy()
             chosen["cache"] = given("tb_cache", None) or options.get("cache")
             chosen["cache_only"] = given("tb_cache_only", False) or options.get("cache_only", False)
+            if approve := vars(request.node).get(APPROVE):
+                approve(evaluations, player, task, times, chosen)
+                return
             results = evaluations.wait(aevaluate(player, task, repeat=times, **chosen))
             vars(request.node)[TRIALS] = results.trials
             request.node.user_properties += [

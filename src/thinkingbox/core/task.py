@@ -86,6 +86,8 @@ class Task(Record):
     fixtures: dict[str, FixtureConfig] = Field(default_factory=dict)
     reference: list[ReferenceCall] | None = None
     """Calls that solve the task. Only scripted agents, audits and SQL worlds read them."""
+    reference_function: str | None = None
+    """In their place, the name of a function that solves it, given a turn."""
 
     @property
     def state(self) -> dict[str, Any]:
@@ -114,8 +116,12 @@ class Task(Record):
         return None if first is None else self.state[first].get("expect")
 
     @property
+    def has_reference(self) -> bool:
+        return self.reference is not None or self.reference_function is not None
+
+    @property
     def is_graded_by_diff(self) -> bool:
-        return bool(self.resources) and (self.reference is not None or self.expect is not None)
+        return bool(self.resources) and (self.has_reference or self.expect is not None)
 
     @property
     def is_graded(self) -> bool:

@@ -26,6 +26,8 @@ from thinkingbox.files.yaml import Document
 # A record holds a scenario file one level down.
 _DEEPEST = MAX_DEPTH + 1
 
+_OPTIONAL = ("user_script", "reference_function")
+
 
 def read_hydrated(path: Path) -> list[Task]:
     """Every record, checked. Tags are taken as they are, since the taxonomy stayed with the dataset."""
@@ -46,7 +48,7 @@ def read_hydrated(path: Path) -> list[Task]:
 def write_hydrated(path: Path, tasks: Iterable[Task]) -> None:
     with atomic_write(path) as file:
         for task in tasks:
-            record = task.model_dump(exclude=None if task.user_script else {"user_script"})
+            record = task.model_dump(exclude={name for name in _OPTIONAL if not getattr(task, name)})
             if task.reference is None or task.reference == derive_reference(task.init):
                 del record["reference"]
             if task.tags.eval_type == task.scenario.tags.eval_type:

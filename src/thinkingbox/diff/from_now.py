@@ -3,31 +3,38 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import Any
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.diff.clock import DAY, MINUTE, SLACK, Clock, read_time
+from thinkingbox.diff.dates import days_in
 from thinkingbox.diff.schema import Kind
 
 UNITS = {"weeks": 7 * DAY, "days": DAY, "hours": 60 * MINUTE, "minutes": MINUTE, "seconds": 1}
 _FURTHEST = 1000 * 365 * DAY
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_OF_DAY = re.compile(r"([01]\d|2[0-3])(:[0-5]\d){1,2}")
 
 
 @dataclass(frozen=True)
 class FromNow:
     seconds: float
     within: float
+    at: time | None = None
+    """The time of day, on the day that is so far away."""
 
     @classmethod
     def parse(cls, written: Any) -> "FromNow":
         if written in (None, True, 0):
             written = {}
         ahead = _seconds(
-            {k: v for k, v in written.items() if k != "within"} if isinstance(written, Mapping) else written
+            {k: v for k, v in written.items() if k not in ("within", "at")} if isinstance(written, Mapping) else written
         )
+        if written.get("at") is not None:
+            if ahead % DAY or written.get("within") is not None or not _OF_DAY.fullmatch(str(written["at"])):
+                raise InputError('With `at`, $from_now takes whole days and a time in quotes: {days: 1, at: "09:00"}.')
+            return cls(ahead, SLACK, time.fromisoformat(written["at"]))
         if written.get("within") is None:
             # An agent works out a later time from a present that it was told, perhaps to the minute.
             return cls(ahead, min(max(abs(ahead) / 20, SLACK), MINUTE))
@@ -36,10 +43,14 @@ class FromNow:
     def accepts(self, cell: Any, kind: Kind, clock: Clock) -> bool:
         """By the world's clock, or by the real one at any moment of the trial."""
         text, zone = str(cell), clock.zone or UTC
-        if _DATE.fullmatch(text):
+        if self.at:
+            moment = local_time(text, zone)
+            is_at = moment is not None and moment.time().replace(microsecond=0) == self.at
+            return is_at and replace(self, at=None).accepts(str(moment)[:10], "date", clock)
+        if written := days_in(text, _local(clock.began, zone).year):
             zones = {zone} if self.seconds else {zone, UTC}
-            days = ([str(_local(end, z).date()) for end in span] for span in self._spans(clock) for z in zones)
-            return kind != "timestamp" and any(first <= text <= last for first, last in days)
+            days = ([_local(end, z).date() for end in span] for span in self._spans(clock) for z in zones)
+            return kind != "timestamp" and any(first <= each <= last for first, last in days for each in written)
         reading = read_time(text) if len(text) < 70 else None
         if reading is None or (reading.unit == "of day" and abs(self.seconds) >= DAY):
             return False
@@ -67,6 +78,16 @@ class FromNow:
             with suppress(OverflowError):
                 return (_local(start, clock.zone) + timedelta(seconds=self.seconds)).timestamp() - start
         return self.seconds
+
+
+def local_time(text: str, zone: tzinfo) -> datetime | None:
+    """As a clock in that zone shows it. One with no zone of its own is taken as it is written."""
+    reading = read_time(text) if len(text) < 70 else None
+    if reading is None or reading.unit == "of day":
+        return None
+    with suppress(ValueError, OverflowError):
+        return _local(reading.seconds, UTC if reading.is_naive else zone).replace(tzinfo=None)
+    return None
 
 
 def _local(seconds: float, zone: Any) -> datetime:

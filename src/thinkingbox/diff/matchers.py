@@ -12,15 +12,17 @@ from thinkingbox.core import jsonio
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.text import suggest
-from thinkingbox.diff.clock import DAY, MINUTE, real_time
+from thinkingbox.diff.clock import DAY, MINUTE, TIME, real_time
+from thinkingbox.diff.dates import DATE
 from thinkingbox.diff.from_now import FromNow
 from thinkingbox.diff.patterns import Renaming, Scene, Token
-from thinkingbox.diff.pieces import key_text
+from thinkingbox.diff.pieces import NUMBER, key_text
 from thinkingbox.diff.schema import Kind
 from thinkingbox.diff.values import comparable, instant, loaded, plain, repeats_a_key, stored
 
-NEW, REST, CHANGED, FROM_NOW = "$new", "$rest", "$changed", "$from_now"
-_TESTS = ("$any", "$nonempty", CHANGED, "$contains", "$regex", "$one_of", "$between", FROM_NOW)
+NEW, REST, CHANGED, FROM_NOW, TEXT = "$new", "$rest", "$changed", "$from_now", "$text"
+_TESTS = ("$any", "$nonempty", CHANGED, "$contains", "$regex", "$one_of", "$between", FROM_NOW, TEXT)
+_PIECES = {"$any": ".*", "$nonempty": r"\s*\S.*", FROM_NOW: rf"{TIME}|{DATE}|{NUMBER}"}
 _JSON = "json"
 """The test of a JSON value that has matchers among its parts."""
 _WHOLE_CELL = "$changed compares a whole cell with what it held, and cannot be inside another value."
@@ -50,6 +52,11 @@ def regex(pattern: str) -> Json:
     return {"$regex": pattern}
 
 
+def text(*pieces: str | Json) -> Json:
+    """Just these, in order: text as it is, and `new`, `from_now`, `regex`, `nonempty` or `anything` for what varies."""
+    return {TEXT: list(pieces)}
+
+
 def one_of(*values: Any) -> Json:
     return {"$one_of": plain(values)}
 
@@ -67,13 +74,18 @@ def from_now(
     minutes: float = 0,
     seconds: float = 0,
     within: timedelta | None = None,
+    at: str | None = None,
 ) -> Json:
-    """A time or date so far from the trial's present. It may be a minute off, or less if it is near, or `within`."""
+    """A time or date so far from the trial's present. It may be a minute off, or less if it is near, or `within`.
+
+    With `at`, such as "09:00", it is that time on the day so far away.
+    """
     if not isinstance(within, timedelta | None):
         raise InputError(f"from_now(within={within!r}): give a timedelta, as in within=timedelta(hours=1).")
     given = {"weeks": weeks, "days": days, "hours": hours, "minutes": minutes, "seconds": seconds}
     operand: Json = {unit: amount for unit, amount in given.items() if amount != 0}
     operand |= {} if within is None else {"within": {"seconds": within.total_seconds()}}
+    operand |= {} if at is None else {"at": at}
     FromNow.parse(operand)
     return {FROM_NOW: operand}
 
@@ -118,6 +130,13 @@ class Matcher:
                 re.compile(operand)
             except (re.error, TypeError) as error:
                 raise InputError(f"{operand!r} is not a regular expression: {error}.") from None
+        elif test == TEXT:
+            allowed = (NEW, "$regex", *_PIECES)
+            if not isinstance(operand, list) or not all(type(x) is str or test_of(x) in allowed for x in operand):
+                raise InputError(f"$text takes a list of texts, with numbers in quotes, and of {', '.join(allowed)}.")
+            for piece in operand:
+                cls.parse(piece)
+            cls.parse(regex("".join(f"(?:{each['$regex']})" for each in operand if test_of(each) == "$regex")))
         elif test == FROM_NOW:
             FromNow.parse(operand)
         elif operand is not True:
@@ -172,7 +191,23 @@ class Matcher:
             )
         if self.test == "$regex":
             return bool(re.search(self.operand, text))
+        if self.test == TEXT:
+            return self._is_made_of(cell if isinstance(cell, str) else text, scene, renaming)
         return bool(text.strip()) and cell != b"" and shown not in (None, [], {})
+
+    def _is_made_of(self, whole: str, scene: Scene, renaming: Renaming | None) -> bool:
+        def pattern(piece: Any) -> str:
+            if label := label_of(piece):
+                return f"(?i:{'|'.join(f'{_spelt(key)}-*' for key in self._keys_for(label, scene, renaming))})"
+            return _PIECES.get(test) or piece[test] if (test := test_of(piece)) else re.escape(piece)
+
+        patterns = "".join(f"(?P<_{at}>{pattern(each)})" for at, each in enumerate(self.operand))
+        found = re.fullmatch(patterns, whole, re.DOTALL)
+        return found is not None and all(
+            self._fits(each, found[f"_{at}"], "text", scene, renaming)
+            for at, each in enumerate(self.operand)
+            if test_of(each) == FROM_NOW
+        )
 
     def _fits(self, written: Any, cell: Any, kind: Kind, scene: Scene, renaming: Renaming | None) -> bool:
         if label := label_of(written):
@@ -217,8 +252,10 @@ class Matcher:
             is_a_number = kind in ("integer", "real", "decimal")
             return int(moment.timestamp()) if is_a_number else stored(moment, kind if kind == "date" else "text")
         text = "x"
-        if self.test == "$contains":
-            text = " ".join(str(self._example_of(each, "text", 0)) for each in self.operand)
+        if self.test in ("$contains", TEXT):
+            text = ("" if self.test == TEXT else " ").join(
+                str(self._example_of(each, "text", 0)) for each in self.operand
+            )
         if self.test == "$regex" and (start := re.match(r"\^?([\w -]+)", self.operand)):
             text = start[1]
         return {
@@ -265,10 +302,17 @@ def _parts(value: Any) -> Iterator[Any]:
 
 
 def _quotes(text: str, key: str) -> bool:
+    return bool(key and quotation(key).search(text))
+
+
+def quotation(key: str) -> re.Pattern[str]:
     """With any padding, dashes and case."""
     around = r"\d" if key.isdecimal() else "[0-9a-z]"
-    spelt = f"0*{key}" if key.isdecimal() else "-*".join(map(re.escape, key))
-    return bool(key and re.search(rf"(?<!{around}){spelt}(?!{around})", text, re.IGNORECASE))
+    return re.compile(rf"(?<!{around}){_spelt(key)}(?!{around})", re.IGNORECASE)
+
+
+def _spelt(key: str) -> str:
+    return f"0*{key}" if key.isdecimal() else "-*".join(map(re.escape, key))
 
 
 def _folded(text: str) -> str:

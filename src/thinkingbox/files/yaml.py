@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -127,6 +127,13 @@ def dump_yaml(data: Any) -> str:
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=False, width=1 << 30)
 
 
+@dataclass
+class OneLine:
+    """A text, list or mapping that `dump_yaml` writes on one line."""
+
+    value: Any
+
+
 class _Dumper(yaml.SafeDumper):
     """Not the C emitter, which escapes emoji and so cannot write them in a literal block."""
 
@@ -140,4 +147,14 @@ def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     return dumper.represent_scalar("tag:yaml.org,2002:str", well_formed(text), style)
 
 
+def _represent_on_one_line(dumper: _Dumper, given: OneLine) -> yaml.Node:
+    node: Any = dumper.represent_data(given.value)
+    if isinstance(given.value, str):
+        node.style = '"'
+    else:
+        node.flow_style = True
+    return cast(yaml.Node, node)
+
+
 _Dumper.add_representer(str, _represent_text)
+_Dumper.add_representer(OneLine, _represent_on_one_line)

@@ -28,6 +28,8 @@ def digests_of(task: Task, *, with_sources: bool) -> tuple[str, str, str, list[P
                 files.append(Path(inspect.getfile(find(kind, folders_of(task)))))
         if isinstance(expect := task.expect, dict) and isinstance(names := expect.get("checks"), list):
             checks = functions_digest(find(name, folders_of(task)) for name in names if _is_users(name))
+        if _is_users(task.reference_function):
+            checks += functions_digest([find(str(task.reference_function), folders_of(task))])
     return worlds, sources, checks, files
 
 

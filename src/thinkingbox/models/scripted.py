@@ -21,7 +21,7 @@ class ScriptedAgent:
 
     def __init__(self, task: Task, calls: Sequence[ReferenceCall]) -> None:
         self._calls = calls
-        self._claim = str(task.metadata.get("scripted_reply", CLAIM))
+        self._claim = claim_of(task)
         self._replayed = len(calls_in(task.history or ()))
 
     async def reply(self, messages: Sequence[MessageT], tools: Sequence[ToolDef] = ()) -> Reply:
@@ -32,9 +32,24 @@ class ScriptedAgent:
         return Reply([ParallelToolCall(tool_calls=[call])])
 
 
+def claim_of(task: Task) -> str:
+    return str(task.metadata.get("scripted_reply", CLAIM))
+
+
+def runs_function(settings: BuiltinSettings, task: Task, repetition: int) -> bool:
+    """Whether the task's reference is a function, and is to be run. The only way to slip is to leave it out."""
+    if not task.reference_function or settings.name == "idle":
+        return False
+    return settings.name != "flaky" or _dice(settings, task, repetition).random() >= SLIP_RATE
+
+
+def _dice(settings: BuiltinSettings, task: Task, repetition: int) -> random.Random:
+    return random.Random(f"{settings.seed} {task.uid} {repetition}")
+
+
 def scripted_agent(settings: BuiltinSettings, task: Task, repetition: int) -> ScriptedAgent:
     calls = [] if settings.name == "idle" else list(task.reference or ())
-    dice = random.Random(f"{settings.seed} {task.uid} {repetition}")
+    dice = _dice(settings, task, repetition)
     if settings.name == "flaky" and calls and dice.random() < SLIP_RATE:
         _slip(calls, dice)
     return ScriptedAgent(task, calls)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from thinkingbox.api.gates import TRIALS, Gate
+from thinkingbox.pytest_plugin.approving import Approver
 from thinkingbox.pytest_plugin.collection import Finder
 
 if TYPE_CHECKING:
@@ -26,10 +27,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--tb-cache", type=_absolute, metavar="DIR", help="Keep models' replies in this folder, and replay them.")
     add("--tb-cache-only", action="store_true", help="Ask no model: a reply that is not in the cache is an error.")
     add("--tb-results", type=Path, metavar="FILE", help="Keep the gates' trials in a JSONL file, for `tb report`.")
+    add("--tb-approve", action="store_true", help="Record what the agent does in tasks that expect `approved()`.")
+    add("--tb-pick", action="append", default=[], metavar="ID", help="Approve this variant, of those that were shown.")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Finder(), "thinkingbox-finder")
+    config.pluginmanager.register(Approver(config), "thinkingbox-approver")
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(_Recorder(config.getoption("tb_results")), "thinkingbox-recorder")
 

@@ -16,7 +16,7 @@ def warn_of_gaps(config: Config, tasks: Sequence[Task]) -> None:
     agent = config.agent_model
     if isinstance(agent, BuiltinSettings):
         log.info("builtin:%s is a scripted agent: its results say nothing about any model.", agent.name)
-        unsolved = [task.uid for task in tasks if task.reference is None]
+        unsolved = [task.uid for task in tasks if not task.has_reference]
         if unsolved and agent.name != "idle":
             log.warning(
                 "No `reference` calls for %s, such as %s. There the script does nothing.",

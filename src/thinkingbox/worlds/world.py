@@ -1,6 +1,7 @@
 """A `World`, and making an ordinary `Task` on one, in Python."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -26,6 +27,7 @@ from thinkingbox.core.task import (
 )
 from thinkingbox.diff.values import plain
 from thinkingbox.files.validation import explain, join_problems
+from thinkingbox.grading.expectation.approved import Approved
 from thinkingbox.grading.expectation.expect import Expect
 from thinkingbox.resources.base import Resource
 from thinkingbox.resources.faults import Faults
@@ -47,8 +49,8 @@ def world_task(
     query: str,
     *,
     uid: str | None = None,
-    expect: Expect | Mapping[str, Any] | None = None,
-    reference: Sequence[ReferenceCall | tuple[str, Json]] | None = None,
+    expect: Expect | Approved | Mapping[str, Any] | None = None,
+    reference: Sequence[ReferenceCall | tuple[str, Json]] | Callable[[Any], Any] | None = None,
     user: str | Mapping[str, Any] | Sequence[str] | None = None,
     history: Sequence[MessageT | Mapping[str, Any]] | None = None,
     policy: str | None = None,
@@ -70,6 +72,7 @@ def world_task(
     Args:
         world: One, or several. `rows` and `now` are the first's, and the others' tables are `name.table`.
         resources: What else each trial has, by name: a `Resource` subclass, or the init config of an MCP server.
+        reference: Calls that solve the task, or a function that does, given a turn as an agent is.
         user: What the simulated user knows and wants; or a list of lines, said one after each of the agent's turns.
             Without it, the conversation ends after the agent's turn.
         history: The conversation before `query`. Its tool calls are made again at the start of each trial.
@@ -77,10 +80,26 @@ def world_task(
         rows: Added to the world's seed.
         tools: The visible ones; by default, all.
     """
+    worlds = [world] if isinstance(world, World) else list(world)
+    state: Json = {each.name: {WORLD: each.address} for each in worlds}
+    for name, given in (resources or {}).items():
+        state[name] = (
+            {KIND: name_of(given, given.__module__, given.__name__)} if isinstance(given, type) else plain(given)
+        )
+    if not state or len(state) < len(worlds) + len(resources or ()):
+        raise InputError("A task needs a world or a resource, and each needs a name of its own.")
+    first = next((name for name, config in state.items() if WORLD in config or KIND in config), next(iter(state)))
+    uid = uid or f"{first}:{' '.join(query.split())[:60]}"
+    if isinstance(expect, Approved):
+        expect, about = expect.for_task(uid)
+        metadata = {**(metadata or {}), **about}
     if not isinstance(expect, Expect | Mapping | None):
         raise InputError(f"`expect` is a {type(expect).__name__}. Write expect=Expect(changes=[...]).")
     if isinstance(reference, str | Mapping | ReferenceCall):
         raise InputError(f"`reference` is a {type(reference).__name__}. {_CALLS}")
+    function = None
+    if callable(reference):
+        function, reference = _named(reference), None
     reference = None if reference is None else list(reference)
     for call in reference or ():
         is_pair = isinstance(call, tuple | list) and len(call) == 2 and isinstance(call[1], Mapping)
@@ -103,15 +122,6 @@ def world_task(
     is_script = not isinstance(user, str | None)
     if is_script and not (isinstance(user, Sequence) and all(isinstance(each, str) and each.strip() for each in user)):
         raise InputError(f'`user` is {user!r}. Give facts as text, or a list of lines, as in ["Yes.", "Thanks."].')
-    worlds = [world] if isinstance(world, World) else list(world)
-    state: Json = {each.name: {WORLD: each.address} for each in worlds}
-    for name, given in (resources or {}).items():
-        state[name] = (
-            {KIND: name_of(given, given.__module__, given.__name__)} if isinstance(given, type) else plain(given)
-        )
-    if not state or len(state) < len(worlds) + len(resources or ()):
-        raise InputError("A task needs a world or a resource, and each needs a name of its own.")
-    first = next((name for name, config in state.items() if WORLD in config or KIND in config), next(iter(state)))
     if tools is None:
         tools = [name for each in worlds for name in each.tools] + ([ALL_TOOLS] if resources else [])
     scenario = ScenarioConfig(
@@ -121,7 +131,7 @@ def world_task(
     )
     cited = {CLAUSES: [clauses] if isinstance(clauses, str) else plain(clauses)} if clauses else {}
     return Task(
-        uid=uid or f"{first}:{' '.join(query.split())[:60]}",
+        uid=uid,
         agent=AgentConfig(system_instructions=instructions, builtin_tools=[]),
         scenario=scenario,
         query=query,
@@ -134,5 +144,15 @@ def world_task(
         init={first: plain({key: value for key, value in entry.items() if value is not None})},
         metadata={**(metadata or {}), **cited},
         tags=Tags.model_validate(list(tags)),
-        reference=None if calls is None else [call for call in calls if isinstance(call, ReferenceCall)],
+        reference=None if calls is None or function else [call for call in calls if isinstance(call, ReferenceCall)],
+        reference_function=function,
     )
+
+
+def _named(function: Callable[..., Any]) -> str:
+    label = getattr(function, "__name__", "reference")
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError as error:
+        raise InputError(f"The reference {label} must be a function of one argument, the turn: {error}.") from None
+    return name_of(function, getattr(function, "__module__", None), label)

@@ -114,3 +114,5 @@ class Expect(Outcome):
     """Functions of `x`, `world` or both, run when the state is right."""
     unreviewed: bool = False
     """It is a draft that nobody has confirmed, so the task refuses to run."""
+    unapproved: str | None = None
+    """Why its approval cannot be read. The task refuses to run, and says this."""

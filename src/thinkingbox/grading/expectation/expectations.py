@@ -4,6 +4,7 @@ import asyncio
 from collections import OrderedDict, defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
 from functools import partial
 
 from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
@@ -17,9 +18,10 @@ from thinkingbox.diff.delta import Delta
 from thinkingbox.diff.difference import STATE_DIFF
 from thinkingbox.diff.values import content_digest
 from thinkingbox.files.validation import Strict, join_problems
+from thinkingbox.grading.expectation.approved import file_of
 from thinkingbox.grading.expectation.expect import Expect, Outcome
 from thinkingbox.grading.expectation.judging import Expectation
-from thinkingbox.grading.expectation.reference import Reference
+from thinkingbox.grading.expectation.reference import Drive, Reference
 from thinkingbox.resources.instances import Instances
 from thinkingbox.resources.kinds import Resources
 
@@ -36,19 +38,19 @@ class _Entry(Strict):
 
 
 class Expectations:
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
+    def __init__(self, resources: Resources, drive: Drive | None = None) -> None:
+        self._resources, self._drive = resources, drive
         self._digests: dict[int, tuple[Task, bytes]] = {}
         self._known: OrderedDict[bytes, tuple[Expectation, bool]] = OrderedDict()
         self._learning: dict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @staticmethod
     def check(tasks: Sequence[Task]) -> None:
-        """Refuse an `expect` that is miswritten, or names a check that does not exist."""
+        """Refuse an `expect` that is miswritten, or a check or reference that does not exist."""
         problems: dict[str, str] = {}
         for task in tasks:
             try:
-                for check in _expect_of(task).checks:
+                for check in filter(None, [*_expect_of(task).checks, task.reference_function]):
                     find(str(check), folders_of(task))
             except ThinkingBoxError as error:
                 problems.setdefault(str(error), task.uid)
@@ -76,24 +78,30 @@ class Expectations:
             if len(self._digests) >= _MOST_TASKS:
                 self._digests.clear()
             tools = task.tool_names if task.servers else ()
-            content = [task.state, task.reference, _history(task), tools, list(map(str, folders_of(task)))]
+            # One function may be the reference of many tasks, and read what each asks.
+            reference = task.reference_function and task.model_dump(exclude={"scenario", "init"})
+            content = [task.state, reference or task.reference, _history(task), tools, list(map(str, folders_of(task)))]
             self._digests[id(task)] = task, content_digest(content)
         if (key := self._digests[id(task)][1]) not in self._known:
             async with self._learning[key]:
                 if key not in self._known:
                     expect = _expect_of(task)
-                    reference = partial(
-                        Reference.of, self._resources, trial, _history(task), trial.ignoring(expect.ignore)
-                    )
-                    expectation = await Expectation.learn(
-                        [reference(each) for each in _outcomes(expect, task.reference)]
-                    )
+                    expectation = await Expectation.learn(self.references(trial, expect))
                     self._known[key] = expectation, bool(expect.checks)
             self._learning.pop(key, None)
         self._known.move_to_end(key)
         while len(self._known) > _MOST_TASKS:
             self._known.popitem(last=False)
         return self._known[key]
+
+    def references(self, like: Instances, expect: Expect) -> list[Reference]:
+        """One for each acceptable end state."""
+        task = like.task
+        of = partial(Reference.of, self._resources, like, _history(task), like.ignoring(expect.ignore))
+        found = [of(each) for each in _outcomes(expect, [] if task.reference_function else task.reference)]
+        if task.reference_function and not expect.is_stated:
+            found[0] = replace(found[0], drive=self._drive)
+        return found
 
 
 async def _findings(expectation: Expectation, trial: Instances, changes: list[Change], delta: Delta) -> Json:
@@ -118,9 +126,9 @@ def _blaming_the_test(trial: Instances) -> Iterator[None]:
     except ThinkingBoxError as error:
         if isinstance(error, Fault) and error.party in ("harness", "test"):
             raise
-        raise Fault(
-            "test", f"The task cannot be set up in the world {trial.first}. {error}", retryable=False
-        ) from error
+        source = f", from {path}" if (path := file_of(trial.task)) and path.exists() else ""
+        problem = f"The task cannot be set up in the world {trial.first}{source}. {error}"
+        raise Fault("test", problem, retryable=False) from error
 
 
 def _expect_of(task: Task) -> Expect:
@@ -130,6 +138,8 @@ def _expect_of(task: Task) -> Expect:
     if len(holders := [name for name in task.resources if task.state[name].get("expect") is not None]) > 1:
         raise InputError(f"{' and '.join(holders)} each have an `expect`. Give one, which can name any table.")
     expect = Expect() if task.expect is None else _Entry.parse({"expect": task.expect}).expect
+    if expect.unapproved:
+        raise InputError(expect.unapproved)
     if expect.unreviewed:
         raise InputError(
             "this task is an unreviewed draft, and may expect the very mistake that it was made from. Confirm each "

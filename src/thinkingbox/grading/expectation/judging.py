@@ -2,16 +2,18 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from thinkingbox.core.background import worked_out
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.diff.changes import Change
+from thinkingbox.diff.clock import Clock
 from thinkingbox.diff.compare import Actual, Expected, compare, paired
 from thinkingbox.diff.delta import Delta
 from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.items import Keys
-from thinkingbox.diff.schema import Place
+from thinkingbox.diff.schema import Place, origin_of
 from thinkingbox.diff.shapes import shape_differences
 from thinkingbox.grading.expectation.experiment import Experiment
 from thinkingbox.grading.expectation.keys import spelt_out
@@ -24,6 +26,24 @@ from thinkingbox.resources.instances import Instances
 Verdict = tuple[list[Difference], Expected]
 
 _MOST_PROPOSED = 200
+
+
+@dataclass
+class Recording:
+    """What judging needs of a trial, so that it can be done after the trial has closed."""
+
+    instances: Instances
+    changes: list[Change]
+    delta: Delta
+    clock: Clock
+    unseen: Keys
+
+    @classmethod
+    async def of(cls, instances: Instances, changes: list[Change], delta: Delta) -> "Recording":
+        schema, clock = instances.schema, instances.clock.stopped()
+        origins = {origin_of(schema, (each.table.name, name)) for each in changes for name in each.table.links}
+        unseen = await new_keys(instances, {each for each in origins if each[0] in instances.ignored.tables})
+        return cls(instances, changes, delta, clock, unseen)
 
 
 class Expectation:
@@ -44,7 +64,13 @@ class Expectation:
 
     async def judge(self, instances: Instances, changes: list[Change], delta: Delta) -> Verdict:
         """The differences from the nearest acceptable state, and that state."""
-        trial = _Trial(instances, changes, delta)
+        return await self._verdict(_Trial(instances, changes, delta), instances)
+
+    async def judge_again(self, recording: Recording) -> list[Difference]:
+        trial = _Trial(recording.instances, recording.changes, recording.delta, recording)
+        return (await self._verdict(trial, recording.instances))[0]
+
+    async def _verdict(self, trial: "_Trial", instances: Instances) -> Verdict:
         for each in self._experiments:
             if not (verdict := await trial.against(each.expected))[0]:
                 return verdict
@@ -92,16 +118,21 @@ class Expectation:
 
 
 class _Trial:
-    def __init__(self, instances: Instances, changes: list[Change], delta: Delta) -> None:
+    def __init__(
+        self, instances: Instances, changes: list[Change], delta: Delta, closed: Recording | None = None
+    ) -> None:
         self.doubts: list[Fault] = []
         """Reasons why it may be right though it differs."""
         self._instances, self._changes, self._delta = instances, changes, delta
-        self._clock = instances.clock.stopped()
+        self._closed, self._clock = closed, closed.clock if closed else instances.clock.stopped()
         self._unseen: dict[frozenset[Place], Keys] = {}
         self._last: Verdict | None = None
 
     async def actual(self, expected: Expected) -> Actual:
-        if (places := frozenset(place for place, _ in expected.unseen)) not in self._unseen:
+        places = frozenset(place for place, _ in expected.unseen)
+        if self._closed:
+            self._unseen[places] = {each for each in self._closed.unseen if each[0] in places}
+        elif places not in self._unseen:
             self._unseen[places] = await new_keys(self._instances, places)
         return Actual(self._changes, self._clock, self._unseen[places])
 
@@ -130,6 +161,7 @@ class _Trial:
             for calls in (trial.calls, experiment.first.calls)
         )
         is_the_same = mine == its and reference.is_only_calls and not (trial.is_shared or reference.outcome.match)
+        is_the_same &= not reference.drive
         if found and (is_the_same or _may_be_chance(found, spelt_out(reference, experiment.first))):
             await experiment.look_for_chance(3 if is_the_same else 1)
             found, expected = await self.against(experiment.expected)

@@ -39,11 +39,11 @@ def proposed(
     pairs = [(due, made, names) for due, made, names in pairs if not made or made.table.name not in views]
     if any(made is None for _, made, _ in pairs) or sum(bool(not due or names) for due, _, names in pairs) > _MOST_ROWS:
         return None
-    proposal = _Proposal(schema, declared, pairs, clock)
+    proposal = Proposal(schema, declared, pairs, clock)
     return [*proposal.changes(), *(Declared(refresh=name) for name in views)] if proposal.mend() else None
 
 
-class _Proposal:
+class Proposal:
     def __init__(self, schema: Schema, declared: Sequence[Declared], pairs: Sequence[Pair], clock: Clock) -> None:
         self._schema, self._clock = schema, clock
         self._pairs = [(due, made, names) for due, made, names in pairs if made]
@@ -76,25 +76,25 @@ class _Proposal:
         makers = {}
         for number, each in reversed(list(enumerate(self._changes))):
             for made, name in (source for sources in self._sources.values() for source in sources[:1]):
-                if self._numbers.get(id(made)) == number and (label := label_of(_given(each).get(name))):
+                if self._numbers.get(id(made)) == number and (label := label_of(given_in(each).get(name))):
                     makers[label] = number
         order: dict[int, None] = {}
 
         def place(number: int, seen: set[int]) -> None:
-            for label in labels_in(_given(self._changes[number])):
+            for label in labels_in(given_in(self._changes[number])):
                 if (maker := makers.get(label, number)) not in {*seen, number}:
                     place(maker, {*seen, number})
             order[number] = None
 
         for number in range(len(self._changes)):
             place(number, set())
-        for given in map(_given, self._changes):
+        for given in map(given_in, self._changes):
             given |= {"rest": given.pop("rest")} if "rest" in given else {}
         return [self._changes[number] for number in order]
 
     def _add(self, made: Change) -> bool:
         """A row of history has the time or a new key in it. A row that was only touched has nothing else."""
-        given, after = _given(self._changes[self._numbers[id(made)] or 0]), made.after or {}
+        given, after = given_in(self._changes[self._numbers[id(made)] or 0]), made.after or {}
         for name in made.written():
             column = made.table.columns[name]
             is_left = column.computed or (column.generated and made.table.key == (name,)) or after[name] is None
@@ -107,7 +107,7 @@ class _Proposal:
     def _amend(self, made: Change, names: Sequence[str]) -> bool:
         if (number := self._numbers[id(made)]) is None:
             return not names
-        given = _given(self._changes[number])
+        given = given_in(self._changes[number])
         like = [each for _, each, _ in self._pairs if self._numbers[id(each)] == number]
         for name in names:
             if not made.table.columns[name].computed and not self._is_a_source(made, name, given):
@@ -129,7 +129,7 @@ class _Proposal:
             return False
         if value == _NOW:
             return (reading := read_time(old)) is not None and reading.seconds % MINUTE != 0
-        return value in (nonempty(), changed()) and len(old) >= 20 and _is_random(old)
+        return value in (nonempty(), changed()) and len(old) >= 20 and is_random(old)
 
     def _new_values(self) -> Iterator[Source]:
         for _, made, _ in self._pairs:
@@ -140,7 +140,7 @@ class _Proposal:
                     yield made, name
 
     def _is_made_up(self, value: Any) -> bool:
-        return isinstance(value, str) and _is_random(value) and key_text(value) not in self._stated
+        return isinstance(value, str) and is_random(value) and key_text(value) not in self._stated
 
     def _described(self, made: Change, name: str) -> Any:
         cell, table = (made.after or {})[name], made.table
@@ -197,12 +197,12 @@ class _Proposal:
         """Gives the first its label, unless the task spells its value out."""
         if not sources or (number := self._numbers.get(id(sources[0][0]))) is None:
             return None
-        (made, name), given = sources[0], _given(self._changes[number])
+        (made, name), given = sources[0], given_in(self._changes[number])
         if name in given and not test_of(given[name]):
             return None
         if not label_of(given.get(name)):
             stem = made.table.name.lstrip("@") if made.table.key == (name,) else name
-            taken = labels_in([_given(each) for each in self._changes])
+            taken = labels_in([given_in(each) for each in self._changes])
             given[name] = new(next(each for n in range(1, 999) if (each := f"{stem}{n if n > 1 else ''}") not in taken))
         return new(str(label_of(given[name])))
 
@@ -227,11 +227,11 @@ class _Proposal:
         return None
 
 
-def _given(declared: Declared) -> Json:
+def given_in(declared: Declared) -> Json:
     return next((each for each in (declared.values, declared.set) if each is not None), {})
 
 
-def _is_random(text: str) -> bool:
+def is_random(text: str) -> bool:
     """Whether it keeps changing between digits, capitals and small letters, as no word or serial number does."""
     if re.fullmatch(rf"{UUID}|[0-9a-f]{{20,}}", text):
         return not text.isdecimal()

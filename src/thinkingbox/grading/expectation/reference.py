@@ -26,6 +26,9 @@ from thinkingbox.resources.tables import EditableRows
 
 _MOST_CHOICES = 8
 
+Drive = Callable[[Instances], Awaitable[None]]
+"""Runs the function that is the task's reference."""
+
 
 @dataclass
 class Run:
@@ -67,6 +70,8 @@ class Reference:
     conditions: Conditions = field(default_factory=Conditions)
     choice: int = 0
     """Of stand-ins for matchers. With any but the first, every cell that has a matcher is written."""
+    drive: Drive | None = None
+    """In place of calls."""
 
     @classmethod
     def of(
@@ -128,7 +133,7 @@ class Reference:
             for call in self.history:
                 await copy.answer(call.tool, call.arguments)
             run.idle = (await copy.changes())[0] if self.history else []
-            freed = await _altered(copy, move, watch) if move or watch else {}
+            freed = await altered(copy, move, watch) if move or watch else {}
             stand_ins = StandIns(self.choice + vary, fills_all=self.has_triggers and bool(self.choice + vary))
             declarations = Declarations(
                 self.task, self.outcome, self.schema, self.ignored, copy.clock, stand_ins, writes_all=bool(self.choice)
@@ -172,6 +177,8 @@ class Reference:
         for number, each in enumerate(self.outcome.calls or (), 1):
             assert isinstance(each, ReferenceCall)
             yield partial(call, number, each.tool, each.arguments)
+        if self.drive:
+            yield partial(self.drive, copy)
         if not self.is_only_calls:
             # They are the whole of the outcome, to which no worker must add.
             yield copy.halt
@@ -236,7 +243,7 @@ async def new_keys(copy: Instances, places: Collection[Place]) -> Keys:
     return found
 
 
-async def _altered(copy: Instances, move: Sequence[Place], watch: Collection[str]) -> dict[str, set[tuple[str, Any]]]:
+async def altered(copy: Instances, move: Sequence[Place], watch: Collection[str]) -> dict[str, set[tuple[str, Any]]]:
     """Each counter is moved by an amount of its own, whichever resource has it."""
     freed = {}
     for name, instance in copy.by_name.items():

@@ -2,16 +2,18 @@
 
 import keyword
 import math
+import textwrap
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.task import Task
 from thinkingbox.diff.from_now import FromNow
-from thinkingbox.diff.matchers import FROM_NOW, test_of
+from thinkingbox.diff.matchers import FROM_NOW, TEXT, test_of
 from thinkingbox.diff.schema import Schema
+from thinkingbox.files.yaml import OneLine, dump_yaml
 from thinkingbox.grading.expectation.expect import Declared
 
 
@@ -22,6 +24,40 @@ def spelt(changes: Sequence[Declared], schema: Schema, task: Task) -> str:
         lines = (yaml.safe_dump(each, default_flow_style=True, sort_keys=False, width=math.inf) for each in flat)
         return "changes:\n" + "".join(f"- {line}" for line in lines)
     return "changes=[\n" + "".join(f"    {_call(each, schema)},\n" for each in changes) + "]\n"
+
+
+def as_yaml(changes: Sequence[Declared]) -> str:
+    """For a file of its own, with a line for each column, so that a change to one shows as a change to that line."""
+    order = ("insert", "update", "delete", "refresh", "where", "values", "set")
+    parts = ({name: part for name in order if (part := getattr(each, name)) is not None} for each in changes)
+    return dump_yaml({"changes": [{name: _part(name, part) for name, part in each.items()} for each in parts]})
+
+
+def with_alternatives(texts: Sequence[str]) -> str:
+    """One file from several, each of which holds one outcome."""
+    first, *others = texts
+    items = ("- " + textwrap.indent(each, "  ", lambda line: line != "\n")[2:] for each in others)
+    return first + ("alternatives:\n" + "".join(items) if others else "")
+
+
+def _part(name: str, part: Any) -> Any:
+    if name == "where" or not isinstance(part, dict):
+        return _flowing(part)
+    return {column: _flowing(value) for column, value in part.items()}
+
+
+def _flowing(value: Any) -> Any:
+    """On one line, if that is short."""
+    if not isinstance(value, dict | list):
+        return value
+    if len(shown := repr(value)) <= 100 and "\\n" not in shown:
+        return OneLine(value)
+    if test_of(value) == TEXT:
+        lines = (
+            each.splitlines(keepends=True) if isinstance(each, str) else [each] for each in cast(Json, value)[TEXT]
+        )
+        return {TEXT: [OneLine(line) for each in lines for line in each]}
+    return {k: _flowing(v) for k, v in value.items()} if isinstance(value, dict) else list(map(_flowing, value))
 
 
 def _call(declared: Declared, schema: Schema) -> str:
@@ -63,4 +99,4 @@ def _python(value: Any) -> str:
 def _distance(operand: Any) -> list[str]:
     given: Json = operand if isinstance(operand, dict) else {}
     within = [f"within=timedelta(seconds={FromNow.parse(given).within:g})"] if given.get("within") else []
-    return [*(f"{unit}={amount}" for unit, amount in given.items() if unit != "within"), *within]
+    return [*(f"{unit}={_python(amount)}" for unit, amount in given.items() if unit != "within"), *within]

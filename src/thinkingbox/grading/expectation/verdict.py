@@ -17,6 +17,7 @@ from thinkingbox.core.trial import Failure, Grade
 from thinkingbox.core.verdict import TestContext, TestResult
 from thinkingbox.diff.difference import STATE_DIFF, Difference
 from thinkingbox.diff.rendering import format_differences
+from thinkingbox.grading.expectation.approved import file_of
 from thinkingbox.grading.expectation.expectations import LOOSENED, PROPOSAL
 from thinkingbox.resources.instances import Instances
 from thinkingbox.resources.sql.tool import finished
@@ -51,8 +52,10 @@ def _by_state(task: Task, context: TestContext) -> TestResult | None:
     if loosened := effects.get(LOOSENED):
         listed = "".join(f"  {place}: {accepted}\n" for place, accepted in loosened.items())
         text += f"\nThese vary between runs of the reference, so they could be:\n{printable(listed)}"
-    if proposal := effects.get(PROPOSAL):
+    if (proposal := effects.get(PROPOSAL)) and not file_of(task):
         text += f"\nIf that is the application's own doing, and right, then expect:\n\n{printable(proposal)}"
+    if path := file_of(task):
+        text += f"\n{path} says what is expected. If the new outcome is right, run `pytest --tb-approve`.\n"
     first = differences[0]
     line = f"{first.kind} {first.change}: {first.table}{f'.{first.column}' if first.column else ''}"
     return _failed(text, printable(line))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from thinkingbox.analysis.diagnosis import describe, diagnose
-from thinkingbox.analysis.state_diff import state_diff
+from thinkingbox.analysis.state_diff import listed_changes, state_diff
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.task import ReferenceCall, Task
 from thinkingbox.core.text import one_line
@@ -21,6 +21,7 @@ from thinkingbox.run.audit.playback import History, Run, Verdict, play
 from thinkingbox.sandbox import Sandbox
 
 _LONGEST = 200
+_NEEDS_NO_ACTION = "the reference changes nothing, and an agent that only claims success passes"
 
 
 @dataclass
@@ -64,7 +65,9 @@ class _Auditor:
             raise fault
         self._find("could_not_run", f"{doing}: {_brief(str(fault))}")
 
-    async def _graded(self, calls: Sequence[ReferenceCall], doing: str, *, watch: bool = False) -> tuple[Run, Verdict]:
+    async def _graded(
+        self, calls: Sequence[ReferenceCall] | None, doing: str, *, watch: bool = False
+    ) -> tuple[Run, Verdict]:
         self.report.runs += 1
         async with play(self._sandbox, self._task, calls, watch=watch, confirm=self._confirm) as run:
             return run, await self._grade(run, doing)
@@ -87,6 +90,10 @@ class _Auditor:
             return self._leave_out("the task has no test")
         calls = self._task.reference
         idle, idle_verdict = await self._graded([], "an idle agent")
+        if self._task.reference_function:
+            run, verdict = await self._reference(None)
+            if not (calls := await self._calls_like(run, verdict)):
+                return await self._audit_function(run, verdict, idle, idle_verdict)
         if calls is None:
             self._leave_out("the task has no reference calls")
             if idle_verdict == "pass":
@@ -104,7 +111,7 @@ class _Auditor:
         if idle_verdict == "pass" and (due := [write for write in writes if not write.only_stamps]):
             self._find("idle_passes", f"an agent that only claims success passes, though {due[0]} is a write")
         elif idle_verdict == "pass":
-            self._find("needs_no_action", "the reference changes nothing, and an agent that only claims success passes")
+            self._find("needs_no_action", _NEEDS_NO_ACTION)
         elif verdict in ("pass", "open"):
             # A server that says what it expects has chosen which free text matters.
             prose = state_diff(reference.effects) is None
@@ -117,7 +124,27 @@ class _Auditor:
             self.report.untried = sum(1 for _ in mutations)
         return None
 
-    async def _reference(self, calls: Sequence[ReferenceCall]) -> tuple[Run, Verdict]:
+    async def _calls_like(self, run: Run, verdict: Verdict) -> list[ReferenceCall]:
+        """The calls that the function made, if they pass by themselves. They can then be mutated as any others."""
+        made = [each.call for each in run.exchanges if each.succeeded]
+        calls = [ReferenceCall(tool=call.name, arguments=call.arguments) for call in made]
+        if not calls or verdict != "pass" or not _changes_rows(run):
+            return []
+        return calls if (await self._graded(calls, "the reference's calls"))[1] == "pass" else []
+
+    async def _audit_function(self, run: Run, verdict: Verdict, idle: Run, idle_verdict: Verdict) -> None:
+        _, second = await self._graded(None, "the reference")
+        if second != verdict:
+            self._find("verdict_varies", f"identical runs ended in both {verdict} and {second}")
+        elif verdict == "fail":
+            self._find("reference_fails", _why(run.trial))
+        elif idle_verdict == "pass" and _changes_rows(run) > _changes_rows(idle):
+            self._find("idle_passes", "an agent that only claims success passes, though the reference writes")
+        elif idle_verdict == "pass":
+            self._find("needs_no_action", _NEEDS_NO_ACTION)
+        self._leave_out("the reference is a function, which cannot be mutated")
+
+    async def _reference(self, calls: Sequence[ReferenceCall] | None) -> tuple[Run, Verdict]:
         run, verdict = await self._graded(calls, "the reference calls")
         if verdict != "fail":
             return run, verdict
@@ -185,6 +212,10 @@ def _beyond_logs(differences: list[Difference], write: Write, logs: set[str]) ->
     """Logs count only where the write left no other trace that is as it should be."""
     others = [each for each in differences if each.table not in logs]
     return others or (differences if write.tables <= {each.table for each in differences} else [])
+
+
+def _changes_rows(run: Run) -> int:
+    return sum(len(listed_changes(state) or ()) for state in run.effects.values())
 
 
 def _errors(run: Run) -> int:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 
 from thinkingbox.agents.agent import ModelPlayer
+from thinkingbox.agents.reference import as_agent
 from thinkingbox.analysis.calls import Exchange, exchanges_in
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Text, calls_in
@@ -107,14 +108,20 @@ async def playing(
 
 
 def play(
-    sandbox: Sandbox, task: Task, calls: Sequence[ReferenceCall], *, watch: bool = False, confirm: bool = False
+    sandbox: Sandbox, task: Task, calls: Sequence[ReferenceCall] | None, *, watch: bool = False, confirm: bool = False
 ) -> AbstractAsyncContextManager[Run]:
-    """Make the calls, with `confirm` after asking leave, and claim success. Grade the run inside the block."""
+    """Make the calls, with `confirm` after asking leave, and claim success. Grade the run inside the block.
+
+    None stands for the function that is the task's reference.
+    """
 
     async def script(episode: Episode) -> None:
         if confirm and not episode.done:
             episode.add(Text(role="assistant", content="Shall I go ahead?"))
             episode.say("Yes, go ahead.")
-        await ModelPlayer(episode, ScriptedAgent(task, calls)).play()
+        if calls is None:
+            await (await as_agent(episode, sandbox.config.limits.agent_seconds)).play()
+        else:
+            await ModelPlayer(episode, ScriptedAgent(task, calls)).play()
 
     return playing(sandbox, task, script, ask=True, watch=watch)

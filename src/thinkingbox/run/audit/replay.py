@@ -67,7 +67,7 @@ class Replayer:
         diagnosis, stated = diagnose(run.trial), state_diff(run.effects)
         is_comparable = {recorded.outcome, run.trial.outcome} <= {"pass", "fail"}
         as_recorded = not is_comparable or _places(earlier) == _places(diagnosis.differences)
-        can_trace = stated.differences if stated else task.reference is not None
+        can_trace = stated.differences if stated else task.has_reference
         if run.trial.outcome == "pass" or not can_trace:
             return Replay(run.trial, diagnosis, diverged, as_recorded)
 
@@ -84,7 +84,8 @@ class Replayer:
 
     async def _reference_run(self) -> Run:
         if self._reference is None:
-            async with play(self._sandbox, self.task, self.task.reference or [], watch=True) as run:
+            calls = None if self.task.reference_function else self.task.reference or []
+            async with play(self._sandbox, self.task, calls, watch=True) as run:
                 self._reference = run
         return self._reference
 

@@ -1,0 +1,1 @@
+"""Turning what an agent did in several trials into an expectation for a person to approve."""
