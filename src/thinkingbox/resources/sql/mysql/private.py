@@ -56,11 +56,13 @@ def installed_server() -> tuple[Path, str | None]:
         if (version := answer(server, "--version")) and "mariadb" not in version.lower():
             return server, None
         beside = ":".join(str(server.parent.parent / folder) for folder in ("bin", "scripts"))
-        if version and (installer := shutil.which("mariadb-install-db", path=beside)):
+        installer = shutil.which("mariadb-install-db", path=beside)
+        if version and installer and shutil.which("my_print_defaults", path=beside):
             return server, installer
     raise InputError(
-        "A private MySQL server needs the program mysqld or mariadbd, which was not found. Install it "
-        "(apt install mariadb-server-core, dnf install mariadb-server or brew install mysql), or put it on PATH."
+        "A private MySQL server needs the programs of MySQL or MariaDB, which were not found. Install them (apt "
+        "install mariadb-server-core mariadb-client-core, dnf install mariadb-server or brew install mysql), or put "
+        "them on PATH."
     )
 
 

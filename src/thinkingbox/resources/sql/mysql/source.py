@@ -4,10 +4,8 @@ import hashlib
 import os
 import re
 import tempfile
-import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from shlex import quote as shell_quote
 
@@ -21,6 +19,7 @@ from thinkingbox.resources.sql.mysql.server import USE_PRIVATE, Database, Server
 from thinkingbox.resources.sql.mysql.statements import statement_of
 from thinkingbox.resources.sql.mysql.syntax import quote
 from thinkingbox.resources.sql.mysql.template import Blueprint, Template
+from thinkingbox.resources.sql.server_source import ServerSource
 
 LARGEST_ALWAYS_READ = 1000
 """In rows. A larger table is read again when the server's account of it has changed."""
@@ -36,15 +35,12 @@ _UNKNOWN_DATABASE = 1049
 _TRIES = 3
 
 
-class MysqlSource:
+class MysqlSource(ServerSource):
     def __init__(self, server: Server, copy_of: Callable[[Template], Copy]) -> None:
         if not server.database:
             raise InputError("The MySQL URL names no database. Write mysql://user:password@host/name.")
-        self.name = server.address
+        super().__init__(server.address)
         self._server, self._copy_of = server, copy_of
-        self._looking = threading.Lock()
-        self._looked = 0.0
-        self._changed = False
         self._advice: str | None = None
         self._stamps: dict[str, object] = {}
         try:
@@ -106,10 +102,6 @@ class MysqlSource:
         new = statement.definer(f"`{database.name}`@`{self._server.client_host}`")
         return part._replace(sql=statement.with_words(new | dict.fromkeys(qualifiers, f"`{database.name}`")))
 
-    def write_locked(self, refused: list[str]) -> AbstractContextManager[None]:
-        """It could be done only by altering the user's database, or by holding up everyone who uses it."""
-        return nullcontext()
-
     def copy(self) -> Copy:
         return self._copy_of(self._template)
 
@@ -117,24 +109,15 @@ class MysqlSource:
     def digest(self) -> str:
         return hashlib.sha256(repr((self._parts, sorted(self._template.hashes.items()))).encode()).hexdigest()
 
-    def has_changed(self) -> bool:
-        asked = time.monotonic()
-        with self._looking:
-            # One look answers every thread that was waiting when it began.
-            if not self._changed and self._looked <= asked:
-                began = time.monotonic()
-                try:
-                    self._changed = self._differs()
-                except SqlError as error:
-                    if error.code != _UNKNOWN_DATABASE:
-                        raise Fault(
-                            "harness", redact(f"Cannot tell whether {self.name} has changed: {error}")
-                        ) from None
-                    self._changed = True
-                self._looked = began
-            return self._changed
-
     def _differs(self) -> bool:
+        try:
+            return self._holds_other_contents()
+        except SqlError as error:
+            if error.code == _UNKNOWN_DATABASE:
+                return True
+            raise Fault("harness", redact(f"Cannot tell whether {self.name} has changed: {error}")) from None
+
+    def _holds_other_contents(self) -> bool:
         first, stamps = self._template.hashes, {}
         with self._reading() as connection:
             if read_parts(connection)[0] != self._parts:

@@ -4,11 +4,8 @@ It is only ever read, and by a connection that is closed at once, since nobody c
 """
 
 import hashlib
-import threading
-import time
 import weakref
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
@@ -22,6 +19,7 @@ from thinkingbox.resources.sql.engine import Copy
 from thinkingbox.resources.sql.postgres.catalog import USERS, read_definitions, unforce_row_security
 from thinkingbox.resources.sql.postgres.server import Connection, Server
 from thinkingbox.resources.sql.schema import quote
+from thinkingbox.resources.sql.server_source import ServerSource
 
 Contents = dict[tuple[str, str], Any]
 
@@ -45,13 +43,10 @@ SELECT ARRAY(SELECT coalesce(pid || ' ' || state || ' ' || state_change, 'unseen
 _WRITES = "SELECT datid, tup_inserted, tup_updated, tup_deleted, stats_reset FROM pg_stat_database WHERE datname = {}"
 
 
-class PostgresSource:
+class PostgresSource(ServerSource):
     def __init__(self, server: Server, copy_of: Callable[[str], Copy]) -> None:
-        self.name = server.address
+        super().__init__(server.address)
         self._server, self._copy_of = server, copy_of
-        self._looking = threading.Lock()
-        self._looked = 0.0
-        self._changed = False
         self._kept: str | None = None
         try:
             with server.turn_at_source():
@@ -62,10 +57,6 @@ class PostgresSource:
                 self._contents = self._read()
         except psycopg.Error as error:
             raise Fault("harness", redact(f"Cannot read {self.name}: {error}")) from None
-
-    def write_locked(self, refused: list[str]) -> AbstractContextManager[None]:
-        """It could be done only by altering the user's database."""
-        return nullcontext()
 
     def copy(self) -> Copy:
         return self._copy_of(self._pristine)
@@ -78,19 +69,6 @@ class PostgresSource:
                 contents = contents_of(connection, may_alter=True)
         stable = sorted(item for item in contents.items() if item[0][1] != "writes")
         return hashlib.sha256(repr(stable).encode()).hexdigest()
-
-    def has_changed(self) -> bool:
-        asked = time.monotonic()
-        with self._looking:
-            # One look answers every thread that was waiting when it began.
-            if not self._changed and self._looked <= asked:
-                began = time.monotonic()
-                try:
-                    self._look()
-                except psycopg.Error as error:
-                    raise Fault("harness", redact(f"Cannot tell whether {self.name} has changed: {error}")) from None
-                self._looked = began
-            return self._changed
 
     def keep(self) -> str:
         original = quote(self._server.database)
@@ -108,12 +86,17 @@ class PostgresSource:
             f"{original}; then grant CONNECT on it to the other roles that use it."
         )
 
-    def _look(self) -> None:
-        use = self._signs_of_use()
-        if use is None or use != self._use:
+    def _differs(self) -> bool:
+        try:
+            use = self._signs_of_use()
+            if use is not None and use == self._use:
+                return False
             with self._server.turn_at_source():
-                self._changed = not self._server.has_database(self._server.database) or self._read() != self._contents
-            self._use = use
+                differs = not self._server.has_database(self._server.database) or self._read() != self._contents
+        except psycopg.Error as error:
+            raise Fault("harness", redact(f"Cannot tell whether {self.name} has changed: {error}")) from None
+        self._use = use
+        return differs
 
     def _signs_of_use(self) -> object | None:
         """The same as before only if nothing has written since. None where the server cannot tell that at once.
