@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from thinkingbox.agents.turn import Tool as Tool
     from thinkingbox.agents.turn import Turn as Turn
     from thinkingbox.agents.turn import Unavailable as Unavailable
+    from thinkingbox.api.drafting import draft as draft
     from thinkingbox.api.evaluation import aevaluate as aevaluate
     from thinkingbox.api.evaluation import evaluate as evaluate
     from thinkingbox.api.gating import gate as gate
     from thinkingbox.api.results import Results as Results
     from thinkingbox.api.tasks import load_tasks as load_tasks
+    from thinkingbox.authoring.draft.tasks import drafted_tasks as drafted_tasks
     from thinkingbox.authoring.incidents.importing import import_traces as import_traces
     from thinkingbox.core.errors import ThinkingBoxError as ThinkingBoxError
     from thinkingbox.core.task import Task as Task
@@ -44,10 +46,12 @@ if TYPE_CHECKING:
 _HOMES = {
     "agents.recorded": ("recorded_agent",),
     "agents.turn": ("Tool", "Turn", "Unavailable"),
+    "api.drafting": ("draft",),
     "api.evaluation": ("aevaluate", "evaluate"),
     "api.gating": ("gate",),
     "api.results": ("Results",),
     "api.tasks": ("load_tasks",),
+    "authoring.draft.tasks": ("drafted_tasks",),
     "authoring.incidents.importing": ("import_traces",),
     "core.errors": ("ThinkingBoxError",),
     "core.task": ("Task",),

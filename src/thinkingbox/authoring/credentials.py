@@ -26,3 +26,7 @@ def looks_secret(value: Any) -> bool:
 
 def has_credentials(table: Table) -> bool:
     return is_credential(table.name) or any(map(is_credential, table.columns))
+
+
+def names_a_credential(cell: Any) -> bool:
+    return isinstance(cell, str) and len(cell) < 80 and " " not in cell and "$" not in cell and is_credential(cell)

@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any, cast
 from uuid import UUID
 
-from thinkingbox.authoring.credentials import has_credentials, is_credential, looks_secret
+from thinkingbox.authoring.credentials import has_credentials, is_credential, looks_secret, names_a_credential
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.diff.difference import STATE_DIFF
@@ -96,7 +96,7 @@ def _candidates(tables: list[Table], first: dict[str, Json]) -> Iterator[Iterato
         table
         for table in tables
         if not (_BOOKKEEPING.search(table.name.lower()) or is_credential(table.name))
-        and not any(map(_names_a_credential, first[table.name].values()))
+        and not any(map(names_a_credential, first[table.name].values()))
     ]
     plain, guarded = ([table for table in ordinary if has_credentials(table) == has] for has in (False, True))
 
@@ -128,10 +128,6 @@ def _preference(table: Table) -> tuple[bool, bool, bool]:
         bool(re.search("setting|config|preference", name)),
         not any(word in name for word in _PEOPLE),
     )
-
-
-def _names_a_credential(cell: Any) -> bool:
-    return isinstance(cell, str) and len(cell) < 80 and " " not in cell and "$" not in cell and is_credential(cell)
 
 
 def _first_row(session: Session, table: Table) -> Json:

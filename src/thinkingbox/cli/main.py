@@ -27,6 +27,7 @@ COMMANDS = {
     "diagnose": "Say why each failed trial failed.",
     "replay": "Rerun a trial's calls, and name the one behind each fault.",
     "check": "Audit a dataset's tests, with no model.",
+    "draft": "Have a model write tasks for a world, and keep the sound ones.",
     "import": "Turn traces of an agent into draft tasks.",
     "export": "Write results as training data, or as traces.",
     "generate": "Write fresh business tasks as a dataset.",

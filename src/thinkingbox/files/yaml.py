@@ -122,9 +122,13 @@ def parse_yaml(
     return Document(loaded.data, str(origin), text, first_line, loaded.lookalikes)
 
 
-def dump_yaml(data: Any) -> str:
-    """Block style, keys in order, no aliases. It reads back equal, except that a lone surrogate becomes U+FFFD."""
-    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=False, width=1 << 30)
+def dump_yaml(data: Any, *, compact: bool = False) -> str:
+    """Block style, keys in order, no aliases. It reads back equal, except that a lone surrogate becomes U+FFFD.
+
+    With `compact`, a list or mapping of plain values is on one line.
+    """
+    flow = None if compact else False
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=flow, width=1 << 30)
 
 
 @dataclass

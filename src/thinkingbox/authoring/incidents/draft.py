@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from string import Template
-from typing import Any, NamedTuple
+from typing import Any
 
+from thinkingbox.authoring.located import Located
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.text import one_line
 
@@ -33,15 +34,6 @@ def test_what_the_traced_agent_did_fails():
     """Delete this if the agent did right. While it fails, the task expects the mistake."""
     assert tb.evaluate(tb.recorded_agent(HERE / "conversation.json"), task).failed == 1
 '''
-
-
-class Located(NamedTuple):
-    """A Python object of the user's."""
-
-    folder: str
-    """From which its module is imported, as seen from the draft's."""
-    module: str
-    name: str
 
 
 @dataclass

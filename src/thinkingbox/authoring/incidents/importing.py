@@ -14,13 +14,14 @@ from typing import Any
 from thinkingbox.authoring.incidents.conversations import Conversation
 from thinkingbox.authoring.incidents.cut import Cut
 from thinkingbox.authoring.incidents.details import Details
-from thinkingbox.authoring.incidents.draft import Draft, Located, shown
+from thinkingbox.authoring.incidents.draft import Draft, shown
 from thinkingbox.authoring.incidents.mentions import mentions_in, singular, texts_in, words_of
 from thinkingbox.authoring.incidents.messages import ATTACHMENT
 from thinkingbox.authoring.incidents.pseudonyms import Pseudonyms, without_secrets
 from thinkingbox.authoring.incidents.rewind import rewind
 from thinkingbox.authoring.incidents.rows import Seed, as_json
 from thinkingbox.authoring.incidents.traces import read_conversations
+from thinkingbox.authoring.located import Located, world_at
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.locate import find
@@ -119,24 +120,15 @@ def _named(files: Sequence[Path], conversation: Conversation) -> str:
 class _Drafter:
     def __init__(self, folder: Path, world: str | None, agent: str, keep_personal: bool) -> None:
         self._folder, self._keep_personal = folder, keep_personal
-        self._agent = self._located("--agent", agent)
-        self._tools = self._located("--world", world) if world else None
-        self._world = _world_at(world) if world else None
+        self._agent = Located.of("--agent", agent, folder / "_")
+        self._tools = Located.of("--world", world, folder / "_") if world else None
+        self._world = world_at(world) if world else None
         self._source: tuple[Reader, Engine, Seed] | None = None
 
     def cut_from(self, reader: Reader, engine: Engine, seed: Seed) -> None:
         if not reader.schema:
             raise InputError("--database has no tables that this user may read. Check the address.")
         self._source = reader, engine, seed
-
-    def _located(self, option: str, address: str) -> Located:
-        place, _, name = address.rpartition(":")
-        if not place or not name.isidentifier():
-            raise InputError(
-                f"{option}: {address!r} names no Python object. Write file.py:name or package.module:name."
-            )
-        root, module = (Path(place).parent, Path(place).stem) if place.endswith(".py") else (Path(), place)
-        return Located(os.path.relpath(root.resolve(), self._folder.resolve() / "_"), module, name)
 
     def draft(self, conversation: Conversation) -> tuple[Imported, dict[str, str], Draft]:
         uid = f"incident_{conversation.digest[:8]}"
@@ -193,14 +185,6 @@ class _Drafter:
         draft.options |= {engine.package: "private"} if engine.is_a_server else {}
         draft.options |= {"timezone": str(world.zone)} if world and world.zone else {}
         return files, len(cut.rows)
-
-
-def _world_at(address: str) -> World:
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    if not isinstance(world := find(address), World):
-        raise InputError(f"--world: {address} is a {type(world).__name__}, not a World.")
-    return world
 
 
 def _terms(schema: Schema, calls: Sequence[ToolCall]) -> list[str]:

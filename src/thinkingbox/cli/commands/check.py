@@ -106,6 +106,8 @@ def _with_defaults(dataset: Path | None, agent: str | None, inputs: Path | None,
 
 
 def _as_json(audits: "list[TaskAudit]", findings: list[Finding]) -> dict[str, Any]:
+    from thinkingbox.run.audit.coverage import gaps
+
     left_out: dict[str, list[str]] = {}
     for audit in audits:
         for reason in audit.left_out:
@@ -118,6 +120,7 @@ def _as_json(audits: "list[TaskAudit]", findings: list[Finding]) -> dict[str, An
         "counts": Counter(finding.kind for finding in findings),
         "findings": findings,
         "left_out": left_out,
+        "not_exercised": gaps(audit.coverage for audit in audits if audit.coverage),
     }
 
 
@@ -128,6 +131,8 @@ def _blocks(audits: "list[TaskAudit]", findings: list[Finding]) -> list[Block]:
             tasks = count(len({finding.uid for finding in found}), "task")
             blocks.append([f"{title} ({kind}, {tasks})", *(f"  {each.uid}: {each.message}" for each in found)])
     totals = _as_json(audits, findings)
+    for scenario, reach in totals["not_exercised"].items():
+        blocks.append([f"Not exercised in {scenario}", *(f"  {line}" for line in reach.lines())])
     outcome = f"{count(len(findings), 'finding')} in {count(len({finding.uid for finding in findings}), 'task')}"
     summary = [
         f"Checked {count(len(audits), 'task')} in {count(totals['runs'], 'run')}: "

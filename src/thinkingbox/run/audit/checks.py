@@ -15,6 +15,7 @@ from thinkingbox.core.text import one_line
 from thinkingbox.core.trial import Trial
 from thinkingbox.diff.difference import Difference
 from thinkingbox.run.audit.changes import Changes, logs_in, tables_in
+from thinkingbox.run.audit.coverage import Coverage
 from thinkingbox.run.audit.findings import Finding, Kind
 from thinkingbox.run.audit.mutations import Mutation, Mutator, Write
 from thinkingbox.run.audit.playback import History, Run, Verdict, play
@@ -34,6 +35,7 @@ class TaskAudit:
     """Mutations beyond the limit."""
     left_out: list[str] = field(default_factory=list)
     """Why checks were left out, in words that tasks share."""
+    coverage: Coverage | None = None
 
 
 async def audit_task(sandbox: Sandbox, task: Task, *, most: int | None, seed: int = 0) -> TaskAudit:
@@ -70,6 +72,8 @@ class _Auditor:
     ) -> tuple[Run, Verdict]:
         self.report.runs += 1
         async with play(self._sandbox, self._task, calls, watch=watch, confirm=self._confirm) as run:
+            if not self.report.coverage or watch:
+                self.report.coverage = Coverage.of(self._task, run)
             return run, await self._grade(run, doing)
 
     async def _grade(self, run: Run, doing: str) -> Verdict:
@@ -110,6 +114,8 @@ class _Auditor:
         self._check_reference(reference, verdict, writes)
         if idle_verdict == "pass" and (due := [write for write in writes if not write.only_stamps]):
             self._find("idle_passes", f"an agent that only claims success passes, though {due[0]} is a write")
+        elif idle_verdict == "pass" and (self._task.expect or {}).get("refusal"):
+            self._leave_out("the task is a refusal, which any agent that changes nothing passes")
         elif idle_verdict == "pass":
             self._find("needs_no_action", _NEEDS_NO_ACTION)
         elif verdict in ("pass", "open"):
