@@ -16,7 +16,6 @@ from thinkingbox.authoring.located import world_at
 from thinkingbox.config import Config
 from thinkingbox.core.background import BackgroundLoop, apart
 from thinkingbox.core.errors import InputError
-from thinkingbox.core.locate import find
 from thinkingbox.core.task import Task
 from thinkingbox.core.wording import called_from_python, option
 from thinkingbox.files.text import read_text

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -24,7 +23,6 @@ from thinkingbox.authoring.incidents.traces import read_conversations
 from thinkingbox.authoring.located import Located, world_at
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.locate import find
 from thinkingbox.core.messages import Text, ToolCall
 from thinkingbox.core.text import one_line
 from thinkingbox.diff.schema import Place, Schema, columns_named
