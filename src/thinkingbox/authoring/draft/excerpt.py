@@ -62,7 +62,7 @@ class Excerpt:
         for row in rows:
             cells = [None if isinstance(cell, bytes | memoryview) else plain(cell) for cell in row]
             # In a table of settings, the name is one cell and the secret another.
-            labels = [cell for cell in cells if names_a_credential(cell) and "@" not in cell]
+            labels = [cell for cell in cells if names_a_credential(cell) and "@" not in str(cell)]
             for at, (column, cell) in enumerate(zip(columns, cells, strict=True)):
                 if cell is None:
                     continue
