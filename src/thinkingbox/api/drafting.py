@@ -145,7 +145,8 @@ def _models(
     """The proposer, and the config of the second attempts."""
     if not model and not config:
         raise InputError(f"There is no model. Give {option('--model')} PROVIDER/NAME, or {option('--config')}.")
-    settings = resolve_config(config, model, base_url, user_model=user or (None if config else "builtin:facts"))
+    player = user or (None if config else "builtin:facts")
+    settings = resolve_config(config, model, base_url, user_model=player, need_agent=bool(config))
     proposing = settings.agent_model
     assert proposing
     if solver_config:

@@ -54,6 +54,8 @@ class Coverage:
         cited = task.metadata.get(CLAUSES) or ()
         cited = [str(each).strip() for each in (cited if isinstance(cited, list | tuple | dict) else [cited])]
         named = {*cited, *clauses_in("\n".join(cited))}
+        # A policy may list only the sections of a handbook.
+        named |= {name.partition(".")[0] for name in named}
         offered.clauses = list(clauses)
         exercised.clauses = [name for name, text in clauses.items() if name in named or text in cited]
         return cls(", ".join(task.state), offered, exercised)
