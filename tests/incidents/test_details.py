@@ -99,6 +99,13 @@ def test_an_address_made_of_a_name_is_made_of_its_stand_in():
     assert new["policy"].startswith("Send parcels to ")
 
 
+def test_a_name_that_is_a_small_word_is_replaced_only_as_a_name():
+    new = replaced({"full_name": "Linh Do", "contact": "Łukasz, desk 4", "note": "Do ask Linh Do what to do."})
+
+    assert new["note"] == f"Do ask {new['full_name']} what to do."
+    assert not re.search(r"Linh|\bDo\b|ukasz", new["full_name"] + new["contact"])
+
+
 def test_stand_ins_pass_the_checks_that_the_details_did():
     given = {"iban": "DE89370400440532013000", "card_number": "4111111111111111", "ip": "203.0.113.77"}
     new = replaced(given | {"dob": "1984-03-09"})

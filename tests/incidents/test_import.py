@@ -16,6 +16,7 @@ import thinkingbox as tb
 from tests.incidents import shop
 from tests.incidents.conftest import RECORDED, Written, chat, lines
 from tests.worlds.postgres import programs
+from thinkingbox import evaluate, import_traces, recorded_agent, world_task
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.locate import find
 from thinkingbox.resources.sql.mysql import private as private_mysql
@@ -56,14 +57,11 @@ def test_a_draft_runs_only_once_it_is_reviewed_and_fails_the_incident(tb, tmp_pa
     refused = tb("infer", "--suite", file, "--model", "builtin:reference", "-o", "results.jsonl", code=1)
     assert "unreviewed draft" in refused.stderr
 
-    def pytest_says():
-        command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb-repeat=1", "incidents"]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200).stdout
-
     edit(file, "tb.Expect(unreviewed=True)", "tb.Expect()")
-    assert re.search("FAILED .*test_what_the_traced_agent_did_fails", pytest_says())
+    assert evaluate(recorded_agent(file.with_name("conversation.json")), find(f"{file}:task")).passed == 1
     edit(file, '{"order_id": 7}', '{"order_id": 8}')
-    assert "2 passed" in pytest_says()
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb-repeat=1", "incidents"]
+    assert "2 passed" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200).stdout
 
 
 def test_a_reviewed_task_is_not_replaced(tmp_path):
@@ -144,11 +142,9 @@ def test_an_agent_with_its_own_sql_needs_no_world(tmp_path):
 
 
 def test_an_exported_trial_is_imported_as_the_same_task(tb, tmp_path):
-    import thinkingbox
-
     reference = [("refund_order", {"order_id": 8})]
-    task = thinkingbox.world_task(shop.shop, "Cancel the lamp.", user=["kwame@okafor.org"], reference=reference)
-    trials = thinkingbox.evaluate(shop.faulty, task, repeat=2).trials
+    task = world_task(shop.shop, "Cancel the lamp.", user=["kwame@okafor.org"], reference=reference)
+    trials = evaluate(shop.faulty, task, repeat=2).trials
     (tmp_path / "results.jsonl").write_text("".join(trial.model_dump_json() + "\n" for trial in trials))
     tb("export", "results.jsonl", "--format", "otlp", "-o", "traces.jsonl")
 
@@ -162,7 +158,7 @@ def test_an_exported_trial_is_imported_as_the_same_task(tb, tmp_path):
         "attributes"
     ]
     assert first[0]["traceId"] != second[0]["traceId"]
-    [only] = thinkingbox.import_traces(tmp_path / "traces.jsonl", tmp_path / "out", world=SHOP, keep_personal=True)
+    [only] = import_traces(tmp_path / "traces.jsonl", tmp_path / "out", world=SHOP, keep_personal=True)
     back = find(f"{only.file}:task")
     assert (back.query, back.user_script) == (task.query, task.user_script)
     assert [call.tool for call in back.reference] == tools

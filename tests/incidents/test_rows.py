@@ -47,6 +47,13 @@ def test_composite_undeclared_and_dangling_keys_are_followed(imported):
     assert "stays.payer referred to rows that the database lacks" in written.source
 
 
+def test_equal_rows_with_no_key_stay_two_and_a_number_may_be_too_large_for_a_key(imported):
+    visits = "CREATE TABLE visits (user_id INTEGER); INSERT INTO visits VALUES (1), (1);"
+    written = imported(TICKETS + visits, "I am user 1.", ("get", {"user_id": 10**30, "ticket_id": 1.5}, "none"))
+
+    assert written.column("visits", "user_id") == [1, 1]
+
+
 def test_triggers_do_not_act_on_the_seed_but_a_full_text_index_is_kept(imported):
     written = imported(
         """

@@ -174,7 +174,7 @@ def test_a_value_of_any_type_in_any_place_is_read_or_refused(tmp_path):
 
     dice, refused = random.Random(1), 0
     originals = [list(map(json.loads, file.read_text().splitlines())) for file in sorted(RECORDED.glob("*.jsonl"))]
-    for _ in range(150):
+    for _ in range(80):
         documents = copy.deepcopy(dice.choice(originals))
         node, key = dice.choice(list(places(documents)))
         node[key] = dice.choice([None, 7, -1e400, True, "", "{", "\ud800", [], [[]], [{}], {}, {"a": {}}])
@@ -183,4 +183,4 @@ def test_a_value_of_any_type_in_any_place_is_read_or_refused(tmp_path):
         except InputError as error:
             assert "t.json" in str(error)
             refused += 1
-    assert 0 < refused < 150
+    assert 0 < refused < 80

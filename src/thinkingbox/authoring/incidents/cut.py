@@ -5,7 +5,7 @@ The right answer may need a row that the traced agent never looked at, such as t
 
 import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -120,8 +120,11 @@ class Cut:
         return [row for batch in batches for row in self._reader.rows(table, {name: batch}, most)]
 
     def _add(self, table: Table, found: Iterable[Json]) -> list[Row]:
-        rows = [Row(table, cells) for cells in found]
-        rows = [self._rows.setdefault((table.name, repr(row.key)), row) for row in rows]
+        rows, alike = [], Counter[str]()
+        for row in (Row(table, cells) for cells in found):
+            # A table with no key may have the same row twice.
+            alike[key := repr(row.key)] += not table.key
+            rows.append(self._rows.setdefault((table.name, f"{key} {alike[key]}"), row))
         if len(self._rows) > MOST_ROWS:
             raise InputError(f"it touches over {MOST_ROWS:,} rows. Shorten its tools' longest results.")
         return rows
@@ -246,7 +249,9 @@ def _readings(column: Column, value: Any) -> list[Any]:
         return []
     text = str(value)
     if column.kind in ("integer", "decimal", "real"):
-        return [int(text)] if re.fullmatch(r"-?[0-9]{1,18}", text) else [] if isinstance(value, str) else [value]
+        if re.fullmatch(r"-?[0-9]{1,19}", text) and abs(int(text)) < 1 << 63:
+            return [int(text)]
+        return [] if isinstance(value, str | int) else [value]
     is_uuid = re.fullmatch(r"[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){4}[0-9a-fA-F]{8}", text)
     if isinstance(value, bytes) or column.kind == "blob":
         return [UUID(text).bytes] if is_uuid else [value] if isinstance(value, bytes) else []

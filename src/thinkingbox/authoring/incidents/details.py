@@ -12,6 +12,7 @@ from thinkingbox.authoring.incidents.vocabulary import (
     GENERIC,
     NOBODY,
     ORDINARY,
+    SHORT_NAMES,
     UNSPACED,
     folded,
     tokens_of,
@@ -72,7 +73,8 @@ class Details:
         self.stand_ins.taken.update(map(folded, tokens_of(text)))
         for kind, detail in details_in(text):
             if kind == "name":
-                detail = " ".join(word for word in detail.split() if folded(word) not in self.ordinary - ORDINARY)
+                terms = (self.ordinary - ORDINARY) | SHORT_NAMES
+                detail = " ".join(word for word in detail.split() if folded(word) not in terms)
             if not (kind == "secret" and folded(detail) in NOBODY):
                 self.note(kind, detail)
         for address in EMAIL.findall(text) if not self.keep_personal else ():
@@ -119,13 +121,15 @@ class Details:
         elif kind in ("place", "company") and re.search(r"[^\W\d]{3}", value):
             self._note_place(kind, value)
         elif kind == "name" and any(word.isdigit() for word in words):
-            return
+            # Either a key, or a name with more beside it.
+            for name in capitalised(value) if " " in value else ():
+                self.note("name", name)
         elif kind == "name" or not any(word.isdigit() for word in words):
             if re.search(f"[{UNSPACED}]", value):
                 for part in [value, *value.split()]:
                     self._note_phrase(list(map(folded, tokens_of(part))))
             else:
-                self.names |= {word: None for word in words if len(word) > 1 and word not in NOBODY}
+                self.names |= {word: None for word in words if len(word) > 1 and word not in NOBODY - SHORT_NAMES}
         elif len(key := "".join(words)) > _LONGEST_PHRASE:
             self.note("secret", value)
         elif key not in self.codes:

@@ -166,10 +166,11 @@ class Pseudonyms:
             return spelt_like(old, self._word_for(key))
         if key not in self._known.names:
             return self._joined(old, key)
-        if not is_detail and (key in self._known.ordinary or len(key) < 3):
-            is_in_full = any(keys[n] in self._known.names for n in (at - 1, at + 1) if 0 <= n < len(keys))
+        if not is_detail and (key in self._known.ordinary or key in NOBODY or len(key) < 3):
+            beside = {*keys[max(at - 1, 0) : at], *keys[at + 1 : at + 2]} - NOBODY
+            is_in_full = any(each in self._known.names for each in beside)
             is_verb = key in ("will", "may", "mark", "bill", "grant") and _ASKS.match(text, tokens[at].end())
-            if not is_in_full and (old.islower() or is_verb):
+            if (old.islower() or not is_in_full) if key in NOBODY else (not is_in_full and (old.islower() or is_verb)):
                 return ""
         # Not a piece of a key such as `9f3ed4`.
         around = text[max(tokens[at].start() - 1, 0) : tokens[at].end() + 1]
@@ -184,7 +185,7 @@ class Pseudonyms:
             known = [part in self._known.names for part in parts]
             rest = parts[1] if cut == 1 else parts[0] if len(parts[1]) == 1 and old[-1].isupper() else ""
             has_initial = rest in self._known.names and rest not in self._known.ordinary
-            if all(known) or has_initial:
+            if (all(known) and not NOBODY.intersection(parts)) or has_initial:
                 pieces = zip((old[:cut], old[cut:]), parts, known, strict=True)
                 return "".join(spelt_like(o, self._word_for(p)) if is_known else o for o, p, is_known in pieces)
         return ""

@@ -34,7 +34,8 @@ def rewind(cut: Cut, mentions: Sequence[Mention], start: datetime | None, zone: 
     for table, mention in cut.gone:
         cells = cut.cells_of(table, mention)
         is_whole = all(name in cells for name, column in table.columns.items() if column.required)
-        if _is_reading(mention) and is_whole and len(cells) > len(table.key):
+        fits = all(value is None or _fits(table.columns[name], value) for name, value in cells.items())
+        if _is_reading(mention) and is_whole and fits and len(cells) > len(table.key):
             row = cut.put(table, {name: stored(value, table.columns[name].kind) for name, value in cells.items()})
             done.deleted += [] if row in done.deleted else [row]
     for row in cut.rows:

@@ -12,11 +12,13 @@ from thinkingbox.authoring.incidents.mentions import parsed, texts_in
 from thinkingbox.authoring.incidents.personal import Kind, capitalised, column_kinds
 from thinkingbox.authoring.incidents.pseudonyms import Pseudonyms
 from thinkingbox.authoring.incidents.rewind import Rewound
-from thinkingbox.authoring.incidents.vocabulary import NOBODY, ORDINARY, folded
+from thinkingbox.authoring.incidents.vocabulary import GENERIC, NOBODY, ORDINARY, folded
 from thinkingbox.diff.schema import Column, Schema, columns_named
 from thinkingbox.diff.values import plain
 
 _MOST_LISTED = 12
+_NO_NAMES = NOBODY | ORDINARY | GENERIC
+"""Somebody in a large table is called each of these."""
 _AFTER = (
     "rows.json was read after the incident, and must be the state before it. Undo there whatever else the agent, or "
     "anyone since, has changed."
@@ -42,7 +44,7 @@ class Seed:
         runs = {run for text in texts for run in capitalised(text)}
         parts = {" ".join(run.split()[at:end]) for run in runs for at in range(3) for end in range(at + 1, 4)}
         parts |= {word for run in runs for word in re.split("[ -]", run)}
-        wanted = sorted(each for each in parts if each and folded(each) not in NOBODY | ORDINARY)
+        wanted = sorted(each for each in parts if each and folded(each) not in _NO_NAMES)
         spellings = [each for name in wanted for each in (name, name.title(), name.upper())]
         for table in cut.schema.values():
             for column, kind in self._kinds[table.name].items():
@@ -126,6 +128,7 @@ def _as_seeded(column: Column, value: Any) -> Any:
     if column.type_name == "tsvector" and value:
         # It holds the stems of names, which nothing would match.
         return ""
-    if column.kind == "json" and isinstance(value, str) and value[:1] not in '{["' and value != "null":
-        return (parsed(f"[{value}]") or [value])[0]
+    if column.kind == "json" and isinstance(value, str) and value[:1] not in '{["':
+        scalar = (parsed(f"[{value}]") or [value])[0]
+        return value if scalar is None and column.required else scalar
     return value

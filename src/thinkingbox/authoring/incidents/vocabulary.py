@@ -32,6 +32,8 @@ _ADDRESS = "apt apartment suite unit floor flat box building north south east we
 
 NOBODY = frozenset(_NOBODY.split())
 ORDINARY = frozenset(_ORDINARY.split())
+SHORT_NAMES = frozenset(["an", "do", "he", "la", "le", "my", "na", "so", "to", "van"])
+"""Of `NOBODY`, those that are names where a field says so."""
 GENERIC = frozenset([*STREET_WORDS.split("|"), *_COMPANY.split(), *_ADDRESS.split()])
 """The parts of an address or a firm's name that tell nothing."""
 
