@@ -281,3 +281,15 @@ def test_a_local_time_needs_the_worlds_zone(desk, monkeypatch):
         finally:
             patch.undo()
             time.tzset()
+
+
+def test_a_number_that_only_looks_like_the_new_key_stays_as_it_is(desk):
+    world = tb.World(
+        schema="CREATE TABLE notes (id INTEGER PRIMARY KEY, body TEXT); CREATE TABLE log (other_id INTEGER)"
+    )
+
+    def agent(number):
+        return doing(f"INSERT INTO notes VALUES (NULL, 'See /orders/{number}/')", f"INSERT INTO log VALUES ({number})")
+
+    assert "$new" not in desk.begin(world).approve(agent(1))
+    assert (desk.outcome(agent(1)), desk.outcome(agent(2))) == ("pass", "fail")

@@ -14,7 +14,7 @@ from thinkingbox.authoring.approve.times import Calendar, Context, followed
 from thinkingbox.core.jsonio import Json
 from thinkingbox.diff.changes import Change
 from thinkingbox.diff.clock import TIME
-from thinkingbox.diff.matchers import FROM_NOW, labels_in, nonempty, test_of
+from thinkingbox.diff.matchers import FROM_NOW, Matcher, labels_in, nonempty, one_of, test_of, text
 from thinkingbox.diff.pieces import key_text
 from thinkingbox.diff.schema import Place, Schema, origin_of, parents_first
 from thinkingbox.diff.values import comparable, loaded, plain
@@ -67,25 +67,39 @@ class Description(Proposal):
             return kinds.index(made.kind), table if made.after else -table, self._rank(made)
 
         self._made = sorted((row[0] for row in seen.rows), key=place)
+        # Rows that look alike follow their parents.
+        rows = (made for made in self._made if made.after and len(made.table.key) == 1)
+        at = {(made.table.name, (made.after or {}).get(made.table.key[0])): n for n, made in enumerate(rows)}
+
+        def parents(made: Change) -> list[int]:
+            return [at.get((to, (made.after or {}).get(name)), -1) for name, (to, _) in made.table.links.items()]
+
+        self._made.sort(key=lambda made: (*place(made), parents(made)))
         super().__init__(known.schema, [], [(None, made, []) for made in self._made], seen.runs[0].clock)
         self._keys = [(source, self._key(source)) for sources in self._sources.values() for source in sources]
         self._echoes = sorted(self._free_texts(), key=lambda texts: sum(map(len, texts)))
 
-    def whole(self, nulls: Collection[Place] = ()) -> list[Declared]:
-        """A new row's NULLs are left out, except in these columns."""
+    def whole(self, exact: Collection[str] = ()) -> list[Declared]:
+        """In the `exact` columns a NULL is not left to the default, and no number can be taken for a new key."""
         self._changes = list(map(self._empty, self._made))
         self._numbers = {id(made): number for number, made in enumerate(self._made)}
         filled = list(zip(self._made, map(given_in, self._changes), strict=True))
         for made, given in filled:
             for name in () if made.table.is_view else self._written(made):
-                if name not in given and not self._is_left_out(made, name, nulls):
-                    given.setdefault(name, self._described(made, name))
+                if name not in given and not self._is_left_out(made, name, exact):
+                    value = self._described(made, name)
+                    given.setdefault(name, self._exactly(value) if f"{made.table.name}.{name}" in exact else value)
         for made, given in filled:
             ordered = {name: given.pop(name) for name in made.table.columns if name in given}
             given |= ordered
         views = sorted({made.table.name for made in self._made if made.table.is_view})
         changes = [each for each in self.changes() if each.table not in views and each.set != {}]
         return [*_merged(changes), *(Declared(refresh=name) for name in views)]
+
+    def _exactly(self, value: Any) -> Any:
+        if not (labels_in(value) or Matcher.parse(value)) and self._sources.keys() & re.findall(r"\d+", str(value)):
+            return text(value) if isinstance(value, str) else one_of(value)
+        return value
 
     def _cells(self, made: Change, name: str) -> list[Any]:
         return [(each.after or {})[name] for each in self._versions[id(made)]]
@@ -121,12 +135,12 @@ class Description(Proposal):
             Declared(update=table.name, where=where, set={}) if made.after else Declared(delete=table.name, where=where)
         )
 
-    def _is_left_out(self, made: Change, name: str, nulls: Collection[Place]) -> bool:
+    def _is_left_out(self, made: Change, name: str, exact: Collection[str]) -> bool:
         place = made.table.name, name
         if made.table.columns[name].computed or made.before:
             return made.table.columns[name].computed
         if all(cell is None for cell in self._cells(made, name)):
-            return place in _ALWAYS_EMPTY or not (place in nulls or made.table.name.startswith("@"))
+            return place in _ALWAYS_EMPTY or not (".".join(place) in exact or made.table.name.startswith("@"))
         return self._is_generated(made, name)
 
     def _is_generated(self, made: Change, name: str) -> bool:

@@ -62,7 +62,8 @@ class Text:
         only = pieces[0] if pieces else ""
         if isinstance(only, dict) and (shape := only.get("$regex")):
             return regex(f"^(?:{shape})$" if "|" in shape else f"^{shape}$")
-        return only
+        # YAML would put such lines all on one.
+        return text(only) if isinstance(only, str) and re.search(r"[ \t\r]\n", only) else only
 
     def whole(self, texts: Texts) -> Any:
         """Free text keeps only the numbers that every trial gave."""

@@ -14,7 +14,6 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.secrets import mask_within
 from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.rendering import format_differences
-from thinkingbox.diff.schema import Place
 from thinkingbox.grading.expectation.alignment import aligned
 from thinkingbox.grading.expectation.expect import Declared
 from thinkingbox.grading.expectation.judging import Recording
@@ -118,10 +117,10 @@ class Variants:
         first: Variant | None = None
         tried: list[list[Declared]] = []
         for order in _ORDERS:
-            nulls: set[Place] = set()
+            exact: set[str] = set()
             while True:
                 description = self._description(trials, order)
-                if (changes := await apart(partial(description.whole, nulls))) in tried:
+                if (changes := await apart(partial(description.whole, exact))) in tried:
                     break
                 tried.append(changes)
                 write = partial(_text, notes=description.notes)
@@ -130,10 +129,10 @@ class Variants:
                 if not found:
                     return variant
                 first = first or variant
-                if isinstance(found, list):
-                    nulls |= {
-                        (d.table, d.column) for d in found if d.column and d.change == "insert" and d.actual is None
-                    }
+                blamed = (
+                    str(found).split() if isinstance(found, InputError) else (f"{d.table}.{d.column}" for d in found)
+                )
+                exact.update(blamed)
         assert first
         return first
 
