@@ -72,7 +72,7 @@ class _Auditor:
     ) -> tuple[Run, Verdict]:
         self.report.runs += 1
         async with play(self._sandbox, self._task, calls, watch=watch, confirm=self._confirm) as run:
-            if not self.report.coverage or watch:
+            if not self.report.coverage or watch or calls is None:
                 self.report.coverage = Coverage.of(self._task, run)
             return run, await self._grade(run, doing)
 

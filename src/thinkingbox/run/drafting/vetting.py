@@ -51,7 +51,8 @@ class Vetter:
     async def know(self, task: Task) -> None:
         """Note a task that exists, so that none repeats it."""
         try:
-            async with play(self.runner.sandbox, task, task.reference or []) as run:
+            calls = None if task.reference_function else task.reference or []
+            async with play(self.runner.sandbox, task, calls) as run:
                 self.coverage[task.uid] = coverage = Coverage.of(task, run)
                 marks = _marks(task, run, coverage.exercised.clauses) if task.resources else []
         except Fault as fault:
