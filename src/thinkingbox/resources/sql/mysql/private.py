@@ -83,7 +83,7 @@ class PrivateServer(ThrowawayServer):
         # With no defaults, it knows nothing of the machine's own server.
         options = ["--no-defaults", f"--datadir={home}/data", f"--tmpdir={home}", *_SETTINGS]
         options += _OF_MARIADB if self._installer else [f"--loose{each[1:]}" for each in _OF_MYSQL]
-        setup = [self._installer, *options, "--skip-test-db", "--auth-root-authentication-method=socket"]
+        setup = [self._installer, *options, "--force", "--skip-test-db", "--auth-root-authentication-method=socket"]
         serving = [*_SERVING, f"--port={self._port}", f"--init-file={home}/init.sql", f"--pid-file={home}/pid"]
         return setup if self._installer else [self._server, *options, "--initialize"], [
             self._server,
