@@ -166,5 +166,5 @@ def _marks(task: Task, run: Run, clauses: Sequence[str]) -> list[bytes]:
         for each in run.effects[first]["changes"]
     ]
     words = " ".join(f"{task.query} {task.user_context}".casefold().split())
-    outcome: object = changes or (calls and [sorted(clauses), sorted(map(repr, calls))])
-    return [content_digest([rows, each]) for each in (words, outcome) if each]
+    lookups = [sorted(clauses), sorted(map(repr, calls))] if calls else []
+    return [content_digest([rows, each]) for each in (words, changes or lookups) if each]
