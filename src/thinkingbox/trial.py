@@ -108,7 +108,7 @@ class Runner:
         began = time.monotonic()
         try:
             async with self.limited(began):
-                with drawing_on(self.sandbox.samples(task, trial.metadata.get("repetition", 0))):
+                with drawing_on(samples := self.sandbox.samples(task, trial.metadata.get("repetition", 0))):
                     grade = await self.sandbox.grader.grade(task, context)
         except _Abandoned as error:
             record_unfinished_grading(trial, error)
@@ -118,6 +118,8 @@ class Runner:
         )
         trial.thinkingbox.spend["judge"] = trial.spend("judge") + more
         trial.record_grade(grade)
+        if samples:
+            samples.forget_cause(grade.failure)
         trial.metadata["time_test"] = time.monotonic() - began
         self.note_grading(trial, task)
         return trial
@@ -352,6 +354,8 @@ class OpenTrial:
             details.spend[role] = runner.spend(role, usages, self._played_by, unmetered=unmetered)
         if episode and any(spend.replayed for spend in details.spend.values()):
             episode.flag("replayed")
+        if self._samples:
+            self._samples.forget_cause(details.failure)
         trial.metadata["execution_time"] = time.monotonic() - self._began
         if episode and isinstance(episode.toolbox, Instances) and (logs := episode.toolbox.logs):
             details.output = {name: text for name, read in logs.items() if trial.outcome != "pass" and (text := read())}

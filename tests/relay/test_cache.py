@@ -12,7 +12,7 @@ import thinkingbox as tb
 from tests.agents.conftest import run_pytest  # noqa: F401
 from tests.endpoint import Raw
 from tests.relay.provider import READ, STREAMED, answer, results
-from tests.relay.support import FORMS, KEY, NOTE, NOTHING, agent, ask, client, note_taker, notes, trial_of
+from tests.relay.support import KEY, NOTE, NOTHING, agent, ask, client, note_taker, notes, trial_of
 from tests.run.project import Project, passed, pays
 from thinkingbox.core.messages import spoken
 from thinkingbox.models.cache import entries
@@ -36,7 +36,7 @@ def counting():
     return lambda request: answer(request, f"Sample {next(numbers)}")
 
 
-@pytest.mark.parametrize(("api", "streams"), FORMS)
+@pytest.mark.parametrize(("api", "streams"), [("chat", False), ("responses", True), ("messages", True)])
 def test_a_second_run_asks_nothing_and_a_flaky_agent_stays_flaky(api, streams, endpoint, cache):
     moods = itertools.cycle([note_taker, lambda request: answer(request, "No.")])
     endpoint.models["m"] = lambda request: (note_taker if results(request) else next(moods))(request)
@@ -205,6 +205,15 @@ def test_the_agent_the_user_and_the_judge_are_replayed_also_through_workers(endp
     assert [passed(record) for record in project.records()] == first
     assert "Cost: $0.00" in shown and "6 of 6 requests replayed" in shown and "Flagged: replayed 2" in shown
     assert all(spend["replayed"] for record in project.records() for spend in record["thinkingbox"]["spend"].values())
+
+
+def test_a_judges_useless_reply_is_asked_for_again(endpoint, cache):
+    endpoint.models["judge"] = ["Hm.", "Hm.", "Yes"]
+    task = NOTHING.model_copy(update={"test_code": "__tb_test_fn = lambda x, judge: judge.text_yesno('a', 'Is it?')"})
+
+    found = [trial_of(lambda turn: "Hi", task, cache=cache, judge_model="openai/judge").outcome for _ in range(2)]
+
+    assert found == ["error", "pass"]
 
 
 def test_a_model_that_we_ask_keeps_its_calls_and_counts_and_misses_on_other_settings(endpoint, cache, monkeypatch):

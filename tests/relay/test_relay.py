@@ -219,7 +219,8 @@ import json, os, sqlite3, threading, urllib.request
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 def work():
-    request = urllib.request.Request(os.environ["LLM"] + "/chat/completions", b'{"model": "m"}')
+    asked = {"model": "m", "messages": [{"role": "user", "content": "See localhost:" + os.environ["PORT"]}]}
+    request = urllib.request.Request(os.environ["LLM"] + "/chat/completions", json.dumps(asked).encode())
     said = json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request))
     with sqlite3.connect(os.environ["DB"]) as db:
         db.execute("INSERT INTO notes VALUES (?)", [said["choices"][0]["message"]["content"]])
@@ -234,15 +235,18 @@ HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
 """
 
 
-def test_grading_waits_for_an_app_that_is_waiting_for_its_model(endpoint, tmp_path):
+def test_grading_waits_for_an_app_that_is_waiting_for_its_model_and_its_port_is_no_part_of_the_request(
+    endpoint, tmp_path
+):
     endpoint.models["m"] = lambda request: threading.Event().wait(0.8) or answer(request, "milk")
     (tmp_path / "app.py").write_text(WORKER)
     (config := tmp_path / "config.yaml").write_text("limits: {settle_seconds: 0.2}")
     app = tb.App("python app.py {port}", env={"LLM": "{model_url}", "DB": "{database_path}"}, cwd=tmp_path)
 
-    trial = trial_of(lambda turn: str(post(turn.app_url, b"")), NOTE, app=app, config=config)
+    for _ in range(2):
+        trial = trial_of(lambda turn: str(post(turn.app_url, b"")), NOTE, app=app, config=config, cache=tmp_path)
 
-    assert (trial.outcome, trial.spend("agent").input_tokens) == ("pass", READ)
+        assert (trial.outcome, trial.spend("agent").input_tokens, len(endpoint.requests)) == ("pass", READ, 1)
 
 
 PROJECT = """

@@ -10,6 +10,7 @@ from aiohttp import ClientResponse, web
 from yarl import URL
 
 from thinkingbox.core import jsonio
+from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.model import Reply
 from thinkingbox.core.secrets import protect, redact
@@ -67,6 +68,9 @@ class Forwarding:
             await (self._replay_or_forward(samples) if (samples := self._traffic.samples) else self._forward())
         except HttpError as error:
             self._failed(error)
+        except Fault as fault:
+            self._request.error = str(fault)
+            raise
         except asyncio.CancelledError:
             self._dropped()
             raise

@@ -29,7 +29,7 @@ _RANDOM = "|".join(
     ]
 )
 _BEFORE_A_PORT = ("127.0.0.1:", "localhost:", "[::1]:", "port ", "port=", "port: ", 'port\\": ', 'port\\":')
-_PORT = rf"(?:{'|'.join(f'(?<={re.escape(each)})' for each in _BEFORE_A_PORT)})(?:3[2-9]|[45]\d|6[0-5])\d{{3}}"
+_PORT = rf"(?:{'|'.join(f'(?<={re.escape(each)})' for each in _BEFORE_A_PORT)})[2-6]\d{{4}}"
 _SAID = ("choices", "output", "content", "messages")
 _LISTS = ("messages", "input")
 

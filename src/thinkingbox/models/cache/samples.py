@@ -16,6 +16,7 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Text, ToolResponse
 from thinkingbox.core.secrets import mask_within, may_hold_password
 from thinkingbox.core.task import Task
+from thinkingbox.core.trial import Failure
 from thinkingbox.diff.clock import real_time
 from thinkingbox.models.cache.entries import LARGEST, Entry, sole_writer, write
 from thinkingbox.models.cache.requests import Request, digest, varying_in
@@ -36,6 +37,7 @@ class Samples:
         self._task, self._trial, self._only = task, trial, only
         self._began = real_time()
         self._taken: set[Path] = set()
+        self._written: list[Path] = []
 
     @cached_property
     def _literal(self) -> set[str]:
@@ -84,6 +86,15 @@ class Samples:
             log.warning("%s: a reply that holds a key or a password is not cached.", self._task.uid)
         else:
             await apart(lambda: write(path, data))
+            self._written.append(path)
+
+    def forget_cause(self, failure: Failure | None) -> None:
+        """A user's or a judge's reply that was of no use must not break every later attempt too."""
+        if failure and failure.retryable and failure.party in ("user", "judge"):
+            for path in self._written:
+                if path.name.startswith(f"{self._trial}-{failure.party}-"):
+                    with suppress(OSError):
+                        path.unlink()
 
     def _miss(self, role: str, request: Request) -> Fault:
         differences = []

@@ -72,6 +72,8 @@ class ClusterRunner(Runner):
                 problem, graded, is_metered = f"{lost} Grading was started {MOST_TRIES} times.", None, True
             more = self.meters["judge"].spend(models.usage["judge"], unmetered=not is_metered)
             spend = trial.thinkingbox.spend["judge"] = trial.spend("judge") + more
+            if graded and samples:
+                samples.forget_cause(graded.thinkingbox.failure)
             if graded:
                 # Callers hold on to the object that they gave us.
                 vars(trial).update(vars(graded))
@@ -142,6 +144,8 @@ class _Job:
             await observe([(trial_id, TrialClosed()) for trial_id in unclosed])
             if unkept:
                 raise unkept[0]
+        if samples:
+            samples.forget_cause(trial.thinkingbox.failure)
         trial.thinkingbox.id = self.id or trial.thinkingbox.id
         return adopt(runner, trial, task, models)
 
