@@ -55,7 +55,8 @@ class Stage:
 
         calls = [(call.tool, call.arguments) for call in calls]
         if (key := repr(calls)) not in self._played:
-            self._played[key] = _runner.run(afresh())
+            # Not `run`, which spends a twentieth of the time on a repr of the result.
+            self._played[key] = _runner.get_loop().run_until_complete(afresh())
         return self._played[key]
 
     def passes(self, calls):
