@@ -143,7 +143,7 @@ async def test_a_tool_call_is_not_charged_for_the_time_that_documents_are_first_
 ):
     monkeypatch.setenv("THINKINGBOX_CACHE", str(tmp_path))
     monkeypatch.setattr(
-        "thinkingbox.resources.mcp.host.search_service", lambda model: search_service(port=port, model=SMALL_MODEL)
+        "thinkingbox.search.service.search_service", lambda model: search_service(port=port, model=SMALL_MODEL)
     )
     caplog.set_level(logging.INFO, "thinkingbox")
     server = write_server(tmp_path, "import time", probe="time.sleep(0.1) or 7")
