@@ -1,8 +1,8 @@
 """Ten tasks on a public application, approved with no hand edit: `python benchmarks/public_apps/approve.py APP ...`.
 
 They must then pass on another day and in another zone, where the wrong agents must fail, `tb check` must find nothing,
-and approving afresh must give the same bytes. That needs libfaketime's `faketime`. On each of the two days the source
-database is made anew, and a private server runs by that day's clock.
+and approving afresh must give the same bytes. That needs libfaketime's `faketime`, and `cc`. On each of the two days
+the source database is made anew, and a private server runs by that day's clock.
 """
 
 import argparse
@@ -18,6 +18,24 @@ from run import SOURCES
 
 HERE = Path(__file__).absolute().parent
 PYTEST = [sys.executable, "-m", "pytest", "-q", "test_tasks.py"]
+# libfaketime 0.9.10 moves the deadline of a sleep on the monotonic clock, and Python's `time.sleep` then fails.
+SLEEP = """
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int clock_nanosleep(int clock, int flags, void *until, void *left) {
+    return syscall(SYS_clock_nanosleep, clock, flags, until, left) ? errno : 0;
+}
+"""
+
+
+def moved(zone, scratch):
+    """The environment for `faketime`. A private server may run as another user, who loads the library too."""
+    os.chmod(scratch, 0o755)
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-xc", "-", "-o", f"{scratch}/sleep.so"], input=SLEEP.encode(), check=True
+    )
+    return os.environ | {"TZ": zone, "FAKETIME_DONT_FAKE_MONOTONIC": "1", "LD_PRELOAD": f"{scratch}/sleep.so"}
 
 
 def ran(folder, what, command, ending):
@@ -59,16 +77,17 @@ def main():
     parser.add_argument("--folder", type=Path, help="where to keep the approvals and the logs")
     parser.add_argument("--later", default="+100d", help="the other day, as `faketime -f` takes it")
     parser.add_argument("--zone", default="Pacific/Auckland", help="the other zone")
+    parser.add_argument("--approved", action="store_true", help="skip the first day: --folder has its approvals")
     parser.add_argument("--day", choices=["first", "other"], help="only this day's part, by the clock as it is")
     given = parser.parse_args()
     if not given.day:
-        if not shutil.which("faketime"):
-            parser.error("faketime is not installed. Debian's package is `faketime`.")
+        if not (shutil.which("faketime") and shutil.which("cc")):
+            parser.error("This needs faketime and cc. Debian's packages are `faketime` and `gcc`.")
         with tempfile.TemporaryDirectory() as scratch:
             again = [sys.executable, *sys.argv, f"--folder={given.folder or scratch}"]
-            moved = os.environ | {"TZ": given.zone, "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
-            first = subprocess.call([*again, "--day=first"])
-            return first or subprocess.call(["faketime", "-f", given.later, *again, "--day=other"], env=moved)
+            first = 0 if given.approved else subprocess.call([*again, "--day=first"])
+            other = ["faketime", "-f", given.later, *again, "--day=other"]
+            return first or subprocess.call(other, env=moved(given.zone, scratch))
     print(subprocess.check_output(["date"], text=True), end="", flush=True)
     given.folder.mkdir(parents=True, exist_ok=True)
     shutil.copy(HERE / "approved_tasks.py", given.folder / "test_tasks.py")

@@ -9,7 +9,7 @@ from typing import Any
 from thinkingbox.authoring.approve.secrets import holds_a_secret
 from thinkingbox.authoring.approve.texts import RANDOM, SECRET, Text, Texts, is_drawn
 from thinkingbox.core.jsonio import Json, dumps
-from thinkingbox.diff.matchers import FROM_NOW, Matcher, anything, changed, contains, label_of, nonempty, test_of
+from thinkingbox.diff.matchers import FROM_NOW, TEXT, Matcher, anything, changed, contains, label_of, nonempty, test_of
 from thinkingbox.diff.patterns import Scene
 from thinkingbox.diff.schema import Table
 from thinkingbox.diff.values import loaded, plain
@@ -30,7 +30,7 @@ class Cell:
 
     def described(self, cells: Sequence[Any], old: Any) -> Any:
         found, kind = self._whole(cells), self.table.columns[self.column].kind
-        matcher = Matcher.parse(found) if test_of(found) in ("$regex", "$nonempty", "$text") else None
+        matcher = Matcher.parse(found) if test_of(found) in ("$regex", "$nonempty", TEXT) else None
         is_met = matcher and not matcher.labels and matcher.accepts(old, kind, Scene())
         return changed() if is_met else found
 
@@ -41,6 +41,8 @@ class Cell:
         if isinstance(first, bytes) and (len(first) > _LONGEST_BLOB or len(set(cells)) > 1):
             self.text.note("binary, so any will do", ())
             return nonempty()
+        if isinstance(first, bytes) and column.kind != "blob":
+            return {TEXT: [plain(first)]}
         is_json = column.kind == "json" or column.json_text or all(str(each)[:1] in ("{", "[") for each in cells)
         # A document's own `$` members would read as matchers, and a time has to show whether it has a zone.
         if isinstance(first, str) and (_OWN_DOLLAR.search(first) if is_json else column.kind in ("timestamp", "date")):

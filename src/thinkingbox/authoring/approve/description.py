@@ -14,7 +14,8 @@ from thinkingbox.authoring.approve.times import Calendar, Context, followed
 from thinkingbox.core.jsonio import Json
 from thinkingbox.diff.changes import Change
 from thinkingbox.diff.clock import TIME
-from thinkingbox.diff.matchers import FROM_NOW, Matcher, labels_in, nonempty, one_of, test_of, text
+from thinkingbox.diff.dates import days_in
+from thinkingbox.diff.matchers import FROM_NOW, Matcher, changed, labels_in, nonempty, one_of, test_of, text
 from thinkingbox.diff.pieces import key_text
 from thinkingbox.diff.schema import Place, Schema, origin_of, parents_first
 from thinkingbox.diff.values import comparable, loaded, plain
@@ -205,7 +206,7 @@ class Description(Proposal):
         if isinstance(first, int):
             return parents[first].label()
         is_hidden = first == _UNSEEN or holds_a_secret(origin[1], cells[0], origin[0])
-        return nonempty() if is_hidden else plain(loaded(cells[0], kind))
+        return (changed() if made.before else nonempty()) if is_hidden else plain(loaded(cells[0], kind))
 
     def _text(self, made: Change, name: str) -> Text:
         place, known = f"{made.table.name}.{name}", self._known
@@ -222,7 +223,7 @@ class Description(Proposal):
             found = followed(texts, [run.clock for run in self._seen.runs], known.calendar, context)
             if found and test_of(found) != FROM_NOW:
                 note("shows the present, of which only the shape is kept", ())
-            elif found and len(set(texts)) == 1 and found[FROM_NOW]:
+            elif found and len(set(texts)) == 1 and (found[FROM_NOW] or days_in(texts[0], known.calendar.today.year)):
                 note(f"taken to count from the day of the trial, though it was {texts[0]} each time", ())
             return found
 

@@ -172,10 +172,10 @@ class Text:
                 return regex(shape)
         if not all(texts):
             return anything()
-        if len(set(map(len, texts))) == 1 and all(re.fullmatch("[0-9a-f]{16,}", each) for each in texts):
+        if len(set(map(len, texts))) == 1 and all(re.fullmatch("[0-9a-f]{8,}", each) for each in texts):
             return regex(f"[0-9a-f]{{{len(texts[0])}}}")
         # A few that are as long as each other do not show that all are.
-        return regex(rf"\S{{{min(map(len, texts)) // 8 * 4 or 1},}}".replace("{1,}", "+"))
+        return regex(rf"\S{{{min(map(len, texts)) // 4 * 2 or 1},}}".replace("{1,}", "+"))
 
     def _key(self, texts: Texts) -> Key | None:
         wanted = list(map(key_text, texts))
@@ -235,9 +235,13 @@ def is_drawn(texts: Texts) -> bool:
 
 
 def is_prose(texts: Texts) -> bool:
-    """Whether most trials found words of their own, and did not just choose one word or another."""
+    """Whether most trials, or five, found words of their own, and did not just choose one word or another."""
     wordings = {tuple(_words_in(each)) for each in texts}
-    if len(wordings) < max(3, len(texts) // 2 + 1) or sum(map(len, wordings)) < 3 * len(wordings) or () in wordings:
+    if (
+        len(wordings) < min(max(3, len(texts) // 2 + 1), 5)
+        or sum(map(len, wordings)) < 3 * len(wordings)
+        or () in wordings
+    ):
         return False
     return len(set(map(len, wordings))) > 1 or sum(len(set(each)) > 1 for each in zip(*wordings, strict=True)) > 1
 

@@ -26,6 +26,7 @@ _PERIOD = rf"(?:{MONTH}\.? 20\d\d|20\d\d(?:[-/][01]\d)?)(?![^\W_]|[.,]\d)"
 _SPAN = re.compile(rf"({UUID})|(?<![^\W_])(?:{_OF_DAY}|{TIME}|{DATE}|{_PERIOD})")
 _WRITTEN_DAY = re.compile(rf"(?<!\d)\d{{4}}-\d\d-\d\d|{DATE}", re.IGNORECASE)
 _USUAL = {-90, -60, -30, -14, 35, 42, 45, 56, 60, 90, 100, 120, 180, *(365 * years for years in range(1, 11))}
+_OF_TIMES = re.compile(r"(?i:_at$|time|date|due|expir|until|start|end|deadline)|At$")
 _TERMS = (7, 14, 21, 28, 30, 31, 365, 366)
 
 
@@ -116,7 +117,8 @@ def followed(texts: Sequence[str], clocks: Sequence[Clock], calendar: Calendar, 
         _refuse_the_hosts_zone(reading, FromNow.parse(found[FROM_NOW]).seconds, cell)
     if found and (has_moved or not found[FROM_NOW] or text not in calendar.words):
         return found
-    if not (moment and moment.second in (0, 59) and calendar.follows(moment.date(), cell)):
+    is_a_time = reading.unit == "text" or _OF_TIMES.search(cell.place.rpartition(".")[2])
+    if not (is_a_time and moment and moment.second in (0, 59) and calendar.follows(moment.date(), cell)):
         return None
     at = moment.time().isoformat("seconds" if moment.second else "minutes")
     return first_met([_operand((moment.date() - today).days * DAY) | {"at": at}])
