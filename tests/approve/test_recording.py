@@ -135,6 +135,7 @@ def test_no_password_or_token_is_written_or_shown(desk, monkeypatch):
     assert (desk.outcome(respond), desk.outcome(lambda turn: respond(turn, rotate=False))) == ("pass", "fail")
 
 
+UUIDS = [str(uuid.uuid4()) for _ in range(3)]
 WORDINGS = ["I have refunded 130 to you.", "Your refund of 130 is on its way.", "We sent 130 back today, sorry."]
 
 
@@ -159,10 +160,12 @@ def test_free_text_is_approved_with_its_numbers_and_every_wording_is_shown(desk)
         ["Your refund was approved", "Your refund was denied", "Your refund was delayed"],
         ["We will not refund this", "Here is your money back now", "We will not refund this"],
         ["13", "130", "1300"],
+        [UUIDS[0], UUIDS[1], UUIDS[0]],
+        [f"/orders/{each}/{verb}" for each, verb in zip(UUIDS, ("refund", "cancel", "refund"), strict=True)],
         ["ORD-10001", "ORD-10002", "ORD-10003"],
         [*WORDINGS[:2], "We sent 13 back today, sorry."],
     ],
-    ids=["one word", "two stories", "amounts", "rows", "numbers in free text"],
+    ids=["one word", "two stories", "amounts", "random keys", "paths", "rows", "numbers in free text"],
 )
 def test_a_choice_is_not_taken_for_noise(desk, bodies):
     with pytest.raises(Disagreement, match="notes.body may vary"):

@@ -149,6 +149,13 @@ class Text:
     def _word(self, texts: Texts) -> list[Piece]:
         if found := self.label(texts) or self.followed(texts):
             return [found]
+        cut = [re.split("(/)", each) for each in texts]
+        # Random text has slashes too, but nothing that stays between them.
+        is_a_path = len(set(map(len, cut))) == 1 and any(
+            len(set(each)) == 1 and len(each[0]) > 1 for each in zip(*cut, strict=True)
+        )
+        if is_a_path:
+            return [piece for each in zip(*cut, strict=True) for piece in self._words(each, len(_SEPARATORS))]
         cut = [re.split(r"(\d+)", each) for each in texts]
         if len(set(map(len, cut))) == 1:
             parts = list(zip(*cut, strict=True))
@@ -163,7 +170,8 @@ class Text:
             return [head, found, tail]
         if self.is_noise or is_drawn(middles):
             return [head, self._shape(middles), tail]
-        return self._disputed(texts)
+        self.dispute(texts)
+        return self._steady(texts[0], is_tested=True)
 
     def _shape(self, texts: Texts) -> Json:
         self.note(RANDOM, ())

@@ -67,15 +67,14 @@ class Variants:
         groups = await apart(partial(self._grouped, trials, probe))
         groups.sort(key=lambda group: -len(group.own))
         found: dict[str, Variant] = {}
+        links = {f"{table.name}.{name}" for table in self._known.schema.values() for name in table.links}
+        # Rows that differ only in their parents may have been paired wrongly.
+        may_be_one, recordings = self.disputed and self.disputed.keys() <= links, [each.recording for each in trials]
         for group in groups[:_MOST_VARIANTS]:
             variant = await self._variant(group)
             if found.setdefault(variant.text, variant) is not variant:
                 found[variant.text].trials += variant.trials
-            elif (
-                len(groups) > 1
-                and not variant.problem
-                and not await self._check(variant.text, [each.recording for each in trials])
-            ):
+            elif may_be_one and not variant.problem and not await self._check(variant.text, recordings):
                 return [Variant(len(trials), variant.text, variant.notes)]
         return list(found.values())
 

@@ -22,7 +22,6 @@ from thinkingbox.run.audit.playback import History, Run, Verdict, play
 from thinkingbox.sandbox import Sandbox
 
 _LONGEST = 200
-_NEEDS_NO_ACTION = "the reference changes nothing, and an agent that only claims success passes"
 
 
 @dataclass
@@ -114,10 +113,8 @@ class _Auditor:
         self._check_reference(reference, verdict, writes)
         if idle_verdict == "pass" and (due := [write for write in writes if not write.only_stamps]):
             self._find("idle_passes", f"an agent that only claims success passes, though {due[0]} is a write")
-        elif idle_verdict == "pass" and (self._task.expect or {}).get("refusal"):
-            self._leave_out("the task is a refusal, which any agent that changes nothing passes")
         elif idle_verdict == "pass":
-            self._find("needs_no_action", _NEEDS_NO_ACTION)
+            self._needs_no_action()
         elif verdict in ("pass", "open"):
             # A server that says what it expects has chosen which free text matters.
             prose = state_diff(reference.effects) is None
@@ -129,6 +126,12 @@ class _Auditor:
                     await self._try(mutation, reference, changes, _excusable(mutation, writes, logs))
             self.report.untried = sum(1 for _ in mutations)
         return None
+
+    def _needs_no_action(self) -> None:
+        if (self._task.expect or {}).get("refusal"):
+            self._leave_out("the task is a refusal, which any agent that changes nothing passes")
+        else:
+            self._find("needs_no_action", "the reference changes nothing, and an agent that only claims success passes")
 
     async def _calls_like(self, run: Run, verdict: Verdict) -> list[ReferenceCall]:
         """The calls that the function made, if they pass by themselves. They can then be mutated as any others."""
@@ -147,7 +150,7 @@ class _Auditor:
         elif idle_verdict == "pass" and _changes_rows(run) > _changes_rows(idle):
             self._find("idle_passes", "an agent that only claims success passes, though the reference writes")
         elif idle_verdict == "pass":
-            self._find("needs_no_action", _NEEDS_NO_ACTION)
+            self._needs_no_action()
         self._leave_out("the reference is a function, which cannot be mutated")
 
     async def _reference(self, calls: Sequence[ReferenceCall] | None) -> tuple[Run, Verdict]:
