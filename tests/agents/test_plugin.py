@@ -83,7 +83,14 @@ def test_a_project_with_no_gate_pays_for_a_few_small_modules(tmp_path):
         return set(done.stderr.split())
 
     added = {name.removeprefix("thinkingbox.") for name in modules("-p", "thinkingbox") - modules()}
-    assert added == {"thinkingbox", "api", "api.gates", "pytest_plugin", "pytest_plugin.collection"}
+    assert added == {
+        "thinkingbox",
+        "api",
+        "api.gates",
+        "pytest_plugin",
+        "pytest_plugin.approving",
+        "pytest_plugin.collection",
+    }
 
 
 def test_a_gate_runs_in_a_test_class(run_pytest, tmp_path):
