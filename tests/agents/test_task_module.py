@@ -56,6 +56,14 @@ def test_a_gates_trials_are_replayed_regraded_and_audited(tb, run_pytest, tmp_pa
     assert "Checked 3 tasks" in tb("check", *suite).stdout
 
 
+def test_a_task_that_a_gate_gives_an_app_is_taken_with_that_app(tb, tmp_path):
+    gated = "test_app = tb.gate(by_tool, spare['one'], app=tb.App('false'))\n"
+    (tmp_path / "with_app.py").write_text(MODULE + gated)
+
+    run = tb("infer", "--suite", "with_app.py", "--model", "builtin:idle", "-o", "results.jsonl", code=1)
+    assert "The app did not start" in run.stderr
+
+
 def test_a_gate_in_a_class_is_not_left_out(tb, tmp_path):
     in_class = "class TestShop:\n    test_inside = tb.gate('builtin:idle', task('inside'))\n"
     (tmp_path / "in_class.py").write_text(MODULE + in_class)

@@ -185,8 +185,6 @@ async def test_what_a_crash_leaves_is_swept_and_nothing_else(sandbox, server, tm
             connection.execute(f"CREATE DATABASE {lookalike}")
     else:
         (tmp_path / lookalike).mkdir()
-        for path in tmp_path.iterdir():
-            os.utime(path, (0, 0))
     assert left in there()
 
     sweeper, own = start()

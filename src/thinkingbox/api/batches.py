@@ -1,13 +1,13 @@
 """The one way to set up and begin a batch, for `evaluate`, `tb infer` and `tb demo`."""
 
 import logging
-import tempfile
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
 
 from thinkingbox.core.errors import InputError, ThinkingBoxError
+from thinkingbox.resources.sql.folders import Folder
 from thinkingbox.results.journal import Journal, is_yaml
 from thinkingbox.run.batch import Batch
 from thinkingbox.run.metadata import RunMetadata
@@ -36,8 +36,10 @@ def open_batch(
     if output and is_yaml(output) and len(plan) > 1:
         raise InputError(f"{output} can hold one trial, and this run has {len(plan)}. Give it the suffix .jsonl.")
     with ExitStack() as files:
-        path = output or Path(files.enter_context(tempfile.TemporaryDirectory()), "results.jsonl")
-        yield Batch(runner, plan, files.enter_context(Journal(path)), size=size, patience=patience)
+        if output is None:
+            files.callback((folder := Folder()).remove)
+            output = folder.path / "results.jsonl"
+        yield Batch(runner, plan, files.enter_context(Journal(output)), size=size, patience=patience)
 
 
 @asynccontextmanager

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Unpack
 
-from thinkingbox.api.arguments import Agent, Options, bound, check_arguments, check_threshold
+from thinkingbox.api.arguments import Agent, Options, bound, check_arguments, check_threshold, listed
 from thinkingbox.api.evaluation import Evaluations, aevaluate
 from thinkingbox.api.gates import APPROVE, TRIALS, Gate
 from thinkingbox.core.errors import ThinkingBoxError
@@ -25,7 +25,8 @@ def gate(
     __tracebackhide__ = True
     check_arguments(agent, repeat, options)
     check_threshold(threshold)
-    tasks, made = bound(tasks, options), Gate(sys._getframe(1), int(repeat))
+    unbound = listed(tasks)
+    tasks, made = bound(unbound, options), Gate(sys._getframe(1), int(repeat))
     evaluations = Evaluations()
 
     @pytest.mark.parametrize("task", tasks, ids=lambda task: task.uid)
@@ -53,6 +54,6 @@ def gate(
 
     # Collected under any name: a gate that silently never ran would be worse than none.
     vars(test)["__test__"] = True
-    vars(test)["tasks"] = tasks
+    vars(test).update(tasks=tasks, unbound_tasks=unbound)
     made.attach(test)
     return test

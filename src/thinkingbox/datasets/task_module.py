@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import FunctionType, ModuleType
+from typing import Any
 
 from thinkingbox.core.errors import InputError, NotFoundError, ThinkingBoxError
 from thinkingbox.core.task import Task
@@ -13,7 +14,11 @@ from thinkingbox.core.task import Task
 def tasks_in_module(path: Path) -> list[Task]:
     """Those that its top-level names hold: alone, in a list, tuple or dict, or in a gate, which a class may hold."""
     tasks: dict[str, Task] = {}
-    for task in _held_by(_imported(path)):
+    values = _values_in(_imported(path))
+    gates = [vars(value) for value in values if isinstance(value, FunctionType)]
+    # A gate's own version of a task has its app and hooks.
+    gated = {id(task) for gate in gates for task in gate.get("unbound_tasks", ())}
+    for task in _held_by(values, gated):
         if tasks.setdefault(task.uid, task) != task:
             raise InputError(f"{path}: two different tasks are called {task.uid!r}. Give each its own `uid`.")
     if not tasks:
@@ -22,15 +27,21 @@ def tasks_in_module(path: Path) -> list[Task]:
     return list(tasks.values())
 
 
-def _held_by(module: ModuleType) -> Iterator[Task]:
+def _values_in(module: ModuleType) -> list[Any]:
     values = list(vars(module).values())
     classes = [value for value in values if isinstance(value, type)]
     members = [member for each in classes for base in each.__mro__ for member in vars(base).values()]
-    for value in values + [member for member in members if isinstance(member, FunctionType)]:
-        held = vars(value).get("tasks") if isinstance(value, FunctionType) else value
+    return values + [member for member in members if isinstance(member, FunctionType)]
+
+
+def _held_by(values: list[Any], gated: set[int]) -> Iterator[Task]:
+    for value in values:
+        held = vars(value).get("tasks") if (is_gate := isinstance(value, FunctionType)) else value
         if isinstance(held, dict):
             held = list(held.values())
-        yield from (each for each in (held if isinstance(held, list | tuple) else [held]) if isinstance(each, Task))
+        for each in held if isinstance(held, list | tuple) else [held]:
+            if isinstance(each, Task) and (is_gate or id(each) not in gated):
+                yield each
 
 
 def _imported(path: Path) -> ModuleType:

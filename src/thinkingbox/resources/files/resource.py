@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import shutil
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
@@ -92,7 +91,7 @@ class Folders(Brought):
         try:
             yield Files(folder.path / _NAME, self._ignored)
         finally:
-            await apart(lambda: _remove(folder))
+            await apart(folder.remove)
 
     async def close(self) -> None:
         if template := self._template:
@@ -146,17 +145,6 @@ def _seeded(task: Task) -> dict[str, bytes]:
 def _bytes_of(content: str) -> bytes:
     """A task writes bytes in hexadecimal."""
     return bytes.fromhex(content[2:]) if re.fullmatch(r"\\x(?:[0-9a-f]{2})*+", content) else content.encode()
-
-
-def _remove(folder: Folder) -> None:
-    folder.remove()
-    # What the trial made read-only, as unpacking an archive can, is still there.
-    for parent, names, _ in os.walk(folder.path):
-        for path in (Path(parent, name) for name in names):
-            if not path.is_symlink():
-                with suppress(OSError):
-                    path.chmod(0o700)
-    shutil.rmtree(folder.path, ignore_errors=True)
 
 
 @contextmanager
