@@ -2,6 +2,8 @@
 
 import json
 import os
+import select
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -27,6 +29,7 @@ from tests.apps.support import (
     worker,
 )
 from thinkingbox.processes.database_variables import NOWHERE
+from thinkingbox.processes.mail_variables import leading_to_mailbox
 from thinkingbox.processes.placeholders import filled, with_parts
 
 HERE = Path(__file__).parent
@@ -296,3 +299,77 @@ def test_an_app_is_kept_from_the_users_mail_server(tmp_path, quick, has_mailbox)
 
     host = "127.0.0.1" if has_mailbox else NOWHERE
     assert trial.thinkingbox.output["app"] == f"{host} {trial.messages[-1].content} false"
+
+
+MAILING = """
+import smtplib, sys
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        said = b"sent"
+        try:
+            for kind in (smtplib.SMTP, smtplib.SMTP_SSL):
+                with kind("127.0.0.1", int(sys.argv[2]), timeout=5) as mail:
+                    mail.starttls()
+                    mail.login("shop", "secret")
+                    mail.sendmail("shop@example.com", "ada@example.com", "Subject: Hello")
+        except OSError as error:
+            said = str(error).encode()
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(said)
+
+HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"""
+
+
+@pytest.mark.parametrize("has_mailbox", [True, False])
+def test_a_mail_server_that_the_code_names_is_not_reached(tmp_path, quick, has_mailbox):
+    (tmp_path / "mailing.py").write_text(MAILING)
+    expect = tb.Expect(changes=2 * [tb.insert("@mail", to="ada@example.com")]) if has_mailbox else REFUSAL
+    with socket.create_server(("127.0.0.1", 0)) as real:
+        app = tb.App(f"python mailing.py {{port}} {real.getsockname()[1]}", cwd=tmp_path)
+
+        trial = only(respond, asked("/", expect, tb.World(schema=SCHEMA, mail=has_mailbox)), app=app, **quick)
+
+        assert not select.select([real], [], [], 0)[0]
+    assert trial.outcome == "pass"
+    assert ("sent" if has_mailbox else "mail=True") in trial.messages[-1].content
+
+
+def test_tls_is_turned_off_in_the_applications_own_spelling():
+    given = {"MAIL_USE_TLS": "1", "MAIL_STARTTLS": "True", "MAIL_ENCRYPTION": "tls", "SMTP_SECURE": "true"}
+
+    assert list(leading_to_mailbox(given, "smtp://127.0.0.1:25").values()) == ["0", "False", "null", "false"]
+
+
+def test_a_migration_is_kept_from_the_users_mail_server(tmp_path):
+    (tmp_path / ".env").write_text("SMTP_HOST=mail.example.com")
+    world = tb.World(migrate=tb.Migrate("sh -c 'echo $SMTP_HOST; exit 1'", cwd=tmp_path))
+
+    with pytest.raises(tb.ThinkingBoxError, match=NOWHERE):
+        world.image()
+
+
+def test_a_password_that_an_app_prints_from_its_dotenv_file_is_masked(tmp_path):
+    (tmp_path / ".env").write_text("MAIL_PASSWORD=w7-kq2-zx9-hh4")
+
+    with pytest.raises(tb.ThinkingBoxError, match=r"refused \*\*\*"):
+        tb.evaluate(respond, asked("/"), app=tb.App("sh -c '. ./.env; echo refused $MAIL_PASSWORD'", cwd=tmp_path))
+
+
+def test_a_row_that_an_app_makes_differently_at_each_start_can_be_changed(quick):
+    world = tb.World(schema=SCHEMA.replace("status TEXT", "status TEXT, token TEXT").partition("INSERT")[0])
+    app = server("INSERT INTO orders VALUES (1, 'pending', hex(randomblob(8)))")
+
+    def also_the_token(turn):
+        with closing(sqlite3.connect(turn.database_path, isolation_level=None)) as db:
+            db.execute("UPDATE orders SET token = 'mine'")
+        return respond(turn)
+
+    assert outcomes([asked("/cancel", world=world), asked("/health", world=world)], app=app, **quick) == [
+        "pass",
+        "fail",
+    ]
+    assert outcomes(asked("/cancel", world=world), also_the_token, app=app, **quick) == ["fail"]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import Any
 
 from thinkingbox.diff.definitions import same_sql
@@ -46,6 +47,18 @@ class Delta:
             ):
                 later.redefined[key] = then, now
         return later
+
+    def respell(self, start: "Delta", usual: "Delta", schema: Schema) -> None:
+        """As if the rows that `start` wrote had been written as in `usual`, with its times and random values."""
+        for name in self.rows.keys() & start.rows.keys() & usual.rows.keys():
+            if schema[name].key:
+                key_of = itemgetter(*map(list(schema[name].columns).index, schema[name].key))
+                own, other = ({key_of(row): row for row in each.rows[name][1]} for each in (start, usual))
+                for rows in self.rows[name]:
+                    for at, row in enumerate(rows):
+                        if (key := key_of(row)) in own and key in other:
+                            cells = zip(row, own[key], other[key], strict=True)
+                            rows[at] = tuple(theirs if now == mine else now for now, mine, theirs in cells)
 
     def note_rows(self, table: str, before: Sequence[Cells], after: Sequence[Cells]) -> None:
         if before != after:

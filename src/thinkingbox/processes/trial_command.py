@@ -15,7 +15,7 @@ from thinkingbox.core.background import together
 from thinkingbox.core.errors import NotFoundError
 from thinkingbox.processes.binding.variables import binding
 from thinkingbox.processes.child import Child
-from thinkingbox.processes.database_variables import NOWHERE, DatabaseVariables
+from thinkingbox.processes.database_variables import NOWHERE, DatabaseVariables, in_dotenv_files
 from thinkingbox.processes.launcher import Launcher
 from thinkingbox.processes.mail_variables import leading_to_mailbox, mail_variables
 from thinkingbox.processes.placeholders import filled, with_parts
@@ -47,6 +47,8 @@ class TrialCommand:
         self._command = self._resolved(list(command))
         files = [self._cwd / word for word in command[1:] if os.path.isfile(self._cwd / word)]
         self._folders = [self._cwd, *(each.parent for each in files)]
+        self.dotenv = dict(in_dotenv_files(self._folders)) if is_app else {}
+        """What an app may read for itself, and so print."""
         self._mail = mail_variables(self._folders) if is_app else {}
         self._variables: dict[tuple[str, ...], DatabaseVariables] = {}
         self._launchers: dict[object, Launcher] = {}

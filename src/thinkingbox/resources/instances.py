@@ -58,7 +58,7 @@ class Instances(Setting):
         self._offered: dict[str, tuple[Instance, Tool]] = {}
         self._outside: list[Delta] = []
         self._homes: dict[str, tuple[str, str]] = {}
-        self._starts: list[Delta] = []
+        self._starts: list[tuple[Delta, Delta]] = []
 
     async def add(self, name: str, instance: Instance) -> None:
         await instance.join(self)
@@ -155,8 +155,13 @@ class Instances(Setting):
         return {name: each for name, each in found.items() if with_databases or not _OF_A_DATABASE.search(name)}
 
     @asynccontextmanager
-    async def starting(self, who: str, *, is_first: bool = False) -> AsyncIterator[None]:
-        """What the block changes is part of the trial's starting state, and is nobody's doing."""
+    async def starting(
+        self, who: str, *, is_first: bool = False, usual: dict[str, Delta] | None = None
+    ) -> AsyncIterator[None]:
+        """What the block changes is part of the trial's starting state, and is nobody's doing.
+
+        `usual` keeps each task's first start. A row is known by its cells, so later starts are shown as that one.
+        """
         before = Delta() if is_first else await self.delta(())
         yield
         start = (await self.delta(())).since(before, ())
@@ -164,7 +169,8 @@ class Instances(Setting):
             what = f"made, dropped or altered {', '.join(start.reshaped)}" if start.reshaped else start.damage
             problem = f"{who}, as it started, {what}. Give the world the schema that it needs, as with `migrate`."
             raise Fault("test", problem, retryable=False)
-        self._starts += [start] if start.rows or start.redefined else []
+        if start.rows or start.redefined:
+            self._starts.append((start, start if usual is None else usual.setdefault(self.task.uid, start)))
 
     async def halt(self) -> None:
         """Let the apps finish their work, and stop them."""
@@ -249,8 +255,10 @@ class Instances(Setting):
                 whole.reshaped |= {self.name_of(name, table): shapes for table, shapes in part.reshaped.items()}
                 whole.redefined |= {(self.name_of(name, t), what): sql for (t, what), sql in part.redefined.items()}
                 whole.damage = whole.damage or part.damage
-        for start in self._starts:
+        for start, usual in self._starts:
             whole = whole.since(start, skip)
+            if usual is not start:
+                whole.respell(start, usual, self.schema)
         return whole
 
     async def _settled(self) -> Delta:

@@ -12,7 +12,11 @@ from .variables import REPORT
 
 Patch = Callable[[Any], None]
 
-_PATCHES = {"django.conf": ".django_settings", "sqlalchemy.engine": ".sqlalchemy_engines"}
+_PATCHES = {
+    "django.conf": ".django_settings",
+    "sqlalchemy.engine": ".sqlalchemy_engines",
+    "smtplib": ".smtp_connections",
+}
 
 
 def install() -> None:

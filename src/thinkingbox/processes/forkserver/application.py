@@ -9,17 +9,22 @@ from __future__ import annotations
 import functools
 import importlib
 import os
+import select
+import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .descendants import kill, shut_down
 from .django_project import DjangoProject, setup_under_way
 from .program import Program
 from .watch import Impure
 
 Step = Callable[[], None]
 
+_SCOUTING_SECONDS = 60
 _STANDARD: Any = getattr(sys, "stdlib_module_names", ())
 
 
@@ -79,27 +84,40 @@ class Application(Program):
 
     def count_safe(self, steps: list[Step]) -> int:
         """How many of them a throwaway fork gets through."""
-        ours, theirs = os.pipe()
+        (ours, theirs), run = os.pipe(), os.getppid()
         if not (scout := os.fork()):
             try:
                 self.scout(steps, theirs)
             finally:
                 os._exit(0)
         os.close(theirs)
+        safe, deadline = 0, time.monotonic() + _SCOUTING_SECONDS
+        while os.getppid() == run and time.monotonic() < deadline:
+            if select.select([ours], [], [], 0.5)[0]:
+                if not (marks := os.read(ours, len(steps))):
+                    break
+                safe += len(marks)
+            elif os.waitid(os.P_PID, scout, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                deadline = min(deadline, time.monotonic() + 0.1)
+        kill(scout)
         os.waitpid(scout, 0)
-        os.set_blocking(ours, False)
-        with open(ours, "rb") as marks:
-            return len(marks.read() or b"")
+        os.close(ours)
+        if os.getppid() != run:
+            shut_down()
+        return safe
 
     def scout(self, steps: list[Step], marks: int) -> None:
         def held() -> list[int]:
             return [len(os.listdir(f"/proc/self/{kind}")) for kind in ("fd", "task")]
 
         with self.warming():
+            # An import that waits for its database would do so for ever here.
+            effects = self.watch.side_effects
+            signal.signal(signal.SIGALRM, lambda *_: effects and os._exit(0))
             before = held()
             for step in steps:
                 step()
-                if self.watch.side_effects or held() != before or any(map(os.path.lexists, self.watch.made)):
+                if effects or held() != before or any(map(os.path.lexists, self.watch.made)):
                     os._exit(0)
                 os.write(marks, b".")
 
@@ -157,5 +175,7 @@ class Application(Program):
         # In place too, for a module that has imported the list.
         self.arguments[1:] = words[len(words) - len(self.arguments) + 1 :]
         sys.argv = list(self.arguments)
+        # A reloader, such as Flask's, runs this again.
+        sys.orig_argv = list(words)
         if self.django:
             self.django.bind_afresh()

@@ -5,9 +5,13 @@ They are loaded here for two trials, to learn which differ. An import that reads
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
+import re
 import sys
+import traceback
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -33,6 +37,7 @@ class DjangoProject:
         self.module = os.environ[_MODULE] = first.get(_MODULE) or os.environ[_MODULE]
         if package := self.module.rpartition(".")[0]:
             importlib.import_module(package)
+        self.own_variables = {name for name in second if first.get(name) != second[name]}
         other, self.settings = _values(self.load(first)), self.load(second)
         self.loaded = _values(self.settings)
         self.plain = {name: _plain(value) for name, value in self.loaded.items()}
@@ -46,22 +51,37 @@ class DjangoProject:
         self.spy(wrapper, "connect", lambda: watch.side_effects.append("connects to its database"))
 
     def load(self, variables: dict[str, str]) -> Any:
-        """As a fork will again, so whatever this reads or draws is no fault."""
-        modules, effects, environment = set(sys.modules), list(self.watch.side_effects), os.environ.copy()
+        """As a fork will again, so whatever this reads or draws is no fault, unless a library's import reads it."""
+        modules, lazy = set(sys.modules), self.conf.LazySettings()
+        effects, self.watch.side_effects = self.watch.side_effects, []
+        environment, read = os.environ.copy(), type(os.environ).__getitem__
         os.environ.update(variables)
-        lazy = self.conf.LazySettings()
+
+        def reading(_: object, name: str) -> None:
+            frame: Any = sys._getframe()
+            while frame is not here and frame.f_code.co_name != "<module>":
+                frame = frame.f_back
+            if name in self.own_variables and frame is not here and not self.is_loaded_afresh(frame.f_globals):
+                effects.append(f"reads {name} in {frame.f_code.co_filename}")
+
+        here = sys._getframe()
+        self.watch.spy(type(os.environ), "__getitem__", reading)
         lazy._setup()
+        type(os.environ).__getitem__ = read  # type: ignore[method-assign]
         os.environ.clear()
         os.environ.update(environment)
-        self.watch.side_effects[:] = effects
+        self.watch.side_effects = effects
         for name in sys.modules.keys() - modules:
             names = getattr(sys.modules[name], "__dict__", {})
-            if self.is_own(names) or name.partition(".")[0] == self.module.partition(".")[0]:
+            if self.is_loaded_afresh({"__name__": name, **names}):
                 self.watch.inputs.add((READ, names.get("__file__") or ""))
                 parent, _, child = name.rpartition(".")
                 getattr(sys.modules.get(parent), "__dict__", {}).pop(child, None)
                 del sys.modules[name]
         return lazy._wrapped
+
+    def is_loaded_afresh(self, module: dict[str, Any]) -> bool:
+        return self.is_own(module) or str(module.get("__name__")).partition(".")[0] == self.module.partition(".")[0]
 
     def hide_databases(self, other: dict[str, Any]) -> None:
         """Django and its apps ask which engine there is as they define their models, which is harmless."""
@@ -70,9 +90,15 @@ class DjangoProject:
         class Entry(dict):  # type: ignore[type-arg]
             def __getitem__(self, key: str) -> Any:
                 value = super().__getitem__(key)
-                if value is _NOWHERE and not sys._getframe(1).f_globals["__name__"].startswith("django.db."):
+                if value is _NOWHERE and not _caller().startswith("django.db."):
                     effects.append(f"reads its database's {key}")
                 return value
+
+            def get(self, key: str, default: Any = None) -> Any:
+                return self[key] if key in self else default  # noqa: SIM401
+
+            def items(self) -> Any:
+                return {key: self[key] for key in self}.items()
 
         self.varying.discard("DATABASES")
         self.settings.DATABASES = self.loaded["DATABASES"] = {
@@ -123,15 +149,27 @@ class DjangoProject:
         type(connections).__init__(connections)
 
 
+def _caller() -> str:
+    names = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(sys._getframe()))
+    return next(name for name in names if name != __name__)
+
+
 def _values(settings: Any) -> dict[str, Any]:
     return {name: value for name, value in vars(settings).items() if name.isupper()}
 
 
-def _plain(value: Any) -> Any:
-    """What can be compared without evaluating anything lazy."""
-    kind = type(value)
+def _plain(value: Any, seen: set[int] | None = None) -> Any:
+    """What can be compared without evaluating anything lazy. An object, such as an API's client, is what it holds."""
+    kind, seen = type(value), set() if seen is None else seen
+    if issubclass(kind, (str, bytes, int, float, os.PathLike, type(None))):
+        return str(value)
+    if id(value) in seen or issubclass(kind, (type, types.ModuleType)) or kind.__module__ == "django.utils.functional":
+        return kind.__name__
+    seen.add(id(value))
     if issubclass(kind, dict):
-        return {repr(key): _plain(each) for key, each in value.items()}
+        return {repr(key): _plain(each, seen) for key, each in value.items()}
     if issubclass(kind, (list, tuple)):
-        return [_plain(each) for each in value]
-    return str(value) if issubclass(kind, (str, bytes, int, float, os.PathLike)) else kind.__name__
+        return [_plain(each, seen) for each in value]
+    held = [value.__defaults__, value.__closure__] if kind is types.FunctionType else gc.get_referents(value)
+    parts = sorted(repr(_plain(each, seen)) for each in held if each is not kind)
+    return hash(tuple(parts)) if parts else re.sub("0x[0-9a-f]+", "", repr(value))

@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 
 from thinkingbox.core.errors import Fault
+from thinkingbox.net.masking import protect_environment
 from thinkingbox.processes.activity import is_working
 from thinkingbox.processes.child import Child, describe_exit
 from thinkingbox.processes.trial_command import TrialCommand
@@ -21,6 +22,7 @@ class TrialProcess:
         """One that `talks` keeps its standard output for us, and logs to stderr alone."""
         self._command, self._trial, self._name, self._talks = command, trial, name, talks
         self._is_running = False
+        protect_environment(command.dotenv)
 
     async def start(self, addresses: Mapping[str, str], is_ready: Callable[[], Awaitable[bool | str]]) -> None:
         """Returns once it is ready and has come to rest. `is_ready` gives True, or why not."""

@@ -11,6 +11,7 @@ from thinkingbox.core.background import Overdue, apart, together
 from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
 from thinkingbox.core.locate import find, folders_of
 from thinkingbox.core.task import Task
+from thinkingbox.diff.delta import Delta
 from thinkingbox.processes.trial_command import Commands, TrialCommand, lasting
 from thinkingbox.resources.app.app import AppSettings, Entry, is_route
 from thinkingbox.resources.app.ports import reserved_port
@@ -28,6 +29,7 @@ class Apps(Resource):
         self._own = Commands()
         self._source = lasting.get() or self._own
         self._commands: dict[str, TrialCommand] = {}
+        self._first_starts: dict[str, Delta] = {}
 
     async def prepare(self, tasks: Sequence[Task]) -> None:
         for task in tasks:
@@ -45,7 +47,7 @@ class Apps(Resource):
     async def open(self, task: Task) -> AsyncIterator[Instance]:
         entry = Entry.parse(task.state[self.name])
         async with AsyncExitStack() as closing:
-            yield _Running(entry, [self._command(app, task) for app in entry.apps], closing)
+            yield _Running(entry, [self._command(app, task) for app in entry.apps], closing, self._first_starts)
 
     async def close(self) -> None:
         await self._own.close()
@@ -69,8 +71,11 @@ class Apps(Resource):
 
 
 class _Running(Instance):
-    def __init__(self, entry: Entry, commands: Sequence[TrialCommand], closing: AsyncExitStack) -> None:
+    def __init__(
+        self, entry: Entry, commands: Sequence[TrialCommand], closing: AsyncExitStack, first_starts: dict[str, Delta]
+    ) -> None:
         self._entry, self._commands, self._closing = entry, commands, closing
+        self._first_starts = first_starts
         self._ports = {app.name: closing.enter_context(reserved_port()) for app in entry.apps}
         self._hosts = {app.name: "127.0.0.1" for app in entry.apps if app.is_server}
         """Of the servers. Those that were only found to listen on PORT come last."""
@@ -82,7 +87,7 @@ class _Running(Instance):
         self._trial, entry = cast(Instances, trial), self._entry
         self._others = await trial.addresses() | ({"model_url": trial.relay.url} if trial.relay else {})
         trial.is_shared |= bool(entry.apps)
-        async with self._trial.starting("The app", is_first=True):
+        async with self._trial.starting("The app", is_first=True, usual=self._first_starts):
             if entry.setup:
                 more = await self._call(entry.setup)
                 self._extra = {str(k): str(v) for k, v in more.items()} if isinstance(more, Mapping) else {}

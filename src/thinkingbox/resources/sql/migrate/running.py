@@ -15,12 +15,13 @@ from typing import Any
 
 from thinkingbox.core.background import BackgroundLoop
 from thinkingbox.core.errors import Fault, InputError
-from thinkingbox.net.masking import protect_login
+from thinkingbox.net.masking import protect_environment, protect_login
 from thinkingbox.processes import placeholders
 from thinkingbox.processes.binding.variables import BINDING, REPORT, with_startup
 from thinkingbox.processes.child import Child, Tail, describe_exit
-from thinkingbox.processes.database_variables import DatabaseVariables
+from thinkingbox.processes.database_variables import DatabaseVariables, in_dotenv_files
 from thinkingbox.processes.launcher import Launcher
+from thinkingbox.processes.mail_variables import leading_to_mailbox, mail_variables
 from thinkingbox.resources.sql.folders import Folder
 from thinkingbox.resources.sql.migrate.commands import Step
 
@@ -72,6 +73,7 @@ def program_of(step: Step) -> str:
 
 def run(step: Step, url: str) -> Outcome:
     protect_login(url)
+    protect_environment(dict(in_dotenv_files([step.cwd])))
     addresses = {"database_url": url} | ({"database_path": url[10:]} if url.startswith("sqlite:///") else {})
 
     def filled(text: str) -> str:
@@ -88,6 +90,7 @@ def run(step: Step, url: str) -> Outcome:
     report = folder.path / "report"
     env = {name: value for name, value in inherited().items() if name not in variables.inherited}
     env |= variables.leading_to(url, {}, is_app=True) | {REPORT: str(report)}
+    env |= leading_to_mailbox(mail_variables([step.cwd]), None)
     env |= {"PWD": str(step.cwd)} | {name: filled(value) for name, value in step.env.items()}
     env["PATH"] = _with_wrappers(env["PATH"], folder.path)
     loop = BackgroundLoop()
