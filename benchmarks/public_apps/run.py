@@ -33,6 +33,7 @@ PREPARED = {
     "helpdesk": [".venv/bin/python", "demodesk/db.sqlite3"],
     "fastapi_template": ["backend/.venv/bin/uvicorn"],
     "kutt": ["node_modules/knex"],
+    "hedgedoc": ["node_modules/sequelize", "config.json"],
 }
 
 
@@ -102,14 +103,14 @@ def on_mariadb(name, server):
         try:
             binding = importlib.import_module(name)
             names = [f"DB_{each}" for each in ("HOST", "PORT", "NAME", "USER", "PASSWORD")]
-            migrate_source(binding, url, names, DB_CLIENT="mysql2")
+            migrate_source(binding, url, names, DB_CLIENT="mysql2", CMD_DB_URL=url)
             admin.execute(binding.DATA)
             yield binding, dump
         finally:
             admin.execute(f"DROP DATABASE {database}")
 
 
-SOURCES = {"helpdesk": on_sqlite, "fastapi_template": on_postgres, "kutt": on_mariadb}
+SOURCES = {"helpdesk": on_sqlite, "fastapi_template": on_postgres, "kutt": on_mariadb, "hedgedoc": on_mariadb}
 
 
 def cpu_seconds():
