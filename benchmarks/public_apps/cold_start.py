@@ -1,0 +1,73 @@
+"""A Django trial against a cold start of the same app: `python benchmarks/public_apps/cold_start.py --checkout PATH`.
+
+The checkout is django-helpdesk's, as helpdesk.py describes it. A trial opens a ticket through the public form, which
+writes two tables and sends a mail. It logs nobody in, since Django makes each check of a password slow on purpose.
+"""
+
+import argparse
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+from run import cpu_seconds
+
+import thinkingbox as tb
+from thinkingbox.resources.app.ports import reserved_port
+
+
+def cold_start(checkout):
+    """The CPU that `runserver` takes to open its port, with nothing of ours and no request."""
+    with reserved_port() as port:
+        command = [checkout / ".venv/bin/python", "manage.py", "runserver", str(port), "--noreload"]
+        app = subprocess.Popen(command, cwd=checkout, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        while True:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            if app.poll() is not None:
+                sys.exit(f"runserver did not start in {checkout}.")
+            time.sleep(0.01)
+        app.kill()
+        return sum(os.wait4(app.pid, 0)[2][:2])
+
+
+def respond(turn):
+    token = "a" * 32
+    ticket = {"queue": 2, "title": "Printer jams", "body": "Since Monday.", "priority": 2}
+    ticket |= {"submitter_email": "grace@example.com", "csrfmiddlewaretoken": token}
+    httpx.post(f"{turn.app_url}/tickets/submit/", data=ticket, cookies={"csrftoken": token}, verify=False, timeout=120)
+    return "Done."
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--checkout", type=Path, required=True)
+    parser.add_argument("--repeat", type=int, default=100)
+    given = parser.parse_args()
+    checkout = given.checkout.absolute()
+    world = tb.World("helpdesk", database=checkout / "demodesk/db.sqlite3", mail=True)
+    changes = [
+        tb.insert("helpdesk_ticket", id=tb.new("ticket"), title="Printer jams", queue_id=2, rest=tb.anything()),
+        tb.insert("helpdesk_followup", ticket_id=tb.new("ticket"), comment="Since Monday.", rest=tb.anything()),
+        tb.insert("@mail", to="grace@example.com"),
+    ]
+    task = tb.world_task(world, "My printer jams.", expect=tb.Expect(changes=changes))
+    app, evaluate = tb.App(".venv/bin/python manage.py runserver {port}", cwd=checkout), tb.evaluate
+    starts, before = [cold_start(checkout) for _ in range(3)], cpu_seconds()
+    results = evaluate(respond, task, repeat=given.repeat, concurrency=8, app=app)
+    spent = cpu_seconds() - before
+    cold, trial = statistics.median(starts + [cold_start(checkout) for _ in range(3)]), spent.total() / given.repeat
+    print(results)
+    print(f"Cold start: {1000 * cold:.0f} ms of CPU.")
+    parts = ", ".join(f"{part} {1000 * seconds / given.repeat:.0f}" for part, seconds in spent.items())
+    print(f"Trial, with its share of the warming: {1000 * trial:.0f} ms ({parts}), or {trial / cold:.0%} of that.")
+    return 0 if results else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
