@@ -11,9 +11,11 @@ import statistics
 import subprocess
 import sys
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlencode
 
-import httpx
 from run import cpu_seconds
 
 import thinkingbox as tb
@@ -40,7 +42,10 @@ def respond(turn):
     token = "a" * 32
     ticket = {"queue": 2, "title": "Printer jams", "body": "Since Monday.", "priority": 2}
     ticket |= {"submitter_email": "grace@example.com", "csrfmiddlewaretoken": token}
-    httpx.post(f"{turn.app_url}/tickets/submit/", data=ticket, cookies={"csrftoken": token}, verify=False, timeout=120)
+    headers = {"Cookie": f"csrftoken={token}", "Content-Type": "application/x-www-form-urlencoded"}
+    with closing(HTTPConnection(turn.app_url.removeprefix("http://"), timeout=120)) as app:
+        app.request("POST", "/tickets/submit/", urlencode(ticket), headers)
+        app.getresponse().read()
     return "Done."
 
 

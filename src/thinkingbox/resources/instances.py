@@ -277,9 +277,8 @@ class Instances(Setting):
 
     async def changes(self) -> tuple[list[Change], Delta]:
         """The rows that changed, and what else did, once every instance has settled."""
-        if self.sources or self.logs or any(each.addresses for each in self.by_name.values()):
-            await settle(self._activity, self._settled, self.limits)
-        delta = await self._settled()
+        is_open = self.sources or self.logs or any(each.addresses for each in self.by_name.values())
+        delta = await (settle(self._activity, self._settled, self.limits) if is_open else self._settled())
         if self.calls:
             await self._look_outside(is_a_tools=False)
         size = sum(len(went) + len(came) for went, came in delta.rows.values())

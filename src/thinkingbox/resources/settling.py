@@ -1,6 +1,7 @@
 """Waiting for an app or an agent's workers, whose effects may come just after the last reply."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
 
@@ -9,22 +10,22 @@ from thinkingbox.diff.delta import Delta
 from thinkingbox.resources.base import Activity, Limits
 
 _MOST_ROUNDS = 10
-_GLANCE_SECONDS = 0.025
+_GLANCE_SECONDS = 0.05
 
 
 async def settle(
     activity: Callable[[], Awaitable[Activity]], delta: Callable[[], Awaitable[Delta]], limits: Limits
-) -> None:
-    """Until nothing could change the state any more, or else until it has been still for a while."""
-    if await rest(activity, 3 * _GLANCE_SECONDS, limits):
-        return
+) -> Delta:
+    """The state once nothing could change it any more, or else once it has been still for a while."""
+    if await rest(activity, _GLANCE_SECONDS, limits):
+        return await delta()
     state = await delta()
     for _ in range(_MOST_ROUNDS):
         if await rest(activity, limits.settle_seconds, limits):
-            return
+            return await delta()
         before, state = state, await delta()
         if before == state:
-            return
+            return state
     moving = [table for table in {**before.rows, **state.rows} if before.rows.get(table) != state.rows.get(table)]
     raise Fault(
         "provider",
@@ -36,7 +37,7 @@ async def settle(
 
 async def rest(activity: Callable[[], Awaitable[Activity]], seconds: float, limits: Limits) -> bool:
     """Wait so long, not counting time in which something is at work. True as soon as nothing is left."""
-    glances, deadline = seconds / _GLANCE_SECONDS, time.monotonic() + seconds + limits.app_seconds
+    glances, deadline = math.ceil(seconds / _GLANCE_SECONDS), time.monotonic() + seconds + limits.app_seconds
     while now := await activity():
         if now is Activity.WAITING and (glances := glances - 1) < 0:
             return False

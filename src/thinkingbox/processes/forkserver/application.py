@@ -19,12 +19,14 @@ from typing import Any
 
 from .descendants import kill, shut_down
 from .django_project import DjangoProject, setup_under_way
+from .patterns import Patterns
 from .program import Program
 from .watch import Impure
 
 Step = Callable[[], None]
 
 _SCOUTING_SECONDS = 60
+_LONGEST_PATTERN = 5000
 _STANDARD: Any = getattr(sys, "stdlib_module_names", ())
 
 
@@ -51,6 +53,9 @@ class Application(Program):
         self.tried: set[str] = set()
         self.changed: set[str] = set()
         """Variables that children set before an import, such as those of a `.env` file."""
+        self.patterns = Patterns()
+        # It copies the environment as it is imported, which would leave every server built on it to the forks.
+        self.wsgi = importlib.import_module("wsgiref.handlers")
         self.django: DjangoProject | None = None
         self.arguments = sys.argv = _Arguments(sys.argv)
         self.arguments.note = lambda: self.watch.side_effects.extend(["reads its arguments"] * self.watch.active)
@@ -66,14 +71,18 @@ class Application(Program):
         self.listen()
         hints, self.hints = self.hints, []
         steps: list[Step] = []
-        for kind, name, path, changed in hints:
-            if name not in self.tried:
+        for kind, name, *details in hints:
+            if kind == "pattern":
+                self.patterns.make(name, *details)
+            elif name not in self.tried:
+                path, changed = details
                 self.tried.add(name)
                 self.changed.update(changed.keys() - {"DJANGO_SETTINGS_MODULE"} if kind == "django" else changed)
                 if kind == "django":
                     steps.append(functools.partial(self.set_django_up, path, changed, request["env"]))
                 else:
                     steps.append(functools.partial(self.import_library, name, path))
+        steps += [lambda: self.django.fill_caches() if self.django else None] if steps else []
         while steps:
             safe = self.count_safe(steps)
             if safe:
@@ -140,7 +149,8 @@ class Application(Program):
     def report_hints(self) -> None:
         bootstrap = sys.modules["importlib._bootstrap"]
         load, stacks = bootstrap._find_and_load, threading.local()
-        at_the_start, is_set_up = dict(os.environ), bool(self.django)
+        variables = vars(os.environ)["_data"]
+        at_the_start, is_set_up = dict(variables), bool(self.django)
 
         def find_and_load(name: str, *args: Any) -> Any:
             nonlocal is_set_up
@@ -162,12 +172,18 @@ class Application(Program):
                 self.tell("import", False, name, *setting)
             return module
 
+        def compiling(text: str, flags: int) -> None:
+            # In a cold start, most are those of imports that will be done ahead.
+            if len(text) < _LONGEST_PATTERN and (self.tried or len(vars(stacks).get("importers", ())) < 2):
+                self.tell("pattern", False, text, flags)
+
         def changes() -> dict[str, str]:
-            return dict(os.environ.items() - at_the_start.items())
+            return {os.fsdecode(name): os.fsdecode(text) for name, text in variables.items() - at_the_start.items()}
 
         # Python then leaves it out of an ImportError's traceback, by whose depth Flask tells that a module is missing.
         find_and_load.__code__ = find_and_load.__code__.replace(co_filename=load.__code__.co_filename)
         vars(bootstrap)["_find_and_load"] = find_and_load
+        self.patterns.offer(compiling)
 
     def begin(self, request: dict[str, Any]) -> None:
         self.given: dict[str, str] = request["env"]
@@ -177,5 +193,6 @@ class Application(Program):
         sys.argv = list(self.arguments)
         # A reloader, such as Flask's, runs this again.
         sys.orig_argv = list(words)
+        self.wsgi.BaseHandler.os_environ = self.wsgi.read_environ()
         if self.django:
             self.django.bind_afresh()

@@ -126,6 +126,15 @@ class DjangoProject:
         if self.module in sys.modules:
             raise Impure("it imports its settings module itself")
 
+    def fill_caches(self) -> None:
+        """What Django works out from its models and routes at their first use."""
+        for model in sys.modules["django.apps"].apps.get_models(include_auto_created=True):
+            for name in ("fields_map", "_forward_fields_map", "concrete_fields", "related_objects", "default_manager"):
+                getattr(model._meta, name, None)
+        importlib.import_module("django.utils.translation").gettext("")
+        if getattr(self.settings, "ROOT_URLCONF", None) in sys.modules:
+            importlib.import_module("django.urls").get_resolver()._populate()
+
     def bind_afresh(self) -> None:
         """In a fork. The program's first use of a setting loads them, as in a cold start."""
         for owner, name, original in self.undo:
@@ -147,6 +156,9 @@ class DjangoProject:
         connections = sys.modules["django.db"].connections
         vars(connections).clear()
         type(connections).__init__(connections)
+        # The cold start has made these checks, which only print.
+        if runserver := sys.modules.get("django.core.management.commands.runserver"):
+            runserver.Command.check = runserver.Command.check_migrations = lambda *_, **__: None
 
 
 def _caller() -> str:
