@@ -62,17 +62,23 @@ def main():
         tb.insert("@mail", to="grace@example.com"),
     ]
     task = tb.world_task(world, "My printer jams.", expect=tb.Expect(changes=changes))
-    app, evaluate = tb.App(".venv/bin/python manage.py runserver {port}", cwd=checkout), tb.evaluate
-    starts, before = [cold_start(checkout) for _ in range(3)], cpu_seconds()
-    results = evaluate(respond, task, repeat=given.repeat, concurrency=8, app=app)
-    spent = cpu_seconds() - before
-    cold, trial = statistics.median(starts + [cold_start(checkout) for _ in range(3)]), spent.total() / given.repeat
-    print(results)
-    print(f"Cold start: {1000 * cold:.0f} ms of CPU.")
-    parts = ", ".join(f"{part} {1000 * seconds / given.repeat:.0f}" for part, seconds in spent.items())
-    print(f"Trial, with its share of the warming: {1000 * trial:.0f} ms ({parts}), or {trial / cold:.0%} of that.")
-    return 0 if results else 1
+    tb.evaluate(lambda turn: "Nothing, but to load our own modules.", task)
+    starts = [cold_start(checkout) for _ in range(3)]
+    costs = {}
+    for warm, repeat in (True, given.repeat), (False, 16):
+        app, before = tb.App(".venv/bin/python manage.py runserver {port}", cwd=checkout, warm=warm), cpu_seconds()
+        tb.evaluate(respond, task, repeat=repeat, concurrency=8, app=app).check()
+        spent = cpu_seconds() - before
+        costs[warm] = spent.total() / repeat
+        parts = ", ".join(f"{part} {1000 * seconds / repeat:.0f}" for part, seconds in spent.items())
+        print(f"{repeat} {'warm' if warm else 'cold'} trials passed: {1000 * costs[warm]:.0f} ms each ({parts}).")
+        starts += [cold_start(checkout) for _ in range(3)]
+    start = statistics.median(starts)
+    print(f"A bare cold start: {1000 * start:.0f} ms.")
+    print(
+        f"A warm trial costs {costs[True] / start:.1%} of that, and {costs[True] / costs[False]:.1%} of a cold trial."
+    )
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
