@@ -338,6 +338,22 @@ def test_a_mail_server_that_the_code_names_is_not_reached(tmp_path, quick, has_m
     assert ("sent" if has_mailbox else "mail=True") in trial.messages[-1].content
 
 
+def test_a_command_agents_mail_goes_to_the_trials_mailbox(tmp_path, quick, monkeypatch):
+    (script := tmp_path / "agent.py").write_text(
+        "import os, smtplib\n"
+        "smtplib.SMTP('127.0.0.1', int(os.environ['REAL']), timeout=5).sendmail('a@example.com', 'b@example.com', '')\n"
+        "print(os.environ['SMTP_HOST'])"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as real:
+        monkeypatch.setenv("REAL", str(real.getsockname()[1]))
+        monkeypatch.setenv("SMTP_HOST", "mail.example.com")
+        task = asked("Mail.", tb.Expect(changes=[tb.insert("@mail")]), tb.World(schema=SCHEMA, mail=True))
+
+        trial = only(f"command:{sys.executable} {script}", task, **quick)
+
+    assert (trial.outcome, trial.messages[-1].content) == ("pass", "127.0.0.1")
+
+
 def test_tls_is_turned_off_in_the_applications_own_spelling():
     given = {"MAIL_USE_TLS": "1", "MAIL_STARTTLS": "True", "MAIL_ENCRYPTION": "tls", "SMTP_SECURE": "true"}
 

@@ -50,7 +50,7 @@ class Delta:
 
     def respell(self, start: "Delta", usual: "Delta", schema: Schema) -> None:
         """As if the rows that `start` wrote had been written as in `usual`, with its times and random values."""
-        for name in self.rows.keys() & start.rows.keys() & usual.rows.keys():
+        for name in self.rows.keys() & start.rows.keys() & usual.rows.keys() & schema.keys():
             if schema[name].key:
                 key_of = itemgetter(*map(list(schema[name].columns).index, schema[name].key))
                 own, other = ({key_of(row): row for row in each.rows[name][1]} for each in (start, usual))

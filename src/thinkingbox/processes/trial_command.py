@@ -49,7 +49,7 @@ class TrialCommand:
         self._folders = [self._cwd, *(each.parent for each in files)]
         self.dotenv = dict(in_dotenv_files(self._folders)) if is_app else {}
         """What an app may read for itself, and so print."""
-        self._mail = mail_variables(self._folders) if is_app else {}
+        self._mail = mail_variables(self._folders)
         self._variables: dict[tuple[str, ...], DatabaseVariables] = {}
         self._launchers: dict[object, Launcher] = {}
         self._first_start = asyncio.Lock()
@@ -93,7 +93,8 @@ class TrialCommand:
             own = (
                 binding({**addresses, "database_url": f"sqlite:///{NOWHERE}"}, {}, is_app=True) if self._is_app else {}
             )
-        own |= leading_to_mailbox(self._mail, addresses.get("smtp_url"))
+        if self._is_app or "smtp_url" in addresses:
+            own |= leading_to_mailbox(self._mail, addresses.get("smtp_url"))
         own = {name: value for name, value in own.items() if not name.startswith("THINKINGBOX_")}
         fixed: dict[str, str] = {}
         if self._env is not None:

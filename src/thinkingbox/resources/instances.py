@@ -42,11 +42,11 @@ class Call(NamedTuple):
 class Instances(Setting):
     """A `Toolbox`."""
 
-    schema: Schema
     clock: Clock
 
     def __init__(self, task: Task, limits: Limits, conditions: Conditions | None) -> None:
         super().__init__(task, limits, conditions)
+        self.schema: Schema = {}
         self.tools: list[ToolDef] = []
         self.user_tools: list[ToolDef] = []
         self.calls: list[Call] = []

@@ -11,15 +11,16 @@ from .trial import current
 
 def patch(smtplib: Any) -> None:
     for kind in filter(None, [smtplib.SMTP, getattr(smtplib, "SMTP_SSL", None)]):
-        _in_an_app(kind, "_get_socket", _to_mailbox)
-    _in_an_app(smtplib.SMTP, "starttls", lambda *_, **__: (220, b"The trial's mailbox needs no TLS"))
+        _if_bound(kind, "_get_socket", _to_mailbox)
+    _if_bound(smtplib.SMTP, "starttls", lambda *_, **__: (220, b"The trial's mailbox needs no TLS"))
 
 
-def _in_an_app(owner: type, name: str, instead: Any) -> None:
+def _if_bound(owner: type, name: str, instead: Any) -> None:
     original = getattr(owner, name)
 
     def method(*args: Any, **kwargs: Any) -> Any:
-        return (instead if (trial := current()) and trial.is_app else original)(*args, **kwargs)
+        is_bound = (trial := current()) and (trial.is_app or "smtp_url" in trial.addresses)
+        return (instead if is_bound else original)(*args, **kwargs)
 
     setattr(owner, name, method)
 
