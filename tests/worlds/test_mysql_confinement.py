@@ -108,6 +108,29 @@ def test_a_finished_trials_url_and_connections_are_of_no_use_in_the_next(mysql):
     assert name not in names()
 
 
+def test_a_prepared_transaction_that_a_trial_leaves_locks_nothing_in_the_next(mysql):
+    world = World(schema="CREATE TABLE t (a INT PRIMARY KEY); INSERT INTO t VALUES (1)", mysql=mysql)
+    with Session.scratch(world) as session:
+        sql(session.copy.url(), "XA START 'left'", "UPDATE t SET a = 2", "XA END 'left'", "XA PREPARE 'left'")
+    try:
+        with Session.scratch(world) as session:
+            sql(session.copy.url(), "SET innodb_lock_wait_timeout = 1", "UPDATE t SET a = 3")
+            assert session.state.t.first().a == 3
+            name = session.copy.url().rpartition("/")[2]
+        with Session.scratch(world) as session:
+            assert session.copy.url().endswith(name)
+    finally:
+        sql(administrator(), "XA ROLLBACK 'left'")
+
+
+@pytest.mark.parametrize("name", ["password", "Password", "pwd"])
+def test_a_password_in_the_urls_query_is_not_in_a_trials(mysql, name):
+    with Session.scratch(
+        World(schema="CREATE TABLE t (a INT)", mysql=f"{mysql}?{name}={PASSWORD}&charset=utf8")
+    ) as run:
+        assert run.copy.url().endswith("?charset=utf8")
+
+
 @pytest.mark.parametrize(
     "change", ["UPDATE t SET v = 'A' WHERE id = 1", "TRUNCATE t", "DROP TRIGGER first", "DROP DATABASE {db}"]
 )

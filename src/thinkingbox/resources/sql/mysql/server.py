@@ -19,7 +19,7 @@ from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.secrets import protect, redact
 from thinkingbox.resources.sql.engine import clock_ahead, is_signed, signed_name
 from thinkingbox.resources.sql.errors import SqlError
-from thinkingbox.resources.sql.mysql.connection import ACCESS_DENIED, Connection, outage
+from thinkingbox.resources.sql.mysql.connection import ACCESS_DENIED, LOCK_TIMEOUT, Connection, outage
 from thinkingbox.resources.sql.mysql.syntax import quote
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,8 @@ _URL = re.compile(
     r"[\w+]+://(?:(?P<user>[^:/]*?)(?::(?P<password>.*))?@)?(?P<host>\[[\w:.]+\]|[^:/?@]*)(?::(?P<port>\d{1,5}))?"
     r"(?:/(?P<database>[^?@]*))?(?:\?(?P<query>[^@]*))?"
 )
+_OF_THE_LOGIN = re.compile("user|pass|pwd|key|cert$|identity|read_default", re.IGNORECASE)
+"""The options of the user's URL that stay out of a trial's."""
 _PRIVILEGES = (
     "SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, REFERENCES, INDEX, ALTER, CREATE TEMPORARY TABLES, LOCK TABLES, "
     "EXECUTE, CREATE VIEW, SHOW VIEW, CREATE ROUTINE, ALTER ROUTINE, TRIGGER"
@@ -184,8 +186,7 @@ class Server:
             log.warning("%s", message)
 
     def url(self, name: str, password: str) -> str:
-        """The user's own key and certificate stay out of it."""
-        kept = {k: v for k, v in self._query.items() if not re.search("user|pass|key|cert$|identity|read_default", k)}
+        kept = {option: value for option, value in self._query.items() if not _OF_THE_LOGIN.search(option)}
         return f"mysql://{name}:{password}@{self._host}:{self._port}/{name}{'?' if kept else ''}{urlencode(kept)}"
 
     def create(self, name: str, collation: str | None, password: str) -> None:
@@ -226,12 +227,15 @@ class Server:
                 if not self.is_mariadb:
                     with contextlib.suppress(SqlError):
                         connection.run(f"ALTER DATABASE {name} READ ONLY = 0")
+                # Its sessions have ended, so a row's lock is a prepared transaction's, which no wait will end.
+                connection.run("SET innodb_lock_wait_timeout = 1")
                 connection.run(f"DROP DATABASE IF EXISTS {name}")
                 connection.run(accounts)
         except Fault:
             self._put_off += [name] * may_wait
         except SqlError as error:
-            log.warning("%s could not be dropped; the next run will try again. %s", name, redact(str(error)))
+            hint = ". Roll back what XA RECOVER lists for it." * (error.code == LOCK_TIMEOUT)
+            log.warning("%s could not be dropped; the next run will try again. %s%s", name, redact(str(error)), hint)
 
 
 class Database:

@@ -127,6 +127,7 @@ class Template:
             parts, counters = read_parts(connection)
             if parts != built.parts:
                 return False
+            _refuse_if_locked(connection, parts)
             hashes = self.blueprint.hashes(connection)
             if stale := [t for t in hashes if (hashes[t], counters.get(t)) != (self.hashes[t], self.counters.get(t))]:
                 triggers = [part for part in self.blueprint.parts if part.table in stale]
@@ -147,6 +148,16 @@ class Template:
             if found != self.hashes[table]:
                 raise SqlError(f"the rows of {table} did not come out as they are in the world")
         define(connection, database, parts, self.blueprint.name)
+
+
+def _refuse_if_locked(connection: Connection, parts: list[Part]) -> None:
+    """A prepared XA transaction outlives its session, with its locks. Nothing tells whose it is, so it is not ended."""
+    if tables := ", ".join(f"{quote(part.name)} READ" for part in parts if part.kind == "table"):
+        # Only within a transaction does InnoDB take part in LOCK TABLES.
+        connection.run("SET autocommit = 0, innodb_table_locks = 1, innodb_lock_wait_timeout = 0")
+        connection.run(f"LOCK TABLES {tables}")
+        connection.run("UNLOCK TABLES")
+        connection.run("SET autocommit = 1, innodb_lock_wait_timeout = DEFAULT")
 
 
 def define(connection: Connection, database: Database, parts: list[Part], origin: str) -> None:
