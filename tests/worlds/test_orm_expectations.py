@@ -421,6 +421,14 @@ def test_a_text_is_just_its_pieces():
         Matcher.parse(tb.text("T-", 12))
 
 
+def test_a_key_or_a_date_amid_any_text_is_taken_whole():
+    key, due = (tb.text(tb.anything(), each, tb.anything()) for each in (tb.new("k"), tb.from_now(days=7)))
+
+    assert [accepts(key, f"See T-{each}.") for each in ("12", "012", "112", "120")] == [True, True, False, False]
+    right, wrong = ["2031-04-03", "April 3rd, 2031", "3 April"], ["2031-04-04", "April 3, 2032", "13 April"]
+    assert [accepts(due, f"Pay 5 by {each}, room 6.") for each in right + wrong] == [True] * 3 + [False] * 3
+
+
 def test_a_time_of_day_on_a_later_day():
     cells = [
         "2031-03-28 09:00",

@@ -23,6 +23,8 @@ from thinkingbox.diff.values import comparable, instant, loaded, plain, repeats_
 NEW, REST, CHANGED, FROM_NOW, TEXT = "$new", "$rest", "$changed", "$from_now", "$text"
 _TESTS = ("$any", "$nonempty", CHANGED, "$contains", "$regex", "$one_of", "$between", FROM_NOW, TEXT)
 _PIECES = {"$any": ".*", "$nonempty": r"\s*\S.*", FROM_NOW: rf"{TIME}|{DATE}|{NUMBER}"}
+_ANY_TEXT = ("$any", "$nonempty")
+_WHOLE_TIME = rf"{TIME}|{DATE}|\d+(?:\.\d+)?"
 _JSON = "json"
 """The test of a JSON value that has matchers among its parts."""
 _WHOLE_CELL = "$changed compares a whole cell with what it held, and cannot be inside another value."
@@ -196,17 +198,25 @@ class Matcher:
         return bool(text.strip()) and cell != b"" and shown not in (None, [], {})
 
     def _is_made_of(self, whole: str, scene: Scene, renaming: Renaming | None) -> bool:
-        def pattern(piece: Any) -> str:
-            if label := label_of(piece):
-                return f"(?i:{'|'.join(f'{_spelt(key)}-*' for key in self._keys_for(label, scene, renaming))})"
-            return _PIECES.get(test) or piece[test] if (test := test_of(piece)) else re.escape(piece)
+        def is_due(piece: Any, text: str) -> bool:
+            return self._fits(piece, text, "text", scene, renaming)
 
-        patterns = "".join(f"(?P<_{at}>{pattern(each)})" for at, each in enumerate(self.operand))
+        def pattern(at: int, piece: Any) -> str:
+            # Any text beside it would take a part of the value, and leave the 12 of 112.
+            before, after = (0 <= n < len(tests) and tests[n] in _ANY_TEXT for n in (at - 1, at + 1))
+            if label := label_of(piece):
+                keys = self._keys_for(label, scene, renaming)
+                return f"(?i:{'|'.join(_apart(f'{_spelt(key)}-*', key, before, after) for key in keys)})"
+            if tests[at] == FROM_NOW and (before or after):
+                times = (each for each in set(re.findall(_WHOLE_TIME, whole)) if is_due(piece, each))
+                return "|".join(_apart(re.escape(each), each, before, after) for each in times) or "(?!)"
+            return _PIECES.get(test) or piece[test] if (test := tests[at]) else re.escape(piece)
+
+        tests = [test_of(each) for each in self.operand]
+        patterns = "".join(f"(?P<_{at}>{pattern(at, each)})" for at, each in enumerate(self.operand))
         found = re.fullmatch(patterns, whole, re.DOTALL)
         return found is not None and all(
-            self._fits(each, found[f"_{at}"], "text", scene, renaming)
-            for at, each in enumerate(self.operand)
-            if test_of(each) == FROM_NOW
+            is_due(each, found[f"_{at}"]) for at, each in enumerate(self.operand) if tests[at] == FROM_NOW
         )
 
     def _fits(self, written: Any, cell: Any, kind: Kind, scene: Scene, renaming: Renaming | None) -> bool:
@@ -307,8 +317,13 @@ def _quotes(text: str, key: str) -> bool:
 
 def quotation(key: str) -> re.Pattern[str]:
     """With any padding, dashes and case."""
-    around = r"\d" if key.isdecimal() else "[0-9a-z]"
-    return re.compile(rf"(?<!{around}){_spelt(key)}(?!{around})", re.IGNORECASE)
+    return re.compile(_apart(_spelt(key), key), re.IGNORECASE)
+
+
+def _apart(pattern: str, value: str, before: bool = True, after: bool = True) -> str:
+    """Not as a part of a longer number or word."""
+    around = r"\d" if value.isdecimal() else "[0-9a-z]"
+    return f"(?<!{around})" * before + pattern + f"(?!{around})" * after
 
 
 def _spelt(key: str) -> str:
