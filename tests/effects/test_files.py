@@ -1,6 +1,7 @@
 """A trial's folder is the table `@files`."""
 
 import os
+import secrets
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 import thinkingbox as tb
 from tests.effects.conftest import expecting, found, rows
+from tests.worlds.conftest import play
 from thinkingbox.worlds import contains, regex
 
 
@@ -133,3 +135,19 @@ async def test_too_many_files_fail_a_trial_and_stop_a_fixture(sandbox, uploads, 
     assert await found(sandbox, expecting(tb.World(files=True)), writing(dict.fromkeys("abc", b"")))
     with pytest.raises(tb.ThinkingBoxError, match="uploads, which has over 2 files"):
         await sandbox.prepare([expecting(tb.World(files=uploads))])
+
+
+@pytest.mark.parametrize("name", ["{}", "in/{}.pdf"])
+async def test_a_random_name_keeps_its_folder_and_extension(sandbox, name):
+    world = tb.World(files=True)
+
+    @world.tool
+    def save(world, name: str):
+        (path := world.files_path / name.format(secrets.token_hex())).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("Hi")
+
+    task = tb.world_task(world, "Save it.", reference=[("save", {"name": name})])
+    names = [name, name.replace("{}", "old/{}"), name.replace("{}", "{}.exe"), name + ".txt"]
+    outcomes = [(await play(sandbox, task, ("save", {"name": each}))).outcome for each in names]
+
+    assert outcomes == ["pass", "fail", "fail", "fail"]

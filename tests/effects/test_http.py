@@ -223,3 +223,31 @@ async def test_each_trial_has_a_stub_of_its_own_and_no_thread_outlives_the_run(s
     for thread in set(threading.enumerate()) - before:
         thread.join(5 * (thread.name == "thinkingbox-http"))
         assert not (thread.name == "thinkingbox-http" and thread.is_alive())
+
+
+async def test_a_route_that_edits_what_it_is_given_changes_no_row(sandbox):
+    def echo(asked):
+        for row in asked.earlier[-1:]:
+            row["body"]["amount"] = 0
+        asked.body["id"] = asked.query.pop("id", "re_1")
+        return asked.body
+
+    def act(at):
+        assert pay(at, Idempotency_Key="k") == pay(at, Idempotency_Key="k") == (200, {"amount": 5, "id": "re_1"})
+        request(at, f"{REFUNDS}?id=2", {"amount": 6})
+
+    made = await rows(sandbox, tb.World(http={REFUNDS: echo}), act)
+
+    assert sorted((row["body"]["amount"], len(row["body"]), row["query"]) for row in made) == [
+        (5, 1, None),
+        (6, 1, {"id": "2"}),
+    ]
+
+
+async def test_a_declared_request_may_spell_out_its_credential_and_its_empty_query(sandbox):
+    body = {"api_key": "sk_test", "amount": 5}
+    task = expecting(tb.World(http={REFUNDS: {}}), tb.insert("@http", body=body, query={}))
+
+    assert await found(sandbox, task, lambda at: request(at, REFUNDS, body)) == []
+    assert await found(sandbox, task, pay) == [("wrong", "@http", "body")]
+    assert await found(sandbox, task, lambda at: request(at, f"{REFUNDS}?a=1", body)) == [("wrong", "@http", "query")]

@@ -145,3 +145,22 @@ async def test_a_flood_is_refused_and_fails(sandbox, monkeypatch):
             send(at)
 
     assert ("extra", "(database)", "(state)") in await found(sandbox, expecting(world, REMINDER), act)
+
+
+async def test_recipients_who_are_hidden_from_each_other_are_bcc(sandbox):
+    def act(at):
+        with smtp(at) as client:
+            client.sendmail("shop@example.com", ["ada@example.com", "bob@example.com"], b"Subject: 1\r\n\r\nHi")
+            client.sendmail("shop@example.com", ["ada@example.com"], b"Subject: 2\r\nTo: undisclosed:;\r\n\r\nHi")
+
+    assert {row["subject"]: (row["to"], row["bcc"]) for row in await rows(sandbox, world, act)} == {
+        "1": (None, "ada@example.com, bob@example.com"),
+        "2": (None, "ada@example.com"),
+    }
+
+
+async def test_a_subject_may_be_declared_with_the_spaces_that_it_is_sent_with(sandbox):
+    task = expecting(world, tb.insert("@mail", subject="Order  7 "))
+
+    assert await found(sandbox, task, lambda at: send(at, subject="Order  7 ")) == []
+    assert await found(sandbox, task, lambda at: send(at, subject="Order7")) == [("wrong", "@mail", "subject")]

@@ -31,6 +31,8 @@ class Column:
     """The task says that it holds no keys: neither another table's, nor ones that may be renamed."""
     is_issued: bool = False
     """It is we who make its values, and so a statement has to make one up."""
+    is_path: bool = False
+    """A `/` or a `.` in it means a folder or an extension, and does not come by chance."""
     type_name: str = ""
     """As the engine gives it, in lower case."""
     json_text: bool = False

@@ -50,6 +50,7 @@ class Effects(Instance):
     table: ClassVar[str]
     columns: ClassVar[Mapping[str, Kind]]
     key: ClassVar[Sequence[str]] = ()
+    paths: ClassVar[Sequence[str]] = ()
     unnamed: ClassVar[Json] = {}
     """What a declared insert expects of a column that it does not name, where that is not `anything()`."""
 
@@ -61,7 +62,7 @@ class Effects(Instance):
 
     def read(self) -> State:
         """From any thread. It may block."""
-        return {self.table: Table(list(self.columns), self.rows(), self.key, self.columns)}
+        return {self.table: Table(list(self.columns), self.rows(), self.key, self.columns, self.paths)}
 
     async def state(self) -> State:
         return self.read()

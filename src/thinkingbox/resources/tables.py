@@ -18,6 +18,8 @@ class Table(NamedTuple):
     """The columns that tell a changed row from a deleted one and a new one."""
     kinds: Mapping[str, Kind] = {}
     """Of the columns that hold one sort of value, such as `"json"`."""
+    paths: Collection[str] = ()
+    """The columns in which `/` and `.` are never part of a random value."""
 
 
 State = Mapping[str, Table]
@@ -46,7 +48,9 @@ class Snapshot:
                 name,
                 name,
                 {
-                    each: Column(each, table.kinds.get(each, "other"), required=each in table.key)
+                    each: Column(
+                        each, table.kinds.get(each, "other"), required=each in table.key, is_path=each in table.paths
+                    )
                     for each in table.columns
                 },
                 tuple(table.key),

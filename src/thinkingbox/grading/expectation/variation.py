@@ -112,7 +112,7 @@ class _Cells:
                 return ANYTHING
         is_any_key = is_token and self.keys and self.keys.is_key(place) and all(isinstance(p, Shape) for p in parts)
         parts = [each for part in parts for each in (self._echoes(part) if isinstance(part, str) else [part])]
-        if is_any_key or all(isinstance(part, str) for part in parts):
+        if (is_any_key and not column.is_path) or all(isinstance(part, str) for part in parts):
             return None
         is_rewritten = bool(row[0].before and _shapes(parts)) and all(name in each.written() for each in row)
         return Pattern(sorts[0], parts, must_write=is_rewritten)
@@ -219,9 +219,11 @@ class _Text:
         for regex, about in ((UUID, "any UUID"), (TIME, "any time")):
             if all(re.fullmatch(regex, text) for text in texts):
                 return Shape(regex, about)
+        is_path = self.change.table.columns[self.name].is_path
+        barred = "".join(mark for mark in "/." if is_path and mark not in "".join(texts))
         if any(not text or re.search(r"\s", text) for text in texts):
-            return Shape(".+" if all(texts) else ".*", "any text")
-        return Shape(rf"\S{{{(min(map(len, texts)) + 1) // 2},{2 * max(map(len, texts)) + 8}}}", "any word")
+            return Shape((f"[^{barred}]" if barred else ".") + ("+" if all(texts) else "*"), "any text")
+        return Shape(rf"[^\s{barred}]{{{(min(map(len, texts)) + 1) // 2},{2 * max(map(len, texts)) + 8}}}", "any word")
 
 
 def _separates(marks: str, piece: str) -> bool:

@@ -23,6 +23,7 @@ _NAME = "files"
 
 class Files(Effects):
     table, columns, key = "@files", {"path": "text", "content": "text"}, ["path"]
+    paths = key
 
     def __init__(self, path: Path, ignored: Sequence[str]) -> None:
         self.addresses = {"files_path": str(path)}

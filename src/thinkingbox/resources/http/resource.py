@@ -5,6 +5,7 @@ import inspect
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,7 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.text import cut, printable, suggest
 from thinkingbox.diff.delta import Delta
-from thinkingbox.diff.matchers import between
+from thinkingbox.diff.matchers import between, test_of
 from thinkingbox.diff.values import plain
 from thinkingbox.resources.faults import UNAVAILABLE, emptied
 from thinkingbox.resources.http.bodies import body_of, fields_of, without_credentials
@@ -35,6 +36,7 @@ _silent = logging.Logger("aiohttp", logging.CRITICAL)
 class Stub(Listener):
     table = "@http"
     columns = {"method": "text", "path": "text", "query": "json", "body": "json", "status": "integer", "host": "text"}
+    paths = ["path"]
     # A payment that was refused is not the one that was due.
     unnamed = {"status": between(200, 399)}
 
@@ -71,10 +73,12 @@ class Stub(Listener):
         return await super().delta(skip)
 
     def meant(self, table: str, values: Json, *, is_new: bool) -> Json:
-        method = values.get("method")
-        return super().meant(
-            table, values | ({"method": method.upper()} if isinstance(method, str) else {}), is_new=is_new
-        )
+        kept: Json = {name: _as_kept(values[name]) for name in ("query", "body") if name in values}
+        if kept.get("query") == {}:
+            kept["query"] = None
+        if isinstance(method := values.get("method"), str):
+            kept["method"] = method.upper()
+        return super().meant(table, values | kept, is_new=is_new)
 
     async def _handle(self, incoming: web.BaseRequest) -> web.StreamResponse:
         self._arriving += 1
@@ -196,8 +200,30 @@ async def _read(incoming: web.BaseRequest) -> bytes | Reply:
     return bytes(data)
 
 
+def _as_kept(declared: Any) -> Any:
+    """A credential that is spelt out is masked, as the request's is."""
+    if not isinstance(declared, dict):
+        return declared
+    return without_credentials(declared) | {name: each for name, each in declared.items() if test_of(each)}
+
+
+class _Copies(Sequence[Json]):
+    """Each row is copied only when it is read."""
+
+    def __init__(self, rows: Sequence[Json]) -> None:
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, at: Any) -> Any:
+        return deepcopy(self._rows[at])
+
+
 def _computed(function: Any, request: Request) -> Any:
-    given = function(request)
+    """The function may edit what it is given, as one that echoes a body with an id does. The rows must not follow."""
+    query, body = deepcopy((request.query, request.body))
+    given = function(replace(request, query=query, body=body, earlier=_Copies(request.earlier)))
     return asyncio.run(given) if inspect.iscoroutine(given) else given
 
 

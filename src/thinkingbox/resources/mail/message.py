@@ -20,7 +20,9 @@ def row_of(sender: str, recipients: Sequence[str], data: bytes) -> Json:
     try:
         message = message_from_bytes(data, policy=policy.default)
         to, cc = _addresses(message, "To"), _addresses(message, "Cc")
-        to = to if to or cc else delivered
+        # A bare message, as a script sends it. One recipient is hidden from nobody.
+        if len(delivered) == 1 and not any(name in message for name in ("To", "Cc", "Bcc")):
+            to = delivered
         return {
             "to": listed(delivered & to),
             "cc": listed(delivered & cc - to),

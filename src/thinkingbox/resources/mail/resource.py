@@ -47,6 +47,8 @@ class Mailbox(Listener):
                 values[name] = listed(addresses_in(given))
             elif name in ("body", "html") and isinstance(value, str):
                 values[name] = tidied(value)
+            elif name == "subject" and isinstance(value, str):
+                values[name] = " ".join(value.split())
         return super().meant(table, values, is_new=is_new)
 
 
