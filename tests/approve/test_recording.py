@@ -164,14 +164,48 @@ def test_free_text_is_approved_with_its_numbers_and_every_wording_is_shown(desk)
         [f"/orders/{each}/{verb}" for each, verb in zip(UUIDS, ("refund", "cancel", "refund"), strict=True)],
         ["ORD-10001", "ORD-10002", "ORD-10003"],
         [*WORDINGS[:2], "We sent 13 back today, sorry."],
+        ["2031-01-04", "2031-12-15", "2031-03-21"],
+        ["APPROVED", "REJECTED", "DEFERRED"],
     ],
-    ids=["one word", "two stories", "amounts", "random keys", "paths", "rows", "numbers in free text"],
+    ids=["one word", "two stories", "amounts", "random keys", "paths", "rows", "free text", "dates", "capitals"],
 )
 def test_a_choice_is_not_taken_for_noise(desk, bodies):
     with pytest.raises(Disagreement, match="notes.body may vary"):
         desk.begin(tb.World(schema="CREATE TABLE notes (ticket_id, body TEXT)")).approve(in_turn(*map(noting, bodies)))
 
     assert not desk.folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("values", "by_tool"), [([12999, 15999, 10499], False), (UUIDS, False), (["BA117", "AA204", "DL993"], True)]
+)
+def test_cents_a_row_of_the_seed_and_an_argument_are_choices_however_random_they_look(desk, values, by_tool):
+    seed = {"items": [{"id": each} for each in UUIDS]}
+    world = tb.World(schema="CREATE TABLE items (id TEXT PRIMARY KEY); CREATE TABLE log (given)", seed=seed)
+
+    def give(world, given: str):
+        return world.log.insert(given=given)
+
+    if by_tool:
+        world.tool(give)
+
+    def giving(value):
+        return (
+            (lambda turn: turn.tools["give"](given=value)) if by_tool else doing(f"INSERT INTO log VALUES ({value!r})")
+        )
+
+    with pytest.raises(Disagreement, match="log.given may vary"):
+        desk.begin(world).approve(in_turn(*map(giving, values)))
+
+
+def test_what_is_only_named_like_a_secret_or_was_asked_for_is_graded(desk):
+    world = tb.World(schema="CREATE TABLE t (token_balance INTEGER, secretary TEXT, iban TEXT, old_iban TEXT)")
+    respond = doing("INSERT INTO t VALUES (1500, 'Ada', 'GB29NWBK60161331926819', 'GB94BARC10201530093459')")
+
+    text = desk.begin(world, "Pay me at GB29 NWBK 6016 1331 9268 19.").approve(respond)
+
+    assert text.split()[-9:-3] == ["token_balance:", "1500", "secretary:", "Ada", "iban:", "GB29NWBK60161331926819"]
+    assert "BARC" not in text
 
 
 def test_variants_can_be_picked_as_alternatives_or_freed_with_match(desk):

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from thinkingbox.authoring.approve.secrets import holds_a_secret
-from thinkingbox.authoring.approve.texts import RANDOM, SECRET, Text, Texts, is_drawn
+from thinkingbox.authoring.approve.secrets import holds_a_secret, is_asked_for
+from thinkingbox.authoring.approve.texts import RANDOM, SECRET, Text, Texts, is_drawn, may_be_drawn
 from thinkingbox.core.jsonio import Json, dumps
 from thinkingbox.diff.matchers import FROM_NOW, TEXT, Matcher, anything, changed, contains, label_of, nonempty, test_of
 from thinkingbox.diff.patterns import Scene
 from thinkingbox.diff.schema import Table
 from thinkingbox.diff.values import loaded, plain
-from thinkingbox.grading.expectation.names import is_a_measure
 
 _LONGEST_BLOB, _LONGEST_HTML = 64, 1000
 _OWN_DOLLAR = re.compile(r'"\$\w+"\s*:')
@@ -85,7 +84,7 @@ class Cell:
             return label
         if test_of(found := self.text.followed(texts)) == FROM_NOW:
             return found
-        if holds_a_secret(name, first, self.table.name):
+        if holds_a_secret(name, first, self.table.name) and not is_asked_for(name, first, self.text.words):
             self.text.note(SECRET, ())
             return nonempty()
         found = self.by_name(first, name) if may_be_a_count and self.by_name else None
@@ -96,7 +95,7 @@ class Cell:
             return found
         if name in ("year", "month", "day") and set(values) == {getattr(self.today, name)}:
             self.text.note("today's, so any will do", ())
-        elif is_drawn(list(map(str, values))) and not is_a_measure(name):
+        elif may_be_drawn(name) and is_drawn(texts := list(map(str, values))) and not self.text.is_a_choice(texts):
             self.text.note(RANDOM, ())
         else:
             return None

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
 
 from thinkingbox.authoring.approve.cells import Cell
 from thinkingbox.authoring.approve.secrets import Secrets, holds_a_secret
-from thinkingbox.authoring.approve.texts import Key, Text, Texts, is_drawn, is_prose
+from thinkingbox.authoring.approve.texts import Key, Text, Texts, is_drawn, is_prose, may_be_drawn
 from thinkingbox.authoring.approve.times import Calendar, Context, followed
-from thinkingbox.core.jsonio import Json
+from thinkingbox.core.jsonio import Json, dumps
 from thinkingbox.diff.changes import Change
 from thinkingbox.diff.clock import TIME
 from thinkingbox.diff.dates import days_in
@@ -39,6 +39,13 @@ class Known:
     match: Mapping[str, Json]
     calendar: Calendar
     secrets: Secrets
+
+    @cached_property
+    def keys(self) -> set[str]:
+        """The seed's, apart from integers."""
+        tables = (table for table in self.schema.values() if len(table.key) == 1 and table.name[0] != "@")
+        places = ((table.name, table.key[0]) for table in tables if table.columns[table.key[0]].kind != "integer")
+        return {key_text(cell) for place in places for cell in self.seed(place)}
 
 
 @dataclass
@@ -156,7 +163,15 @@ class Description(Proposal):
             return False
         if _MORE_THAN_A_TOKEN.search(texts[0]) or (texts[0].isdecimal() and len(texts[0]) < 4):
             return False
-        return is_drawn(texts) if len(texts) > 2 else self._is_made_up(texts[0])
+        if type(self._cells(made, name)[0]) is int and not may_be_drawn(name):
+            return False
+        return is_drawn(texts) and not self._is_a_choice(texts) if len(texts) > 2 else self._is_made_up(texts[0])
+
+    def _is_a_choice(self, texts: Texts) -> bool:
+        """They were there to choose from, or the agent gave them to a tool and they are not plainly random."""
+        if not any(map(is_random, texts)) and all(map(_was_given, texts, self._seen.runs)):
+            return True
+        return all(each in self._known.calendar.words or key_text(each) in self._known.keys for each in texts)
 
     def _new_values(self) -> Iterator[Source]:
         for made in self._made:
@@ -228,7 +243,8 @@ class Description(Proposal):
             return found
 
         keys = [key for source, key in self._keys if self._may_quote(made, name, source, key)]
-        return Text(keys, self._echoes, known.secrets, known.calendar.words, self._seen.is_noise, time, note, dispute)
+        words, is_noise = known.calendar.words, self._seen.is_noise
+        return Text(keys, self._echoes, known.secrets, words, is_noise, self._is_a_choice, time, note, dispute)
 
     def _may_quote(self, made: Change, name: str, source: Source, key: Key) -> bool:
         """A token is made in the first cell that has it, and no cell can be declared as its own row's generated key."""
@@ -246,6 +262,16 @@ class Description(Proposal):
             for name, each in self._schema[table].columns.items():
                 if each.kind in ("date", "timestamp"):
                     yield from self._known.seed((table, name))
+
+
+def _was_given(value: str, run: Run) -> bool:
+    """In a call's arguments, before any write had returned it."""
+    for call in run.calls:
+        if value in dumps(call.arguments).decode():
+            return True
+        if call.result.wrote is not False and value in call.result.text:
+            break
+    return False
 
 
 def _merged(changes: Sequence[Declared]) -> list[Declared]:

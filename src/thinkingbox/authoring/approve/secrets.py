@@ -11,10 +11,11 @@ from thinkingbox.diff.pieces import UUID
 from thinkingbox.grading.expectation.proposals import is_random
 
 _ABOUT_ONE = re.compile(
-    r"(?i)(_|(?<=[a-z])(?=(?-i:[A-Z])))(id|type|kind|status|name|title|count|used|method|provider)$|tokens$"
+    r"(?i)(_|(?<=[a-z])(?=(?-i:[A-Z])))(id|type|kind|status|name|title|count|used|method|provider|balance|amount"
+    r"|price|cost|fee|total|limit|quota|length|expires|expiry|at|date|until)$|tokens$"
 )
 _SURELY = re.compile(
-    r"(?i)passw|passphrase|passcode|pwd|secret|token|key|code|answer|(^|_)(pass|pw|pin|t?otp|ssn|cv[vc])(_|$)|card"
+    r"(?i)passw|passphrase|passcode|pwd|secret(?!ar)|token|key|code|answer|(^|_)(pass|pw|pin|t?otp|ssn|cv[vc])(_|$)|card"
 )
 _LABEL = r"(?:pass(?:word|phrase|code)|pwd|secret|token|api[ _-]?key|access[ _-]?key|\bpin|bearer|signature|\bsig)"
 _VALUE = r"""[^\s"'<>&,;]*[^\s"'<>&,;.)]"""
@@ -25,6 +26,7 @@ _FORMS = re.compile(
     r"|\beyJ[\w-]{8,}\.[\w-]+\.[\w-]*|(?<![\w$])(?:pbkdf2\w*|argon2|bcrypt\w*|scrypt|)\$+\w[\w-]*\$[^\s\"']{16,}"
     r"|\b(?:[sr]k|whsec|gh[pousr]|github_pat|glpat|xox[abps])[-_](?=[\w-]*\d)[\w-]{16,}|\bAKIA[A-Z0-9]{16}"
 )
+_AN_ACCOUNT = re.compile(r"(?i)iban|ssn|card_?number")
 _SHORTEST = 6
 
 
@@ -39,6 +41,11 @@ def holds_a_secret(name: str, value: object, table: str = "") -> bool:
     return isinstance(value, str | bytes) or len(str(value)) >= 4
 
 
+def is_asked_for(name: str, value: object, words: str) -> bool:
+    """An account's number that the task itself gives is what the agent has to get right."""
+    return bool(_AN_ACCOUNT.search(name)) and re.sub("[ -]", "", str(value)) in re.sub("[ -]", "", words)
+
+
 class Secrets:
     def __init__(
         self, words: str, named: Iterable[tuple[str, object]], seeded: Callable[[], Iterable[tuple[str, object]]]
@@ -47,6 +54,7 @@ class Secrets:
         self._seeded = seeded
         given = [words[start:end] for start, end in _by_form(words)]
         variables = (each for each in os.environ.items() if each[0] not in ("PWD", "OLDPWD") and len(each[1]) > 11)
+        named = (each for each in named if not is_asked_for(*each, words))
         self._known = {*_values([*named, *variables]), *(each for each in given if len(each) >= _SHORTEST)}
 
     @cached_property

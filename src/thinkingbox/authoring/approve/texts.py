@@ -11,11 +11,12 @@ from typing import Any
 
 from thinkingbox.authoring.approve.secrets import Secrets
 from thinkingbox.authoring.approve.times import spans_in
+from thinkingbox.authoring.credentials import is_credential
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.text import same_start
 from thinkingbox.diff.matchers import anything, nonempty, quotation, regex, text
 from thinkingbox.diff.pieces import UUID, key_text
-from thinkingbox.grading.expectation.names import is_named_for
+from thinkingbox.grading.expectation.names import is_a_serial_number, is_an_id, is_named_for
 from thinkingbox.grading.expectation.proposals import is_random
 
 Texts = Sequence[str]
@@ -26,6 +27,9 @@ RANDOM, SECRET, PROSE = "random, so only its shape is kept", "a secret, so any w
 _SEPARATORS = (r"(\s+)", r"""([?&,;:|()<>\[\]{}"'])""")
 _WORD = re.compile(r"[\u3040-\u9fff]|\S+")
 _NUMBER = r"(?<![\w.])\d+(?:\.\d+)?(?![\w]|\.\d)"
+_SAYABLE = r"(?!.*[^\W_aeiouyAEIOUY]{4})(?:[A-Z_-]+|[A-Za-z][a-z_-]+)"
+_MEANINGFUL = re.compile(rf"[^\W\d][a-z]{{,8}}|{_SAYABLE}|[\d.,:/+-]+|.*@.*")
+"""Words, amounts, dates, phone numbers and addresses."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Text:
     words: str
     is_noise: bool
     """The agent made the same calls each time, so whatever varies is the tools' doing."""
+    is_a_choice: Callable[[Texts], bool]
+    """However random they look."""
     followed: Callable[[Texts], Json | None]
     note: Callable[[str, Texts], None]
     dispute: Callable[[Texts], None]
@@ -168,7 +174,7 @@ class Text:
         middles = [each[len(head) : max(len(each) - len(tail), len(head))] for each in texts]
         if found := self.label(middles):
             return [head, found, tail]
-        if self.is_noise or is_drawn(middles):
+        if self.is_noise or (is_drawn(middles) and not any(map(self.is_a_choice, (texts, middles)))):
             return [head, self._shape(middles), tail]
         self.dispute(texts)
         return self._steady(texts[0], is_tested=True)
@@ -236,10 +242,13 @@ def is_drawn(texts: Texts) -> bool:
     if all(each.isdecimal() for each in texts):
         numbers = list(map(int, texts))
         return max(map(len, texts)) > 4 and max(numbers) - min(numbers) > 500 and any(each % 10 for each in numbers)
-    is_even = len(set(map(len, texts))) == 1 and not all(
-        re.fullmatch(r"[^\W\d][a-z]{,8}|[\d.,]+|.*@.*", t) for t in texts
-    )
+    is_even = len(set(map(len, texts))) == 1 and not all(map(_MEANINGFUL.fullmatch, texts))
     return is_even and sum(len(set(each)) > 1 for each in zip(*texts, strict=True)) >= 4
+
+
+def may_be_drawn(name: str) -> bool:
+    """Of a number. Amounts in cents look as random as codes do, so its name has to tell."""
+    return is_an_id(name) or is_a_serial_number(name) or is_credential(name)
 
 
 def is_prose(texts: Texts) -> bool:
