@@ -172,6 +172,38 @@ def test_secrets_never_get_through(keep_personal, imported):
     assert ("Ottilie" in written.everything, "EUR" in written.everything) == (keep_personal, True)
 
 
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"name": {"first": "Zoltan", "last": "Marchetti"}},
+        {"name": [{"family": "Marchetti", "given": ["Zoltan"]}]},
+        {"passengers": ["Zoltan Marchetti"]},
+        {"shipping": {"name": "Zoltan Marchetti", "address": {"line": ["Kestrel Hollow 19"], "locality": "Tomeville"}}},
+        {"to": "Zoltan Marchetti <zm@example.org>"},
+        {"phones": [{"type": "home", "value": "4158675309"}]},
+        {"mobile": 4158675309.0, "card": {"number": 4111111111111111}},
+        {"dob": "March 9, 1984"},
+        {"dob": 19840309},
+    ],
+)
+def test_a_detail_is_found_as_apis_nest_and_spell_it(result):
+    others = {"shipping": {"name": "Express"}, "page": {"first": "Start", "number": 1234}, "token_balance": 1500}
+    others["salt"] = 1.5
+
+    new, kept = replaced([result, others])
+
+    assert re.findall("Zoltan|Marchetti|Kestrel|Tomeville|5309|111111|March 9|0309", str(new)) == []
+    assert kept == others
+
+
+def test_a_personal_column_may_hold_fractions(imported):
+    script = "CREATE TABLE staff (id INTEGER PRIMARY KEY, pay REAL); INSERT INTO staff VALUES (7, 5123.75)"
+
+    written = imported(script, "Why?", ("get_staff", {"staff_id": 7}, "Paid 5123.75"), personal=["staff.pay"])
+
+    assert "5123.75" not in written.everything and written.results == [f"Paid {written.column('staff', 'pay')[0]}"]
+
+
 def test_columns_can_be_named_as_personal_or_not(imported):
     written = imported(SHOP, "Where is order 9, the rug?", personal=["orders.item"], keep=["customers.street"])
 

@@ -21,6 +21,8 @@ from thinkingbox.authoring.incidents.vocabulary import (
 
 Kinds = Mapping[str, Kind | None]
 
+NUMERIC: tuple[Kind, ...] = ("phone", "code", "secret", "birth")
+"""Those that may be stored as numbers."""
 _LONGEST_PHRASE = 80
 
 
@@ -64,8 +66,8 @@ class Details:
             self.learn_text(value := unescaped(value))
             if kind and value.strip():
                 self.note(kind, value)
-        elif type(value) is int and kind in ("phone", "code", "secret") and value > 99:
-            self.note(kind, str(value))
+        elif kind in NUMERIC and re.fullmatch(r"\d{3,}", digits := str(value).removesuffix(".0")):
+            self.note(kind, digits)
         elif isinstance(value, int | float):
             self.numbers.add(str(value).removesuffix(".0"))
 

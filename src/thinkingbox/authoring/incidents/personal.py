@@ -19,7 +19,7 @@ _PEOPLE = (
 _IS_PEOPLE = re.compile(rf"(^|_)({_PEOPLE})$")
 _NOT_A_DETAIL = re.compile(
     r"^(is|has|can|num|max|min)_|_(at|on|count|type|kind|status|state|verified|confirmed|enabled|required|used|limit|"
-    r"expires|expiry|length|method|algorithm|format|template|subject|body|country)$"
+    r"expires|expiry|length|method|algorithm|format|template|subject|body|country|balance|amount|price|fee|cost|total)$"
 )
 _NAMED: tuple[tuple[Kind, str], ...] = (
     ("email", r"e_?mails?(_address)?"),
@@ -30,17 +30,30 @@ _NAMED: tuple[tuple[Kind, str], ...] = (
         r"|(passport|national|tax|vat|insurance|licen[cs]e|card|bank_account|account|routing)_?(number|no)|passport"
         r"|(national|tax|vat)_id|licen[cs]e_plate|last_?(4|four)|ip(_?address)?|mac_address|remote_addr",
     ),
-    ("place", r"address(es)?(_?line)?|addr|street(_?(name|address|line))?|line(?=_?\d)|city|town|suburb|district"),
+    (
+        "place",
+        r"address(es)?(_?line)?|addr|street(_?(name|address|line))?|line(?=_?\d)|city|town|suburb|district|locality",
+    ),
     ("company", r"(company|employer|organi[sz]ation)(_name)?"),
     ("birth", r"birth_?(date|day)|date_of_birth|dob|born(_on)?"),
     ("position", r"lat|latitude|lng|lon|longitude"),
     (
         "name",
-        r"(first|last|middle|given|family|full|sur|fore|nick|maiden|legal|real|preferred|f|l|billing|shipping)_?name"
-        rf"|({_PEOPLE}|agent|rep|account)_?name|name_on_card|{_PEOPLE}|(ship|bill|assigned)_to|[a-z]+ed_by",
+        r"(first|last|middle|given|family|full|sur|fore|nick|maiden|legal|real|preferred|f|l|billing|shipping)_?names?"
+        rf"|({_PEOPLE}|agent|rep|account)_?names?|name_on_card|{_PEOPLE}|(ship|bill|assigned)_to|[a-z]+ed_by"
+        r"|passengers|guests|travell?ers|attendees|recipients",
     ),
 )
 _SAYS_WHOSE = re.compile(r"(^|_)(e_?mail(_address)?|phone(_number)?|mobile|birth\w*|dob|street\w*|line_?1)$")
+_PARTS: tuple[tuple[Kind, str, str], ...] = (
+    ("name", rf"name|{_PEOPLE}", "first|middle|last|given|family|full"),
+    ("name", "name", "text|formatted"),
+    ("name", "billing_detail|(billing|shipping|delivery)_address", "name"),
+    ("phone", "(tele)?phone(_number)?|mobile|fax", "number|value|national|international|home|work"),
+    ("place", "address", "lines?|text|formatted|full|value"),
+    ("code", "card", "number"),
+)
+"""Fields that only what holds them shows to be details: the kind, that owner, and their names."""
 _HOLDS_A_SETTING = re.compile(r"(^|_)(value|val|key|code|data|content)$")
 
 EMAIL = re.compile(r"(?<![\w.+])(?:[\w+][\w.+'-]{0,63})(?:@|%40)(?:[^\W_][\w-]{0,62}\.){1,8}[^\W\d_]{2,24}")
@@ -84,6 +97,7 @@ _IN_TEXT: tuple[tuple[Kind, str], ...] = (
         r"son|daughter|mother|father|mum|mom|dad|sister|brother|friend|colleague|neighbou?r|boss|manager)),? "
         rf"|(?:Mrs?|Ms|Miss|Mx|Dr|Prof)\.? |(?i:regards|thanks|thank you|sincerely|cheers),\s{{1,3}}){_NAME}",
     ),
+    ("name", rf"""(?<!\w)({_WORD} {_WORD})"? <[^\s<>@]{{1,64}}@"""),
     ("name", r"(?i)\bmy name(?: is|'s) ([^\W\d]{2,30}(?: [^\W\d]{2,30})?)"),
 )  # fmt: skip
 _PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _IN_TEXT]
@@ -116,12 +130,16 @@ def field_kind(name: str, owner: str, siblings: Collection[str]) -> Kind | None:
     for kind, pattern in _NAMED:
         if re.search(rf"(^|_)({pattern})(_?\d)?$", words):
             return kind
+    for kind, holder, parts in _PARTS:
+        if re.fullmatch(parts, words) and re.search(rf"(^|_)({holder})$", singular(owner)):
+            return kind
     is_counted = words.endswith(("tokens", "_id", "_name"))
     if (is_credential(name) and not is_counted) or words in ("authorization", "session_id"):
         return "secret"
     if (is_credential(singular(owner)) or singular(owner).endswith("key")) and _HOLDS_A_SETTING.search(words):
         return "secret"
     is_somebodys = is_about_people(owner) or any(_SAYS_WHOSE.search(words_of(each)) for each in siblings)
+    is_somebodys |= words_of(owner) in ("billing", "shipping", "delivery") and "address" in siblings
     return "name" if words in ("name", "display_name") and is_somebodys else None
 
 

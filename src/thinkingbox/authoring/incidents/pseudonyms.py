@@ -7,10 +7,11 @@ the spelling's capitals, accents and separators, so what matched still matches a
 import json
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from thinkingbox.authoring.incidents.details import Details, Kinds, field_kinds
+from thinkingbox.authoring.incidents.details import NUMERIC, Details, Kinds, field_kinds
 from thinkingbox.authoring.incidents.mentions import parsed
 from thinkingbox.authoring.incidents.personal import EMAIL, Kind, capitalised
 from thinkingbox.authoring.incidents.stand_ins import spelt_like
@@ -39,8 +40,9 @@ class Pseudonyms:
             return [self.apply(item, kind, under) for item in value]
         if kind == "position" and not self._known.keep_personal and re.fullmatch(r"-?\d+\.\d+", str(value)):
             return type(value)(float(round(float(value))))
-        if type(value) is int and kind in ("phone", "code", "secret"):
-            return int(new) if (new := self.text(str(value), is_detail=True)).isdigit() else value
+        if type(value) in (int, float) and kind in NUMERIC:
+            with suppress(ValueError):
+                return type(value)(self.text(str(value).removesuffix(".0"), is_detail=True))
         if not isinstance(value, str):
             return value
         if (inner := parsed(value)) is not None:

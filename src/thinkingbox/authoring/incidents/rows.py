@@ -69,7 +69,7 @@ class Seed:
         for name, value in cells.items():
             if (table, name) in self._blanked and value is not None:
                 self._kinds[table][name] = "secret"
-                details.learn(value, "secret")
+                details.learn(str(value).removesuffix(".0") if isinstance(value, float) else value, "secret")
 
     def cells(self, names: Pseudonyms, row: Row) -> dict[str, Any]:
         table = row.table

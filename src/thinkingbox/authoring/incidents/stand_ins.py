@@ -6,13 +6,13 @@ import re
 import string
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 from thinkingbox.authoring.incidents.vocabulary import folded
 
 _ACCENTED = str.maketrans("aeiouy", "áéíóúý")
 _DAYS = ("%Y-%m-%d", "%m/%d/%Y", "%d/%m/%Y", "%-m/%-d/%Y", "%d.%m.%Y", "%B %-d, %Y", "%B %-d %Y", "%b %-d, %Y")
-_DAYS_FIRST = ("%-d %B %Y", "%-d %b %Y")
+_DAYS_FIRST = ("%-d %B %Y", "%-d %b %Y", "%Y%m%d", "%d %B %Y", "%d %b %Y")
 
 
 class StandIns:
@@ -33,8 +33,7 @@ class StandIns:
 
     def birthdays(self, value: str) -> dict[str, str]:
         """Its usual spellings, each to that of another day of the year, so that an age stays about the same."""
-        with suppress(ValueError):
-            day = date.fromisoformat(value[:10])
+        if day := _day_in(value):
             new = date(day.year, 1, 1) + timedelta((day.timetuple().tm_yday + self._random.randrange(20, 340)) % 365)
             return {day.strftime(form): new.strftime(form) for form in reversed(_DAYS + _DAYS_FIRST)}
         if found := re.match(r"\d\d?([./-])\d\d?\1(\d{4})", value):
@@ -66,6 +65,16 @@ class StandIns:
                 break
         self.taken.add(new)
         return new
+
+
+def _day_in(value: str) -> date | None:
+    """Unless its day and month could be either way round."""
+    with suppress(ValueError):
+        return date.fromisoformat(value[:10])
+    for form in (each.replace("%-", "%") for each in _DAYS + _DAYS_FIRST if "%b" in each.lower()):
+        with suppress(ValueError):
+            return datetime.strptime(value, form).date()
+    return None
 
 
 def spelt_like(old: str, new: str) -> str:
