@@ -205,6 +205,7 @@ def test_the_agent_the_user_and_the_judge_are_replayed_also_through_workers(endp
     assert [passed(record) for record in project.records()] == first
     assert "Cost: $0.00" in shown and "6 of 6 requests replayed" in shown and "Flagged: replayed 2" in shown
     assert all(spend["replayed"] for record in project.records() for spend in record["thinkingbox"]["spend"].values())
+    assert "1 did not" in project.infer("-r", 3, "--cache", "replies", "--cache-only", code=1).stderr
 
 
 def test_a_judges_useless_reply_is_asked_for_again(endpoint, cache):

@@ -14,6 +14,7 @@ from thinkingbox.cli.views.transcript import trial_blocks
 from thinkingbox.core.messages import calls_in
 from thinkingbox.report.store import Store
 from thinkingbox.report.trials import trial_view
+from thinkingbox.results.otlp import as_trace
 from thinkingbox.results.reader import read_trials
 
 PRICED = "relay: {prices: {m: {input: 1000, cached_input: 100, output: 2000}}}\n"
@@ -136,6 +137,9 @@ def test_a_stream_that_breaks_off_is_an_error(api, ending, endpoint):
     assert failure.party == "provider" and ("Busy" if ending else "ended before") in failure.message
 
 
+ENDING_IN_A_NUMBER = [{"role": "user", "content": "What do I owe?"}, {"role": "tool", "content": "130"}]
+
+
 @pytest.mark.parametrize(
     ("respond", "outcome"),
     [
@@ -144,11 +148,24 @@ def test_a_stream_that_breaks_off_is_an_error(api, ending, endpoint):
         (lambda turn: str([ask(turn), ask(turn), 1 / 0]), "fail"),
         (lambda turn: f"Sorry: {ask(turn)}", "error"),
         (lambda turn: str([ask(turn), ask(turn, "Write an apology.")]), "error"),
+        (lambda turn: str([ask(turn, messages=ENDING_IN_A_NUMBER), ask(turn, "Write an apology.")]), "error"),
+        (lambda turn: str([ask(turn, messages=ENDING_IN_A_NUMBER) for _ in range(2)]), "pass"),
     ],
 )
 def test_only_getting_through_makes_an_outage_good(respond, outcome, endpoint):
     endpoint.models |= {"m": [refusing(503), hello], "spare": hello}
     assert trial_of(respond).outcome == outcome
+
+
+def test_an_exported_trace_has_the_relayed_requests_and_own_tools(endpoint):
+    endpoint.models["m"] = note_taker
+
+    spans = as_trace(trial_of(agent(), NOTE))["resourceSpans"][0]["scopeSpans"][0]["spans"]
+
+    assert [span["name"].split()[-1] for span in spans] == ["invoke_agent", "m", "spell", "m", "add_note", "m"]
+    found = [{each["key"]: next(iter(each["value"].values())) for each in span["attributes"]} for span in spans]
+    whole, *parts = (int(each.get("gen_ai.usage.input_tokens", 0)) for each in found)
+    assert whole == sum(parts) > 0 and found[2]["gen_ai.tool.call.result"] == "milk"
 
 
 def test_a_silent_provider_is_an_error_and_an_agent_that_loops_is_not(endpoint):

@@ -38,6 +38,8 @@ def replayed(monkeypatch):
     ("old", "new"),
     [
         (A, B),
+        ("port 41234", "port 53001"),
+        ('{"smtp_port": 41234}', '{"smtp_port": 53001}'),
         (f"call_{A.replace('-', '')}", f"call_{B.replace('-', '')}"),
         ("01ARZ3NDEKTSV4RRFFQ69G5FAV", "01BX5ZZKBKACTAV9WEVGEMMVRZ"),
         ("http://127.0.0.1:41234/a", "http://127.0.0.1:53001/a"),
@@ -63,6 +65,8 @@ def test_a_varying_value_does_not_defeat_it_and_is_echoed(old, new, replayed):
     [
         ("order 7", "order 8"),
         ("refund 41234", "refund 41235"),
+        ("report 41234", "report 41235"),
+        ('{"transport": 25000}', '{"transport": 45000}'),
         ("card 4111111111111111", "card 4111111111111112"),
         ("phone 1555010020", "phone 1555010021"),
         (f"from {A} to {B}", f"from {C} to {C}"),

@@ -88,7 +88,7 @@ class Traffic:
         """It makes good each failure in this turn whose last message it also held, on whatever model."""
         for failed in request.follows:
             is_same_turn = not any(map(_is_users, self.conversation[failed.at : request.at]))
-            if is_same_turn and _holds(request.words, failed.words[-1:]):
+            if is_same_turn and _holds(request.words, failed.words):
                 self.outages.pop(failed, None)
                 self.dropped.pop(failed, None)
         request.words = ()
@@ -162,10 +162,11 @@ def _is_users(message: MessageT) -> bool:
     return isinstance(message, Text) and message.role == "user"
 
 
-def _holds(words: Sequence[str], wanted: Sequence[str]) -> bool:
-    """Apart from digits, since a second attempt may bear a later time."""
+def _holds(words: Sequence[str], earlier: Sequence[str]) -> bool:
+    """Their last message with any letters, and the rest. Digits are left out, since a retry may bear a later time."""
     plain = str.maketrans("", "", "0123456789")
-    return "".join(wanted).translate(plain) in "".join(words).translate(plain)
+    last = max((at for at, each in enumerate(earlier) if any(map(str.isalpha, each))), default=0)
+    return "".join(earlier[last:]).translate(plain) in "".join(words).translate(plain)
 
 
 def _likeness(asked: ToolCall, made: ToolCall) -> int | None:

@@ -1,21 +1,22 @@
 """A trial as an OpenTelemetry trace in OTLP JSON, by the GenAI conventions.
 
 It has an `invoke_agent` span with the conversation and the verdict, and inside it an `execute_tool` span for each
-call. A record has no time for each step, so those spans keep their order and have no length.
+call and a `chat` span for each relayed request. A record has no time for each step, so those spans keep their order
+and have no length.
 """
 
 import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.messages import Text, ToolResponse, calls_in
-from thinkingbox.core.trial import Trial
+from thinkingbox.core.messages import MessageT, Text, ToolResponse, calls_in
+from thinkingbox.core.trial import ModelCall, Trial
 from thinkingbox.diff.values import instant
 
-_INTERNAL, _ERROR = 1, 2
+_INTERNAL, _CLIENT, _ERROR = 1, 3, 2
 
 
 def as_trace(trial: Trial) -> Json:
@@ -33,18 +34,9 @@ def as_trace(trial: Trial) -> Json:
         return place | parent | {"name": name, "kind": _INTERNAL, **times, "attributes": _attributes(attributes)}
 
     calls = []
-    results = [message for message in trial.messages if isinstance(message, ToolResponse)]
-    for number, call in enumerate(calls_in(trial.messages), 1):
-        at = next((at for at, result in enumerate(results) if result.id == call.id), None)
-        attributes: Json = {
-            "gen_ai.operation.name": "execute_tool",
-            "gen_ai.tool.name": call.name,
-            "gen_ai.tool.call.id": call.id,
-            "gen_ai.tool.call.arguments": call.arguments,
-            "gen_ai.tool.call.result": None if at is None else results.pop(at).content,
-        }
+    for number, (name, attributes, more) in enumerate(_steps(trial), 1):
         moment = start + 1000 * number
-        calls.append(span(number, f"execute_tool {call.name}", moment, moment, attributes))
+        calls.append(span(number, name, moment, moment, attributes) | more)
 
     answers = [messages.pop() | {"finish_reason": "stop"}] if messages and messages[-1]["role"] == "assistant" else []
     spend, failure, end = trial.spend("agent"), trial.thinkingbox.failure, start + max(length, 1000 * len(calls))
@@ -82,6 +74,43 @@ def as_trace(trial: Trial) -> Json:
     scope = {"scope": {"name": "thinkingbox"}, "spans": [agent, *calls]}
     resource = {"attributes": _attributes({"service.name": "thinkingbox"})}
     return {"resourceSpans": [{"resource": resource, "scopeSpans": [scope]}]}
+
+
+def _steps(trial: Trial) -> Iterator[tuple[str, Json, Json]]:
+    """The name, the attributes and any other fields of each inner span."""
+    results = _results(trial.messages)
+    for each in trial.timeline():
+        if not isinstance(each, ModelCall):
+            yield from _executions([each], results)
+            continue
+        attributes = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.request.model": each.model,
+            "gen_ai.usage.input_tokens": each.spend.input_tokens if each.spend.requests else None,
+            "gen_ai.usage.output_tokens": each.spend.output_tokens if each.spend.requests else None,
+            "error.type": "_OTHER" if each.error else None,
+        }
+        status = {"status": {"code": _ERROR, "message": each.error}} if each.error else {}
+        yield f"chat {each.model}", attributes, {"kind": _CLIENT, **status}
+        yield from _executions(each.messages, _results(each.messages))
+
+
+def _results(messages: Sequence[MessageT]) -> list[ToolResponse]:
+    return [message for message in messages if isinstance(message, ToolResponse)]
+
+
+def _executions(messages: Sequence[MessageT], results: list[ToolResponse]) -> Iterator[tuple[str, Json, Json]]:
+    """Each call takes its result out of `results`, since ids may be used again."""
+    for call in calls_in(messages):
+        at = next((at for at, result in enumerate(results) if result.id == call.id), None)
+        attributes: Json = {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": call.name,
+            "gen_ai.tool.call.id": call.id,
+            "gen_ai.tool.call.arguments": call.arguments,
+            "gen_ai.tool.call.result": None if at is None else results.pop(at).content,
+        }
+        yield f"execute_tool {call.name}", attributes, {}
 
 
 def _messages(trial: Trial) -> Iterator[Json]:

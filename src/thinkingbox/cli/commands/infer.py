@@ -182,6 +182,8 @@ def command(
         log.info("Trying again may mend %s. %s", count(summary.retryable, "error"), _HOW_TO_RESUME)
     if batch.tally.errored and not (batch.tally.graded or (no_test and batch.tally.ungraded)):
         raise ThinkingBoxError(f"No trial was graded. To see why, run: tb pp {output} --line 1")
+    if cache_only and batch.tally.errored:
+        raise ThinkingBoxError(f"With --cache-only, every trial must replay, and {batch.tally.errored:,} did not.")
 
 
 def _dumps(listed: str) -> frozenset[str]:

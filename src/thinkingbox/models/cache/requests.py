@@ -29,7 +29,9 @@ _RANDOM = "|".join(
     ]
 )
 _BEFORE_A_PORT = ("127.0.0.1:", "localhost:", "[::1]:", "port ", "port=", "port: ", 'port\\": ', 'port\\":')
-_PORT = rf"(?:{'|'.join(f'(?<={re.escape(each)})' for each in _BEFORE_A_PORT)})[2-6]\d{{4}}"
+# Not after the end of a longer word, such as `report` or `transport`.
+_AFTER = (rf"(?<={_START}{re.escape(each)})" for each in _BEFORE_A_PORT)
+_PORT = rf"(?=[2-6]\d{{4}})(?:{'|'.join(_AFTER)})\d{{5}}"
 _SAID = ("choices", "output", "content", "messages")
 _LISTS = ("messages", "input")
 
