@@ -123,6 +123,11 @@ def test_a_prepared_transaction_that_a_trial_leaves_locks_nothing_in_the_next(my
         sql(administrator(), "XA ROLLBACK 'left'")
 
 
+def test_an_at_sign_in_the_urls_query_does_not_begin_the_host():
+    with pytest.raises(InputError, match="Write them as %40"):
+        World(database="mysql://127.0.0.1:1/shop?user=a&password=p@127.0.0.1:1").image()
+
+
 @pytest.mark.parametrize("name", ["password", "Password", "pwd"])
 def test_a_password_in_the_urls_query_is_not_in_a_trials(mysql, name):
     with Session.scratch(

@@ -63,6 +63,9 @@ class Server:
     def __init__(self, url: str, *, sweeps: bool = True) -> None:
         if not (parts := _URL.fullmatch(url.strip())):
             raise InputError("The MySQL URL cannot be read. Write mysql://user:password@host/name.")
+        # What follows it would be taken for the host, and so be shown and be sent the login.
+        if re.search(r"\?[\w-]+=", parts["password"] or ""):
+            raise InputError("The MySQL URL has an @ in its query, or a ? in its password. Write them as %40 and %3F.")
         self._query = dict(parse_qsl(parts["query"] or ""))
         options = {re.sub("[-_]", "", name.lower()): value for name, value in self._query.items()}
         self.user = unquote(parts["user"] or "") or options.get("user", "root")
