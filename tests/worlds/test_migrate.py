@@ -193,6 +193,38 @@ def test_what_cannot_be_watched_is_cached_only_by_the_inputs_that_are_named(seed
     assert [seeder(), seeder()] == [("bz", 5), ("bz", 6)]
 
 
+def test_what_a_driver_reads_from_another_database_is_never_cached(tmp_path, postgres):
+    script = """
+import sys, psycopg
+print(file=open("../runs", "a"))
+for url in sys.argv[2:]:
+    psycopg.connect(url).close()
+with psycopg.connect(sys.argv[1]) as db:
+    db.execute("CREATE TABLE t (a int)")
+"""
+    write_project(project := tmp_path / "project", {"seed.py": script})
+
+    def runs(*others):
+        command = tb.Migrate(" ".join(["python seed.py {database_url}", *others]), cwd=project)
+        tb.World(migrate=command, postgres=postgres).image()
+        return (tmp_path / "runs").stat().st_size
+
+    assert [runs(), runs(), runs(postgres), runs(postgres)] == [1, 1, 2, 3]
+
+
+def test_a_command_that_imports_a_native_reader_of_files_is_not_cached(seeder):
+    (seeder.project / "polars.py").touch()
+    (seeder.project / "helper.py").write_text("import polars\nNOTE = 'a'")
+
+    assert [seeder(), seeder()] == [("ab", 1), ("ab", 2)]
+
+
+@pytest.mark.parametrize("options", [{"env": ["A=1"]}, {"inputs": None}, {"inputs": [1]}, {"cwd": None}])
+def test_an_option_of_another_type_is_explained(options):
+    with pytest.raises(InputError, match="Migrate takes"):
+        tb.Migrate("true", **options)
+
+
 def test_a_database_whose_dump_does_not_load_is_built_each_time(tmp_path, postgres):
     (tmp_path / "schema.sql").write_text("""
         CREATE TABLE z (n int); INSERT INTO z VALUES (1);

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import glob
 import importlib.util
 import os
@@ -13,9 +14,13 @@ import traceback
 from typing import Any
 
 from ..forkserver.inputs import LISTED, READ, SOUGHT, noting_sought_paths
+from .hooks import when_imported
 from .trial import current, report
 
 _STARTS_A_PROCESS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "os.forkpty", "os.exec", "os.spawn")
+_NATIVE_DRIVERS = ("psycopg", "psycopg2", "MySQLdb")
+_NATIVE_READERS = ("duckdb", "polars", "pyarrow.csv", "pyarrow.dataset", "pyarrow.parquet")
+"""These open connections and files with no audit event."""
 _stat = os.stat
 
 
@@ -59,11 +64,22 @@ class Inputs:
         self._noting = noting_sought_paths(lambda path: self._note(SOUGHT, path))
         self._noting.__enter__()
         sys.addaudithook(self._audit)
+        when_imported(dict.fromkeys(_NATIVE_DRIVERS, self._watch_driver))
         atexit.register(self._report)
+
+    def _watch_driver(self, driver: Any) -> None:
+        original = driver.connect
+
+        @functools.wraps(original)
+        def connect(*args: Any, **options: Any) -> Any:
+            self._is_complete &= bool(self._database and self._database.name in repr((args, options)))
+            return original(*args, **options)
+
+        driver.connect = connect
 
     def _report(self) -> None:
         states = [[*key, state] for key, state in list(self._states.items())]
-        report({"inputs": states, "is_complete": self._is_complete})
+        report({"inputs": states, "is_complete": self._is_complete and sys.modules.keys().isdisjoint(_NATIVE_READERS)})
 
     def _note(self, use: str, target: Any) -> None:
         if not isinstance(target, (str, bytes, os.PathLike)):

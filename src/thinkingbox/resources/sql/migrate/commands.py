@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,9 +30,12 @@ class Migrate:
             inputs: Files and folders, from `cwd`, on which the result depends. What Python reads is found without them.
             timeout: In seconds, for each command.
         """
+        listed = list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]
+        if not isinstance(env, Mapping | None) or not all(isinstance(x, str | os.PathLike) for x in (cwd, *listed)):
+            raise InputError('Migrate takes env={"NAME": "value"}, a folder as `cwd`, and paths as `inputs`.')
         self.commands, self.cwd, self.timeout = commands, cwd, timeout
         self.env = {name: str(value) for name, value in (env or {}).items()}
-        self.inputs = [inputs] if isinstance(inputs, str | Path) else list(inputs)
+        self.inputs = listed
 
 
 Commands = str | Migrate | Sequence[str | Migrate]
