@@ -389,3 +389,37 @@ def test_a_row_that_an_app_makes_differently_at_each_start_can_be_changed(quick)
         "fail",
     ]
     assert outcomes(asked("/cancel", world=world), also_the_token, app=app, **quick) == ["fail"]
+
+
+@pytest.mark.parametrize("line", ["QUEUE=redis://localhost/0", "REDIS_HOST=localhost"])
+def test_an_app_gets_the_users_broker_only_if_its_env_says_so(tmp_path, quick, line):
+    (tmp_path / ".env").write_text(line)
+    name, task = line.partition("=")[0], asked("/", REFUSAL)
+
+    with pytest.raises(tb.ThinkingBoxError, match=f"would get {name} from"):
+        tb.evaluate(lambda turn: "No.", task, app=tb.App("sleep 60", cwd=tmp_path))
+    assert tb.evaluate(lambda turn: "No.", task, app=tb.App("sleep 60", cwd=tmp_path, env={name: ""}), **quick)
+
+
+SERVICES = """
+import os
+CELERY_BROKER_URL = os.environ.get("QUEUE", "redis://localhost/0")
+CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": CELERY_BROKER_URL}}
+"""
+SHOWING = """
+import time
+from django.conf import settings
+print(settings.CELERY_BROKER_URL, hasattr(settings, "CELERY_TASK_ALWAYS_EAGER"), settings.CACHES["default"]["LOCATION"])
+time.sleep(60)
+"""
+
+
+@pytest.mark.parametrize(
+    "env, shown", [({}, "memory:// True default"), ({"QUEUE": "redis://own"}, "redis://own False redis://own")]
+)
+def test_django_does_without_a_broker_and_a_cache_that_its_settings_name(tmp_path, quick, env, shown):
+    (tmp_path / "settings.py").write_text(SERVICES)
+    (tmp_path / "show.py").write_text(SHOWING)
+    app = tb.App("python show.py", cwd=tmp_path, env={"DJANGO_SETTINGS_MODULE": "settings", **env}, warm=False)
+
+    assert only(lambda turn: "No.", asked("/"), app=app, **quick).thinkingbox.output == {"app": shown}

@@ -1,8 +1,9 @@
-"""Once Django has read the project's settings, those that name a database, a mail server or a media folder change."""
+"""Once Django has read the project's settings, those that name a database, a service or a media folder change."""
 
 from __future__ import annotations
 
 import functools
+import os
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -32,6 +33,8 @@ def _bind(settings: Any, trial: Trial) -> None:
     _bind_mail(settings, trial.addresses.get("smtp_url"))
     if folder := trial.addresses.get("files_path"):
         _bind_files(settings, folder)
+    if trial.is_app:
+        _bind_services(settings)
     if not settings.USE_TZ and settings.TIME_ZONE != "UTC":
         report({"timezone": settings.TIME_ZONE})
     # With none listed, DEBUG allows these and more.
@@ -65,6 +68,25 @@ def _entry(entry: dict[str, Any], old: Database, new: Database) -> dict[str, Any
         "PASSWORD": new.password,
         "OPTIONS": new.kept(old, entry.get("OPTIONS")) | dict(new.options),
     }
+
+
+def _bind_services(settings: Any) -> None:
+    """A cache or a broker that no variable has chosen is the user's own. The process then does without one."""
+
+    def is_chosen(address: object) -> bool:
+        return any(value in str(address) for value in os.environ.values() if "://" in value)
+
+    settings.CACHES = {
+        alias: {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "LOCATION": alias}
+        if any(kind in str(cache.get("BACKEND")).lower() for kind in ("redis", "valkey", "memcache", "filebased"))
+        and not is_chosen(cache.get("LOCATION"))
+        else cache
+        for alias, cache in settings.CACHES.items()
+    }
+    broker = getattr(settings, "CELERY_BROKER_URL", None)
+    if broker and not os.environ.get("CELERY_BROKER_URL") and not is_chosen(broker):
+        settings.CELERY_BROKER_URL, settings.CELERY_RESULT_BACKEND = "memory://", "cache+memory://"
+        settings.CELERY_TASK_ALWAYS_EAGER = True
 
 
 def _bind_mail(settings: Any, url: str | None) -> None:

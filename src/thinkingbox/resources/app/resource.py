@@ -2,6 +2,8 @@
 
 import asyncio
 import inspect
+import os
+import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from types import SimpleNamespace
@@ -19,6 +21,9 @@ from thinkingbox.resources.app.probes import answers, listening_host
 from thinkingbox.resources.app.process import TrialProcess
 from thinkingbox.resources.base import Activity, Instance, Resource, Setting
 from thinkingbox.resources.instances import Instances
+
+_SERVICE_URL = re.compile(r"(rediss?|valkeys?|(py)?amqps?|sqs|nats|kafka|(py)?memcached?|mongodb)(\+\w+)?://")
+_SERVICE_HOST = re.compile(r"(\w+_)?(REDIS|VALKEY|RABBITMQ|AMQP|MEMCACHED|MONGO(DB)?)_HOST")
 
 
 class Apps(Resource):
@@ -59,7 +64,7 @@ class Apps(Resource):
                 raise InputError(f"the {_called(app)} is to run in {cwd}, which is no folder. Check its `cwd`.")
             # Django's reloader would poll every source file, and start the app a second time.
             command = app.command + ["--noreload"] * ("runserver" in app.command and "--noreload" not in app.command)
-            self._commands[key] = self._source.get(
+            made = self._source.get(
                 command,
                 name=f"the {_called(app)}",
                 env={"PYTHONUNBUFFERED": "1", **app.env},
@@ -67,6 +72,8 @@ class Apps(Resource):
                 is_app=True,
                 warm=app.warm,
             )
+            _refuse_shared_services(app, {**made.dotenv, **os.environ})
+            self._commands[key] = made
         return self._commands[key]
 
 
@@ -165,6 +172,21 @@ class _Running(Instance):
 
 class _NotThere(Fault):
     """For a check that is asked again, as a refused connection is no more than a no."""
+
+
+def _refuse_shared_services(app: AppSettings, variables: Mapping[str, str]) -> None:
+    """A trial's job would reach the user's own workers, and its cached rows the next trial."""
+    shared = [
+        name
+        for name, value in variables.items()
+        if name not in app.env and (_SERVICE_URL.match(value) or (value and _SERVICE_HOST.fullmatch(name)))
+    ]
+    if shared:
+        raise InputError(
+            f"the {_called(app)} would get {', '.join(shared)} from the environment or a .env file, so trials would "
+            "share that service with each other and with your own workers. Give each in the app's `env`: an address "
+            'that a `setup` hook makes for the trial, "" if the app needs none, or the same value if that is safe.'
+        )
 
 
 def _called(app: AppSettings) -> str:
