@@ -251,3 +251,15 @@ async def test_a_declared_request_may_spell_out_its_credential_and_its_empty_que
     assert await found(sandbox, task, lambda at: request(at, REFUNDS, body)) == []
     assert await found(sandbox, task, pay) == [("wrong", "@http", "body")]
     assert await found(sandbox, task, lambda at: request(at, f"{REFUNDS}?a=1", body)) == [("wrong", "@http", "query")]
+
+
+async def test_a_nested_credential_is_masked_and_a_key_in_the_body_makes_a_retry_one_request(sandbox):
+    body = {"idempotency_key": "k", "auth": [{"api_key": "sk_live"}]}
+    kept = body | {"auth": [{"api_key": tb.regex(r"^\*+$")}]}
+    task = expecting(tb.World(http={REFUNDS: {}}), tb.insert("@http", body=kept))
+
+    def twice(second):
+        return lambda at: [request(at, REFUNDS, each) for each in (body, second)]
+
+    assert await found(sandbox, task, twice(body)) == []
+    assert len(await found(sandbox, task, twice(body | {"idempotency_key": "j"}))) == 1

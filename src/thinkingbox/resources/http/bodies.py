@@ -11,6 +11,7 @@ import pydantic_core
 
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.secrets import MASK
+from thinkingbox.diff.matchers import test_of
 from thinkingbox.resources.effects import LONGEST_TEXT, content_of
 
 _CREDENTIAL = re.compile(r"api[_-]?key|access[_-]?token|refresh[_-]?token|client[_-]?secret", re.IGNORECASE)
@@ -50,6 +51,12 @@ def _field(part: Any) -> tuple[str, Any]:
 
 
 def without_credentials(fields: Any) -> Any:
-    if not isinstance(fields, dict):
+    """Of a request or of a declared one, whose matchers stay."""
+    if isinstance(fields, list):
+        return list(map(without_credentials, fields))
+    if not isinstance(fields, dict) or test_of(fields):
         return fields
-    return {name: MASK if _CREDENTIAL.fullmatch(name) else value for name, value in fields.items()}
+    return {
+        name: MASK if _CREDENTIAL.fullmatch(str(name)) and not test_of(value) else without_credentials(value)
+        for name, value in fields.items()
+    }

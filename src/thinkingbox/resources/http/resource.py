@@ -18,14 +18,14 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.text import cut, printable, suggest
 from thinkingbox.diff.delta import Delta
-from thinkingbox.diff.matchers import between, test_of
+from thinkingbox.diff.matchers import between
 from thinkingbox.diff.values import plain
 from thinkingbox.resources.faults import UNAVAILABLE, emptied
 from thinkingbox.resources.http.bodies import body_of, fields_of, without_credentials
 from thinkingbox.resources.http.routes import Reply, Request, Route, routes_of
 from thinkingbox.resources.listening import HOST, LARGEST_MESSAGE, Listener, Listeners
 
-_KEYS = ("Idempotency-Key", "X-Idempotency-Key")
+_KEYS = ("Idempotency-Key", "X-Idempotency-Key", "PayPal-Request-Id")
 _MOST_WARNINGS = 20
 _LONGEST_LINE = 1 << 16
 _log = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ class Stub(Listener):
         return await super().delta(skip)
 
     def meant(self, table: str, values: Json, *, is_new: bool) -> Json:
-        kept: Json = {name: _as_kept(values[name]) for name in ("query", "body") if name in values}
+        kept: Json = {name: without_credentials(values[name]) for name in ("query", "body") if name in values}
         if kept.get("query") == {}:
             kept["query"] = None
         if isinstance(method := values.get("method"), str):
@@ -122,7 +122,8 @@ class Stub(Listener):
 
     async def _once(self, route: Route, request: Request, host: str | None) -> Reply:
         """A request that repeats an idempotency key gets the first one's reply, and has no effect."""
-        key = next(filter(None, map(request.headers.get, _KEYS)), None)
+        in_body = request.body.get("idempotency_key") if isinstance(request.body, dict) else None
+        key = next((str(each) for each in (*map(request.headers.get, _KEYS), in_body) if each), None)
         asked = host, request.method, request.path, request.query, request.body
         while key in self._keyed:
             first, answered = self._keyed[key]
@@ -198,13 +199,6 @@ async def _read(incoming: web.BaseRequest) -> bytes | Reply:
     except web.RequestPayloadError:
         return _error(400, "The body cannot be decoded.")
     return bytes(data)
-
-
-def _as_kept(declared: Any) -> Any:
-    """A credential that is spelt out is masked, as the request's is."""
-    if not isinstance(declared, dict):
-        return declared
-    return without_credentials(declared) | {name: each for name, each in declared.items() if test_of(each)}
 
 
 class _Copies(Sequence[Json]):
