@@ -135,6 +135,19 @@ def test_no_password_or_token_is_written_or_shown(desk, monkeypatch):
     assert (desk.outcome(respond), desk.outcome(lambda turn: respond(turn, rotate=False))) == ("pass", "fail")
 
 
+def test_a_value_that_is_issued_anew_keeps_its_shape(desk):
+    def setting(link):
+        return lambda turn: str(sql(turn, "UPDATE t SET link = ?, n = 1", link()))
+
+    old = f"https://example.com/view?v={'a1' * 10}"
+    schema = f"CREATE TABLE t (id INTEGER PRIMARY KEY, link TEXT, n INTEGER); INSERT INTO t VALUES (1, '{old}', 0)"
+    right = setting(lambda: old[:-20] + secrets.token_hex(10))
+    desk.begin(tb.World(schema=schema)).approve(right)
+
+    agents = [right, setting(lambda: old), setting(lambda: old.replace("view", "edit"))]
+    assert list(map(desk.outcome, agents)) == ["pass", "fail", "fail"]
+
+
 UUIDS = [str(uuid.uuid4()) for _ in range(3)]
 WORDINGS = ["I have refunded 130 to you.", "Your refund of 130 is on its way.", "We sent 130 back today, sorry."]
 
@@ -147,11 +160,8 @@ def test_free_text_is_approved_with_its_numbers_and_every_wording_is_shown(desk)
 
     assert text.startswith("# notes.body is free text") and "Dear Ada" in text
     assert all(each in desk.said and each not in text for each in WORDINGS)
-    assert [desk.outcome(respond(each)) for each in ("So, 130 it is.", "So, 1300 it is.", "")] == [
-        "pass",
-        "fail",
-        "fail",
-    ]
+    others = {"So, 130.00 it is.": "pass", "So, 1300 it is.": "fail", "So, 130.50 it is.": "fail", "": "fail"}
+    assert {each: desk.outcome(respond(each)) for each in others} == others
 
 
 @pytest.mark.parametrize(

@@ -39,9 +39,9 @@ def nonempty() -> Json:
     return {"$nonempty": True}
 
 
-def changed() -> Json:
-    """Neither empty nor what the cell held before, as a token that is issued anew."""
-    return {CHANGED: True}
+def changed(to: Json | None = None) -> Json:
+    """Neither empty nor what the cell held before, as a token that is issued anew. `to` is a matcher for it."""
+    return {CHANGED: to or True}
 
 
 def contains(*phrases: str | Json) -> Json:
@@ -125,7 +125,7 @@ class Matcher:
             inner = [found for each in operand if (found := cls.parse(each))]
             if inner and test == "$contains":
                 raise InputError("$contains takes phrases and labels, and no other matcher.")
-            if any(each.test == CHANGED for each in inner):
+            if any(each.must_write for each in inner):
                 raise InputError(_WHOLE_CELL)
         elif test == "$regex":
             try:
@@ -141,6 +141,8 @@ class Matcher:
             cls.parse(regex("".join(f"(?:{each['$regex']})" for each in operand if test_of(each) == "$regex")))
         elif test == FROM_NOW:
             FromNow.parse(operand)
+        elif test == CHANGED and (shape := cls.parse(operand)):
+            return replace(shape, must_write=True)
         elif operand is not True:
             raise InputError(f"Write {test} as {{{test}: true}}.")
         return cls(test, operand, must_write=test == CHANGED)

@@ -31,7 +31,7 @@ class Cell:
         found, kind = self._whole(cells), self.table.columns[self.column].kind
         matcher = Matcher.parse(found) if test_of(found) in ("$regex", "$nonempty", TEXT) else None
         is_met = matcher and not matcher.labels and matcher.accepts(old, kind, Scene())
-        return changed() if is_met else found
+        return changed(None if found == nonempty() else found) if is_met else found
 
     def _whole(self, cells: Sequence[Any]) -> Any:
         column, first = self.table.columns[self.column], cells[0]

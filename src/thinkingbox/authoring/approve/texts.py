@@ -81,7 +81,8 @@ class Text:
             self.dispute([" ".join(sorted(each)) for each in numbers])
             numbers = numbers[:1]
         self.note(PROSE, texts)
-        kept = [rf"\b{re.escape(each)}\b" for each in sorted(set.intersection(*numbers))]
+        # 130 is in 130.00, but not in 130.50.
+        kept = [rf"\b{re.escape(each)}\b(?!\.0*[1-9])" for each in sorted(set.intersection(*numbers))]
         return (
             nonempty()
             if not kept
