@@ -218,6 +218,14 @@ def test_what_is_only_named_like_a_secret_or_was_asked_for_is_graded(desk):
     assert "BARC" not in text
 
 
+def test_a_season_pass_a_currency_and_a_signature_are_no_secrets(desk):
+    world = tb.World(schema="CREATE TABLE t (season_pass TEXT, crypto_code TEXT, note TEXT, smtp_pass TEXT)")
+
+    text = desk.begin(world).approve(doing("INSERT INTO t VALUES ('gold', 'BTC', 'Signature: Lovelace', 'hunter')"))
+
+    assert [each in text for each in ("gold", "BTC", "Lovelace", "hunter")] == [True, True, True, False]
+
+
 def test_variants_can_be_picked_as_alternatives_or_freed_with_match(desk):
     def agent():
         return in_turn(noting("yes"), noting("no"), doing("DELETE FROM notes WHERE id = 2"), noting("yes"))

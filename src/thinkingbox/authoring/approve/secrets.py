@@ -15,9 +15,13 @@ _ABOUT_ONE = re.compile(
     r"|price|cost|fee|total|limit|quota|length|expires|expiry|at|date|until)$|tokens$"
 )
 _SURELY = re.compile(
-    r"(?i)passw|passphrase|passcode|pwd|secret(?!ar)|token|key|code|answer|(^|_)(pass|pw|pin|t?otp|ssn|cv[vc])(_|$)|card"
+    r"(?i)passw|passphrase|passcode|pwd|secret(?!ar)|token|key|answer|card|(^|_)(pw|pin|t?otp|ssn|cv[vc])(_|$)"
+    r"|(^|user|admin|db|smtp|mail|login|account)_?pass(_|$)"
+    r"|(auth|access|recovery|backup|reset|verification|confirmation|security|invite|fa)_?code"
 )
-_LABEL = r"(?:pass(?:word|phrase|code)|pwd|secret|token|api[ _-]?key|access[ _-]?key|\bpin|bearer|signature|\bsig)"
+_LABEL = (
+    r"(?:pass(?:word|phrase|code)|pwd|secret|token|api[ _-]?key|access[ _-]?key|\bpin|bearer|\bsig(?:nature)?(?=[=\"]))"
+)
 _VALUE = r"""[^\s"'<>&,;]*[^\s"'<>&,;.)]"""
 _FORMS = re.compile(
     rf"""(?i:{_LABEL})(?:["']?(?: is)? ?[:=] {{0,3}}["']?|(?: is| to)? ["']?(?=[^\s"']*\d))(?P<labelled>{_VALUE})"""

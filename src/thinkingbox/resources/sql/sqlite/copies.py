@@ -56,6 +56,12 @@ def _in(folder: Folder | None) -> "SqliteCopy":
     return SqliteCopy(None, connect(folder.path / FILE if folder else ":memory:"), folder)
 
 
+def _size(connection: sqlite3.Connection) -> int:
+    return int(
+        connection.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0]
+    )
+
+
 class SqliteImage:
     clock_ahead = 0.0
     outside_settings = "PRAGMA foreign_keys = OFF"
@@ -64,9 +70,7 @@ class SqliteImage:
         self, schema: Schema, connection: sqlite3.Connection, folder: Folder | None, parent: "SqliteImage | None"
     ) -> None:
         self.schema = schema
-        self.size: int = connection.execute(
-            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-        ).fetchone()[0]
+        self.size = _size(connection)
         self.folder: Folder | None = None
         self.rows: dict[str, list[Cells]] = {}
         self._data = b""
@@ -264,7 +268,7 @@ class SqliteCopy:
             if read_master(connection) != image.master:
                 delta.note_shapes(image.schema, read_columns(connection), skip)
                 delta.note_definitions(image.definitions, read_definitions(connection), skip)
-            elif self._folder is None and image.size:
+            elif 0 < image.size <= LARGEST_IN_MEMORY and (not self._folder or _size(connection) <= LARGEST_IN_MEMORY):
                 skip = {*skip, *image.untouched(connection.serialize())}
             by_key = {each: without_rowid(connection, each) for each in ("tb_seed", "main") if image.folder}
             for name, table in image.schema.items():
