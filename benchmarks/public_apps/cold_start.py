@@ -19,6 +19,7 @@ from urllib.parse import urlencode
 from run import cpu_seconds
 
 import thinkingbox as tb
+from thinkingbox.api.evaluation import Evaluations
 from thinkingbox.resources.app.ports import reserved_port
 
 
@@ -63,21 +64,22 @@ def main():
     ]
     task = tb.world_task(world, "My printer jams.", expect=tb.Expect(changes=changes))
     tb.evaluate(lambda turn: "Nothing, but to load our own modules.", task)
-    starts = [cold_start(checkout) for _ in range(3)]
-    costs = {}
-    for warm, repeat in (True, given.repeat), (False, 16):
-        app, before = tb.App(".venv/bin/python manage.py runserver {port}", cwd=checkout, warm=warm), cpu_seconds()
-        tb.evaluate(respond, task, repeat=repeat, concurrency=8, app=app).check()
-        spent = cpu_seconds() - before
-        costs[warm] = spent.total() / repeat
-        parts = ", ".join(f"{part} {1000 * seconds / repeat:.0f}" for part, seconds in spent.items())
-        print(f"{repeat} {'warm' if warm else 'cold'} trials passed: {1000 * costs[warm]:.0f} ms each ({parts}).")
-        starts += [cold_start(checkout) for _ in range(3)]
+    starts, costs = [], {}
+    # As in a gate, whose later tasks find the imports warm.
+    with closing(Evaluations()) as gate:
+        for label, warm, repeat in ("first", True, given.repeat), ("next", True, given.repeat), ("cold", False, 16):
+            starts += [cold_start(checkout) for _ in range(4)]
+            app = tb.App(".venv/bin/python manage.py runserver {port}", cwd=checkout, warm=warm)
+            before = cpu_seconds()
+            gate.wait(tb.aevaluate(respond, task, repeat=repeat, concurrency=8, app=app)).check()
+            costs[f"The {label} {repeat} trials"] = {
+                part: seconds / repeat for part, seconds in (cpu_seconds() - before).items()
+            }
     start = statistics.median(starts)
-    print(f"A bare cold start: {1000 * start:.0f} ms.")
-    print(
-        f"A warm trial costs {costs[True] / start:.1%} of that, and {costs[True] / costs[False]:.1%} of a cold trial."
-    )
+    print(f"A bare cold start: {1000 * start:.0f} ms of CPU.")
+    for label, cost in costs.items():
+        parts = ", ".join(f"{part} {1000 * seconds:.0f}" for part, seconds in cost.items())
+        print(f"{label}: {1000 * sum(cost.values()):.0f} ms each ({parts}), {sum(cost.values()) / start:.0%} of that.")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from email import message_from_bytes, policy
 from email.message import EmailMessage
 from email.utils import getaddresses
+from functools import cache
 from html.parser import HTMLParser
 from typing import Any
 
@@ -18,7 +19,9 @@ def row_of(sender: str, recipients: Sequence[str], data: bytes) -> Json:
     """The envelope says who gets it. The headers only say which of them are `to` and `cc`."""
     delivered = {each.lower() for each in recipients}
     try:
-        message = message_from_bytes(data, policy=policy.default)
+        # The parser asks for each Content-Type many times, and would parse it anew each time.
+        remembering = policy.default.clone(header_factory=cache(policy.default.header_factory))
+        message = message_from_bytes(data, policy=remembering)
         to, cc = _addresses(message, "To"), _addresses(message, "Cc")
         # A bare message, as a script sends it. One recipient is hidden from nobody.
         if len(delivered) == 1 and not any(name in message for name in ("To", "Cc", "Bcc")):
