@@ -384,10 +384,9 @@ def test_a_row_that_an_app_makes_differently_at_each_start_can_be_changed(quick)
             db.execute("UPDATE orders SET token = 'mine'")
         return respond(turn)
 
-    assert outcomes([asked("/cancel", world=world), asked("/health", world=world)], app=app, **quick) == [
-        "pass",
-        "fail",
-    ]
+    # These two share their expectation, which is learnt for the first.
+    tasks = [asked("/health", world=world), asked("/cancel", world=world)]
+    assert outcomes(tasks, app=app, concurrency=1, **quick) == ["fail", "pass"]
     assert outcomes(asked("/cancel", world=world), also_the_token, app=app, **quick) == ["fail"]
 
 

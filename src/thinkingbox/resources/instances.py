@@ -22,6 +22,7 @@ from thinkingbox.diff.changes import Change, Ignored, changes_in
 from thinkingbox.diff.clock import DEFAULT_NOW, Clock
 from thinkingbox.diff.delta import Delta
 from thinkingbox.diff.schema import Schema, Table
+from thinkingbox.diff.values import content_digest
 from thinkingbox.resources.base import Activity, Conditions, Instance, Limits, Owner, Setting, Tool, ToolResult
 from thinkingbox.resources.settling import settle
 
@@ -156,7 +157,7 @@ class Instances(Setting):
 
     @asynccontextmanager
     async def starting(
-        self, who: str, *, is_first: bool = False, usual: dict[str, Delta] | None = None
+        self, who: str, *, is_first: bool = False, usual: dict[bytes, Delta] | None = None
     ) -> AsyncIterator[None]:
         """What the block changes is part of the trial's starting state, and is nobody's doing.
 
@@ -170,7 +171,9 @@ class Instances(Setting):
             problem = f"{who}, as it started, {what}. Give the world the schema that it needs, as with `migrate`."
             raise Fault("test", problem, retryable=False)
         if start.rows or start.redefined:
-            self._starts.append((start, start if usual is None else usual.setdefault(self.task.uid, start)))
+            # Not by uid: tasks that are alike share one run of their reference.
+            like = content_digest(self.task.state)
+            self._starts.append((start, start if usual is None else usual.setdefault(like, start)))
 
     async def halt(self) -> None:
         """Let the apps finish their work, and stop them."""

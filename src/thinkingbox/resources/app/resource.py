@@ -34,7 +34,7 @@ class Apps(Resource):
         self._own = Commands()
         self._source = lasting.get() or self._own
         self._commands: dict[str, TrialCommand] = {}
-        self._first_starts: dict[str, Delta] = {}
+        self._first_starts: dict[bytes, Delta] = {}
 
     async def prepare(self, tasks: Sequence[Task]) -> None:
         for task in tasks:
@@ -79,7 +79,7 @@ class Apps(Resource):
 
 class _Running(Instance):
     def __init__(
-        self, entry: Entry, commands: Sequence[TrialCommand], closing: AsyncExitStack, first_starts: dict[str, Delta]
+        self, entry: Entry, commands: Sequence[TrialCommand], closing: AsyncExitStack, first_starts: dict[bytes, Delta]
     ) -> None:
         self._entry, self._commands, self._closing = entry, commands, closing
         self._first_starts = first_starts
