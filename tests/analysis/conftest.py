@@ -10,7 +10,7 @@ from thinkingbox.cli.main import main
 
 @pytest.fixture
 def tb(tmp_path, monkeypatch):
-    """The command line in this process, so that scipy is imported once."""
+    """The command line in this process."""
     monkeypatch.chdir(tmp_path)
     logger = logging.getLogger("thinkingbox")
     for name in ("handlers", "propagate"):

@@ -1,18 +1,17 @@
 import itertools
 import math
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 from tests.analysis.runs import tally
 from thinkingbox.analysis.beta import prob_exceeds
 from thinkingbox.analysis.figures import PASS_RATE, Figure, estimate, mean_over_tasks
 from thinkingbox.analysis.gate import check_regression
+from thinkingbox.analysis.special import beta_cdf, beta_quantile, gauss_legendre, student_quantile
 from thinkingbox.analysis.tally import Tally, TaskCounts
 from thinkingbox.common.eval_utils import beta_post_params, cred_int, prob_in_zone
 
@@ -107,8 +106,23 @@ def test_a_tally_tells_errors_apart_by_party():
     assert (judged.errors_by_party, judged.test_errors, judged.pass_at_1) == ({"judge": 1}, {}, None)
 
 
-def test_tallying_and_printing_import_no_numerics():
-    modules = "thinkingbox.cli.views.transcript, thinkingbox.cli.commands.agg"
-    code = f"import sys, {modules}; print({{'numpy', 'scipy'}} & set(sys.modules))"
+SHAPES = st.floats(-3, 6).map(lambda power: 10**power)
 
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+@given(SHAPES, SHAPES, st.floats(1e-6, 1 - 1e-6))
+def test_the_beta_functions_are_scipys(a, b, p):
+    x = special.betaincinv(a, b, p)
+
+    assert beta_quantile(a, b, p) == pytest.approx(x, rel=1e-6, abs=1e-9)
+    for at in (x, p, 0, 1):
+        assert beta_cdf(a, b, at) == pytest.approx(special.betainc(a, b, at), abs=1e-7)
+
+
+@pytest.mark.parametrize("freedom", [1, 2, 19, 10_000])
+def test_students_quantiles_are_scipys(freedom):
+    for p in (0.001, 0.4, 0.5, 0.975):
+        assert student_quantile(freedom, p) == pytest.approx(special.stdtrit(freedom, p), rel=1e-8, abs=1e-12)
+
+
+def test_the_quadrature_rule_is_numpys():
+    assert np.transpose(gauss_legendre(96)) == pytest.approx(np.array(np.polynomial.legendre.leggauss(96)), abs=1e-13)

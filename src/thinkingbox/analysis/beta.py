@@ -4,7 +4,8 @@ These treat trials as independent draws at one rate. For figures over many tasks
 """
 
 import functools
-from typing import Any
+
+from thinkingbox.analysis.special import beta_cdf, beta_quantile, gauss_legendre
 
 Shape = tuple[float, float]
 
@@ -21,36 +22,30 @@ def cred_int(k: int, n: int, level: float = 0.95, a0: float = 0.5, b0: float = 0
 
 
 def central_interval(shape: Shape, level: float = 0.95) -> tuple[float, float]:
-    from scipy.special import betaincinv
-
     if not 0 <= level <= 1:
         raise ValueError(f"level must be between 0 and 1, not {level}")
-    return float(betaincinv(*shape, (1 - level) / 2)), float(betaincinv(*shape, (1 + level) / 2))
+    return beta_quantile(*shape, (1 - level) / 2), beta_quantile(*shape, (1 + level) / 2)
 
 
 def prob_in_zone(
     k: int, n: int, lower: float = 0.0625, upper: float = 0.9375, a0: float = 0.5, b0: float = 0.5
 ) -> float:
-    from scipy.special import betainc
-
     if not 0 <= lower < upper <= 1:
         raise ValueError(f"the bounds must satisfy 0 <= lower < upper <= 1, not {lower} and {upper}")
     shape = beta_post_params(k, n, a0, b0)
-    return float(betainc(*shape, upper) - betainc(*shape, lower))
+    return beta_cdf(*shape, upper) - beta_cdf(*shape, lower)
 
 
 @functools.lru_cache(maxsize=4096)
 def prob_exceeds(first: Shape, second: Shape, margin: float = 0.0) -> float:
     """P(first - second > margin), by quadrature, so the same counts always give the same answer."""
-    from scipy.special import betainc, betaincinv
-
     if _variance(first) < _variance(second):
         # The integrand is smooth only along the quantiles of the narrower one.
         return 1 - prob_exceeds(second, first, -margin)
-    start, end = (float(betainc(*second, min(max(edge - margin, 0), 1))) for edge in (0, 1))
-    nodes, weights = _quadrature()
-    needed = (betaincinv(*second, start + (end - start) * nodes) + margin).clip(0, 1)
-    return min(max(start + (end - start) * float(weights @ (1 - betainc(*first, needed))), 0.0), 1.0)
+    start, end = beta_cdf(*second, -margin), beta_cdf(*second, 1 - margin)
+    needed = ((beta_quantile(*second, start + (end - start) * node) + margin, weight) for node, weight in _quadrature())
+    inside = sum(weight * (1 - beta_cdf(*first, rate)) for rate, weight in needed)
+    return min(max(start + (end - start) * inside, 0.0), 1.0)
 
 
 def _variance(shape: Shape) -> float:
@@ -59,10 +54,7 @@ def _variance(shape: Shape) -> float:
 
 
 @functools.cache
-def _quadrature() -> tuple[Any, Any]:
+def _quadrature() -> list[tuple[float, float]]:
     """Gauss-Legendre on (0, 1), with the nodes drawn towards the ends, where quantiles are steep."""
-    from numpy.polynomial.legendre import leggauss
-
-    nodes, weights = leggauss(96)
-    t = (nodes + 1) / 2
-    return t * t * (3 - 2 * t), weights * 3 * t * (1 - t)
+    rule = (((node + 1) / 2, weight) for node, weight in gauss_legendre(96))
+    return [(t * t * (3 - 2 * t), weight * 3 * t * (1 - t)) for t, weight in rule]

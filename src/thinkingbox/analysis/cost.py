@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean, stdev
 
 from thinkingbox.analysis.figures import STOPPED_EARLY
+from thinkingbox.analysis.special import student_quantile
 from thinkingbox.analysis.tally import Tally
 from thinkingbox.core.messages import Record
 from thinkingbox.core.text import count
@@ -104,14 +105,12 @@ def forecast(sample: Sequence[float], more: int) -> tuple[float, tuple[float, fl
 
     Costs are positive and have a long upper tail, so this is Student's interval on the logarithm of the mean.
     """
-    from scipy.special import stdtrit
-
     mean, size = fmean(sample), len(sample)
     if not more or not mean:
         return 0.0, (0.0, 0.0)
     if size < 2:
         return mean * more, None
-    margin = float(stdtrit(size - 1, 0.975)) * stdev(sample) / mean * math.sqrt(1 / size + 1 / more)
+    margin = student_quantile(size - 1, 0.975) * stdev(sample) / mean * math.sqrt(1 / size + 1 / more)
     return mean * more, (mean * more * math.exp(-margin), mean * more * math.exp(margin))
 
 

@@ -18,8 +18,9 @@ from thinkingbox.core.jsonio import dumps
 from thinkingbox.core.paths import cache_dir
 from thinkingbox.core.secrets import protect, redact
 from thinkingbox.search.api import Api
+from thinkingbox.search.libraries import provide
 from thinkingbox.search.model_files import download, find
-from thinkingbox.search.protocol import LEASE_PATH
+from thinkingbox.search.protocol import INSTALLING, LEASE_PATH
 
 if TYPE_CHECKING:
     from thinkingbox.search.ranking import Ranker
@@ -90,6 +91,7 @@ async def _serve(model: str, listener: socket.socket) -> None:
     # A model can fail faster than a lease arrives, and then nobody would hear why.
     await leases.held.wait()
     try:
+        await asyncio.to_thread(provide, lambda: loop.call_soon_threadsafe(leases.announce, "installing"))
         if await asyncio.to_thread(find, model) is None:
             leases.announce("downloading")
             await asyncio.to_thread(download, model)
@@ -111,5 +113,6 @@ if __name__ == "__main__":
     if len(sys.argv) > 2:
         asyncio.run(_serve(sys.argv[1], socket.socket(fileno=int(sys.argv[2]))))
     else:
+        provide(lambda: print(INSTALLING))
         _load(sys.argv[1])
         print("The model loads.")

@@ -21,7 +21,7 @@ import aiohttp
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json, loads
 from thinkingbox.search.limits import PausingLimits
-from thinkingbox.search.protocol import DEFAULT_MODEL, HOST, LEASE_PATH, OURS_HEADER, THREADS
+from thinkingbox.search.protocol import DEFAULT_MODEL, HOST, INSTALLING, LEASE_PATH, OURS_HEADER, THREADS
 
 log = logging.getLogger(__name__)
 
@@ -177,6 +177,8 @@ class _Holder:
         events = self._events = await self._http.get(self._url + LEASE_PATH)
         while event := await _next_event(events):
             match event.get("event"):
+                case "installing":
+                    log.info(INSTALLING)
                 case "downloading":
                     log.info("Downloading the search model %s. This happens once.", event["model"])
                 case "failed" if event["model"] == model:

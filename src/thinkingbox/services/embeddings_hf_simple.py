@@ -16,6 +16,8 @@ from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.hosts import is_loopback
 from thinkingbox.core.jsonio import Json
 from thinkingbox.search.guard import MAX_BODY, read_object, refuse_foreign_origin, reply
+from thinkingbox.search.libraries import provide
+from thinkingbox.search.protocol import INSTALLING
 from thinkingbox.search.store import Refusal
 
 if TYPE_CHECKING:
@@ -64,9 +66,10 @@ def _inputs(body: Json) -> list[str]:
 @click.option("--served_model_name", default="default", show_default=True, help="The name that requests ask for.")
 def main(model: str, host: str, port: int, served_model_name: str) -> None:
     """Serve an E5 model's embeddings in OpenAI's and Azure's formats."""
-    from thinkingbox.search.embedder import Embedder
-
     try:
+        provide(lambda: click.echo(INSTALLING, err=True))
+        from thinkingbox.search.embedder import Embedder
+
         embedder = Embedder(model, bare=True)
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except ThinkingBoxError as error:
