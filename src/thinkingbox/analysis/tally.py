@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from thinkingbox.core.errors import InputError
 from thinkingbox.core.trial import Trial
 
 _MOST_REPETITIONS = 1 << 16
@@ -123,6 +124,11 @@ class Tally(Counts):
     """Why a run with no known plan may be unfinished, worded to follow its name."""
 
     def add(self, trial: Trial) -> None:
+        if fork := trial.thinkingbox.fork:
+            raise InputError(
+                f"{trial.uid}: this trial was forked from another after step {fork.step}, so it is no independent "
+                "trial, and would bias every rate. Keep forks in a file of their own. `tb pp` shows them."
+            )
         self._count(trial)
         self.tasks.setdefault(trial.uid, TaskCounts()).add(trial)
         self.scripted += trial.thinkingbox.scripted

@@ -111,6 +111,15 @@ class RunPlan(Record):
     trials: int = Field(ge=1)
 
 
+class Fork(Record):
+    """Where a trial branched off. Up to there it is another's, so it is no independent sample."""
+
+    of: str | None
+    """The other's id."""
+    step: int = Field(ge=0)
+    """How many of the agent's replies they share."""
+
+
 class Details(Record):
     """What we record beyond upstream. Keys from a later format are kept as they are."""
 
@@ -127,6 +136,7 @@ class Details(Record):
     until_fail: int | None = None
     """The planned repetitions, when the run stopped each task at its first failure."""
     plan: RunPlan | None = None
+    fork: Fork | None = Field(default=None, exclude_if=lambda fork: fork is None)
     search_engine: str | None = None
     flags: list[str] = Field(default_factory=list)
     """Things worth knowing that are not errors, such as a reply cut short or an odd simulated user."""

@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
@@ -129,6 +129,17 @@ class Instance:
 
     async def halt(self) -> None:
         """Stop those processes."""
+
+    unforkable: str | None = None
+    """Why neither a copy nor a replay of its calls would be faithful and safe."""
+
+    async def can_be_copied(self) -> bool:
+        """Whether `copy_from` would take all that it now holds. If not, a fork makes the trial's calls again."""
+        return False
+
+    async def copy_from(self, original: Self) -> None:
+        """Take on the state of another trial's instance. What this one started as stays its start."""
+        raise NotImplementedError
 
     async def delta(self, skip: Collection[str]) -> Delta:
         end = Snapshot(await self.state()) if self._edited is self._start else self._edited

@@ -40,6 +40,9 @@ class FaultSchedule:
         self._accepted: Counter[str] = Counter()
         self._last: dict[str, FaultKind | None] = {}
 
+    def copy_from(self, original: "FaultSchedule") -> None:
+        self._accepted, self._last = original._accepted.copy(), dict(original._last)
+
     def draw(self, name: str, *, wrote: bool | None = None, by_chance: bool = True) -> FaultKind | None:
         """What a call meets. One that cannot be undone draws before it is made, and then has the fault `fitted`."""
         self._accepted[name] += 1

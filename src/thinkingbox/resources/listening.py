@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, Self
 
 from thinkingbox.core.background import BackgroundLoop, apart
 from thinkingbox.core.errors import Fault
@@ -60,6 +60,13 @@ class Listener(Effects):
 
     async def settle(self) -> None:
         await self._loop.run(self._drained())
+
+    async def can_be_copied(self) -> bool:
+        await self.settle()
+        return True
+
+    async def copy_from(self, original: Self) -> None:
+        self._rows, self._size, self.excess = list(original._rows), original._size, original.excess
 
     async def _drained(self) -> None:
         loop = asyncio.get_running_loop()

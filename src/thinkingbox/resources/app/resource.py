@@ -78,6 +78,8 @@ class Apps(Resource):
 
 
 class _Running(Instance):
+    unforkable = "it has an app or its hooks, whose memory and work in progress can be neither copied nor replayed"
+
     def __init__(
         self, entry: Entry, commands: Sequence[TrialCommand], closing: AsyncExitStack, first_starts: dict[bytes, Delta]
     ) -> None:

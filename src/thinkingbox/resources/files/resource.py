@@ -3,10 +3,11 @@
 import asyncio
 import os
 import re
+import shutil
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from thinkingbox.core.background import apart
 from thinkingbox.core.errors import Fault, InputError
@@ -27,7 +28,7 @@ class Files(Effects):
 
     def __init__(self, path: Path, ignored: Sequence[str]) -> None:
         self.addresses = {"files_path": str(path)}
-        self._reader = tree.Reader(path, ignored)
+        self._path, self._reader = path, tree.Reader(path, ignored)
 
     async def state(self) -> State:
         return await apart(self.read)
@@ -42,6 +43,19 @@ class Files(Effects):
         except OSError as error:
             raise Fault("harness", f"The trial's folder cannot be read: {error}") from None
         return [{"path": path, "content": content} for path, content in found.items()]
+
+    async def can_be_copied(self) -> bool:
+        return await apart(lambda: tree.is_plain(self._path))
+
+    async def copy_from(self, original: Self) -> None:
+        def copy() -> None:
+            try:
+                shutil.rmtree(self._path)
+                shutil.copytree(original._path, self._path)
+            except OSError as error:
+                raise Fault("harness", f"The trial's folder cannot be copied: {error}") from None
+
+        await apart(copy)
 
     def meant(self, table: str, values: Json, *, is_new: bool) -> Json:
         if isinstance(content := values.get("content"), str):

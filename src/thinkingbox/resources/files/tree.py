@@ -126,6 +126,14 @@ def copy(source: Path, target: Path) -> None:
             logging.getLogger(__name__).warning("Trials will not have %s, which %s.", origin, what)
 
 
+def is_plain(root: Path) -> bool:
+    """Whether it holds only folders and files with one name, so that a copy behaves the same and shares nothing."""
+    with suppress(OSError, TooLarge):
+        found = [root.lstat(), *(entry.about for entry in walk(root))]
+        return all(stat.S_ISDIR(each.st_mode) or (stat.S_ISREG(each.st_mode) and each.st_nlink == 1) for each in found)
+    return False
+
+
 def _inner_link(root: Path, entry: Entry) -> str | None:
     place = root / entry.path
     is_inner = stat.S_ISLNK(entry.about.st_mode) and (end := Path(os.path.realpath(place))).is_relative_to(root)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 from aiohttp import web
 
@@ -71,6 +71,10 @@ class Stub(Listener):
         if self._bug:
             raise self._bug
         return await super().delta(skip)
+
+    async def copy_from(self, original: Self) -> None:
+        await super().copy_from(original)
+        self._served, self._keyed, self._bug = original._served.copy(), dict(original._keyed), original._bug
 
     def meant(self, table: str, values: Json, *, is_new: bool) -> Json:
         kept: Json = {name: without_credentials(values[name]) for name in ("query", "body") if name in values}

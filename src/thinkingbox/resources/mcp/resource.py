@@ -7,12 +7,13 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolCall
 from thinkingbox.core.task import ALL_TOOLS, Task
 from thinkingbox.core.text import suggest
-from thinkingbox.core.toolbox import SERVER_TOOL
+from thinkingbox.core.toolbox import INIT, SERVER_TOOL
 from thinkingbox.core.wording import option
 from thinkingbox.files.validation import refuse
 from thinkingbox.resources.base import Activity, Instance, Resource, Setting, Tool, ToolResult
 from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.resources.mcp.proxy_client import ProxyHost, ProxyToolbox
+from thinkingbox.resources.mcp.servers import RemoteServer
 from thinkingbox.resources.mcp.toolbox import LocalToolbox, SessionOptions
 
 
@@ -69,6 +70,10 @@ class _Session(Instance):
         self.tools = [Tool(each) for each in self._toolbox.tools]
         trial.init_result |= self._toolbox.init_result
         trial.search_engine = self._toolbox.search_engine
+        if isinstance(self._host, LocalHost) and isinstance(self._toolbox, LocalToolbox):
+            for name in state:
+                if isinstance(self._host.servers.entries[name], RemoteServer) and not self._toolbox.has_init(name):
+                    self.unforkable = f"the remote server {name} has no {INIT}, so a replay would repeat its writes"
 
     async def call(self, call: ToolCall) -> ToolResult:
         if isinstance(self._toolbox, ProxyToolbox):

@@ -85,6 +85,9 @@ class LocalToolbox:
                 raise Fault("tool_server", f"Error calling {name} init: {result.text}")
             self.init_result[name] = {key: value for key, value in reply.items() if key != "status"}
 
+    def has_init(self, server: str) -> bool:
+        return INIT in self._servers[server].tools
+
     async def call(self, name: str, arguments: Json) -> str:
         return (await self.call_result(name, arguments)).text
 

@@ -74,6 +74,12 @@ class Copy(Protocol):
     def activity(self) -> object | None:
         """None unless one of them is connected."""
 
+    def can_fork(self) -> bool:
+        """Whether `fork` would take all that it now holds."""
+
+    def fork(self) -> "Copy":
+        """Another copy of the same image, with what has been committed to this one, and its counters."""
+
     def freeze(self, schema: Schema) -> "Image":
         """The copy cannot be used afterwards."""
 

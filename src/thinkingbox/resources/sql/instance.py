@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.background import Overdue, apart
@@ -117,6 +117,13 @@ class WorldInstance(Instance):
             return delta
 
         return await self._run(read, "Reading the database")
+
+    async def can_be_copied(self) -> bool:
+        return not self.addresses and await self._run(lambda session: session.copy.can_fork(), "Reading the database")
+
+    async def copy_from(self, original: Self) -> None:
+        copy, issued = await original._run(lambda theirs: (theirs.copy.fork(), theirs.state._issued), "Forking")
+        await self._run(lambda session: session.carry_on(copy, issued), "Forking")
 
     async def edit(self, work: Callable[[Callable[[str], EditableRows]], None]) -> None:
         await self.write(lambda state: work(state.__getitem__))

@@ -14,7 +14,7 @@ from thinkingbox.diff.schema import Place
 from thinkingbox.diff.values import instant, loaded, plain
 from thinkingbox.resources.base import ToolResult, refusal
 from thinkingbox.resources.faults import TIMED_OUT, UNAVAILABLE, FaultSchedule, emptied
-from thinkingbox.resources.sql.engine import Image
+from thinkingbox.resources.sql.engine import Copy, Image
 from thinkingbox.resources.sql.errors import Refusal, SqlError
 from thinkingbox.resources.sql.seeds.loading import load_rows
 from thinkingbox.resources.sql.state import WorldState
@@ -84,6 +84,12 @@ class Session:
             problem = f"The tool {name} returned over {LONGEST_ANSWER >> 20} MB. Make it return less at a time."
             raise Fault("tool_server", problem)
         return ToolResult(text, False, wrote, fault)
+
+    def carry_on(self, copy: Copy, issued: Mapping[str, int]) -> None:
+        """From a fork of another session's copy, and from the keys that it has issued."""
+        unused, self.copy = self.copy, copy
+        self.state._copy, self.state._issued = copy, dict(issued)
+        unused.close()
 
     def move_counters(self, jumps: Mapping[Place, int]) -> None:
         """New keys in these columns will be far from the usual ones."""

@@ -275,6 +275,21 @@ class MysqlCopy:
     def activity(self) -> object | None:
         return (self._is_shared and self._database.sessions()) or None
 
+    def can_fork(self) -> bool:
+        """A sequence's cached values and a versioned table's history are out of sight."""
+        with self._connected(EXACT) as connection:
+            parts, _ = read_parts(connection)
+        is_hidden = any(part.kind == "sequence" or "SYSTEM VERSIONING" in part.sql for part in parts)
+        return parts == self._built.parts and not is_hidden
+
+    def fork(self) -> "MysqlCopy":
+        assert self._image
+        self._refuse_after_outage()
+        blueprint = self._image.template.blueprint
+        with self._connected(EXACT) as connection:
+            now = Template(self._database, blueprint, read_parts(connection)[1], blueprint.hashes(connection))
+        return MysqlCopy(self._server, now, self._image)
+
     def freeze(self, schema: Schema) -> MysqlImage:
         self._database.lock_out()
         with self._connected(EXACT) as connection:

@@ -375,6 +375,13 @@ class PostgresCopy:
                     self.execute(f"SET LOCAL ROLE {self._roles.owner}")
                     self.execute(f"UPDATE {self._image.rows.own[table.name]} SET {', '.join(moved)}")
 
+    def can_fork(self) -> bool:
+        return True
+
+    def fork(self) -> "PostgresCopy":
+        self._refuse_after_outage()
+        return PostgresCopy(self._roles, self._image, self._name)
+
     def freeze(self, schema: Schema) -> PostgresImage:
         roles = self._roles
         with self._connected() as connection:

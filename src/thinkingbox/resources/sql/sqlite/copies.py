@@ -340,6 +340,19 @@ class SqliteCopy:
     def activity(self) -> object | None:
         return (self._shared and self._folder and is_open(self._folder.path / FILE)) or None
 
+    def can_fork(self) -> bool:
+        return not self._shared and not self.execute("SELECT 1 FROM temp.sqlite_master").rows
+
+    def fork(self) -> "SqliteCopy":
+        folder = Folder() if self._folder else None
+        fork = SqliteCopy(self._image, connect(folder.path / FILE if folder else ":memory:"), folder)
+        try:
+            self.connection.backup(fork.connection)
+        except sqlite3.Error as error:
+            fork.close()
+            raise self._translated(error) from None
+        return fork
+
     def freeze(self, schema: Schema) -> SqliteImage:
         image = SqliteImage(schema, self.connection, self._folder, self._image)
         if image.folder is self._folder:
