@@ -35,11 +35,12 @@ from thinkingbox.core.messages import (
 from thinkingbox.core.model import CALL_CUT_SHORT, Reply
 from thinkingbox.core.task import UNLIMITED, Task
 from thinkingbox.core.toolbox import Toolbox
-from thinkingbox.core.trial import FinishReason, Trial
+from thinkingbox.core.trial import FinishReason, Trial, UserCalls
 from thinkingbox.core.verdict import TestContext
 from thinkingbox.grading.grader import Grader
 from thinkingbox.resources.presentation import fill_direct_response, present_tools
-from thinkingbox.users.simulated import User
+from thinkingbox.users.simulated import User, UserTurn
+from thinkingbox.users.tools import MOST_IN_A_TURN, OwnTools, answer_user, user_tools_of
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +67,7 @@ class State:
     """After an error, who was being waited for."""
     calls: list[ToolCallResponse] = field(default_factory=list)
     user_exchanges: list[list[MessageT]] = field(default_factory=list)
+    user_turns: int = 0
     context: TestContext | None = None
     """What a test is given, once it has been read and until the conversation goes on."""
     replies: int = 0
@@ -171,10 +173,18 @@ class Episode:
         self.state.unmetered |= bool(reply.messages) and reply.usage is None
         self.state.context = None
         messages = _grouped(reply.messages)
-        self.add(*messages)
+        theirs = {tool.name for tool in user_tools_of(self.toolbox)} if reply.is_scripted else ()
+        wanted = [call.name for call in calls_in(messages) if call.name in theirs]
+        request = {"asks_user": True}
+        self.add(
+            *([Text(role="assistant", content=f"Please use {wanted[0]}.", metadata=request)] if wanted else messages)
+        )
         caused = len(self.messages)
         try:
-            if await self._act(messages, reply):
+            if wanted:
+                await self.act_as_user(messages)
+                self.say(Text(role="user", content="I have done that.", metadata={"scripted": True}))
+            elif await self._act(messages, reply):
                 await self._close_turn()
         finally:
             self.state.replies += 1
@@ -243,27 +253,43 @@ class Episode:
         direct: list[Text] = []
         for call in calls:
             self._emit(ToolCalled(call))
-            tool = self._by_name.get(call.name)
-            if call.metadata.get("error"):
-                content = str(call.metadata["error"])
-            elif tool is None:
-                content = f"Error: function '{call.name}' does not exist"
-            elif tool in self.task.agent.builtin_tools:
-                content = f"Error: function '{call.name}' has no implementation"
-            else:
-                with self._waiting("tool_server"):
-                    content = await self.toolbox.call(call.name, call.arguments)
-                if tool.direct_response is not None:
-                    if (filled := fill_direct_response(tool.direct_response, content)) is None:
-                        content = "Error in function execution"
-                    else:
-                        direct.append(Text(role="assistant", content=filled, metadata={"tag": "direct"}))
-            response = ToolResponse(name=call.name, content=content, id=call.id)
+            response = await self._answer(call, direct)
             self._emit(ToolReturned(response))
             self.add(response)
             self.state.calls.append(ToolCallResponse(tool_call=call, tool_response=response))
         self.add(*direct)
         self.state.actions_left -= len(direct)
+
+    async def _answer(self, call: ToolCall, direct: list[Text]) -> ToolResponse:
+        """What a tool says straight to the user is added to `direct`."""
+        tool = self._by_name.get(call.name)
+        if call.metadata.get("error"):
+            content = str(call.metadata["error"])
+        elif tool is None:
+            content = f"Error: function '{call.name}' does not exist"
+        elif tool in self.task.agent.builtin_tools:
+            content = f"Error: function '{call.name}' has no implementation"
+        else:
+            with self._waiting("tool_server"):
+                content = await self.toolbox.call(call.name, call.arguments)
+            if tool.direct_response is not None:
+                if (filled := fill_direct_response(tool.direct_response, content)) is None:
+                    content = "Error in function execution"
+                else:
+                    direct.append(Text(role="assistant", content=filled, metadata={"tag": "direct"}))
+        return ToolResponse(name=call.name, content=content, id=call.id)
+
+    async def act_as_user(self, reply: Sequence[MessageT]) -> None:
+        """Run the calls of a reply with the user's own tools. They go in the record, and not in `messages`."""
+        made = UserCalls(at=len(self.messages), messages=_grouped(reply))
+        self.trial.thinkingbox.user_calls.append(made)
+        self.state.context = None
+        for call in calls_in(made.messages):
+            with self._waiting("tool_server"):
+                made.messages.append(await self._answer_user(call))
+
+    async def _answer_user(self, call: ToolCall) -> ToolResponse:
+        return await answer_user(self.toolbox, call)
 
     async def _close_turn(self) -> None:
         turn, task, user = self.messages[self.state.turn_start :], self.task, self._user
@@ -281,7 +307,7 @@ class Episode:
         elif self.state.parting_requests > (1 if said and "?" in said[-1].content else 0):
             # A user who was leaving stays for one question, such as a request to confirm.
             self.end("user_done")
-        elif len(self.state.user_exchanges) >= task.max_user_sim_turns + user.can_end:
+        elif self.state.user_turns >= task.max_user_sim_turns + user.can_end:
             self.end("user_limit")
         else:
             await self.ask_user(user, task.user_context)
@@ -294,13 +320,24 @@ class Episode:
             self.say(self._script[self.state.lines_said])
             self.state.lines_said += 1
 
-    async def ask_user(self, user: User, context: str) -> None:
-        self._emit(UserAsked())
+    async def _user_reply(self, user: User, context: str) -> UserTurn:
+        own = OwnTools(user_tools_of(self.toolbox), self.trial.thinkingbox.user_calls)
         with self._waiting("user"):
-            turn = await user.reply(self.messages, context)
+            turn = await (user.reply(self.messages, context, own) if own.tools else user.reply(self.messages, context))
         self.state.user_exchanges.append(turn.exchange)
         self.trial.thinkingbox.user_usage += filter(None, [turn.usage])
         self.flag(*turn.flags)
+        return turn
+
+    async def ask_user(self, user: User, context: str) -> None:
+        self._emit(UserAsked())
+        for _ in range(MOST_IN_A_TURN):
+            if not (turn := await self._user_reply(user, context)).calls:
+                break
+            await self.act_as_user(turn.calls)
+        else:
+            raise Fault("user", f"The simulated user called its tools {MOST_IN_A_TURN} times without a word.")
+        self.state.user_turns += 1
         message = turn.message
         if turn.awaits_answer:
             self.state.parted_at = self.state.parted_at or len(self.messages)

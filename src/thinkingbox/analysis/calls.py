@@ -8,7 +8,8 @@ from typing import Any
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.messages import MessageT, ToolCall, ToolResponse, calls_in
+from thinkingbox.core.messages import Message, MessageT, ToolCall, ToolResponse, calls_in
+from thinkingbox.core.trial import Trial, UserCalls
 from thinkingbox.diff.difference import STATE_DIFF
 
 _ERROR_TEXT = re.compile(r"\s*(?:\w*error\b|unknown tool\b|(?:input |\d+ )validation error|refused\b)", re.IGNORECASE)
@@ -22,10 +23,14 @@ _DEEPEST = 32
 @dataclass
 class Exchange:
     position: int
-    """The call's index in `calls_in(messages)`."""
+    """The call's index in `calls_in(messages)`. The user's own calls count down from -1."""
     call: ToolCall
     result: str | None = None
     """None if the call was never run."""
+
+    @property
+    def is_users(self) -> bool:
+        return self.position < 0
 
     @cached_property
     def data(self) -> Any:
@@ -85,6 +90,22 @@ def exchanges_in(messages: Iterable[MessageT]) -> list[Exchange]:
             exchanges += made
             answered = False
     return exchanges
+
+
+def all_exchanges(trial: Trial) -> list[Exchange]:
+    """The agent's and the user's, in the order in which they were made."""
+    agents = exchanges_in(trial.messages)
+    if not trial.thinkingbox.user_calls:
+        return agents
+    merged: list[Exchange] = []
+    waiting, position = iter(agents), 0
+    for step in trial.timeline():
+        if isinstance(step, UserCalls):
+            for each in exchanges_in(step.messages):
+                merged.append(Exchange(position := position - 1, each.call, each.result))
+        elif isinstance(step, Message):
+            merged += [next(waiting) for _ in calls_in([step])]
+    return merged
 
 
 def writes_noted(effects: Json, exchanges: Sequence[Exchange]) -> dict[int, bool | None]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from thinkingbox.analysis.blame import blame, was_due
-from thinkingbox.analysis.calls import Exchange, exchanges_in, leaves, unrecovered, writes_noted
+from thinkingbox.analysis.calls import Exchange, all_exchanges, leaves, unrecovered, writes_noted
 from thinkingbox.analysis.state_diff import StateDiff, state_diff
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.messages import calls_in, spoken
@@ -47,12 +47,23 @@ class Diagnosis:
     """The position of the call whose error was never made good."""
     notes: list[str] = field(default_factory=list)
     exchanges: list[Exchange] = field(default_factory=list, repr=False)
+    """With those of the user's own tools."""
     wrote: dict[int, bool | None] = field(default_factory=dict, repr=False)
 
     @cached_property
-    def guilty_calls(self) -> list[int | None]:
-        """For each difference, the position of the call that made it, where that can be told."""
+    def _blamed(self) -> list[int | None]:
         return blame(self.differences, self.exchanges, self.wrote)
+
+    @cached_property
+    def guilty_calls(self) -> list[int | None]:
+        """For each difference, the position of the agent's call that made it, where that can be told."""
+        return [None if position is None or position < 0 else position for position in self._blamed]
+
+    @cached_property
+    def guilty_user_tools(self) -> list[str | None]:
+        """For each difference that a call of the user's made, its tool."""
+        names: dict[int | None, str] = {each.position: each.call.name for each in self.exchanges if each.is_users}
+        return list(map(names.get, self._blamed))
 
 
 def diagnose(trial: Trial) -> Diagnosis:
@@ -69,7 +80,8 @@ def diagnose(trial: Trial) -> Diagnosis:
         notes += [f"The hashes differ, but only in form: {note}." for note in state.notes]
     if state and state.has_more:
         notes.append("There are more differences than these.")
-    exchanges = exchanges_in(trial.messages)
+    everyones = all_exchanges(trial)
+    exchanges = [each for each in everyones if not each.is_users]
     wrong = _state_is_wrong(trial, state)
     errors = [] if state and not differences else unrecovered(exchanges)
     errors += [each for each in exchanges if each.error and not each.looks_like_read and was_due(each, differences)]
@@ -82,8 +94,8 @@ def diagnose(trial: Trial) -> Diagnosis:
         differences=differences,
         failed_call=failed.position if failed else None,
         notes=notes,
-        exchanges=exchanges,
-        wrote=writes_noted(context.effects, exchanges) if context else {},
+        exchanges=everyones,
+        wrote=writes_noted(context.effects, everyones) if context else {},
     )
 
 

@@ -63,6 +63,8 @@ class Reply:
     detail: str = ""
     """The provider's own words about the cutoff."""
     tokens: Tokens | None = None
+    is_scripted: bool = False
+    """It follows a reference, which may hold calls that are the user's to make."""
 
     @property
     def text(self) -> str:

@@ -104,6 +104,21 @@ class ModelCall(Record):
         return self.error or (f"{used}, replayed" if self.spend.replayed else used)
 
 
+class UserCalls(Record):
+    """A reply of the user's that called its own tools. It is kept out of `messages`, which the agent sees."""
+
+    at: int = Field(ge=0)
+    """How many of the trial's `messages` came before it."""
+    messages: list[MessageField]
+    """The calls and their results, after anything that the user's model wrote with them."""
+
+    def blocks(self) -> list[tuple[str, str]]:
+        shown = (block for message in self.messages for block in message.blocks())
+        return [
+            (f"user::{title.removeprefix('assistant::')}".replace("::text", "::aside"), body) for title, body in shown
+        ]
+
+
 class RunPlan(Record):
     """What a trial's run set out to do."""
 
@@ -147,6 +162,7 @@ class Details(Record):
     output: dict[str, str] | None = None
     """The end of what each app printed, in a trial that did not pass."""
     model_calls: list[ModelCall] | None = None
+    user_calls: list[UserCalls] = Field(default_factory=list, exclude_if=lambda calls: not calls)
     user_usage: list[Usage] = Field(default_factory=list)
     judge_usage: list[Usage] = Field(default_factory=list)
     judge_replies: list[str] = Field(default_factory=list)
@@ -200,9 +216,10 @@ class Trial(Record):
         usages = {"agent": self.usage or [], "user": details.user_usage, "judge": details.judge_usage}
         return details.spend.get(role) or Spend.of(usages[role])
 
-    def timeline(self) -> list[MessageT | ModelCall]:
-        """The messages, with the relayed requests where they were made."""
-        calls = [(call.at, 0, call) for call in self.thinkingbox.model_calls or ()]
+    def timeline(self) -> list[MessageT | ModelCall | UserCalls]:
+        """The messages, with the relayed requests and the user's calls where they were made."""
+        aside: list[ModelCall | UserCalls] = [*self.thinkingbox.user_calls, *(self.thinkingbox.model_calls or ())]
+        calls = [(call.at, 0, call) for call in aside]
         placed = [*calls, *((at, 1, message) for at, message in enumerate(self.messages))]
         return [each for *_, each in sorted(placed, key=lambda each: each[:2])]
 

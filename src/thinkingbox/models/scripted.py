@@ -25,11 +25,12 @@ class ScriptedAgent:
         self._replayed = len(calls_in(task.history or ()))
 
     async def reply(self, messages: Sequence[MessageT], tools: Sequence[ToolDef] = ()) -> Reply:
-        made = len(calls_in(messages)) - self._replayed
+        asked = sum("asks_user" in message.metadata for message in messages)
+        made = len(calls_in(messages)) + asked - self._replayed
         if made >= len(self._calls):
             return Reply([Text(role="assistant", content=self._claim)])
         call = ToolCall(name=self._calls[made].tool, arguments=self._calls[made].arguments, id=f"scripted_{made}")
-        return Reply([ParallelToolCall(tool_calls=[call])])
+        return Reply([ParallelToolCall(tool_calls=[call])], is_scripted=True)
 
 
 def claim_of(task: Task) -> str:

@@ -11,7 +11,7 @@ from thinkingbox.analysis.tally import party_of
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Text, ToolResponse, calls_in
 from thinkingbox.core.text import count
-from thinkingbox.core.trial import ModelCall, Trial
+from thinkingbox.core.trial import ModelCall, Trial, UserCalls
 from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.rendering import show
 from thinkingbox.report.store import Store
@@ -44,6 +44,9 @@ def _steps(trial: Trial, store: Store) -> Iterator[Json]:
     for message in trial.timeline():
         if isinstance(message, ModelCall):
             yield from _relayed_steps(message, store)
+            continue
+        if isinstance(message, UserCalls):
+            yield from (_call_step(each, store) | {"own": "user"} for each in exchanges_in(message.messages))
             continue
         if isinstance(message, Text):
             if not message.is_dummy:

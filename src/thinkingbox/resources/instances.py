@@ -313,7 +313,10 @@ class Instances(Setting):
             for name in named:
                 own = [change for change, home in zip(changes, homes, strict=True) if home == name]
                 effects[name] = {"changes": [each.shown() for each in own[:MOST_CHANGES]], "change_count": len(own)}
-            effects[self.first]["calls"] = [_shown(call) for call in self.calls]
+            effects[self.first]["calls"] = [
+                _shown(call) | ({"by": "user"} if self._offered[call.tool][1].owner == "user" else {})
+                for call in self.calls
+            ]
             effects[self.first] |= await self.judge(self, changes, delta) if self.judge else {}
         for instance in self.by_name.values():
             effects |= await instance.report()

@@ -13,7 +13,7 @@ from typing import Any
 from thinkingbox.core import jsonio
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import MessageT, Text, ToolResponse, calls_in
-from thinkingbox.core.trial import ModelCall, Trial
+from thinkingbox.core.trial import ModelCall, Trial, UserCalls
 from thinkingbox.diff.values import instant
 
 _INTERNAL, _CLIENT, _ERROR = 1, 3, 2
@@ -80,6 +80,8 @@ def _steps(trial: Trial) -> Iterator[tuple[str, Json, Json]]:
     """The name, the attributes and any other fields of each inner span."""
     results = _results(trial.messages)
     for each in trial.timeline():
+        if isinstance(each, UserCalls):
+            continue
         if not isinstance(each, ModelCall):
             yield from _executions([each], results)
             continue

@@ -100,7 +100,7 @@ class FactSheetUser:
         self.can_end = can_end
         self._facts = facts
 
-    async def reply(self, messages: Sequence[MessageT], context: str) -> UserTurn:
+    async def reply(self, messages: Sequence[MessageT], context: str, own: object = None) -> UserTurn:
         dialogue = spoken(messages)
         turn = max((at for at, text in enumerate(dialogue) if text.role == "user"), default=-1) + 1
         mine = [text.content for text in dialogue if text.role == "user"]

@@ -33,6 +33,12 @@ message with a space and <DONE>. Do not think up further goals.
 A message that gives permission or information never ends with <DONE>.
 """
 
+WITH_TOOLS = """
+You have tools of your own, for what only you can do or see, such as on your own device. Use one when the assistant \
+asks you to, or when you need it to answer, and never on your own initiative. The assistant cannot see your tools or \
+their results, so afterwards tell it what happened. Never report an action that you did not take with a tool.
+"""
+
 _REQUEST = """\
 <conversation>
 {transcript}

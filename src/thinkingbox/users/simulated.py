@@ -1,4 +1,4 @@
-"""A model playing the customer. It sees its private facts and the spoken dialogue, and nothing else."""
+"""A model playing the customer. It sees its private facts, the spoken dialogue and its own calls, and nothing else."""
 
 import difflib
 import re
@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from thinkingbox.core.errors import Fault
-from thinkingbox.core.messages import DONE, MessageT, Text, format_dialogue, spoken
+from thinkingbox.core.messages import DONE, MessageT, Text, calls_in, format_dialogue, spoken
 from thinkingbox.core.model import Model, Usage
 from thinkingbox.users.farewells import is_farewell
-from thinkingbox.users.prompts import UserPrompts
+from thinkingbox.users.prompts import WITH_TOOLS, UserPrompts
+from thinkingbox.users.tools import OwnTools
 
 _LONGEST_LINE = 2000
-_OUR_MARKUP = re.compile(r"<\s*+(/?\s*(?:conversation|your_facts|latest_message|DONE))\s*>", re.IGNORECASE)
+_OUR_MARKUP = re.compile(r"<\s*+(/?\s*(?:conversation|your_facts|your_actions|latest_message|DONE))\s*>", re.IGNORECASE)
 _SPEAKER_LINE = re.compile(r"^([^\S\n]*(?:User|Assistant)):", re.MULTILINE)
 _SPEAKER = re.compile(r"(?:User|Customer|Assistant|System|USER|CUSTOMER|ASSISTANT|SYSTEM):\s*")
 _GO_AHEAD = re.compile(r"\b(go ahead|proceed|please do|I (confirm|agree|approve))\b", re.IGNORECASE)
@@ -32,12 +33,15 @@ class UserTurn:
     """Signs that the user, and not the agent, spoiled the trial."""
     awaits_answer: bool = False
     """The message ends the conversation, but holds more than a farewell."""
+    calls: Sequence[MessageT] = ()
+    """A reply that calls the user's own tools. The message is then not said, and the user is asked again."""
 
 
 class User(Protocol):
     can_end: bool
 
-    async def reply(self, messages: Sequence[MessageT], context: str) -> UserTurn: ...
+    async def reply(self, messages: Sequence[MessageT], context: str, own: OwnTools = ...) -> UserTurn:
+        """`own` is given only to a user who has tools."""
 
 
 class SimulatedUser:
@@ -46,7 +50,7 @@ class SimulatedUser:
         self._model = model
         self._prompts = prompts
 
-    async def reply(self, messages: Sequence[MessageT], context: str) -> UserTurn:
+    async def reply(self, messages: Sequence[MessageT], context: str, own: OwnTools = OwnTools()) -> UserTurn:  # noqa: B008
         dialogue = spoken(messages)
         latest = dialogue[-1].content if dialogue and dialogue[-1].role == "assistant" else ""
         request = self._prompts.request(
@@ -54,14 +58,19 @@ class SimulatedUser:
             user_context=_OUR_MARKUP.sub(r"(\1)", context),
             last_message=_quoted(latest) or "(none)",
         )
+        if done := own.summary(before=len(messages)):
+            request = f"<your_actions>\n{_quoted(done)}\n</your_actions>\n\n{request}"
         asked: list[MessageT] = [
-            Text(role="system", content=self._prompts.system_instructions),
+            Text(role="system", content=self._prompts.system_instructions + WITH_TOOLS * bool(own.tools)),
             Text(role="user", content=request),
+            *own.since(len(messages)),
         ]
         try:
-            reply = await self._model.reply(asked)
+            reply = await (self._model.reply(asked, own.tools) if own.tools else self._model.reply(asked))
         except Fault as fault:
             raise fault.blaming("user") from None
+        if own.tools and calls_in(reply.messages) and not reply.cutoff:
+            return UserTurn(Text(role="user", content=""), [*asked, *reply.messages], reply.usage, calls=reply.messages)
         said = _tidied(_REASONING.sub("", reply.text))
         # Reasoning spells out the private facts. If the chat template opened it and it is cut short, it has no tag.
         if reply.cutoff and (not said or "\n" in said or len(said) > _LONGEST_LINE):

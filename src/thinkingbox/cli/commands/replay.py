@@ -90,6 +90,8 @@ def _lines(task: "Task", result: "Replay") -> list[str]:
     calls, lines = calls_in(result.trial.messages), []
 
     def remark(traced: "Traced") -> str:
+        if traced.user_tool:
+            return f"written by the user's {traced.user_tool}"
         if traced.written_by is not None:
             return f"written by {name_call(calls, traced.written_by)}"
         if traced.due_from is not None and task.reference:

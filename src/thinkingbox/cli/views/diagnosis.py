@@ -40,7 +40,10 @@ def difference_lines(differences: Sequence[Difference], remarks: Sequence[str]) 
 
 def diagnosis_lines(trial: Trial, diagnosis: Diagnosis) -> list[str]:
     calls = calls_in(trial.messages)
-    remarks = ["" if position is None else name_call(calls, position) for position in diagnosis.guilty_calls]
+    remarks = [
+        f"the user's {tool}" if tool else "" if position is None else name_call(calls, position)
+        for position, tool in zip(diagnosis.guilty_calls, diagnosis.guilty_user_tools, strict=True)
+    ]
     return headline(trial, diagnosis) + difference_lines(diagnosis.differences, remarks)
 
 
@@ -52,7 +55,9 @@ def diagnosis_json(diagnosis: Diagnosis) -> dict[str, Any]:
         "failed_call": counted(diagnosis.failed_call),
         "notes": diagnosis.notes,
         "differences": [
-            difference.model_dump() | {"call": counted(position)}
-            for difference, position in zip(diagnosis.differences, diagnosis.guilty_calls, strict=True)
+            difference.model_dump() | {"call": counted(position)} | ({"user_tool": tool} if tool else {})
+            for difference, position, tool in zip(
+                diagnosis.differences, diagnosis.guilty_calls, diagnosis.guilty_user_tools, strict=True
+            )
         ],
     }

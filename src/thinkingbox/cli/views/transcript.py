@@ -25,6 +25,7 @@ _COLOURS = {
     "assistant::text": "cyan",
     "assistant::think": "bright_black",
     "assistant::call": "yellow",
+    "user::call": "green",
     "error": "red",
 }
 

@@ -68,7 +68,7 @@ class TrialView {
       "div",
       blame ? "step call guilty" : "step call",
       blame && el("p", "blame", blame),
-      el("h4", "", step.own ? "The agent's own tool " : `Call ${position + 1} `, el("code", "", visible(step.name))),
+      el("h4", "", step.own ? `The ${step.own === "user" ? "user" : "agent"}'s own tool ` : `Call ${position + 1} `, el("code", "", visible(step.name))),
       this.text("code", blame || step.text.length > 240 ? indented(step.text) : step.text),
       step.result === null ? el("p", "muted", "No result") : this.folded(step.failed ? "Error" : "Result", "code", step.result, unmended),
     );

@@ -129,6 +129,10 @@ class World:
 
         return add(function) if function else add
 
+    def user_tool(self, function: Function, /) -> Function:
+        """Offer a function to the simulated user. The agent sees neither it nor its calls."""
+        return self.tool(owner="user")(function)
+
     @property
     def tools(self) -> dict[str, Tool]:
         """A world's own tool replaces an included one of the same name."""

@@ -8,7 +8,7 @@ from typing import Any, Literal, cast
 
 from thinkingbox.agents.agent import ModelPlayer
 from thinkingbox.agents.reference import as_agent
-from thinkingbox.analysis.calls import Exchange, exchanges_in
+from thinkingbox.analysis.calls import Exchange, all_exchanges
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Text, calls_in
 from thinkingbox.core.task import ReferenceCall, Task
@@ -31,7 +31,7 @@ class History:
 
     start: Json = field(default_factory=dict)
     after: dict[int, Json] = field(default_factory=dict)
-    """By the call's position in the transcript."""
+    """By the position of the call's exchange."""
 
     def steps(self) -> Iterator[tuple[int, Json, Json]]:
         """Each call's position, with the effects before and after it."""
@@ -52,7 +52,7 @@ class Run:
     @property
     def exchanges(self) -> list[Exchange]:
         """Without the calls of the task's history."""
-        return exchanges_in(self.trial.messages)[len(calls_in(self.episode.task.history or ())) :]
+        return all_exchanges(self.trial)[len(calls_in(self.episode.task.history or ())) :]
 
     async def grade(self) -> Verdict:
         trial = await self.open_trial.finish()
@@ -69,14 +69,14 @@ class _Watched:
     """A toolbox that reads the state after each call."""
 
     def __init__(self, episode: Episode, history: History) -> None:
-        self._toolbox, self._messages, self._history = episode.toolbox, episode.messages, history
+        self._toolbox, self._trial, self._history = episode.toolbox, episode.trial, history
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._toolbox, name)
 
-    async def call(self, name: str, arguments: Json) -> str:
-        result = await self._toolbox.call(name, arguments)
-        position = max(n for n, call in enumerate(calls_in(self._messages)) if call.arguments is arguments)
+    async def call(self, name: str, arguments: Json, *by: str) -> str:
+        result = await self._toolbox.call(name, arguments, *by)
+        position = next(each.position for each in all_exchanges(self._trial)[::-1] if each.call.arguments is arguments)
         self._history.after[position] = await self._toolbox.effects()
         return result
 

@@ -6,17 +6,17 @@ wrong value and the call that should have written the right one.
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from thinkingbox.analysis.blame import last_to_send
-from thinkingbox.analysis.calls import Exchange, exchanges_in, leaves
+from thinkingbox.analysis.calls import Exchange, all_exchanges, exchanges_in, leaves
 from thinkingbox.analysis.diagnosis import Diagnosis, diagnose
 from thinkingbox.analysis.state_diff import as_hashed, listed_differences, state_diff
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import MessageT, Text, ToolResponse, calls_in
 from thinkingbox.core.task import UNLIMITED, Task
-from thinkingbox.core.trial import Trial
+from thinkingbox.core.trial import ModelCall, Trial, UserCalls
 from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.snapshots import rows_of
 from thinkingbox.episode import Episode
@@ -32,6 +32,8 @@ class Traced:
     """The position of the trial's call that made it, or that sent a wrong value for what is missing."""
     due_from: int | None = None
     """The index of the reference call that makes it right."""
+    user_tool: str | None = None
+    """With which the user made it."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Replayer:
         else:
             logs = logs_in(reference)
             differences = sorted(Changes(watched, run).between(watched, reference), key=lambda each: each.table in logs)
-        exchanges = exchanges_in(run.trial.messages)
+        exchanges = all_exchanges(run.trial)
         traced = [_trace(difference, exchanges, history, reference) for difference in differences]
         return Replay(run.trial, diagnosis, diverged, as_recorded, traced, against_reference=stated is None)
 
@@ -97,7 +99,9 @@ def _places(differences: Sequence[Difference]) -> list[tuple[str, str, str | Non
 async def _rerun(sandbox: Sandbox, task: Task, recorded: Trial, *, watch: bool, grade: bool) -> Run:
     async def script(episode: Episode) -> None:
         said = list(itertools.dropwhile(lambda message: getattr(message, "role", "") == "system", recorded.messages))
-        await _converse(episode, said[len(task.history or ()) :])
+        opening = len(recorded.messages) - len(said) + len(episode.task.history or ())
+        earlier = opening + len(episode.trial.thinkingbox.user_calls)
+        await _converse(episode, [step for step in recorded.timeline() if not isinstance(step, ModelCall)][earlier:])
         episode.end(recorded.finish_reason)
 
     # The record already shows where a limit fell, and that limit may have been another.
@@ -108,13 +112,13 @@ async def _rerun(sandbox: Sandbox, task: Task, recorded: Trial, *, watch: bool, 
         return run
 
 
-async def _converse(episode: Episode, messages: Sequence[MessageT]) -> None:
+async def _converse(episode: Episode, messages: Sequence[MessageT | UserCalls]) -> None:
     ending = {tool.name for tool in episode.tools if tool.is_end_turn}
     reply: list[MessageT] = []
     for message in [*messages, None]:
         is_direct = isinstance(message, Text) and message.tag == "direct"
         is_said_to_agent = isinstance(message, Text) and message.role != "assistant"
-        if message and not (is_direct or is_said_to_agent or isinstance(message, ToolResponse)):
+        if message and not (is_direct or is_said_to_agent or isinstance(message, ToolResponse | UserCalls)):
             reply.append(message.model_copy(deep=True))
             continue
         names = {call.name for call in calls_in(reply)}
@@ -128,6 +132,9 @@ async def _converse(episode: Episode, messages: Sequence[MessageT]) -> None:
         reply = []
         if isinstance(message, Text) and is_said_to_agent:
             episode.say(message.model_copy(deep=True))
+        elif isinstance(message, UserCalls):
+            asked = [each.model_copy(deep=True) for each in message.messages if not isinstance(each, ToolResponse)]
+            await episode.act_as_user(asked)
 
 
 def _trace(difference: Difference, exchanges: list[Exchange], history: History, reference: Run) -> Traced:
@@ -144,8 +151,11 @@ def _trace(difference: Difference, exchanges: list[Exchange], history: History, 
     suspects = [None if kind == "missing" else made.writer, last_to_send(difference, exchanges)]
     if kind == "missing" and difference.kind == "wrong":
         suspects = []
-    writer = max((position for position in suspects if position is not None), default=None)
-    return Traced(difference.model_copy(update={"kind": kind}), writer, None if kind == "extra" else index)
+    writer = next((each for each in reversed(exchanges) if each.position in suspects), None)
+    traced = Traced(difference.model_copy(update={"kind": kind}), due_from=None if kind == "extra" else index)
+    if writer and writer.is_users:
+        return replace(traced, user_tool=writer.call.name)
+    return replace(traced, written_by=writer.position if writer else None)
 
 
 def _times(like: Exchange, exchanges: list[Exchange]) -> int:
