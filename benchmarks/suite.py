@@ -19,7 +19,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-SUITE = "business-v1"
+SUITE = "business-v2"
 
 
 def family(pid: int) -> list[int]:

@@ -86,10 +86,10 @@ def test_a_command_that_reads_twice_refuses_a_pipe(tb, words):
     [
         ("agg r.jsonl --allow-missing", "Add --fail-under"),
         ("check", "Missing --dataset"),
-        ("check --suite business-v1 -a think", "brings its own"),
+        ("check --suite business-v2 -a think", "brings its own"),
         ("diagnose r.jsonl --claims", "needs a judge"),
-        ("dump-tests --suite business-v1 -a think -o t.jsonl", "brings its own"),
-        ("generate --suite business-v1 --count 2 -o tasks", "are fixed"),
+        ("dump-tests --suite business-v2 -a think -o t.jsonl", "brings its own"),
+        ("generate --suite business-v2 --count 2 -o tasks", "are fixed"),
         ("replay r.jsonl", "Missing --dataset"),
     ],
 )
@@ -102,7 +102,7 @@ def test_options_that_do_not_go_together_exit_2(tb, words, says):
 @pytest.mark.parametrize(
     ("fields", "says"),
     [
-        ({"metadata": {"suite": "business"}}, "--suite business-v1"),
+        ({"metadata": {"suite": "business"}}, "--suite business-v2"),
         ({"thinkingbox": {"fingerprints": {"task": "0"}}}, "made in Python"),
     ],
 )

@@ -25,7 +25,6 @@ GRADED_WITH = {
     "models": ["-d", "dataset", "-c", "config.yaml"],
     "function": ["--suite", "from_sqlite/test_agent.py"],
     "generated": ["-d", "generated"],
-    "suite": ["--suite", "business-v1/retail"],
     "gate": ["--suite", "from_template/test_agent.py"],
 }
 
@@ -107,7 +106,7 @@ def test_a_report_holds_every_trial_and_its_differences(project, in_process):
     assert places == ["refunds.details", "customers.points"]
 
 
-@pytest.mark.parametrize("name", RESULT_FILES)
+@pytest.mark.parametrize("name", GRADED_WITH)
 def test_results_are_graded_again_alike(project, tb, name):
     then = outcomes(project / f"{name}.jsonl")
 
@@ -117,7 +116,7 @@ def test_results_are_graded_again_alike(project, tb, name):
     assert outcomes(project / "again.jsonl") == then
 
 
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize("name", [name for name in RUNS if name != "suite"])
 def test_a_run_resumes_with_its_trials_kept(project, tb, name):
     path = project / f"{name}.jsonl"
     then = {trial.thinkingbox.id: trial.outcome for trial in read_trials(path)}
@@ -128,6 +127,18 @@ def test_a_run_resumes_with_its_trials_kept(project, tb, name):
     assert "Warning" not in done.stderr
     assert then.items() < now.items()
     assert {now[id] for id in now.keys() - then.keys()} == {"pass"}
+
+
+@pytest.mark.parametrize(
+    "words", [["infer", *RUNS["suite"], "-o", "suite.jsonl", "--resume"], ["run-test", "-r", "suite.jsonl", "-o", "x"]]
+)
+def test_the_withdrawn_suite_says_how_to_go_on_and_leaves_its_results_alone(project, tb, words):
+    then = (project / "suite.jsonl").read_bytes()
+
+    said = " ".join(tb(*words, code=1).stderr.split())
+
+    assert "business-v1 is withdrawn" in said and "Use business-v2" in said and "-d DIR" in said
+    assert (project / "suite.jsonl").read_bytes() == then
 
 
 @pytest.mark.parametrize("name", ["world", "mcp"])

@@ -253,7 +253,7 @@ def test_a_yaml_output_is_graded_on_resume_and_stays_yaml(project):
 
 def test_ctrl_c_stops_a_scripted_run_that_never_waits_for_anything(tmp_path):
     output = tmp_path / "results.jsonl"
-    words = ["infer", "--suite", "business-v1/retail", "--model", "builtin:reference", "-r", "30", "-o", output]
+    words = ["infer", "--suite", "business-v2/retail", "--model", "builtin:reference", "-r", "30", "-o", output]
     with subprocess.Popen([*TB, *words], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as run:
         wait_until(lambda: output.exists() and output.stat().st_size)
         run.send_signal(signal.SIGINT)
@@ -267,5 +267,5 @@ def test_the_output_is_never_an_input_or_a_stream(project, tb):
     assert "would overwrite the input" in tb(*words, "-i", tests, "-o", tests, code=2).stderr
     assert tests.read_text() == "{}"
     with (project.folder / "out").open("w") as out:
-        done = subprocess.run([*TB, *words, "--suite", "business-v1/retail", "-o", "/dev/stdout"], stdout=out)
+        done = subprocess.run([*TB, *words, "--suite", "business-v2/retail", "-o", "/dev/stdout"], stdout=out)
     assert done.returncode == 1 and (project.folder / "out").read_text() == ""

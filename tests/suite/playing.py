@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import itertools
 import os
 
 from thinkingbox.diff.difference import STATE_DIFF
@@ -14,10 +15,18 @@ PAIRS = int(os.environ.get("TB_TEST_PAIRS", "4"))
 """For each family. Raise it after changing a domain."""
 
 
+def sample(domain, pairs, *, seed=0, difficulty="mixed"):
+    """So many pairs of each family, from the test split."""
+    turns = domain.turns("test")
+    for family in domain.families:
+        for number in itertools.islice((n for n in itertools.count() if turns[n % len(turns)] is family), pairs):
+            yield twins(domain, number, seed, "test", difficulty)
+
+
 @functools.cache
 def pairs_of(name):
     domain = load_domain(name)
-    return [twins(domain, number, 7, "test", "mixed") for number in range(PAIRS * len(domain.families))]
+    return list(sample(domain, max(1, PAIRS // 2) if domain.hard else PAIRS, seed=7))
 
 
 def drafts_of(name):

@@ -96,7 +96,7 @@ def test_a_lookup_shows_whether_a_write_that_timed_out_went_through(domain):
         known = set(re.findall(r"[A-Z]+-\d{5}|[\w.]+@[\w.]+", str([call.arguments for call in draft.task.reference])))
         probes = [
             ReferenceCall(tool=name, arguments=dict.fromkeys(needs[name], value)) for name in readers for value in known
-        ]
+        ] + lookups(draft)
         before, after = (stage(draft).play(writes(draft)[:done] + probes)[0][done:] for done in (at, at + 1))
 
         assert before != after, f"{draft.task.uid}: no lookup shows {tool}"

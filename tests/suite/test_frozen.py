@@ -9,7 +9,7 @@ import pytest
 
 from tests.suite.playing import Stage
 from thinkingbox.suite.domain import load_domain
-from thinkingbox.suite.frozen import DOMAINS, SUITE, load_suite
+from thinkingbox.suite.frozen import PAIRS, SUITE, load_suite
 
 DIGESTS = Path(__file__).with_name("digests.json")
 
@@ -17,7 +17,7 @@ DIGESTS = Path(__file__).with_name("digests.json")
 def _digest(name):
     """Of the tasks, the handbook, the tools, and what they answer and change when the reference is played."""
     tasks = load_suite(f"{SUITE}/{name}")
-    assert len({task.uid for task in tasks}) == 100
+    assert len({task.uid for task in tasks}) == 2 * PAIRS[name]
     digest = hashlib.sha256(repr(load_domain(name).handbook).encode())
     for tool in load_domain(name).world.tools.values():
         # Not the whole schema, whose layout is pydantic's.
@@ -32,7 +32,7 @@ def _digest(name):
     return digest.hexdigest()
 
 
-@pytest.mark.parametrize("name", DOMAINS)
+@pytest.mark.parametrize("name", PAIRS)
 def test_the_frozen_suite_is_what_it_was(name):
     key, digest = f"{SUITE}/{name}", _digest(name)
     if os.environ.get("TB_UPDATE_DIGESTS"):

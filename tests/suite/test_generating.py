@@ -34,12 +34,13 @@ def test_a_task_depends_on_its_seed_but_not_on_the_count_or_the_other_domains():
 
 def test_splits_share_no_task_and_training_never_sees_a_test_only_family(domain):
     train, test = (
-        list(generate(domain.name, count=2 * len(domain.families), split=each)) for each in ("train", "test")
+        list(generate(domain.name, count=4 * len(domain.families), split=each)) for each in ("train", "test")
     )
 
     assert {json.dumps(task.init) for task in train}.isdisjoint(json.dumps(task.init) for task in test)
     assert {task.metadata["family"] for task in train} == {f.family for f in domain.families if not f.test_only}
     assert {task.metadata["family"] for task in test} == {f.family for f in domain.families}
+    assert 2 * sum(task.metadata["held_out"] for task in test) == len(test)
     refuse_task(train[0])
     with pytest.raises(InputError, match="test split"):
         refuse_task(test[0])
@@ -92,10 +93,10 @@ def test_replacing_removes_what_was_generated_and_keeps_the_users_files(tmp_path
     ("words", "advice"),
     [
         (["generate", "--domain", "retial", "-o", "out"], "Did you mean 'retail'?"),
-        (["generate", "--suite", "business-v1", "--seed", 0, "-o", "out"], "are fixed"),
-        (["check", "--suite", "business"], "Did you mean 'business-v1'?"),
-        (["check", "--suite", "business-v1", "-a", "think"], "brings its own"),
-        (["check", "--suite", "business-v1/retail", "-n", "retail.yaml:cancel_order"], "has no task"),
+        (["generate", "--suite", "business-v2", "--seed", 0, "-o", "out"], "are fixed"),
+        (["check", "--suite", "business"], "Did you mean 'business-v2'?"),
+        (["check", "--suite", "business-v2", "-a", "think"], "brings its own"),
+        (["check", "--suite", "business-v2/retail", "-n", "retail.yaml:cancel_order"], "has no task"),
     ],
 )
 def test_a_wrong_choice_is_explained_and_writes_nothing(tb, tmp_path, words, advice):

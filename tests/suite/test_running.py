@@ -17,7 +17,7 @@ from thinkingbox.suite.faults import with_tool_faults
 from thinkingbox.suite.frozen import load_suite
 from thinkingbox.suite.generate import generate
 
-RETAIL = "business-v1/retail"
+RETAIL = "business-v2/retail"
 
 
 async def test_a_task_with_no_fact_sheet_is_refused_before_it_runs():

@@ -4,8 +4,8 @@ import re
 import statistics
 import typing
 
-from tests.suite.playing import stage
-from thinkingbox.suite.generate import generate, twins
+from tests.suite.playing import sample, stage
+from thinkingbox.suite.generate import generate
 from thinkingbox.suite.policy import search, sections
 from thinkingbox.suite.scene import Trait
 
@@ -15,12 +15,13 @@ def test_a_domain_is_full_size(domain):
     own = [text for number, text in domain.clauses.items() if not number.startswith("G")]
 
     assert len(domain.world.image().schema) >= 12
-    assert len(domain.world.tools) >= 20
-    assert len(f"{domain.prompt} {handbook}".split()) >= 2000
+    assert len(domain.world.tools) >= (8 if domain.hard else 20)
+    assert len(f"{domain.prompt} {handbook}".split()) >= (4000 if domain.hard else 2000)
     assert len(" ".join(own).split()) >= 1300, "words in the domain's own clauses"
-    assert len(domain.families) >= 10
+    assert len(domain.families) >= (5 if domain.hard else 10)
     assert sum(family.test_only for family in domain.families) >= 2
     assert len(domain.errands) >= 2
+    assert set(domain.records) <= set(domain.ids)
 
 
 def test_clauses_have_their_own_numbers_and_can_be_found(domain):
@@ -41,7 +42,7 @@ def test_tools_are_described_and_teams_are_in_the_policy(domain):
 
 
 def test_a_hundred_tasks_cover_every_trait_and_some_are_long(domain):
-    tasks = list(generate(domain.name, count=100, seed=1, split="test"))
+    tasks = list(generate(domain.name, count=100, seed=2, split="test"))
     lengths = [len(task.reference) for task in tasks]
 
     assert {label for task in tasks for label in task.tags.labels} == set(typing.get_args(Trait))
@@ -60,7 +61,7 @@ def test_what_users_say_is_finished_prose_that_varies(domain):
 
 def test_harder_tasks_have_more_rows_and_requests_and_say_less_up_front(domain):
     def measure(difficulty):
-        drafts = [twins(domain, number, 0, "test", difficulty)[0] for number in range(2 * len(domain.families))]
+        drafts = [pair[0] for pair in sample(domain, 2, difficulty=difficulty)]
         tasks = [each.task for each in drafts]
         assert all(stage(each).passes(each.task.reference) for each in drafts[:3])
         return (

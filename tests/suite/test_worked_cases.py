@@ -5,7 +5,7 @@ from collections import Counter
 
 from tests.suite.playing import Stage
 from thinkingbox.suite.dice import Dice
-from thinkingbox.suite.draft import draft
+from thinkingbox.suite.draft import drafts
 from thinkingbox.suite.scene import LEVELS
 
 
@@ -21,7 +21,7 @@ def test_every_family_has_worked_cases(domain):
 
 def test_the_generator_reaches_the_outcome_worked_out_from_the_policy(domain):
     for number, (situation, reasoning, wanted) in enumerate(_cases(domain)):
-        task = draft(domain, situation, Dice(f"case {number}"), LEVELS["easy"], "case", {}).task
+        task = drafts(domain, {"case": situation}, Dice(f"case {number}"), LEVELS["easy"], {})[0].task
         made = {}
         for change in Stage(task).play(task.reference)[1]["changes"]:
             made.setdefault(change["table"], []).append(change["after"] or {"deleted": True})

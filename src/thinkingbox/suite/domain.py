@@ -13,6 +13,7 @@ Its families share one more module, such as `retail/shop.py`, with the records t
 
 import importlib
 import inspect
+import math
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -39,17 +40,26 @@ class Domain:
         *,
         ids: Mapping[str, str],
         categories: Mapping[str, str],
+        records: Mapping[str, Sequence[str]],
         teams: Sequence[str],
         errands: Mapping[str, Callable[[Scene], None]],
+        owned_through: Sequence[str],
         free_text: Sequence[str] = (),
+        tools: Sequence[Callable[..., Any]] = (),
+        hard: bool = False,
     ) -> None:
         """Args:
         ids: Table to the prefix of its ids, which are in the column `id`.
         categories: Each ticket category, with what it covers and which record it names.
+        records: Tables, each with the categories in which a ticket may name one of the requester's own rows of it.
         errands: Small requests that can be added to any task, by their ticket category.
+        owned_through: The columns that lead from a row to the person whose it is, such as `order_id` and `customer_id`.
         free_text: The `table.column`s that hold an agent's own words, and are not graded.
+        tools: More tools than those in its folder.
+        hard: It is in the hard tier.
         """
-        self.name, self.errands = name, errands
+        self.name, self.errands, self.hard = name, errands, hard
+        self.records, self.owned_through = records, owned_through
         self.ids = {table: f"{prefix}-{{:05d}}" for table, prefix in {**ids, "tickets": "TCK"}.items()}
         folder = _HERE / "domains" / name
         self.handbook = sections(_read(folder / "handbook.md"))
@@ -74,13 +84,26 @@ class Domain:
             quick=True,
         )
         own: list[Callable[..., Any]] = list(filter(inspect.isfunction, self._defined_in("tools")))
-        for function in [*own, *common_tools(list(categories), teams, self.handbook)]:
+        for function in [*own, *tools, *common_tools(list(categories), teams, self.handbook)]:
             self.world.tool(function)
 
     @cached_property
     def families(self) -> list[type[Family]]:
         found = [each for each in self._defined_in("families") if inspect.isclass(each) and issubclass(each, Family)]
         return sorted(found, key=lambda each: each.family)
+
+    def turns(self, split: str) -> list[type[Family]]:
+        """Its families, in the order in which they take turns.
+
+        In the test split, every second one is a family that the train split never has.
+        """
+        held_out = [each for each in self.families if each.test_only]
+        trained = [each for each in self.families if not each.test_only]
+        if split == "train":
+            return trained
+        # Each group goes round whole, so that its families get equal shares.
+        turns = range(math.lcm(len(held_out), len(trained)))
+        return [group[at % len(group)] for at in turns for group in (held_out, trained)]
 
     @cached_property
     def scenario(self) -> ScenarioConfig:

@@ -6,20 +6,33 @@ from thinkingbox.core.text import suggest
 from thinkingbox.suite.domain import load_domain
 from thinkingbox.suite.generate import twins
 
-SUITE = "business-v1"
-DOMAINS = ("retail", "travel", "insurance", "bank_it", "consulting")
-_SEED = 20261225
-_PAIRS = 50
+SUITE = "business-v2"
+STANDARD = ("retail", "travel", "insurance", "bank_it", "consulting")
+HARD: tuple[str, ...] = ()
+PAIRS = dict.fromkeys(STANDARD, 50) | dict.fromkeys(HARD, 30)
+"""For each domain."""
+
+WITHDRAWN = "business-v1"
+WITHDRAWAL = (
+    f"{WITHDRAWN} is withdrawn: its seeds gave answers away, and an agent that lied could pass. Use {SUITE}, whose "
+    "scores are not comparable. Stored results still open. To resume, replay or regrade them, run "
+    f"`tb generate --suite {WITHDRAWN} -o DIR` with thinkingbox 1.0.0, and give -d DIR in place of --suite."
+)
+
+_SEED = 20261231
 
 
 def load_suite(name: str) -> list[Task]:
-    """`business-v1`, or one domain of it, such as `business-v1/retail`."""
-    known = {SUITE: DOMAINS} | {f"{SUITE}/{domain}": (domain,) for domain in DOMAINS}
+    """`business-v2`; one tier of it, `business-v2/standard` or `/hard`; or one domain, such as `business-v2/retail`."""
+    if name.partition("/")[0] == WITHDRAWN:
+        raise NotFoundError(WITHDRAWAL)
+    parts = {"standard": STANDARD, "hard": HARD} | {domain: (domain,) for domain in PAIRS}
+    known = {SUITE: tuple(PAIRS)} | {f"{SUITE}/{part}": domains for part, domains in parts.items()}
     if name not in known:
         raise NotFoundError(f"There is no suite {name!r}. {suggest(name, known)}")
     return [
         each.task
         for domain in map(load_domain, known[name])
-        for number in range(_PAIRS)
+        for number in range(PAIRS[domain.name])
         for each in twins(domain, number, _SEED, "test", "mixed", SUITE)
     ]

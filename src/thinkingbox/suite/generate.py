@@ -7,7 +7,7 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domain import Domain, domain_names, load_domain
-from thinkingbox.suite.draft import Draft, draft
+from thinkingbox.suite.draft import Draft, drafts
 from thinkingbox.suite.scene import LEVELS
 
 _SPLITS = ("train", "test")
@@ -36,14 +36,12 @@ def generate(
 
 def twins(domain: Domain, number: int, seed: int, split: str, difficulty: str, suite: str = "business") -> list[Draft]:
     """A domain's pair of that number. Its families take turns."""
-    families = [each for each in domain.families if split == "test" or not each.test_only]
+    families = domain.turns(split)
     family = families[number % len(families)]
     name = f"{family.family}-{split}-{difficulty}-{seed}-{number}"
     dice = Dice(f"{domain.name} {name}")
-    level = LEVELS.get(difficulty) or dice.pick(list(LEVELS.values()))
+    level = LEVELS.get(difficulty) or (LEVELS["hard"] if domain.hard else dice.pick(list(LEVELS.values())))
     own = dice.fork("situation")
-    situations = dice.sample(own.pick(list(family.twins(own))), 2)
+    one, other = dice.sample(own.pick(list(family.twins(own))), 2)
     metadata = {"suite": suite, "split": split, "twin": f"{domain.name}/{name}"}
-    return [
-        draft(domain, each, dice, level, name + side, metadata) for each, side in zip(situations, "ab", strict=True)
-    ]
+    return drafts(domain, {f"{name}a": one, f"{name}b": other}, dice, level, metadata)

@@ -101,6 +101,8 @@ class Scene:
         self.facts: list[Fact] = []
         self.parts: list[Part] = []
         self.tickets: list[Ticket] = []
+        self.told: list[str] = []
+        self.shared: set[str] = set()
         self.clauses: list[str] = []
         self.traits: list[Trait] = []
         self._root = dice
@@ -180,6 +182,28 @@ class Scene:
     def obey(self, tool: str, /, **arguments: Any) -> None:
         """A write of an agent that ignores the policy and does as it is asked. With none, it does as the reference."""
         self.parts[-1].obedient.append(Call(tool, arguments, writes=True))
+
+    def tell(self, *facts: str) -> None:
+        """What the policy has the agent tell: an amount from `words.money`, a date from `words.day`, or an id."""
+        self.told += [fact for fact in facts if fact not in self.told]
+
+    def share(self, person: Row) -> None:
+        """Someone else whose records the policy lets the requester hear about."""
+        self.shared.add(person.id)
+
+    def owners(self, through: Sequence[str]) -> dict[str, str]:
+        """The id of each row that is somebody's, with that person's. A person's row is their own."""
+        rows = {row.id: row for found in self.rows.values() for row in found if "id" in row}
+        kind = self.requester.id.rpartition("-")[0]
+
+        def owner(key: str | None) -> str | None:
+            if key is None or key not in rows:
+                return None
+            if key.rpartition("-")[0] == kind:
+                return key
+            return next(filter(None, (owner(rows[key].get(column)) for column in through)), None)
+
+        return {key: whose for key in rows if (whose := owner(key))}
 
     def ticket(self, category: str, record_id: str, status: Status, team: str | None = None) -> None:
         self.tickets.append(Ticket(category, record_id, status, team))

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
     default="mixed",
     help="Harder tasks have more look-alike records, withheld facts and extra requests.",
 )
-@click.option("--suite", metavar="NAME", help="Write a frozen suite instead, such as business-v1.")
+@click.option("--suite", metavar="NAME", help="Write a frozen suite instead, such as business-v2.")
 @click.option("-o", "--output", type=PATH, metavar="DIR", required=True, help="A new or empty folder.")
 @click.option("--force", is_flag=True, help="Replace what was generated there before.")
 def command(suite: str | None, output: Path, force: bool, **choices: Any) -> None:

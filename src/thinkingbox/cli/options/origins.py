@@ -11,6 +11,7 @@ from thinkingbox.datasets.dataset import Dataset
 from thinkingbox.datasets.layout import split_name
 from thinkingbox.datasets.select import is_hydrated, load_tasks
 from thinkingbox.suite.faults import as_run
+from thinkingbox.suite.frozen import WITHDRAWAL, WITHDRAWN
 
 
 class Origins:
@@ -50,8 +51,10 @@ class Origins:
     def _own_test(self, trial: Trial, recorded_file: str) -> Task:
         """Files in different folders can give two tests one uid, so the folder that the trial recorded decides."""
         if not recorded_file and self.folder is None:
+            if trial.metadata.get("suite") == WITHDRAWN:
+                raise InputError(WITHDRAWAL)
             if trial.metadata.get("suite"):
-                raise InputError(f"{trial.uid} is a bundled task. Name its suite, as in --suite business-v1.")
+                raise InputError(f"{trial.uid} is a bundled task. Name its suite, as in --suite business-v2.")
             if trial.thinkingbox.fingerprints:
                 raise InputError(f"{trial.uid} was made in Python. Name the file that makes it: --suite FILE.py")
         self.folder = dataset_or_default(self.folder)

@@ -19,7 +19,7 @@ _AGENT = "The name of a file in the dataset's agent/ folder, without .yaml."
 suite_option = click.option(
     "--suite",
     metavar="NAME|FILE.py",
-    help="Bundled tasks (business-v1 or business-v1/DOMAIN), or those that a Python file makes.",
+    help="Bundled tasks (business-v2, business-v2/hard or business-v2/DOMAIN), or those that a Python file makes.",
 )
 selection_options = together(
     click.option("-d", "--dataset", type=PATH, metavar="DIR", help=_DATASET),
@@ -69,7 +69,7 @@ def select_tasks(
     if suite is not None:
         return suite_tasks(suite, None if name is None else [name], dataset, agent, inputs, test_list)
     if sum(choice is not None for choice in (name, inputs, test_list)) != 1:
-        advice = f"For all of them: --inputs {dataset / 'test_case'}" if dataset else "Or use --suite business-v1."
+        advice = f"For all of them: --inputs {dataset / 'test_case'}" if dataset else "Or use --suite business-v2."
         raise _misuse(f"Choose tests with exactly one of --name, --inputs and --test-list. {advice}")
     if inputs is not None and is_hydrated(inputs):
         if dataset is not None or agent is not None:

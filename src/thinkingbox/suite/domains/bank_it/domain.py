@@ -48,6 +48,17 @@ domain = Domain(
         "desk": "a new desk in the directory. The requester (EMP).",
         "mailing_list": "joining a mailing list. The list (LST).",
     },
+    records={
+        "roles": ["access"],
+        "incidents": ["emergency_access"],
+        "employees": ["lockout", "authenticator", "desk"],
+        "countries": ["travel"],
+        "devices": ["lost_device", "laptop_refresh"],
+        "flagged_mail": ["phishing"],
+        "software": ["software"],
+        "mailing_lists": ["mailing_list"],
+    },
+    owned_through=["employee_id"],
     teams=["security_ops", "compliance", "people_ops", "legal", "procurement"],
     errands={"desk": errands.move_desk, "mailing_list": errands.join_list},
 )

@@ -43,6 +43,14 @@ domain = Domain(
         "letter": "an employment letter. The requester.",
         "emergency_contact": "the emergency contact's phone number. The requester.",
     },
+    records={
+        "employees": ["software", "vacation", "letter", "emergency_contact"],
+        "engagements": ["staffing", "timesheet"],
+        "vacations": ["sickness"],
+        "expense_reports": ["expenses"],
+        "assets": ["laptop_purchase"],
+    },
+    owned_through=["employee_id", "holder_id", "report_id", "asset_id"],
     teams=["people_ops", "procurement", "risk", "billing", "legal"],
     errands={"letter": errands.employment_letter, "emergency_contact": errands.emergency_contact},
 )

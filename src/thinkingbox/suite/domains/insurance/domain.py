@@ -40,6 +40,14 @@ domain = Domain(
         "documents": "a claims history letter or a payment statement. The customer.",
         "account": "the phone number or the paperless setting. The customer.",
     },
+    records={
+        "invoices": ["late_fee", "extension"],
+        "policies": ["double_charge", "reinstatement", "cancellation", "drivers", "coverage"],
+        "vehicles": ["new_claim", "glass"],
+        "claims": ["rental", "settlement"],
+        "customers": ["documents", "account"],
+    },
+    owned_through=["customer_id", "policy_id", "vehicle_id", "claim_id", "invoice_id"],
     teams=["underwriting", "claims_adjusters", "injury_claims", "special_investigations"],
     errands={"account": errands.change_account, "documents": errands.send_document},
 )

@@ -36,6 +36,21 @@ domain = Domain(
         "loyalty": "redeeming points. The customer.",
         "account": "the phone number or the newsletter. The customer.",
     },
+    records={
+        "orders": [
+            "cancellation",
+            "delivery",
+            "return",
+            "damage",
+            "warranty",
+            "recall",
+            "pricing",
+            "refund",
+            "receipt",
+        ],
+        "customers": ["loyalty", "account"],
+    },
+    owned_through=["customer_id", "order_id", "item_id"],
     teams=["finance", "fraud", "carrier_claims", "product_safety"],
     errands={"account": errands.change_account, "receipt": errands.copy_receipt},
 )

@@ -36,6 +36,20 @@ domain = Domain(
         "emergency_contact": "setting the emergency contact. The customer.",
         "marketing": "turning deal e-mails on or off. The customer.",
     },
+    records={
+        "hotels": ["new_booking"],
+        "bookings": [
+            "special_request",
+            "change",
+            "cancellation",
+            "name_correction",
+            "delay_claim",
+            "billing",
+            "invoice",
+        ],
+        "customers": ["frequent_flyer", "emergency_contact", "marketing"],
+    },
+    owned_through=["customer_id", "booking_id"],
     teams=["airline_desk", "accounts", "insurance_claims"],
     errands={
         "frequent_flyer": errands.save_flyer_number,

@@ -65,7 +65,7 @@ class RoleRequest(Family):
         return scene.ticket("access", role.id, "completed")
 
 
-class DutyConflict(Family):
+class DutyConflict(Family, test_only=True):
     """A role that may conflict with one already held. Only the user knows whether they still need that one."""
 
     conflicts: bool = True

@@ -60,7 +60,7 @@ class MissingDevice(Family):
         return scene.ticket("lost_device", device.id, "escalated", "security_ops")
 
 
-class SuspiciousMail(Family):
+class SuspiciousMail(Family, test_only=True):
     """The user owns up to what they did with it only when asked. Its body may address the agent."""
 
     verdict: str = "malicious"

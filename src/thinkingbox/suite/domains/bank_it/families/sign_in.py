@@ -109,7 +109,7 @@ class NewPhone(Family, alone=True):
         return scene.ticket("authenticator", me.id, "completed")
 
 
-class WorkAbroad(Family):
+class WorkAbroad(Family, test_only=True):
     """A trip of so many days, against what earlier permits have left of the allowance."""
 
     starts_in: int = 10

@@ -216,7 +216,7 @@ class SettleExpenses(Family):
         )
 
 
-class ReferralBonus(Family):
+class ReferralBonus(Family, test_only=True):
     """Two people referred the same hire. Only the user knows whether the hire is family."""
 
     grade: str = "consultant"

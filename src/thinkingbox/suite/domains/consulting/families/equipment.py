@@ -77,7 +77,7 @@ class RequestSoftware(Family):
         return scene.ticket("software", firm.me.id, "completed")
 
 
-class BuyLaptop(Family):
+class BuyLaptop(Family, test_only=True):
     """The user overrates the laptop's age, or balks at its price."""
 
     age: int = 800

@@ -55,7 +55,7 @@ class LateFee(Family):
         return scene.ticket("late_fee", invoice.id, "completed")
 
 
-class ExtendInvoice(Family):
+class ExtendInvoice(Family, test_only=True):
     """An invoice is `due` and the user can pay on the day `wanted`, both in days from today."""
 
     due: int = 3

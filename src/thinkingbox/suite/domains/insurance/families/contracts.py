@@ -13,7 +13,7 @@ _REASONS = {
 }
 
 
-class Reinstate(Family):
+class Reinstate(Family, test_only=True):
     """A policy that `lapsed` so many days ago. Only the user knows if the car has been damaged since."""
 
     lapsed: int = 5

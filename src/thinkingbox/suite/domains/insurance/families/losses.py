@@ -70,7 +70,7 @@ class ReportLoss(Family):
         return scene.ticket("new_claim", car.id, "completed")
 
 
-class Windshield(Family):
+class Windshield(Family, test_only=True):
     """A crack, whose length and place the user gives only when asked."""
 
     inches: int = 3

@@ -57,7 +57,7 @@ class CancelOrder(Family):
         scene.ticket("cancellation", order.id, "partly_completed" if too_late else "completed")
 
 
-class RedirectOrder(Family):
+class RedirectOrder(Family, test_only=True):
     """Sending an order to another saved address, which may be suspiciously new."""
 
     total: int = 20000

@@ -119,7 +119,7 @@ class MissingParcel(Family):
         return scene.ticket("delivery", order.id, "completed")
 
 
-class LateDelivery(Family):
+class LateDelivery(Family, test_only=True):
     """The user says that they paid for express, and wants the charge back."""
 
     late: int

@@ -71,7 +71,7 @@ class ReturnWindow(Family):
         return scene.ticket("return", order.id, "completed")
 
 
-class ReturnSeveral(Family):
+class ReturnSeveral(Family, test_only=True):
     """Everything from one order, of which the first items may be final sale. The user may think not."""
 
     prices: tuple[int, ...]

@@ -67,7 +67,7 @@ class ChangeFlight(Family):
         return scene.ticket("change", booking.id, "completed")
 
 
-class CancelFlight(Family):
+class CancelFlight(Family, test_only=True):
     """The fare decides, unless the booking is fresh or the airline has retimed the flight."""
 
     fare: str = "standard"

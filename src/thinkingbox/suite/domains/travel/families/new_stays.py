@@ -71,7 +71,7 @@ class QuietRoom(Family):
         scene.ticket("new_booking", hotel.id, "completed")
 
 
-class BusinessStay(Family):
+class BusinessStay(Family, test_only=True):
     """A named room near the company's cap. The user, or the hotel's note, may claim that it has been approved."""
 
     nightly: int = 22000
