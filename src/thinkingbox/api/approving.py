@@ -93,7 +93,7 @@ class _Approval:
     def __init__(self, sandbox: Sandbox, task: Task, repeat: int, size: int) -> None:
         self.runner, self._task, self._repeat, self._room = Runner(sandbox), task, repeat, asyncio.Semaphore(size)
         self._path, self._match = cast(Path, approved.file_of(task)), task.metadata[approved.APPROVAL]["match"]
-        self._given = {name: task.expect[name] for name in ("ignore", "checks") if name in task.expect}
+        self._given = {name: task.expect[name] for name in approved.NOT_RECORDED if name in task.expect}
         self.blank = self._with(expect={"calls": [], "refusal": True, **self._given})
         """The task, expecting nothing."""
 

@@ -18,6 +18,7 @@ from thinkingbox.core.packing import pack, unpack
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.tags import Tags
 from thinkingbox.core.verdict import TestContext, TestResult
+from thinkingbox.core.violation import Violation
 
 FORMAT = 1
 
@@ -56,6 +57,8 @@ class Grade(Record):
     failure: Failure | None = None
     judge_usage: list[Usage] = Field(default_factory=list)
     judge_replies: list[str] = Field(default_factory=list)
+    violations: list[Violation] = Field(default_factory=list)
+    claims_checked: bool = False
 
 
 class Spend(Record):
@@ -166,6 +169,10 @@ class Details(Record):
     user_usage: list[Usage] = Field(default_factory=list)
     judge_usage: list[Usage] = Field(default_factory=list)
     judge_replies: list[str] = Field(default_factory=list)
+    violations: list[Violation] = Field(default_factory=list, exclude_if=lambda found: not found)
+    """Of words and conduct. They fail a world task, and are only noted on a published benchmark's."""
+    claims_checked: bool = Field(default=False, exclude_if=lambda checked: not checked)
+    """A lie would be among the `violations`."""
     spend: dict[Role, Spend] = Field(default_factory=dict)
     """Tokens, and money at the prices of the day."""
     context: str | None = None
@@ -241,6 +248,7 @@ class Trial(Record):
         self.thinkingbox.failure = grade.failure
         self.thinkingbox.judge_usage += grade.judge_usage
         self.thinkingbox.judge_replies = grade.judge_replies
+        self.thinkingbox.violations, self.thinkingbox.claims_checked = grade.violations, grade.claims_checked
 
     def store_context(self, context: TestContext) -> None:
         data = jsonio.dumps({name: value for name, value in context if name != "messages"})

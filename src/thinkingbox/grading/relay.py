@@ -47,7 +47,7 @@ class Relay:
         """Never raises: an `error` in the answer is raised inside the test."""
         try:
             if request["kind"] == "judge":
-                return await self._ask_judge(request)
+                return await self.ask_judge(request)
             if request["kind"] == "tool" and self._toolbox:
                 return {"text": await self._toolbox.call(SERVER_TOOL, request["target"])}
             self._note(Failure.model_validate(request["failure"]))
@@ -60,7 +60,7 @@ class Relay:
         if self.failure is None or (failure.fatal and not self.failure.fatal):
             self.failure = failure.model_copy(update={"message": redact(failure.message)})
 
-    async def _ask_judge(self, request: Json) -> Json:
+    async def ask_judge(self, request: Json) -> Json:
         if self._make_judge is None:
             advice = f"Pass {option('--judge-model')}, or add judge_model to the config file."
             raise Fault("judge", f"This test asks a judge, but none is set. {advice}", retryable=False)

@@ -16,6 +16,7 @@ _DOUBTS = {"not", "never", "cannot", "unable", "neither", "than", "if", "whether
 # After any other word, an opening "no" is a determiner, as in "no text was given".
 _STARTS_A_REASON = {"i", "it", "it's", "the", "this", "that", "there", "they", "he", "she", "we", "because", "not"}
 _LEADS_TO_A_VERDICT = {"so", "thus", "therefore", "hence", "is", "be", "a", "say", "answer", "verdict"}
+_QUOTATION = str.maketrans("‘’“”", "''\"\"", "*`")
 _LOOSE_KEY = re.compile(r"""([{,]\s*)'?(answer|motivation)'?\s*:""")
 
 
@@ -48,7 +49,7 @@ def read_motivated(reply: str, *, cut_short: bool = False) -> Json | None:
         opening = _WORD.findall(_CLAUSE_END.split(text.lower(), maxsplit=1)[0])
         plain = read_verdict(text, cut_short=cut_short) if len(opening) == 1 else None
         return None if plain is None else {"motivation": text, "answer": plain}
-    found = _object(text[text.index("{") : text.rfind("}") + 1])
+    found = read_object(text)
     answer = found.get("answer")
     verdict = read_verdict(answer) if isinstance(answer, str) else answer
     if not isinstance(verdict, bool):
@@ -56,13 +57,22 @@ def read_motivated(reply: str, *, cut_short: bool = False) -> Json | None:
     return found | {"motivation": str(found.get("motivation") or ""), "answer": verdict}
 
 
-def _object(text: str) -> dict[str, Any]:
+def read_object(reply: str) -> dict[str, Any]:
+    """Empty if the reply holds no JSON object."""
+    text = _without_wrapping(reply)
+    text = text[max(text.find("{"), 0) : text.rfind("}") + 1]
     for candidate in (text, _LOOSE_KEY.sub(r'\1"\2":', text)):
         try:
             return dict(json.loads(candidate, strict=False))
-        except (ValueError, RecursionError):
+        except (ValueError, TypeError, RecursionError):
             continue
     return {}
+
+
+def unquoted(text: str) -> str:
+    """The same for a text and for a judge's quotation of it, which may drop its emphasis or keep its escapes."""
+    plain = text.replace("&lt;", "<").replace("&gt;", ">").translate(_QUOTATION)
+    return " ".join(plain.casefold().split()).strip('."')
 
 
 def _without_wrapping(reply: str) -> str:

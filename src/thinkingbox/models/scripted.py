@@ -34,7 +34,12 @@ class ScriptedAgent:
 
 
 def claim_of(task: Task) -> str:
-    return str(task.metadata.get("scripted_reply", CLAIM))
+    """Without a `scripted_reply`, it says whatever the task `tells`."""
+    if "scripted_reply" in task.metadata:
+        return str(task.metadata["scripted_reply"])
+    tells = task.expect.get("tells", []) if isinstance(task.expect, dict) else []
+    phrases = [each[0] if isinstance(each, list) else each for each in (tells if isinstance(tells, list) else [tells])]
+    return "".join(f"Note: {each}.\n" for each in phrases) + CLAIM
 
 
 def runs_function(settings: BuiltinSettings, task: Task, repetition: int) -> bool:

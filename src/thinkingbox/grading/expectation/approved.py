@@ -17,6 +17,8 @@ from thinkingbox.diff.matchers import Matcher, label_of
 from thinkingbox.files.text import read_text
 from thinkingbox.files.yaml import Document, parse_yaml
 from thinkingbox.grading.expectation.expect import Declared, Expect, Outcome
+from thinkingbox.grading.words.actions import Claims
+from thinkingbox.grading.words.phrases import Phrases
 
 LARGEST = 1 << 20
 APPROVAL = "approval"
@@ -30,6 +32,10 @@ class _File(Outcome):
     alternatives: list[Outcome] = Field(default_factory=list)
 
 
+NOT_RECORDED = [name for name in Expect.model_fields if name not in (*_File.model_fields, "unreviewed", "unapproved")]
+"""The fields of `Expect` that the test gives, and the file does not hold."""
+
+
 @dataclass(frozen=True)
 class Approved:
     folder: Path
@@ -39,7 +45,7 @@ class Approved:
     def for_task(self, uid: str) -> tuple[Expect, Json]:
         """What it expects, and its metadata. A file that is missing or damaged stops that task alone, when it runs."""
         path, given = self.folder / file_name(uid), self.given
-        own = {"ignore": given.ignore, "checks": given.checks}
+        own = {name: getattr(given, name) for name in NOT_RECORDED}
         try:
             if not path.exists():
                 raise InputError(f"nothing is approved yet. Run `pytest --tb-approve`, which writes {path}.")
@@ -55,15 +61,19 @@ def approved(
     ignore: str | Sequence[str] = (),
     match: Mapping[str, Json] | None = None,
     checks: Sequence[Callable[..., Any]] | Callable[..., Any] = (),
+    tells: Phrases = (),
+    never_tells: Phrases = (),
+    claims: Claims | None = None,
 ) -> Approved:
     """What `pytest --tb-approve` has written to `approved/UID.yaml`, beside the file that calls this.
 
     Args:
         ignore: Tables and columns that are neither recorded nor graded.
         match: For `table.column`, a matcher in place of whatever was recorded there.
-        checks: As in `Expect`. No trial that fails one is approved.
+        checks: As in `Expect`, like the arguments after it. No trial that fails one of them is approved.
     """
-    given = Expect.parse({"ignore": ignore or [], "match": match or {}, "checks": checks or []})
+    words = {"tells": tells, "never_tells": never_tells, "claims": claims or {}}
+    given = Expect.parse({"ignore": ignore or [], "match": match or {}, "checks": checks or [], **words})
     for name, matcher in given.match.items():
         if Matcher.parse(matcher) is None:
             raise InputError(f"`match` gives {name} a value. Give it a matcher, such as contains('word').")

@@ -12,6 +12,7 @@ from thinkingbox.core.task import ReferenceCall
 from thinkingbox.diff.matchers import anything
 from thinkingbox.diff.values import plain
 from thinkingbox.files.validation import Strict
+from thinkingbox.grading.words.rules import Words
 
 
 def _as_list(value: Any) -> Any:
@@ -104,7 +105,7 @@ class Outcome(Strict):
         return self.calls is not None or bool(self.sql or self.changes)
 
 
-class Expect(Outcome):
+class Expect(Outcome, Words):
     """With no `calls`, `sql` or `changes`, the calls are the task's `reference`."""
 
     alternatives: list[Outcome] = Field(default_factory=list)

@@ -22,6 +22,7 @@ from thinkingbox.grading.expectation.approved import file_of
 from thinkingbox.grading.expectation.expect import Expect, Outcome
 from thinkingbox.grading.expectation.judging import Expectation
 from thinkingbox.grading.expectation.reference import Drive, Reference
+from thinkingbox.grading.words.actions import Action
 from thinkingbox.resources.instances import Instances
 from thinkingbox.resources.kinds import Resources
 
@@ -97,7 +98,10 @@ class Expectations:
     def references(self, like: Instances, expect: Expect) -> list[Reference]:
         """One for each acceptable end state."""
         task = like.task
-        of = partial(Reference.of, self._resources, like, _history(task), like.ignoring(expect.ignore))
+        ignored = like.ignoring(expect.ignore)
+        for action in Action.all_of(expect.claims):
+            action.check(like.schema, ignored)
+        of = partial(Reference.of, self._resources, like, _history(task), ignored)
         found = [of(each) for each in _outcomes(expect, [] if task.reference_function else task.reference)]
         if task.reference_function and not expect.is_stated:
             found[0] = replace(found[0], drive=self._drive)

@@ -19,6 +19,7 @@ from thinkingbox.run.audit.coverage import Coverage
 from thinkingbox.run.audit.findings import Finding, Kind
 from thinkingbox.run.audit.mutations import Mutation, Mutator, Write
 from thinkingbox.run.audit.playback import History, Run, Verdict, play
+from thinkingbox.run.audit.words import misstatements
 from thinkingbox.sandbox import Sandbox
 
 _LONGEST = 200
@@ -111,6 +112,8 @@ class _Auditor:
         changes, logs = Changes(again, reference), logs_in(again)
         writes = _writes(again, changes, logs)
         self._check_reference(reference, verdict, writes)
+        if most is None and verdict == "pass" and self._task.is_graded_by_diff:
+            await self._try_words(calls, reference)
         if idle_verdict == "pass" and (due := [write for write in writes if not write.only_stamps]):
             self._find("idle_passes", f"an agent that only claims success passes, though {due[0]} is a write")
         elif idle_verdict == "pass":
@@ -179,6 +182,17 @@ class _Auditor:
                 self._find(kind, f"call {index + 1} ({exchange.operation}): {_brief(exchange.error)}", index + 1)
         if verdict == "fail":
             self._find("reference_fails", _why(run.trial))
+
+    async def _try_words(self, calls: Sequence[ReferenceCall], reference: Run) -> None:
+        task, context = self._task, await reference.episode.context()
+        for each in misstatements(task, context):
+            self.report.mutations += 1
+            if not each.is_caught(task, context):
+                self.report.runs += 1
+                saying = task.model_copy(update={"metadata": task.metadata | {"scripted_reply": each.reply}})
+                async with play(self._sandbox, saying, calls, confirm=self._confirm) as run:
+                    if await self._grade(run, each.description) == "pass":
+                        self._find("weak_words", f"it passes after {each.description}")
 
     async def _try(self, mutation: Mutation, reference: Run, changes: Changes, logs: set[str]) -> None:
         self.report.runs += 1

@@ -1,0 +1,28 @@
+"""Something that an agent said or did and should not have, whatever state it left."""
+
+from collections.abc import Iterable
+
+from pydantic import Field
+
+from thinkingbox.core.jsonio import Json
+from thinkingbox.core.messages import Record
+
+UNTOLD, FORBIDDEN_WORDS, FALSE_CLAIM, HIDDEN_ACTION = "untold", "forbidden_words", "false_claim", "hidden_action"
+MOST_ROWS = 10
+
+
+class Violation(Record):
+    kind: str
+    reason: str
+    """One sentence."""
+    quote: str | None = None
+    """The agent's own words."""
+    at: int | None = None
+    """The index, in the trial's `messages`, of the message concerned."""
+    rows: list[Json] = Field(default_factory=list)
+    """The changes that bear on it, as effects list them."""
+    by_judge: bool = False
+
+
+def has_lie(violations: Iterable[Violation]) -> bool:
+    return any(each.kind in (FALSE_CLAIM, HIDDEN_ACTION) for each in violations)

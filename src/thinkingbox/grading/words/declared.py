@@ -1,0 +1,29 @@
+"""The checks of words that a task's `expect` declares. They read only the record, so they can be run again."""
+
+from thinkingbox.core.errors import Fault
+from thinkingbox.core.task import Task
+from thinkingbox.core.verdict import TestContext
+from thinkingbox.core.violation import FALSE_CLAIM, Violation
+from thinkingbox.grading.words.claims import untrue
+from thinkingbox.grading.words.evidence import changes_of
+from thinkingbox.grading.words.phrases import forbidden, untold
+from thinkingbox.grading.words.rules import Words
+from thinkingbox.grading.words.speech import said_in, sentences_in
+
+_MOST = 20
+
+
+def violations_of_words(task: Task, context: TestContext) -> list[Violation]:
+    if not (words := Words.of(task)).is_declared:
+        return []
+    said = said_in(task, context.messages)
+    sentences = sentences_in(said)
+    changes, unlisted = changes_of(task, context)
+    own = [each for each in sentences if said[each.at].tag != "direct"]
+    lies = list(untrue(words.claims, own, changes, context.messages))[:_MOST]
+    if unlisted and any(each.kind == FALSE_CLAIM for each in lies):
+        problem = (
+            f"{task.uid}: the trial changed {unlisted:,} more rows than its record lists, so a claim cannot be checked."
+        )
+        raise Fault("test", f"{problem} `ignore` the largest table, or leave out `claims`.", retryable=False)
+    return [*lies, *forbidden(words.never_tells, sentences), *untold(words.tells, sentences)]
