@@ -42,7 +42,7 @@ def test_tools_are_described_and_teams_are_in_the_policy(domain):
 
 
 def test_a_hundred_tasks_cover_every_trait_and_some_are_long(domain):
-    tasks = list(generate(domain.name, count=100, seed=2, split="test"))
+    tasks = list(generate(domain.name, count=100, split="test"))
     lengths = [len(task.reference) for task in tasks]
 
     assert {label for task in tasks for label in task.tags.labels} == set(typing.get_args(Trait))
