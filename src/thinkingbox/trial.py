@@ -31,6 +31,7 @@ from thinkingbox.fingerprints.digests import Fingerprints
 from thinkingbox.models.cache.current import drawing_on
 from thinkingbox.models.outside import OutsideSettings
 from thinkingbox.models.prices import Meter
+from thinkingbox.models.prompt_cache import own_lane
 from thinkingbox.models.settings import BuiltinSettings
 from thinkingbox.relay.traffic import Traffic
 from thinkingbox.resources.instances import Instances
@@ -97,9 +98,10 @@ class Runner:
 
     async def run(self, task: Task, repetition: int = 0, keep: Keep | None = None) -> Trial:
         """A whole trial of the configured agent."""
-        async with self.open(task, repetition) as trial:
-            await trial.advance(_skip if self.options.skip_agent else trial.play_agent)
-            return await trial.finish(keep)
+        with own_lane():
+            async with self.open(task, repetition) as trial:
+                await trial.advance(_skip if self.options.skip_agent else trial.play_agent)
+                return await trial.finish(keep)
 
     async def regrade(self, task: Task, trial: Trial) -> Trial:
         """Grade a stored conversation. Its tool servers are gone, so a test that calls them gets no verdict."""

@@ -6,7 +6,7 @@ asked through Chat Completions until its provider says otherwise, which costs no
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from thinkingbox.core import jsonio
@@ -16,6 +16,7 @@ from thinkingbox.core.messages import MessageT, ToolDef
 from thinkingbox.core.model import Reply
 from thinkingbox.models import anthropic, chat, responses
 from thinkingbox.models.failures import cutoff_of, fault_of, may_heal, needs_responses
+from thinkingbox.models.prompt_cache import Leads, hinted
 from thinkingbox.models.settings import AnthropicSettings, ChatSettings, ResponsesSettings
 from thinkingbox.net.client import Http
 from thinkingbox.net.errors import HttpError
@@ -43,6 +44,8 @@ class HostedModel:
         self.settings = settings
         self._http = http
         self._headers = anthropic.headers(settings) if isinstance(settings, AnthropicSettings) else {}
+        self._leads = Leads(settings)
+        self._takes_hints = True
 
     async def reply(self, messages: Sequence[MessageT], tools: Sequence[ToolDef] = ()) -> Reply:
         return await self.structured_reply(messages, None, tools)
@@ -69,10 +72,11 @@ class HostedModel:
             raise Fault("provider", problem, retryable=False, fatal=True)
         request = _FORMATS[settings.type].encode(settings, messages, tools, schema)
         throttle = self._http.throttle(settings.url, settings.deployment)
-        try:
+
+        async def post(body: Json) -> Reply:
             reply: Reply = await self._http.post(
                 settings.url,
-                jsonio.dumps_strict(request),
+                jsonio.dumps_strict(body),
                 settings,
                 may_retry=may_heal,
                 read=read,
@@ -80,6 +84,11 @@ class HostedModel:
                 throttle=throttle,
                 max_bytes=MAX_REPLY_BYTES,
             )
+            return reply
+
+        try:
+            async with self._leads.turn(messages, tools):
+                return await self._with_hints(post, request, hinted(settings, request, messages, tools))
         except HttpError as error:
             if cutoff := cutoff_of(error):
                 return Reply([], cutoff=cutoff, detail=str(error))
@@ -90,4 +99,18 @@ class HostedModel:
                 log.info("%s needs the Responses API, so it is asked there.", settings.name)
                 self.settings = moved
             return await self.structured_reply(messages, schema, tools)
+
+    async def _with_hints(self, post: Callable[[Json], Awaitable[Reply]], plain: Json, with_hints: Json) -> Reply:
+        """A gateway or an older API may refuse hints for its cache, in any words. They must never cost a trial."""
+        if with_hints is plain or not self._takes_hints:
+            return await post(plain)
+        try:
+            return await post(with_hints)
+        except HttpError as error:
+            if error.status not in (400, 422) or cutoff_of(error) or needs_responses(error):
+                raise
+        reply = await post(plain)
+        if self._takes_hints:
+            log.info("%s refuses hints for its prompt cache, so it is asked without them.", self.settings.name)
+        self._takes_hints = False
         return reply
