@@ -29,6 +29,10 @@ class InputError(ThinkingBoxError, ValueError):
     """A file or option that the user wrote cannot be used."""
 
 
+class ForkError(InputError):
+    """An episode cannot be forked faithfully."""
+
+
 class NotFoundError(ThinkingBoxError, FileNotFoundError):
     """A file, or a name inside one, does not exist."""
 

@@ -1,0 +1,145 @@
+"""A recorded conversation had again on fresh resources, a step at a time, with no model.
+
+The agent and the user say what they said. Every tool must answer as it did, but for what `Renaming` allows.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import cast
+
+from thinkingbox.core import jsonio
+from thinkingbox.core.errors import ForkError
+from thinkingbox.core.jsonio import Json
+from thinkingbox.core.messages import MessageT, Text, ToolResponse, calls_in
+from thinkingbox.core.model import Reply
+from thinkingbox.core.text import count, one_line, same_start
+from thinkingbox.core.trial import ModelCall, Trial, UserCalls
+from thinkingbox.episode import PARTING, Episode
+from thinkingbox.forking.renaming import Renaming
+from thinkingbox.resources.instances import Instances
+from thinkingbox.users.simulated import UserTurn
+from thinkingbox.users.tools import OwnTools
+
+
+def forkable(episode: Episode) -> Instances:
+    instances = cast(Instances, episode.toolbox)
+    reasons = [each.unforkable for each in instances.by_name.values()]
+    reasons.append("its agent can write without a tool, which nothing records" if instances.is_shared else None)
+    if reason := next(filter(None, reasons), None):
+        raise ForkError(f"{episode.task.uid} cannot be forked: {reason}.")
+    return instances
+
+
+class Replay:
+    """It also plays the recorded user."""
+
+    can_end = True
+
+    def __init__(self, episode: Episode, recorded: Trial, renaming: Renaming) -> None:
+        forkable(episode)
+        self._episode, self._recorded, self._renaming = episode, recorded, renaming
+        self._expected = _in_order(recorded)
+        self._compared = 0
+
+    @property
+    def is_at_end(self) -> bool:
+        return len(self._episode.messages) >= len(self._recorded.messages)
+
+    async def start(self) -> None:
+        await self._episode.start()
+        self._compare()
+
+    async def step(self) -> None:
+        """Give the agent's next reply. Past the last, it gives none, and the conversation ends as it did."""
+        episode, recorded = self._episode, self._recorded
+        if episode.done:
+            raise self._diverged("the conversation ends here, and the recorded one went on")
+        if self.is_at_end:
+            episode.state.replies += 1
+            episode.end(recorded.finish_reason)
+            return
+        rest = recorded.messages[len(episode.messages) :]
+        said = list(itertools.takewhile(_is_agents, rest))
+        if said and said[0].metadata.get("asks_user"):
+            reply = Reply(self._users_calls(), is_scripted=True)
+        else:
+            reply = Reply([self._renamed(message) for message in said])
+        user, unmetered = episode.user, episode.state.unmetered
+        episode.user = self if any(each.metadata.get("is_user_llm") for each in rest) else None
+        await episode.step(reply)
+        episode.user, episode.state.unmetered = user, unmetered
+        self._compare()
+        if episode.done and self.is_at_end:
+            episode.trial.finish_reason = recorded.finish_reason
+
+    async def reply(self, messages: Sequence[MessageT], context: str, own: OwnTools | None = None) -> UserTurn:
+        self._compare()
+        message = self._recorded.messages[len(messages)]
+        if not (isinstance(message, Text) and message.role == "user"):
+            raise self._diverged("the user is asked to speak, and did not in the record")
+        calls = self._users_calls(at=len(messages))
+        said = cast(Text, self._renamed(message))
+        return UserTurn(said, awaits_answer=PARTING in message.metadata, calls=calls)
+
+    def check_changes(self, then: Sequence[Json], now: Sequence[Json], why: str) -> None:
+        """The changed rows, in any order."""
+        old, new = ([jsonio.dumps(each).decode() for each in side] for side in (self._renaming.applied(then), now))
+        # Equal rows first, so that none is taken for a renaming of another.
+        for text in set(old).intersection(new):
+            for _ in range(min(old.count(text), new.count(text))):
+                old.remove(text)
+                new.remove(text)
+        for text in (jsonio.dumps(each).decode() for each in then):
+            if (renamed := self._renaming.applied(text)) in old:
+                old.remove(renamed)
+                at = next((at for at, other in enumerate(new) if self._renaming.matches(text, other)), None)
+                if at is None:
+                    raise self._diverged(f"it lacks the change {one_line(text, 200)}. {why}")
+                del new[at]
+        if old or new:
+            raise self._diverged(f"only one of them has the change {one_line([*old, *new][0], 200)}. {why}")
+
+    def _users_calls(self, at: int | None = None) -> list[MessageT]:
+        made = len(self._episode.trial.thinkingbox.user_calls)
+        following = [each for each in self._recorded.thinkingbox.user_calls[made : made + 1] if at in (None, each.at)]
+        return [self._renamed(m) for each in following for m in each.messages if not isinstance(m, ToolResponse)]
+
+    def _renamed(self, message: MessageT) -> MessageT:
+        # A provider refuses reasoning that no longer fits its signature.
+        if not self._renaming or (isinstance(message, Text) and not message.is_visible):
+            return message.model_copy(deep=True)
+        return type(message).model_validate(self._renaming.applied(message.model_dump()))
+
+    def _compare(self) -> None:
+        fresh = _in_order(self._episode.trial)[self._compared :]
+        for then, now in itertools.zip_longest(self._expected[self._compared :][: len(fresh)], fresh):
+            if then is None or type(then) is not type(now):
+                raise self._diverged(f"the record has no such message as {one_line(' '.join(now.pp()), 200)}")
+            if _is_agents(now) or now.metadata.get("is_user_llm") or not isinstance(now, Text | ToolResponse):
+                continue
+            was = cast(Text | ToolResponse, then).content
+            if not self._renaming.matches(was, now.content):
+                what = f"{now.name} answers" if isinstance(now, ToolResponse) else f"the {now.role}'s message is"
+                start = max(0, same_start(self._renaming.applied(was), now.content) - 40)
+                new, old = (repr("..." * bool(start) + one_line(text[start:], 120)) for text in (now.content, was))
+                raise self._diverged(f"{what} {new}, and the record has {old}")
+        self._compared += len(fresh)
+
+    def _diverged(self, how: str) -> ForkError:
+        after = count(self._episode.state.replies, "step")
+        return ForkError(
+            f"{self._recorded.uid} cannot be forked, since its replay diverges after {after}: {how.rstrip('.')}. "
+            "A replay needs the task, tools and limits that the trial had, and tools that answer the same each time."
+        )
+
+
+def _is_agents(message: MessageT) -> bool:
+    if isinstance(message, Text):
+        return message.role == "assistant" and message.tag != "direct"
+    return bool(calls_in([message]))
+
+
+def _in_order(trial: Trial) -> list[MessageT]:
+    """With the user's calls and their results."""
+    found = (each for each in trial.timeline() if not isinstance(each, ModelCall))
+    return [message for each in found for message in (each.messages if isinstance(each, UserCalls) else [each])]
