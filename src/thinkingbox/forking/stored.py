@@ -4,9 +4,10 @@ A record does not show what its agent wrote without a tool. So before any fork, 
 must end in the recorded state.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from thinkingbox.core.errors import ForkError
+from thinkingbox.core.errors import ForkError, InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
@@ -15,6 +16,7 @@ from thinkingbox.diff.difference import STATE_DIFF
 from thinkingbox.episode import Episode
 from thinkingbox.forking.renaming import Renaming
 from thinkingbox.forking.replay import Replay
+from thinkingbox.suite.faults import as_run
 from thinkingbox.trial import Runner
 
 _UNSEEN = "If the agent wrote to the database without a tool, no replay can"
@@ -66,6 +68,14 @@ class Stored:
         if not 0 <= step <= self.steps:
             raise ForkError(f"{self.record.uid} has {count(self.steps, 'step')}. Give a step from 0 to {self.steps}.")
         return Fork(of=self.record.thinkingbox.id, step=step)
+
+
+def task_of(record: Trial, tasks: Sequence[Task]) -> Task:
+    """The one among these that the record names, with the tool faults that it met."""
+    found = [task for task in tasks if task.uid == record.uid]
+    if len(found) != 1:
+        raise InputError(f"{count(len(found), 'task')} given have the uid {record.uid!r}. Give the trial's own task.")
+    return as_run(found[0], record)
 
 
 async def replay_to(record: Trial, step: int, episode: Episode) -> None:
