@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from thinkingbox.api.drafting import draft as draft
     from thinkingbox.api.evaluation import aevaluate as aevaluate
     from thinkingbox.api.evaluation import evaluate as evaluate
+    from thinkingbox.api.explaining import explain as explain
     from thinkingbox.api.gating import gate as gate
     from thinkingbox.api.results import Results as Results
     from thinkingbox.api.tasks import load_tasks as load_tasks
@@ -48,6 +49,7 @@ _HOMES = {
     "agents.turn": ("Tool", "Turn", "Unavailable"),
     "api.drafting": ("draft",),
     "api.evaluation": ("aevaluate", "evaluate"),
+    "api.explaining": ("explain",),
     "api.gating": ("gate",),
     "api.results": ("Results",),
     "api.tasks": ("load_tasks",),

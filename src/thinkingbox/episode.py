@@ -8,7 +8,7 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from thinkingbox.core.errors import Fault, Party
 from thinkingbox.core.events import (
@@ -46,6 +46,9 @@ log = logging.getLogger(__name__)
 
 MOST_SILENT_REPLIES = 8
 """Replies in a row that hold nothing but reasoning."""
+
+PARTING = "is_parting"
+"""In the metadata of a user's message that came with the stop marker, and was delivered without it."""
 
 _CLOCKS: dict[Party, str] = {"user": "time_user", "tool_server": "time_tool", "test": "time_test"}
 
@@ -105,7 +108,7 @@ class Episode:
         clocks = dict.fromkeys(["time_agent", *_CLOCKS.values(), "time_agent_user_loop"], 0.0)
         self.trial = Trial(uid=task.uid, messages=[], test_tags=task.tags, usage=[], metadata=task.metadata | clocks)
         self.trial.thinkingbox.search_engine = toolbox.search_engine
-        self._user = user
+        self.user = user
         self._script = (self.task.user_script or []) if scripted else []
         self._grader = grader
         self._by_name = {tool.name: tool for tool in self.tools}
@@ -143,6 +146,22 @@ class Episode:
             self.end("agent_limit")
         elif ask:
             self.say(task.query)
+
+    def copy_from(self, original: "Episode") -> None:
+        """In place of `start`, go on from where another stands. The two share its messages, which never change."""
+        self.add(*original.messages)
+        self.trial.thinkingbox.user_calls = list(original.trial.thinkingbox.user_calls)
+        self.state.calls, self.state.user_exchanges = list(original.state.calls), list(original.state.user_exchanges)
+        if warnings := original.trial.metadata.get("replay_warnings"):
+            self.trial.metadata["replay_warnings"] = list(warnings)
+        self.count_as(original)
+
+    def count_as(self, original: "Episode") -> None:
+        """Take the counters and flags of another that has had the same conversation."""
+        own = ("calls", "user_exchanges", "context", "unmetered", "began", "asked")
+        self.state = replace(original.state, **{name: getattr(self.state, name) for name in own})
+        self.flag(*original.trial.thinkingbox.flags)
+        self.trial.thinkingbox.cutoff = original.trial.thinkingbox.cutoff
 
     def say(self, message: Text | str | None) -> None:
         """Open an agent's turn, even after the end, with a user's message or with none."""
@@ -292,7 +311,7 @@ class Episode:
         return await answer_user(self.toolbox, call)
 
     async def _close_turn(self) -> None:
-        turn, task, user = self.messages[self.state.turn_start :], self.task, self._user
+        turn, task, user = self.messages[self.state.turn_start :], self.task, self.user
         said = spoken(turn)
         if any(message.metadata.get("is_end_turn_tool") for message in turn):
             self.end("end_turn_tool")
@@ -341,7 +360,7 @@ class Episode:
         message = turn.message
         if turn.awaits_answer:
             self.state.parted_at = self.state.parted_at or len(self.messages)
-            metadata = {key: value for key, value in message.metadata.items() if key != "is_done"}
+            metadata = {key: value for key, value in message.metadata.items() if key != "is_done"} | {PARTING: True}
             message = Text(role="user", content=message.content.removesuffix(DONE).rstrip(), metadata=metadata)
             self.state.parting_requests += 1
         elif not message.metadata.get("is_done"):

@@ -24,7 +24,7 @@ from thinkingbox.core.errors import Fault, InputError, Party, ThinkingBoxError
 from thinkingbox.core.events import Observers, TrialClosed, TrialStarted
 from thinkingbox.core.model import Model, ShowsWireForm, Usage
 from thinkingbox.core.task import Task
-from thinkingbox.core.trial import Failure, Grade, Role, Spend, Trial
+from thinkingbox.core.trial import Failure, Fork, Grade, Role, Spend, Trial
 from thinkingbox.core.verdict import TestResult
 from thinkingbox.episode import Episode
 from thinkingbox.fingerprints.digests import Fingerprints
@@ -91,10 +91,16 @@ class Runner:
             yield
 
     def open(
-        self, task: Task, repetition: int = 0, *, played_by: PlayedBy = "agent", seed: int | None = None
+        self,
+        task: Task,
+        repetition: int = 0,
+        *,
+        played_by: PlayedBy = "agent",
+        seed: int | None = None,
+        fork: Fork | None = None,
     ) -> "OpenTrial":
-        """`seed` is that of a group of rollouts, and goes to the simulated user."""
-        return OpenTrial(self, task, repetition, played_by, seed)
+        """`seed` is that of a group of rollouts, and goes to the simulated user. A `fork` needs `inherit` first."""
+        return OpenTrial(self, task, repetition, played_by, seed, fork)
 
     async def run(self, task: Task, repetition: int = 0, keep: Keep | None = None) -> Trial:
         """A whole trial of the configured agent."""
@@ -195,13 +201,16 @@ class Runner:
 class OpenTrial:
     """A trial in flight. Its resources open at the first `advance`, and close when it finishes or breaks."""
 
-    def __init__(self, runner: Runner, task: Task, repetition: int, played_by: PlayedBy, seed: int | None) -> None:
+    def __init__(
+        self, runner: Runner, task: Task, repetition: int, played_by: PlayedBy, seed: int | None, fork: Fork | None
+    ) -> None:
         self.id = uuid.uuid4().hex
         self.episode: Episode | None = None
         self.error: Exception | None = None
         """What broke the trial. The record says so too."""
         self.runner, self.task, self._repetition = runner, task, repetition
-        self._played_by, self._seed = played_by, seed
+        self._played_by, self._seed, self._fork = played_by, seed, fork
+        self._inherited_exchanges = 0
         self._model: Model | None = None
         self._traffic: Traffic | None = None
         self._samples = runner.sandbox.samples(task, repetition)
@@ -224,6 +233,13 @@ class OpenTrial:
             self.episode = self.episode or await self._open_episode()
             await move(self.episode)
             self._resources = self._resources.pop_all()
+
+    async def inherit(self, move: Callable[[Episode], Awaitable[object]], episode: Episode) -> None:
+        """A fork's first move. What the user said up to there was paid for by another trial."""
+        try:
+            await move(episode)
+        finally:
+            self._inherited_exchanges = len(episode.state.user_exchanges)
 
     async def play_agent(self, episode: Episode) -> None:
         """The move in which the configured agent has the whole conversation."""
@@ -339,7 +355,7 @@ class OpenTrial:
     def _labelled(self, trial: Trial) -> Trial:
         group = {} if self._seed is None else {"rollout_seed": self._seed}
         trial.metadata = self.task.metadata | trial.metadata | {"repetition": self._repetition} | group
-        trial.thinkingbox.id = self.id
+        trial.thinkingbox.id, trial.thinkingbox.fork = self.id, self._fork
         self.runner.label(trial, self.task, self._played_by)
         return trial
 
@@ -348,7 +364,7 @@ class OpenTrial:
         runner, trial, episode = self.runner, self.record, self.episode
         details, exchanges = trial.thinkingbox, episode.state.user_exchanges if episode else []
         used: dict[Role, tuple[list[Usage], bool]] = {
-            "user": (details.user_usage, len(exchanges) > len(details.user_usage)),
+            "user": (details.user_usage, len(exchanges) - self._inherited_exchanges > len(details.user_usage)),
             "judge": (details.judge_usage, len(details.judge_replies) > len(details.judge_usage)),
         }
         self._note_agent_spend()

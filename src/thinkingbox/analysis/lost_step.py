@@ -120,7 +120,9 @@ class Search:
         if finding == "replay_passes":
             return "No step can be named: the same conversation passes now, so its test has changed or is unsteady."
         if finding == "never_passes":
-            return f"No step can be named: the agent did not pass from any step. From the start, {self._probe(0).shown}."
+            return (
+                f"No step can be named: the agent did not pass from any step. From the start, {self._probe(0).shown}."
+            )
         if suspects := self.suspects():
             return f"The trials cannot tell at which step it was lost. Most likely it was {_listed(suspects)}."
         return f"The trials cannot tell: none of {count(self._between(0, self.steps).graded, 'fork')} passed."

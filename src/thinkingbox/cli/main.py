@@ -26,6 +26,7 @@ COMMANDS = {
     "run-test": "Grade stored results again, without rerunning them.",
     "diagnose": "Say why each failed trial failed.",
     "replay": "Rerun a trial's calls, and name the one behind each fault.",
+    "explain": "Find the step at which a trial was lost, by forking it.",
     "check": "Audit a dataset's tests, with no model.",
     "draft": "Have a model write tasks for a world, and keep the sound ones.",
     "import": "Turn traces of an agent into draft tasks.",

@@ -68,7 +68,9 @@ class Renaming:
         if isinstance(value, list):
             return [self.applied(each) for each in value]
         if isinstance(value, str):
-            return _WORD.sub(lambda word: self._ids.get(word[0]) or self._times.get(word[0], word[0]), self._moved(value))
+            return _WORD.sub(
+                lambda word: self._ids.get(word[0]) or self._times.get(word[0], word[0]), self._moved(value)
+            )
         if type(value) in (int, float) and (time := self._times.get(str(value))):
             return float(time) if "." in time else int(time)
         return value

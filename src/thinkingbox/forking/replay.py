@@ -4,7 +4,9 @@ The agent and the user say what they said. Every tool must answer as it did, but
 """
 
 import itertools
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import cast
 
 from thinkingbox.core import jsonio
@@ -46,7 +48,8 @@ class Replay:
         return len(self._episode.messages) >= len(self._recorded.messages)
 
     async def start(self) -> None:
-        await self._episode.start()
+        with self._as_the_user():
+            await self._episode.start()
         self._compare()
 
     async def step(self) -> None:
@@ -64,10 +67,8 @@ class Replay:
             reply = Reply(self._users_calls(), is_scripted=True)
         else:
             reply = Reply([self._renamed(message) for message in said])
-        user, unmetered = episode.user, episode.state.unmetered
-        episode.user = self if any(each.metadata.get("is_user_llm") for each in rest) else None
-        await episode.step(reply)
-        episode.user, episode.state.unmetered = user, unmetered
+        with self._as_the_user():
+            await episode.step(reply)
         self._compare()
         if episode.done and self.is_at_end:
             episode.trial.finish_reason = recorded.finish_reason
@@ -83,21 +84,31 @@ class Replay:
 
     def check_changes(self, then: Sequence[Json], now: Sequence[Json], why: str) -> None:
         """The changed rows, in any order."""
-        old, new = ([jsonio.dumps(each).decode() for each in side] for side in (self._renaming.applied(then), now))
+        renaming, unmatched, others = self._renaming, [], Counter(jsonio.dumps(each).decode() for each in now)
         # Equal rows first, so that none is taken for a renaming of another.
-        for text in set(old).intersection(new):
-            for _ in range(min(old.count(text), new.count(text))):
-                old.remove(text)
-                new.remove(text)
         for text in (jsonio.dumps(each).decode() for each in then):
-            if (renamed := self._renaming.applied(text)) in old:
-                old.remove(renamed)
-                at = next((at for at, other in enumerate(new) if self._renaming.matches(text, other)), None)
-                if at is None:
-                    raise self._diverged(f"it lacks the change {one_line(text, 200)}. {why}")
-                del new[at]
-        if old or new:
-            raise self._diverged(f"only one of them has the change {one_line([*old, *new][0], 200)}. {why}")
+            if others[renamed := renaming.applied(text)]:
+                others[renamed] -= 1
+            else:
+                unmatched.append(text)
+        left = list(others.elements())
+        for text in unmatched:
+            if (found := next((other for other in left if renaming.matches(text, other)), None)) is None:
+                raise self._diverged(f"it lacks the change {one_line(text, 200)}. {why}")
+            left.remove(found)
+        if left:
+            raise self._diverged(f"the record lacks the change {one_line(left[0], 200)}. {why}")
+
+    @contextmanager
+    def _as_the_user(self) -> Iterator[None]:
+        episode = self._episode
+        user, rest = episode.user, self._recorded.messages[len(episode.messages) :]
+        episode.user = self if any(each.metadata.get("is_user_llm") for each in rest) else None
+        try:
+            yield
+        finally:
+            # No model was asked, so no tokens went uncounted.
+            episode.user, episode.state.unmetered = user, False
 
     def _users_calls(self, at: int | None = None) -> list[MessageT]:
         made = len(self._episode.trial.thinkingbox.user_calls)

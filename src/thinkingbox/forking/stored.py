@@ -16,7 +16,7 @@ from thinkingbox.diff.difference import STATE_DIFF
 from thinkingbox.episode import Episode
 from thinkingbox.forking.renaming import Renaming
 from thinkingbox.forking.replay import Replay
-from thinkingbox.suite.faults import as_run
+from thinkingbox.suite.faults import TOOL_FAULTS, as_run
 from thinkingbox.trial import Runner
 
 _UNSEEN = "If the agent wrote to the database without a tool, no replay can"
@@ -75,7 +75,8 @@ def task_of(record: Trial, tasks: Sequence[Task]) -> Task:
     found = [task for task in tasks if task.uid == record.uid]
     if len(found) != 1:
         raise InputError(f"{count(len(found), 'task')} given have the uid {record.uid!r}. Give the trial's own task.")
-    return as_run(found[0], record)
+    # Giving a task its faults twice would tell the agent of them twice.
+    return found[0] if found[0].metadata.get(TOOL_FAULTS) else as_run(found[0], record)
 
 
 async def replay_to(record: Trial, step: int, episode: Episode) -> None:

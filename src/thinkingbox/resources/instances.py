@@ -51,8 +51,6 @@ class Instances(Setting):
         self.tools: list[ToolDef] = []
         self.user_tools: list[ToolDef] = []
         self.calls: list[Call] = []
-        self.answered: list[tuple[str, Json, str]] = []
-        """Each call's tool, arguments and whole result, for a fork to make again."""
         self.ignored = Ignored()
         self.judge: Judge | None = None
         """Adds its findings to the first resource's effects."""
@@ -183,7 +181,7 @@ class Instances(Setting):
             await instance.copy_from(theirs := original.by_name[name])
             if instance.faults and theirs.faults:
                 instance.faults.copy_from(theirs.faults)
-        self.calls, self.answered, self._outside = list(original.calls), list(original.answered), original._outside
+        self.calls, self._outside = list(original.calls), original._outside
         # The copied rows hold times from before this trial began.
         self.clock = original.clock
 
@@ -197,8 +195,7 @@ class Instances(Setting):
 
     async def call(self, name: str, arguments: Json, by: Owner = "agent") -> str:
         if name == SERVER_TOOL:
-            self.answered.append((name, arguments, text := await self._call_hidden(arguments)))
-            return text
+            return await self._call_hidden(arguments)
         if name not in (self._visible if by == "agent" else [each.name for each in self.user_tools]):
             raise Fault("tool_server", f"Tool {name} does not exist", retryable=False)
         return (await self.answer(name, arguments)).text
@@ -214,7 +211,6 @@ class Instances(Setting):
             result = await meeting(instance.faults, name, lambda: self._made(instance, call))
         else:
             result = await self._made(instance, call)
-        self.answered.append((name, arguments, result.text))
         if self.schema:
             text = "" if result.wrote is False else result.text[:_REMEMBERED]
             self.calls.append(Call(name, arguments, result._replace(text=text)))

@@ -2,15 +2,17 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from thinkingbox.analysis.cost import dollars, forecast, spend_of
 from thinkingbox.core.errors import InputError
+from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Spend, Trial
 from thinkingbox.models.outside import OutsideSettings
 from thinkingbox.run.batch import Batch
 from thinkingbox.run.plan import Plan
+from thinkingbox.trial import Runner
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +27,7 @@ class Budget:
     """A trial starts only if the limit would hold were it, and all in flight, as dear as the dearest so far."""
 
     def __init__(self, batch: Batch, limit: float) -> None:
-        if unpriced := _unpriced(batch):
-            raise InputError(f"--max-cost needs prices, and none is known for {unpriced}. {_GIVE_A_PRICE}")
+        require_prices(batch.runner, batch.plan.tasks)
         self._batch = batch
         self._limit = limit
         self._agent = batch.runner.sandbox.config.agent_model
@@ -77,7 +78,7 @@ class Pilot:
     """Narrows a batch to a few of its own trials, spread evenly over the tasks, and scales up what they cost."""
 
     def __init__(self, batch: Batch) -> None:
-        if unpriced := _unpriced(batch):
+        if unpriced := _unpriced(batch.runner, batch.plan.tasks):
             log.warning("No price is known for %s, so only tokens will be estimated. %s", unpriced, _GIVE_A_PRICE)
         self._batch = batch
         batch.only = _spread(batch.plan)
@@ -127,14 +128,19 @@ def _spread(plan: Plan) -> set[int]:
     return {position * plan.repeat + repetition for position in range(tasks) for repetition in range(rounds)}
 
 
-def _unpriced(batch: Batch) -> str:
+def require_prices(runner: Runner, tasks: Sequence[Task]) -> None:
+    if unpriced := _unpriced(runner, tasks):
+        raise InputError(f"--max-cost needs prices, and none is known for {unpriced}. {_GIVE_A_PRICE}")
+
+
+def _unpriced(runner: Runner, tasks: Sequence[Task]) -> str:
     """The models that the run may ask and that have no price, as a phrase."""
-    options = batch.runner.options
+    options = runner.options
     talks = not options.skip_agent
-    asked = {"agent": talks, "user": talks and any(t.user_context for t in batch.plan.tasks), "judge": options.grade}
+    asked = {"agent": talks, "user": talks and any(t.user_context for t in tasks), "judge": options.grade}
     return ", ".join(
         f"the {role}'s model {meter.settings.name}"
-        for role, meter in batch.runner.meters.items()
+        for role, meter in runner.meters.items()
         if asked[role] and meter.settings and not meter.has_price
         # Which models it asks is known only once it has.
         if not isinstance(meter.settings, OutsideSettings)

@@ -5,6 +5,7 @@ Forks are journalled as trials are, in a file of their own. Another experiment o
 
 import logging
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from thinkingbox.analysis.cost import dollars, spend_of
@@ -64,7 +65,10 @@ class Experiment:
     async def _resume(self) -> None:
         runner, task, journal = self._runner, self._stored.task, self._journal
         earlier = list(journal.earlier())
-        if any(not fork.thinkingbox.fork or runner.fingerprints.changed(task, fork.thinkingbox.fingerprints) for fork in earlier):
+        if any(
+            not fork.thinkingbox.fork or runner.fingerprints.changed(task, fork.thinkingbox.fingerprints)
+            for fork in earlier
+        ):
             log.info("Earlier forks ran with other settings. They are kept in %s.", journal.move_aside())
             earlier = []
         elif earlier:
@@ -105,7 +109,7 @@ class Experiment:
     async def _fork(self, step: int, number: int) -> None:
         stored, journal = self._stored, self._journal
         async with self._runner.open(stored.task, _FIRST_REPETITION + number, fork=stored.at(step)) as trial:
-            await trial.advance(partial(replay_to, stored.record, step))
+            await trial.advance(partial(trial.inherit, partial(replay_to, stored.record, step)))
             if isinstance(trial.error, InputError):
                 raise trial.error
             await trial.advance(trial.play_agent)
@@ -126,7 +130,7 @@ class Experiment:
             uid=record.uid,
             agent=agent and agent.name,
             changed=self._changed,
-            steps=[_step(record, start, end) for start, end in zip(ends, ends[1:], strict=False)],
+            steps=[_step(record, start, end) for start, end in pairwise(ends)],
             probes=search.probes(),
             finding=finding,
             step=step,

@@ -4,7 +4,7 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
 
-_TOOL_FAULTS = "tool_faults"
+TOOL_FAULTS = "tool_faults"
 """The key of a task's metadata that holds the rate."""
 
 # An empty list can be a true answer, so without this no agent could know to ask again.
@@ -22,12 +22,12 @@ def with_tool_faults(task: Task, rate: float) -> Task:
     changes = {
         "init": task.init | {server: task.init.get(server, {}) | {"faults": faults} for server in worlds},
         "bot_instructions": "\n".join(filter(None, [task.bot_instructions, _NOTICE])),
-        "metadata": task.metadata | {_TOOL_FAULTS: rate},
+        "metadata": task.metadata | {TOOL_FAULTS: rate},
     }
     return task.model_copy(update=changes)
 
 
 def as_run(task: Task, trial: Trial) -> Task:
     """The task with the faults that this trial of it met, if any."""
-    rate = trial.metadata.get(_TOOL_FAULTS)
+    rate = trial.metadata.get(TOOL_FAULTS)
     return with_tool_faults(task, rate) if isinstance(rate, float | int) else task

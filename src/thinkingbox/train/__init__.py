@@ -6,6 +6,8 @@ The names below are public, and the modules behind them are not. Each is importe
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from thinkingbox.core.errors import ForkError as ForkError
+
 if TYPE_CHECKING:
     from thinkingbox.train.cluster import AsyncRayEnvironment as AsyncRayEnvironment
     from thinkingbox.train.cluster import RayEnvironment as RayEnvironment
@@ -32,7 +34,7 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
-    __all__ = sorted(_HOMES)
+    __all__ = sorted([*_HOMES, "ForkError"])
 
     def __getattr__(name):
         if name not in _HOMES:

@@ -25,7 +25,7 @@ from thinkingbox.trial import PlayedBy
 
 
 class AsyncRayEnvironment(AsyncEnvironment):
-    """`roll_out` runs on the cluster. `reset` and `step` stay here, as a lost episode could not be carried on."""
+    """`roll_out` runs on the cluster. `reset`, `step` and `fork` stay here, as a lost episode could not go on."""
 
     def __init__(self, tasks: Iterable[Task] = (), *, address: str = "auto", **options: Unpack[Options]) -> None:
         if not isinstance(address, str):

@@ -12,6 +12,7 @@ import random
 import weakref
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self, TypedDict, TypeVar, Unpack
@@ -22,7 +23,10 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.locate import folders_of
 from thinkingbox.core.paths import find_python
 from thinkingbox.core.task import Task
+from thinkingbox.core.trial import Fork, Trial
 from thinkingbox.core.wording import called_from_python
+from thinkingbox.forking.live import Move, way_to
+from thinkingbox.forking.stored import Stored, replay_to, task_of
 from thinkingbox.resources.mcp.servers import Servers, load_servers
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.train.rollouts import Play, Policy, Rollout, Rules, roll_out
@@ -132,6 +136,50 @@ class AsyncEnvironment:
         await self._advance(steps)
         return [play.rollout if play else rollout for play, rollout in zip(plays, rollouts, strict=True)]
 
+    async def fork(
+        self, rollout: Rollout | Trial, n: int = 1, *, step: int | None = None, task: Task | None = None
+    ) -> list[Rollout]:
+        """Open `n` independent copies of an episode as it stands, which itself goes on unchanged.
+
+        One that has ended, or a stored trial, is forked after its first `step` steps. It needs its `task`, unless that
+        is in the environment's list.
+        """
+        self._check_group("n", n)
+        _expect("rollout", rollout, Rollout | Trial, "a rollout or a stored trial")
+        if record := rollout if isinstance(rollout, Trial) else rollout.trial:
+            return await self._fork_stored(record, n, step, task)
+        assert isinstance(rollout, Rollout)
+        if step is not None or task is not None:
+            raise InputError(f"{rollout.uid}: an open episode is forked as it stands. Leave out `step` and `task`.")
+        original = self._playing(rollout)
+        assert original.trial.episode
+        self._busy.add(original)
+        try:
+            move, fork = await way_to(original.trial.episode), Fork(of=rollout.id, step=rollout.steps)
+            return await self._open_forks(n, original.trial.task, rollout.seed, fork, move, original)
+        finally:
+            self._busy.discard(original)
+
+    async def _fork_stored(self, record: Trial, n: int, step: int | None, task: Task | None) -> list[Rollout]:
+        if not isinstance(step, Integral):
+            raise InputError(f"{record.uid}: this episode has ended. Say after how many steps to fork it, as `step=3`.")
+        if task is not None:
+            self._rules.admit(task)
+        task = task_of(record, [task] if task else self._known)
+        await self._sandbox.prepare([task])
+        fork = (await Stored.checked(self._runner, task, record)).at(int(step))
+        seed = record.metadata.get("rollout_seed")
+        seed = seed if isinstance(seed, int) else self._dice.getrandbits(31)
+        return await self._open_forks(n, task, seed, fork, partial(replay_to, record, fork.step), None)
+
+    async def _open_forks(
+        self, n: int, task: Task, seed: int, fork: Fork, move: Move, original: Play | None
+    ) -> list[Rollout]:
+        trials = (self._runner.open(task, each, played_by="policy", seed=seed, fork=fork) for each in range(n))
+        plays = [Play(trial, self._rules) for trial in trials]
+        self._plays |= {play.trial.id: play for play in plays}
+        return await self._advance({play: partial(play.start_as_fork, move, original) for play in plays})
+
     async def abandon(self, *rollouts: Rollout) -> None:
         """Free their tool servers without grading."""
         await self._drop(list(map(_id_of, rollouts)))
@@ -155,11 +203,14 @@ class AsyncEnvironment:
         if policy is None and not self._sandbox.config.agent_model:
             raise InputError("Nobody can play. Give `roll_out` a policy, or the config an orchestrator.agent_model.")
 
-    def _choose(self, size: int, task: Task | None, seed: int | None) -> tuple[Task, int]:
+    def _check_group(self, name: str, size: int) -> None:
         if not self._entered:
             raise InputError("The environment is not open. Use it inside `with` or `async with`.")
         if not isinstance(size, Integral) or size < 1:
-            raise InputError(f"`size` must be a whole number of at least 1, not {size!r:.60}.")
+            raise InputError(f"`{name}` must be a whole number of at least 1, not {size!r:.60}.")
+
+    def _choose(self, size: int, task: Task | None, seed: int | None) -> tuple[Task, int]:
+        self._check_group("size", size)
         task, drawn = self.draw() if task is None else (task, self._dice.getrandbits(31))
         self._rules.admit(task)
         return task, drawn if seed is None else seed
@@ -253,6 +304,11 @@ class Environment:
 
     def step_many(self, rollouts: Sequence[Rollout], actions: Sequence[Action | None]) -> list[Rollout]:
         return self._wait(self._inner.step_many(rollouts, actions))
+
+    def fork(
+        self, rollout: Rollout | Trial, n: int = 1, *, step: int | None = None, task: Task | None = None
+    ) -> list[Rollout]:
+        return self._wait(self._inner.fork(rollout, n, step=step, task=task))
 
     def abandon(self, *rollouts: Rollout) -> None:
         self._wait(self._inner.abandon(*rollouts))

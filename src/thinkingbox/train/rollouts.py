@@ -16,8 +16,9 @@ from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.model import Model, Reply, Tokens
 from thinkingbox.core.task import Task
-from thinkingbox.core.trial import Failure, Trial
+from thinkingbox.core.trial import Failure, Fork, Trial
 from thinkingbox.episode import Episode
+from thinkingbox.forking.live import Move
 from thinkingbox.models.chat import tool_schemas
 from thinkingbox.models.factory import model_factory
 from thinkingbox.models.settings import ChatSettings
@@ -77,6 +78,8 @@ class Rollout:
     flags: list[str] = field(default_factory=list)
     trial: Trial | None = field(default=None, repr=False)
     """At the end, the record that `tb infer` would write."""
+    fork: Fork | None = None
+    """Which episode it was forked from, and after how many steps."""
 
     @property
     def done(self) -> bool:
@@ -113,6 +116,16 @@ class Play:
         async def start(episode: Episode) -> None:
             self._tools = copy.deepcopy(tool_schemas(episode.tools))
             await episode.start()
+
+        await self._advance(start)
+
+    async def start_as_fork(self, move: Move, original: "Play | None") -> None:
+        """`move` brings the episode to the place of the fork. A stored trial has no `original`, and no tokens."""
+
+        async def start(episode: Episode) -> None:
+            self._tools = original._tools if original else copy.deepcopy(tool_schemas(episode.tools))
+            await self.trial.inherit(move, episode)
+            self._rows, self._steps = (original._rows, original._steps) if original else ([], episode.state.replies)
 
         await self._advance(start)
 
@@ -194,6 +207,7 @@ class Play:
             failure=trial.thinkingbox.failure,
             flags=[*trial.thinkingbox.flags, *[TEST_CRASHED] * crashed_the_test(trial)],
             trial=trial if over else None,
+            fork=trial.thinkingbox.fork,
         )
 
 

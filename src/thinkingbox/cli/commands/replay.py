@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from thinkingbox.cli.options.common import EXISTING_PATH, format_option
+from thinkingbox.cli.options.common import format_option
 from thinkingbox.cli.options.models import judge_options
 from thinkingbox.cli.options.results import StoredResults
 from thinkingbox.cli.options.sandbox import sandbox_options
-from thinkingbox.cli.options.tasks import dataset_option, suite_option
+from thinkingbox.cli.options.tasks import origin_options
 from thinkingbox.cli.options.trials import chosen_trials, trial_options
 from thinkingbox.cli.views.diagnosis import counted, diagnosis_json, difference_lines, headline, name_call
 from thinkingbox.cli.views.output import print_json_line, print_text
@@ -32,10 +32,7 @@ log = logging.getLogger(__name__)
 @trial_options
 @click.option("--all", "everything", is_flag=True, help="Also trials that did not fail.")
 @format_option("json", help="json is a line for each trial.")
-@dataset_option
-@click.option("-a", "--agent", metavar="NAME", help="The agent's file in the dataset. Default: the recorded one.")
-@click.option("-i", "--inputs", type=EXISTING_PATH, help="Where the tests are, if not in the dataset's test_case/.")
-@suite_option
+@origin_options
 @sandbox_options
 @judge_options
 def command(
@@ -66,9 +63,7 @@ def command(
     if (first := next(trials(), None)) is None:
         log.info("No trial failed. --all replays the others.")
         return
-    if suite is None and agent is None and isinstance(recorded := first[1].metadata.get("agent"), str):
-        agent = recorded
-    origins = Origins(dataset, suite, agent=agent, inputs=inputs)
+    origins = Origins.like(first[1], dataset, suite, agent=agent, inputs=inputs)
     tasks = {id(task): task for _, trial in trials() if (task := origins.task_of(trial))}
     settings = resolve_config(**judge, need_agent=False)
     sandbox = make_sandbox(settings, origins.folder, servers, servers_python)

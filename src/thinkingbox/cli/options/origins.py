@@ -33,6 +33,15 @@ class Origins:
         self.folder = dataset
         """The dataset's, once one has been read."""
 
+    @classmethod
+    def like(
+        cls, trial: Trial, dataset: Path | None, suite: str | None, *, agent: str | None, inputs: Path | None
+    ) -> "Origins":
+        """By default, with the agent's file that the trial recorded."""
+        if suite is None and agent is None and isinstance(recorded := trial.metadata.get("agent"), str):
+            agent = recorded
+        return cls(dataset, suite, agent=agent, inputs=inputs)
+
     def task_of(self, trial: Trial) -> Task:
         """With the tool faults that the trial met. Trials of one task get the same object."""
         file = str(trial.metadata.get("test_case_file", ""))

@@ -35,6 +35,13 @@ dataset_option = click.option(
     "-d", "--dataset", type=EXISTING_PATH, metavar="DIR", help=f"{_DATASET} Default: ./dataset."
 )
 agent_option = click.option("-a", "--agent", metavar="NAME", help=f"{_AGENT} Default: its only one, or base.")
+origin_options = together(
+    dataset_option,
+    click.option("-a", "--agent", metavar="NAME", help="The agent's file in the dataset. Default: the recorded one."),
+    click.option("-i", "--inputs", type=EXISTING_PATH, help="Where the tests are, if not in the dataset's test_case/."),
+    suite_option,
+)
+"""Where a stored trial's task is, for a command that runs it again."""
 
 
 def dataset_or_default(dataset: Path | None) -> Path:
