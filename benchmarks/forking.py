@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from thinkingbox import Task, load_tasks
+from thinkingbox import Task
 from thinkingbox.agents.agent import ModelAgent
 from thinkingbox.api.explaining import explain_trial
 from thinkingbox.config import Config
@@ -26,10 +26,11 @@ from thinkingbox.core.model import Reply
 from thinkingbox.models.scripted import claim_of
 from thinkingbox.results.records import as_line
 from thinkingbox.sandbox import Sandbox
+from thinkingbox.suite.frozen import load_suite
 from thinkingbox.train import AsyncEnvironment, Rules
 from thinkingbox.trial import Runner
 
-SUITE = "business-v1"
+SUITE = "business-v2"
 CONFIG = Config.model_validate({"orchestrator": {"agent_model": {"type": "builtin", "name": "reference"}}})
 
 
@@ -145,4 +146,4 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0, help="explain: of the tasks, the steps and the agent")
     chosen = parser.parse_args()
     logging.disable(logging.WARNING)
-    asyncio.run({"cost": cost, "explain": explain}[chosen.part](load_tasks(suite=SUITE), chosen))
+    asyncio.run({"cost": cost, "explain": explain}[chosen.part](load_suite(SUITE), chosen))
