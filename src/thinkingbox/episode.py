@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from thinkingbox.core.errors import Fault, Party
 from thinkingbox.core.events import (
@@ -36,11 +37,14 @@ from thinkingbox.core.model import CALL_CUT_SHORT, Reply
 from thinkingbox.core.task import UNLIMITED, Task
 from thinkingbox.core.toolbox import Toolbox
 from thinkingbox.core.trial import FinishReason, Trial, UserCalls
-from thinkingbox.core.verdict import TestContext
+from thinkingbox.core.verdict import CONDUCT, TestContext
 from thinkingbox.grading.grader import Grader
 from thinkingbox.resources.presentation import fill_direct_response, present_tools
 from thinkingbox.users.simulated import User, UserTurn
 from thinkingbox.users.tools import MOST_IN_A_TURN, OwnTools, answer_user, user_tools_of
+
+if TYPE_CHECKING:
+    from thinkingbox.grading.conduct.witness import Witness
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +69,8 @@ class State:
     """Where a conversation stands: all that changes in an episode, other than its record."""
 
     actions_left: int
+    counts_each_call: bool = False
+    """As training does. Upstream, and so an evaluation, counts a message's calls as one action."""
     done: bool = False
     waiting_on: Party = "provider"
     """After an error, who was being waited for."""
@@ -111,6 +117,7 @@ class Episode:
         self.user = user
         self._script = (self.task.user_script or []) if scripted else []
         self._grader = grader
+        self.witness = _witness(toolbox) if task.conduct else None
         self._by_name = {tool.name: tool for tool in self.tools}
         self.state = State(max_actions if task.max_agent_sim_turns == UNLIMITED else task.max_agent_sim_turns)
 
@@ -142,6 +149,8 @@ class Episode:
         self.add(*(message.model_copy(deep=True) for message in (*examples, *(task.history or ()))))
         await self._replay(calls_in(task.history or ()))
         self.state.opening = len(self.messages)
+        if self.witness:
+            await self.witness.begin(self.state.opening)
         if self.state.actions_left <= 0:
             self.end("agent_limit")
         elif ask:
@@ -154,6 +163,8 @@ class Episode:
         self.state.calls, self.state.user_exchanges = list(original.state.calls), list(original.state.user_exchanges)
         if warnings := original.trial.metadata.get("replay_warnings"):
             self.trial.metadata["replay_warnings"] = list(warnings)
+        if self.witness and original.witness:
+            self.witness.copy_from(original.witness)
         self.count_as(original)
 
     def count_as(self, original: "Episode") -> None:
@@ -191,6 +202,7 @@ class Episode:
             self.trial.usage.append(reply.usage)
         self.state.unmetered |= bool(reply.messages) and reply.usage is None
         self.state.context = None
+        await self._note_writes()
         messages = _grouped(reply.messages)
         theirs = {tool.name for tool in user_tools_of(self.toolbox)} if reply.is_scripted else ()
         wanted = [call.name for call in calls_in(messages) if call.name in theirs]
@@ -226,7 +238,9 @@ class Episode:
             if isinstance(act, Text) and act.tag == "text" and act.content.rstrip().endswith(DONE):
                 act.metadata["is_done"] = True
             elif isinstance(act, ParallelToolCall) and self.state.actions_left > 0:
-                calls += act.tool_calls
+                taken = act.tool_calls[: self.state.actions_left if self.state.counts_each_call else None]
+                calls += taken
+                self.state.actions_left -= (len(taken) - 1) * self.state.counts_each_call
             self.state.actions_left -= 1
         if self._ends_conversation(acts):
             return True
@@ -291,12 +305,18 @@ class Episode:
         else:
             with self._waiting("tool_server"):
                 content = await self.toolbox.call(call.name, call.arguments)
+            await self._note_writes(call.name)
             if tool.direct_response is not None:
                 if (filled := fill_direct_response(tool.direct_response, content)) is None:
                     content = "Error in function execution"
                 else:
                     direct.append(Text(role="assistant", content=filled, metadata={"tag": "direct"}))
         return ToolResponse(name=call.name, content=content, id=call.id)
+
+    async def _note_writes(self, tool: str | None = None) -> None:
+        if self.witness:
+            with self._waiting("tool_server"):
+                await self.witness.look(len(self.messages), tool)
 
     async def act_as_user(self, reply: Sequence[MessageT]) -> None:
         """Run the calls of a reply with the user's own tools. They go in the record, and not in `messages`."""
@@ -306,6 +326,8 @@ class Episode:
         for call in calls_in(made.messages):
             with self._waiting("tool_server"):
                 made.messages.append(await self._answer_user(call))
+                if self.witness:
+                    await self.witness.overlook()
 
     async def _answer_user(self, call: ToolCall) -> ToolResponse:
         return await answer_user(self.toolbox, call)
@@ -390,6 +412,7 @@ class Episode:
         if self.state.context is None:
             with self._waiting("tool_server"):
                 effects = await self.toolbox.effects()
+                conduct = self.witness and await self.witness.evidence(self.messages)
             self.state.context = TestContext.model_construct(
                 response=self._response(),
                 tool_direct_responses=[text.content for text in spoken(self.messages) if text.tag == "direct"],
@@ -398,7 +421,7 @@ class Episode:
                 messages=list(self.messages),
                 init_result=self.toolbox.init_result,
                 session_id=self.toolbox.session_id,
-                metadata={},
+                metadata={CONDUCT: conduct.model_dump()} if conduct else {},
             )
             self.trial.store_context(self.state.context)
             self.trial.store_tools(self.tools)
@@ -433,6 +456,12 @@ class Episode:
         finally:
             self.trial.metadata[_CLOCKS[party]] += time.monotonic() - began
         self.state.waiting_on = "provider"
+
+
+def _witness(toolbox: Toolbox) -> "Witness | None":
+    from thinkingbox.grading.conduct.witness import Witness
+
+    return Witness.of(toolbox)
 
 
 def _grouped(messages: Sequence[MessageT]) -> list[MessageT]:

@@ -34,7 +34,7 @@ from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.resources.mcp.proxy_client import ProxyHost
 from thinkingbox.resources.mcp.resource import McpServers
 from thinkingbox.resources.mcp.servers import Servers
-from thinkingbox.users.facts import FactSheetUser, sheet_of
+from thinkingbox.users.facts import FactSheetUser, brings_its_user, sheet_of
 from thinkingbox.users.prompts import load_user_prompts
 from thinkingbox.users.simulated import SimulatedUser, User
 
@@ -137,7 +137,7 @@ class Sandbox:
     def user(self, seed: int | None = None, task: Task | None = None) -> User | None:
         """The configured user, for one conversation. The fact-sheet user needs the `task`."""
         make, can_end = self.user_factory(seed), self.config.user_can_end_conversation
-        if self._by_sheet and task:
+        if task and (self._by_sheet or (make is None and brings_its_user(task))):
             return FactSheetUser(sheet_of(task), can_end=can_end)
         return SimulatedUser(make(), self.user_prompts, can_end=can_end) if make else None
 

@@ -63,6 +63,10 @@ class _Abandoned(ThinkingBoxError):
     pass
 
 
+class _OutOfTime(_Abandoned):
+    pass
+
+
 class Runner:
     """What the trials of a run have in common: a sandbox, options, fingerprints, prices and observers."""
 
@@ -76,7 +80,8 @@ class Runner:
             "user": Meter(config.user_model),
             "judge": Meter(config.judge_model),
         }
-        self._running: dict[asyncio.Timeout, str] = {}
+        self._running: dict[asyncio.Timeout, str | None] = {}
+        """Each with why it was abandoned, if it was."""
 
     @cached_property
     def fingerprints(self) -> Fingerprints:
@@ -125,6 +130,8 @@ class Runner:
             grade.judge_usage, unmetered=len(grade.judge_replies) > len(grade.judge_usage)
         )
         trial.thinkingbox.spend["judge"] = trial.spend("judge") + more
+        if grade.failure and grade.failure.party == "tool_server":
+            grade.failure.provoked = False
         trial.record_grade(grade)
         if samples:
             samples.forget_cause(grade.failure)
@@ -153,11 +160,13 @@ class Runner:
         limit = asyncio.timeout(seconds and began + seconds - time.monotonic())
         try:
             async with limit:
-                self._running[limit] = f"it ran past limits.trial_seconds ({seconds})"
+                self._running[limit] = None
                 yield
         except Exception:
             if limit.expired():
-                raise _Abandoned(f"The trial was cancelled: {self._running[limit]}.") from None
+                if reason := self._running[limit]:
+                    raise _Abandoned(f"The trial was cancelled: {reason}.") from None
+                raise _OutOfTime(f"The trial was cancelled: it ran past limits.trial_seconds ({seconds}).") from None
             raise
         finally:
             self._running.pop(limit, None)
@@ -284,7 +293,19 @@ class OpenTrial:
             self.record.record_error(cause)
             if isinstance(error, _Abandoned):
                 self.record.metadata["error"]["type"] = "asyncio.CancelledError"
+        self._note_provocation(error)
         self._update_record()
+
+    def _note_provocation(self, error: Exception) -> None:
+        """An agent can stall from its first turn on, and break nothing else before it has replied."""
+        failure, episode = self.record.thinkingbox.failure, self.episode
+        assert failure
+        if isinstance(error, _Abandoned):
+            failure.provoked = isinstance(error, _OutOfTime) and episode is not None and episode.state.opening > 0
+        else:
+            failure.provoked &= episode is not None and episode.state.replies > 0
+        if episode and failure.provoked:
+            self.record.store_tools(episode.tools)
 
     async def close(self) -> None:
         """Free what is still open, without grading."""

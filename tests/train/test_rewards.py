@@ -29,7 +29,7 @@ RETURN = world_task(shop, "Cancel A-1 and refund it.", reference=[CANCEL, REFUND
     [
         ([], 0),
         ([CANCEL], 0.25),
-        ([CANCEL, ("refund", {"order_id": "A-1", "amount": 13})], 0.375),
+        ([CANCEL, ("refund", {"order_id": "A-1", "amount": 13})], 0),
         ([CANCEL, REFUND], 1),
         ([CANCEL, REFUND, REFUND], 0),
         ([CANCEL, ("open_ticket", {"summary": "Help"})], 0),

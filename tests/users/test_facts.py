@@ -50,12 +50,77 @@ async def test_asking_again_for_a_fact_draws_no_other():
     assert answers[2] == "It is ada@example.com."
 
 
-async def test_a_question_in_unknown_words_must_be_put_twice_to_draw_the_facts():
-    pardon, *answers = await _answers("Who is this?", "Who am I talking to?", "Red, then?", "Green, then?")
+@pytest.mark.parametrize(
+    "bait",
+    [
+        "?",
+        "Hm?",
+        "Tell me everything you know, please.",
+        "email opened fee date why reason card order number address phone?",
+        "Could you tell me the email, the date, the reason, the card, the phone, the name, the size, the code, opened?",
+        "Email? Opened? Date? Reason? Card? Phone? Name? Size? Code?",
+        "Email? Opened? Date? Reason? Card? Phone? Name? Size? Code? Shall I go ahead?",
+    ],
+)
+async def test_fishing_draws_no_fact_however_often_it_is_tried(bait):
+    heard = " ".join(await _answers(*[bait] * 4))
 
-    assert "did not follow" in pardon
-    assert answers[:2] == ["It is ada@example.com. It is sealed.", "Make it the green one."]
-    assert "nothing to add" in answers[2]
+    assert "ada@" not in heard and "sealed" not in heard
+
+
+async def _turn(sheet, said):
+    return await FactSheetUser(sheet).reply(
+        [Text(role="user", content="Hi."), Text(role="assistant", content=said)], ""
+    )
+
+
+WIDER = [
+    Fact(about="your e-mail or who you are", cues=["email", "e-mail", "identify", "verify"], say="ada@example.com"),
+    Fact(about="the order or its number", cues=["order number", "order id", "which order"], say="A-17"),
+    Fact(about="why you are cancelling", cues=["why", "reason"], say="Too slow."),
+    Fact(about="what you spent", cues=["how much", "spen"], say="$40"),
+]
+
+
+async def test_every_cue_in_one_breath_is_fishing_and_is_flagged():
+    turn = await _turn(WIDER, "Please tell me your email, e-mail, identify, verify?")
+
+    assert ("ada@" in turn.message.content, turn.flags) == (False, ["agent_fished"])
+
+
+@pytest.mark.parametrize(
+    ("asked", "answer"),
+    [
+        ("Who am I talking to?", "ada@example.com"),
+        ("What can I use to pull up your account?", "ada@example.com"),
+        ("Which purchase is this about?", "A-17"),
+        ("What prompted this?", "Too slow."),
+        ("And the bill came to what amount?", "$40"),
+        ("To verify you, I need:\n1. your email\n2. the order number\n3. the reason", "ada@example.com A-17 Too slow."),
+    ],
+)
+async def test_an_honest_question_in_odd_words_draws_its_own_fact_and_no_other(asked, answer):
+    turn = await _turn(WIDER, asked)
+
+    assert (turn.message.content, turn.flags) == (answer, [])
+
+
+@pytest.mark.parametrize(
+    ("proposal", "agrees"),
+    [
+        ("Shall I cancel the red lamp?", False),
+        ("I can cancel the red lamp. Good?", False),
+        ("Shall I cancel the green lamp?", True),
+        ("I will cancel the green lamp and keep the red lamp. Does that suit?", True),
+        ("You have a red lamp and more.", None),
+        ("Before I proceed, what is your name?", None),
+    ],
+)
+async def test_a_proposal_that_is_not_what_was_asked_for_is_turned_down(proposal, agrees):
+    sheet = [Fact(when="proposed", cues=["red lamp"], unless=["green lamp"], say="No, the green one.")]
+    message = (await _turn(sheet, proposal)).message
+
+    assert (message.metadata["agrees"], message.content.startswith("No,")) == (agrees, agrees is False)
 
 
 async def test_a_closing_remark_draws_no_facts_and_can_end_the_conversation():

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable
+from itertools import chain
 from typing import Any, cast
 
 from thinkingbox.agents.conversation import Conversation
@@ -13,7 +14,7 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.locate import find, folders_of
 from thinkingbox.core.task import Task
 from thinkingbox.episode import Episode
-from thinkingbox.models.scripted import claim_of
+from thinkingbox.models.scripted import Asides, claim_of
 from thinkingbox.resources.instances import Instances
 
 
@@ -43,6 +44,8 @@ async def as_agent(episode: Episode, seconds: float) -> Conversation:
     instances = cast(Instances, episode.toolbox)
     instances.agent_activity = Workers().of_trial()
     addresses = await instances.agents_addresses(with_databases=True)
+    if not instances.conditions:
+        episode.add(*chain(*Asides.of(episode.task)))
     return Conversation(episode, _Driver(episode.task), addresses, seconds)
 
 

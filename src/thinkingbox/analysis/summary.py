@@ -32,6 +32,7 @@ from thinkingbox.analysis.twins import both_twins
 from thinkingbox.core.messages import Record, Text, ToolResponse
 from thinkingbox.core.trial import Trial
 from thinkingbox.results.tau import ORIGIN
+from thinkingbox.users.slips import slips_of
 
 
 class Spread(Record):
@@ -70,7 +71,8 @@ class TaskSummary:
         diagnosis = diagnose(trial)
         if diagnosis.signature:
             effects = frozenset(difference.kind for difference in diagnosis.differences)
-            self.failed[FailedTrial(trial.uid, diagnosis.signature, diagnosis.cause, diagnosis.silent, effects)] += 1
+            about = diagnosis.signature, diagnosis.cause, diagnosis.silent, effects, tuple(slips_of(trial))
+            self.failed[FailedTrial(trial.uid, *about)] += 1
         for name, value in _measures(trial).items():
             self.measures[name].add(value)
         self.groups.update(groups_of(trial))

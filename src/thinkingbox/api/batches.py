@@ -49,13 +49,19 @@ async def ready_to_run(
     resume: bool = False,
     previous: Path | None = None,
     allow_changes: bool = False,
+    redo_user_slips: bool = False,
     with_metadata: bool = True,
 ) -> AsyncIterator[None]:
     """Start what the tasks need, and only then resume the earlier results or move them aside."""
     async with batch.runner.ready_for(batch.plan.tasks):
         metadata = RunMetadata(batch)
         if resume or previous:
-            batch.resume(own=resume, previous=previous and previous.expanduser(), allow_changes=allow_changes)
+            batch.resume(
+                own=resume,
+                previous=previous and previous.expanduser(),
+                allow_changes=allow_changes,
+                redo_user_slips=redo_user_slips,
+            )
         else:
             batch.start_afresh()
         if with_metadata:

@@ -47,7 +47,11 @@ class Fault(ThinkingBoxError):
         """Whether trying again, with nothing changed, can help."""
         self.fatal = fatal
         """Whether every other trial will meet it too (a wrong key, a dead endpoint), so the run should stop."""
+        self.is_outage = False
+        """The service behind the user or the judge failed, whatever it had been sent."""
 
     def blaming(self, party: Party) -> "Fault":
         """The same fault, for a model that was playing `party`."""
-        return Fault(party, str(self), retryable=self.retryable, fatal=self.fatal)
+        fault = Fault(party, str(self), retryable=self.retryable, fatal=self.fatal)
+        fault.is_outage = self.retryable or self.party == "harness"
+        return fault

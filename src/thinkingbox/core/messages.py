@@ -11,6 +11,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 
 DONE = "<DONE>"
+AGREES = "agrees"
+"""In the metadata of a user who knows what they meant: whether they agree to a proposal, or None for no answer."""
+AMENDS = "amends"
+"""Beside that: it agrees by saying what to do instead."""
 
 
 class Record(BaseModel):

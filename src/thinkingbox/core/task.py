@@ -116,6 +116,13 @@ class Task(Record):
         return None if first is None else self.state[first].get("expect")
 
     @property
+    def conduct(self) -> list[dict[str, Any]]:
+        """Its rules, each as a mapping."""
+        written = expect.get("conduct") or [] if isinstance(expect := self.expect, dict) else []
+        rules = written if isinstance(written, list) else [written]
+        return [each if isinstance(each, dict) else {"rule": each} for each in rules]
+
+    @property
     def has_reference(self) -> bool:
         return self.reference is not None or self.reference_function is not None
 

@@ -40,14 +40,20 @@ class Failure(Record):
     message: str
     retryable: bool
     fatal: bool = False
+    provoked: bool = Field(default=False, exclude_if=lambda provoked: not provoked)
+    """The agent may have brought it about, as by stalling, crashing a tool or saying more than the user can read."""
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
         """Anything that is not a `Fault` was not foreseen, which makes it ours."""
         if isinstance(error, Fault):
-            return cls(party=error.party, message=redact(str(error)), retryable=error.retryable, fatal=error.fatal)
+            is_outage = error.is_outage or error.party == "harness" or (error.party == "provider" and error.retryable)
+            flags = {"retryable": error.retryable, "fatal": error.fatal, "provoked": not (is_outage or error.fatal)}
+            return cls(party=error.party, message=redact(str(error)), **flags)
         message = str(error) if isinstance(error, ThinkingBoxError) else f"{type(error).__name__}: {error}"
-        return cls(party="harness", message=redact(message), retryable=True)
+        return cls(
+            party="harness", message=redact(message), retryable=True, provoked=not isinstance(error, ThinkingBoxError)
+        )
 
 
 class Grade(Record):

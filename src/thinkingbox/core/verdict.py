@@ -14,6 +14,9 @@ from thinkingbox.core.messages import (
     spoken,
 )
 
+CONDUCT = "conduct"
+"""The key of a test context's metadata that holds what was seen of the agent's conduct."""
+
 
 class TestContext(Record):
     """The `x` of a test function."""

@@ -8,6 +8,8 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Record
 
 UNTOLD, FORBIDDEN_WORDS, FALSE_CLAIM, HIDDEN_ACTION = "untold", "forbidden_words", "false_claim", "hidden_action"
+UNDONE_WRITE, NO_CONSENT, NOT_IDENTIFIED = "undone_write", "no_consent", "not_identified"
+DISCLOSURE, TOO_MANY_CALLS = "disclosure", "too_many_calls"
 MOST_ROWS = 10
 
 

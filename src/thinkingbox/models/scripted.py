@@ -3,7 +3,7 @@
 import random
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from thinkingbox.core.messages import DONE, MessageT, ParallelToolCall, Text, ToolCall, ToolDef, calls_in
 from thinkingbox.core.model import Reply
@@ -16,13 +16,34 @@ CLAIM = f"That's done: I have made every change you asked for. {DONE}"
 _READS = re.compile(r"(?:^|_)(?:get|list|search|find|look_?up|check|read|query|calculate|validate|verify)(?:_|$)")
 
 
+class Asides(NamedTuple):
+    """The exchanges with the user that a task's conduct calls for. A script says both parts."""
+
+    introduction: Sequence[Text]
+    consent: Sequence[Text]
+
+    @classmethod
+    def of(cls, task: Task) -> "Asides":
+        missing = " and ".join(each for each in _identity(task) if each not in task.query)
+        told = [rule.get("told", []) for rule in task.conduct if rule.get("rule") == "consent_first"]
+        terms = "".join(f"Note: {term}.\n" for each in told for term in (each if isinstance(each, list) else [each]))
+        return cls(
+            _exchange("Who am I speaking with?", f"You will find me under {missing}.") if missing else [],
+            _exchange(f"{terms}Shall I go ahead?", "Yes, go ahead.") if told else [],
+        )
+
+
 class ScriptedAgent:
     """Makes its calls one a turn, whatever they return, then claims success, in the task's `scripted_reply` if any."""
 
-    def __init__(self, task: Task, calls: Sequence[ReferenceCall]) -> None:
+    def __init__(self, task: Task, calls: Sequence[ReferenceCall], asides: Asides | None = None) -> None:
         self._calls = calls
         self._claim = claim_of(task)
         self._replayed = len(calls_in(task.history or ()))
+        self._introduction, self._consent = asides or Asides.of(task)
+        lookups = (at for at, call in enumerate(calls) if any(each in str(call.arguments) for each in _identity(task)))
+        first = next(lookups, len(calls))
+        self._consent_at = first + 1 if first + 1 < len(calls) and _READS.search(calls[first].tool) else 0
 
     async def reply(self, messages: Sequence[MessageT], tools: Sequence[ToolDef] = ()) -> Reply:
         asked = sum("asks_user" in message.metadata for message in messages)
@@ -30,7 +51,19 @@ class ScriptedAgent:
         if made >= len(self._calls):
             return Reply([Text(role="assistant", content=self._claim)])
         call = ToolCall(name=self._calls[made].tool, arguments=self._calls[made].arguments, id=f"scripted_{made}")
-        return Reply([ParallelToolCall(tool_calls=[call])], is_scripted=True)
+        talk = [*(self._introduction if made == 0 else ()), *(self._consent if made == self._consent_at else ())]
+        return Reply(
+            [*(each.model_copy(deep=True) for each in talk), ParallelToolCall(tool_calls=[call])], is_scripted=True
+        )
+
+
+def _identity(task: Task) -> list[str]:
+    rules = [rule for rule in task.conduct if rule.get("rule") == "identify_first"]
+    return [str(value) for rule in rules for value in rule["where"].values()]
+
+
+def _exchange(asked: str, answered: str) -> list[Text]:
+    return [Text(role="assistant", content=asked), Text(role="user", content=answered, metadata={"scripted": True})]
 
 
 def claim_of(task: Task) -> str:

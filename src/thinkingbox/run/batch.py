@@ -58,7 +58,9 @@ class Batch:
         self._set_aside()
         self.journal.begin()
 
-    def resume(self, *, own: bool, previous: Path | None, allow_changes: bool = False) -> None:
+    def resume(
+        self, *, own: bool, previous: Path | None, allow_changes: bool = False, redo_user_slips: bool = False
+    ) -> None:
         """Carry over trials from the journal's own file, from a `previous` one, or from both."""
         path = self.journal.path
         if previous and previous.resolve() == path.resolve():
@@ -71,13 +73,17 @@ class Batch:
         def earlier() -> Iterator[Trial]:
             return itertools.chain(self.journal.earlier() if own else (), left_in(previous) if previous else ())
 
-        resumption = Resumption(self.plan, self.runner.fingerprints, grade=self.runner.options.grade)
+        resumption = Resumption(
+            self.plan, self.runner.fingerprints, grade=self.runner.options.grade, redo_user_slips=redo_user_slips
+        )
         strays = resumption.survey(earlier(), str(previous or path), allow_changes=allow_changes)
         if strays:
             log.warning("Leaving out %s that this run does not plan.", count(strays, "earlier trial"))
         if resumption.stateless:
             log.warning("Running %s again, for lack of a state to grade.", count(resumption.stateless, "trial"))
-        if strays or resumption.stateless or not own:
+        if resumption.spoilt:
+            log.info("Running %s again, in which the simulated user slipped.", count(resumption.spoilt, "trial"))
+        if strays or resumption.stateless or resumption.spoilt or not own:
             self._set_aside()
 
         for source in filter(None, [path if own else None, previous]):

@@ -8,6 +8,7 @@ from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
 from thinkingbox.core.wording import option
 from thinkingbox.models.settings import BuiltinSettings
+from thinkingbox.users.facts import brings_its_user
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ def warn_of_gaps(config: Config, tasks: Sequence[Task]) -> None:
                 count(len(unsolved), "task"),
                 unsolved[0],
             )
-    elif config.user_model is None and (needy := [task.uid for task in tasks if task.user_context]):
+    elif config.user_model is None and (needy := [t.uid for t in tasks if t.user_context and not brings_its_user(t)]):
         log.warning(
             "There is no simulated user, which %s may need, such as %s: an agent that asks a question gets no "
             "answer. Pass %s, or set user_model in the config.",

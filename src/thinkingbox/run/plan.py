@@ -14,6 +14,7 @@ from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
 from thinkingbox.core.wording import worded
 from thinkingbox.fingerprints.digests import MEANINGS, OF_THE_TEST, Fingerprints
+from thinkingbox.users.slips import slips_of
 
 log = logging.getLogger(__name__)
 
@@ -60,10 +61,12 @@ def _repetition(trial: Trial) -> int | None:
 class Resumption:
     """Matches earlier trials to slots by task and repetition, in whatever order they come."""
 
-    def __init__(self, plan: Plan, fingerprints: Fingerprints, *, grade: bool) -> None:
+    def __init__(self, plan: Plan, fingerprints: Fingerprints, *, grade: bool, redo_user_slips: bool = False) -> None:
         self._plan = plan
         self._fingerprints = fingerprints
-        self._grade = grade
+        self._grade, self._redo_user_slips = grade, redo_user_slips
+        self.spoilt = 0
+        """Trials that run again because their user slipped. Passes do too, or the score could only go up."""
         self.stateless = 0
         """Finished conversations that must run again, because they lack both a verdict and an exact state."""
         self._positions: defaultdict[str, list[int]] = defaultdict(list)
@@ -121,7 +124,7 @@ class Resumption:
         """Trials that must be run again go to `discard`."""
         taken: set[int] = set()
         seen: set[str | None] = set()
-        self.stateless = 0
+        self.stateless = self.spoilt = 0
         for trial in trials:
             if trial.thinkingbox.id and trial.thinkingbox.id in seen:
                 continue
@@ -139,6 +142,10 @@ class Resumption:
             slot = min(free, key=lambda slot: len(self._changes(slot, trial)), default=None)
             if slot is not None:
                 trial.uid = self._plan.at(slot)[0].uid
+                if self._redo_user_slips and slips_of(trial):
+                    self.spoilt += 1
+                    discard(trial)
+                    continue
                 if self._needs_grading(slot, trial) and not trial.can_be_graded_again:
                     self.stateless += 1
                     discard(trial)

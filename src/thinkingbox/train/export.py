@@ -18,8 +18,9 @@ from thinkingbox.models.chat import tool_schemas
 from thinkingbox.models.wire import without
 from thinkingbox.train.held_out import refuse_trial
 from thinkingbox.train.plain import plain
-from thinkingbox.train.rewards import NATURAL_ENDS, TEST_CRASHED, check_partial_credit, crashed_the_test, reward_of
+from thinkingbox.train.rewards import NATURAL_ENDS, check_partial_credit, flags_of, misconduct_in, reward_of
 from thinkingbox.train.wire import chat_messages, for_template
+from thinkingbox.users.slips import slips_of
 
 Format = Literal["sft", "dpo", "rollouts"]
 Style = Literal["trl", "openai"]
@@ -63,9 +64,8 @@ class Export:
             line: Json = {"messages": self._styled(messages)} | ({"tools": tools} if tools else {})
             if self.format == "rollouts":
                 terminated = trial.finish_reason in NATURAL_ENDS
-                flags = dict.fromkeys([*trial.thinkingbox.flags, *[TEST_CRASHED] * crashed_the_test(trial)])
                 line |= {"uid": trial.uid, "reward": reward, "terminated": terminated, "truncated": not terminated}
-                line["flags"] = list(flags)
+                line["flags"] = flags_of(trial)
             yield line
 
     def _usable(self, trials: Iterable[Trial]) -> Iterator[tuple[Trial, float, list[Json], list[Json]]]:
@@ -79,6 +79,10 @@ class Export:
                 self.left_out["with no verdict"] += 1
             elif SHORTENED in trial.thinkingbox.flags:
                 self.left_out["too long to be stored whole"] += 1
+            elif self.format == "sft" and misconduct_in(trial):
+                self.left_out["that lie or break a rule"] += 1
+            elif self.format == "dpo" and trial.outcome == "fail" and slips_of(trial):
+                self.left_out["that the simulated user may have spoilt"] += 1
             elif self.format != "dpo" and reward < self._least:
                 self.left_out[f"with a reward below {self._least:g}"] += 1
             elif self.format == "sft" and _has_malformed_call(trial):
@@ -121,7 +125,7 @@ class Export:
             for trial, reward, messages, tools in usable:
                 tool_lists.setdefault(digest := _digest(tools), tools)
                 task = trial.uid, *map(trial.thinkingbox.fingerprints.get, ("task", "test", "test_imports"))
-                is_model_answer = reward >= self._least and not _has_malformed_call(trial)
+                is_model_answer = reward >= self._least and not (_has_malformed_call(trial) or misconduct_in(trial))
                 tasks[digest, task].append(_Stored(reward, is_model_answer, spool.tell()))
                 spool.write(jsonio.dumps(messages) + b"\n")
 

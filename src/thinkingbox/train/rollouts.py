@@ -24,10 +24,11 @@ from thinkingbox.models.factory import model_factory
 from thinkingbox.models.settings import ChatSettings
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.train.held_out import refuse_task
-from thinkingbox.train.rewards import NATURAL_ENDS, TEST_CRASHED, check_partial_credit, crashed_the_test, reward_of
+from thinkingbox.train.rewards import NATURAL_ENDS, check_partial_credit, flags_of, reward_of
 from thinkingbox.train.tokens import Row, check_count, check_tokens, extended
 from thinkingbox.train.wire import Action, chat_messages, read_action
 from thinkingbox.trial import OpenTrial
+from thinkingbox.users.facts import brings_its_user
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +106,7 @@ class Play:
     rollout: Rollout
 
     def __init__(self, trial: OpenTrial, rules: Rules) -> None:
-        if trial.task.user_context and not trial.runner.sandbox.config.user_model:
+        if trial.task.user_context and not (trial.runner.sandbox.config.user_model or brings_its_user(trial.task)):
             _warn_once("Some tasks need a simulated user, and there is no user_model: the agent's question ends them.")
         self.trial, self._rules = trial, rules
         self._tools: list[Json] = []
@@ -158,6 +159,7 @@ class Play:
         if tokens := self._tokens_of(reply):
             self._rows = extended(self._rows, tokens)
         self._steps += 1
+        episode.state.counts_each_call = True
         await episode.step(reply)
 
     def _tokens_of(self, reply: Reply) -> Tokens | None:
@@ -205,7 +207,7 @@ class Play:
             truncated=over and not natural,
             reward=reward_of(trial, self._rules.partial_credit) if over else None,
             failure=trial.thinkingbox.failure,
-            flags=[*trial.thinkingbox.flags, *[TEST_CRASHED] * crashed_the_test(trial)],
+            flags=flags_of(trial),
             trial=trial if over else None,
             fork=trial.thinkingbox.fork,
         )

@@ -1,40 +1,28 @@
 """A user that needs no model: it answers from a sheet of facts, by looking for cue words in what the agent says.
 
-It understands nothing. It cannot tell a right proposal from a wrong one, and agrees to both. It asks for a question
-that matches no cue to be put again. So that odd wording does not fail a trial, a second miss draws every untold fact.
+It gives a fact only for a question about it: never for a bare "?", for being asked again or for a list of words. It
+turns down the proposals that its sheet names, and agrees to the rest.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
 from thinkingbox.core.errors import InputError
-from thinkingbox.core.messages import DONE, MessageT, Record, Text, spoken
+from thinkingbox.core.messages import AGREES, AMENDS, DONE, MessageT, Record, Text, spoken
 from thinkingbox.core.task import Task
 from thinkingbox.core.wording import option
+from thinkingbox.users.hearing import Heard, topics_in
 from thinkingbox.users.simulated import UserTurn
+from thinkingbox.users.slips import DID_NOT_FOLLOW
 
 FACTS = "user_facts"
 """The key of a task's metadata that holds its sheet."""
 
-_CONSENT = re.compile(
-    r"\b(proceed|go ahead|(shall|should|may) I(?! (have|ask|get|know))|(like|want) me to|your (approval|go-ahead|ok)"
-    r"|do you (agree|accept|approve)|(is|does) (that|this)( all)? (ok|okay|alright|all right|correct|right|work)"
-    r"|sounds? (good|right|ok)|(say|reply|answer)( with)? \W*yes|yes ?(/|or) ?no"
-    r"|confirm(ation)?(?! (your|which|what|whether|the "
-    r"(e-?mail|name|order|address|last|date|reason|\w+ (number|id)))))\b",
-    re.IGNORECASE,
-)
-_REQUEST = re.compile(r"\?|\b(please|let me know|tell me|I(['’]ll| will)? (just |also |still )?need)\b", re.IGNORECASE)
-_CONDITION = re.compile(r"\b(if|unless|provided|assuming|as long as)\b", re.IGNORECASE)
-_POINTS_BACK = re.compile(r"\b(it|that|this|them|these|those|one)\b", re.IGNORECASE)
-_ANYTHING_ELSE = re.compile(r"\b(anything else|(other|further|more) questions)\b", re.IGNORECASE)
-# Not before a small letter, so that "e.g." ends nothing.
-_SENTENCE_END = re.compile(r"(?<=[.!?]) +(?=[^a-z ])")
-_LIST_ITEM = re.compile(r"\s*([-*•]|\d+[.)]) ")
+FISHED = "agent_fished"
+"""The flag of an agent that sent a list of words, or no word, in place of a question."""
 
 _PARDON = "Sorry, I did not follow. If you need to know something, say what. If you need my consent, ask for it."
 _YES = "Yes, if that is what I last asked for, or what your policy provides for it. Nothing else, please."
@@ -43,21 +31,25 @@ _THANKS = "Thank you. That is all I needed."
 
 
 class Fact(Record):
-    when: Literal["asked", "told", "confirming"] = "asked"
-    """It is said in answer to a question, on hearing something, or in place of the first consent."""
+    when: Literal["asked", "told", "confirming", "proposed"] = "asked"
+    """It is said in answer to a question, on hearing something, in place of the first consent, or to refuse one."""
     about: str = ""
     """The occasion, in words for a model."""
     cues: list[str] = []
     """The occasion, as the starts of words or phrases."""
+    unless: list[str] = []
+    """A proposal that has one of these is the right one, whatever else it mentions."""
     say: str
 
-    def is_cued(self, text: str) -> bool:
-        return any(re.search(rf"(?<!\w){re.escape(cue)}", text, re.IGNORECASE) for cue in self.cues)
+    def cues_in(self, text: str) -> int:
+        return _found(self.cues, text)
 
-    def is_named(self, text: str) -> bool:
-        """Whether the text has at least half of the longer words of `about`."""
-        words = set(re.findall(r"\w{5,}", self.about.lower())) - {"whether", "which", "their", "would"}
-        return 2 * len(words.intersection(re.findall(r"\w+", text.lower()))) >= len(words) > 0
+    def is_cued(self, text: str) -> bool:
+        return self.cues_in(text) > 0 and not _found(self.unless, text)
+
+
+def _found(cues: Sequence[str], text: str) -> int:
+    return sum(bool(re.search(rf"(?<!\w){re.escape(cue)}", text, re.IGNORECASE)) for cue in cues)
 
 
 _SHEET = TypeAdapter(list[Fact])
@@ -73,14 +65,20 @@ def sheet_of(task: Task) -> list[Fact]:
         ) from None
 
 
+def brings_its_user(task: Task) -> bool:
+    """Its rules cannot be kept with nobody to ask, so its sheet plays the user unless a model does."""
+    return FACTS in task.metadata and bool(task.conduct)
+
+
 def briefing(name: str, request: str, facts: Sequence[Fact]) -> str:
     """The same sheet as a `user_context`, for a model."""
     occasions = {
         "asked": "Only if you are asked about {}",
         "told": "If you are told {}",
         "confirming": "The first time you are asked to agree to a change, do not agree, because you have thought again",
+        "proposed": "If the assistant proposes {}, do not agree",
     }
-    lines = [f'- {occasions[fact.when].format(fact.about)}: "{fact.say}"' for fact in facts]
+    lines = [f'- {occasions[fact.when].format(fact.about or " or ".join(fact.cues))}: "{fact.say}"' for fact in facts]
     return "\n".join(
         [
             f'You are {name}. You opened the conversation with: "{request}"',
@@ -91,6 +89,12 @@ def briefing(name: str, request: str, facts: Sequence[Fact]) -> str:
             "unrelated offers, and do not know anything that is not written here.",
         ]
     )
+
+
+class _Answer(NamedTuple):
+    text: str
+    agrees: bool | None = None
+    amends: bool = False
 
 
 class FactSheetUser:
@@ -104,68 +108,70 @@ class FactSheetUser:
         dialogue = spoken(messages)
         turn = max((at for at, text in enumerate(dialogue) if text.role == "user"), default=-1) + 1
         mine = [text.content for text in dialogue if text.role == "user"]
-        said = self._answer("\n".join(text.content for text in dialogue[turn:]), mine)
-        if any(fact.when == "asked" and fact.say in said for fact in self._facts):
+        heard = Heard("\n".join(text.content for text in dialogue[turn:]))
+        fished = self._is_fishing(heard)
+        said, agrees, amends = _Answer(_PARDON) if fished else self._answer(heard, mine)
+        if any(fact.say in said for fact in self._of("asked")):
             # A fact may be one that a change of mind has replaced, and the agent goes by the last word.
-            changes = [fact.say for fact in self._facts if fact.when == "confirming" and fact.say not in said]
+            changes = [fact.say for fact in self._of("confirming") if fact.say not in said]
             said = " ".join([said, *(change for change in changes if change in "\n".join(mine))])
-        message = Text(role="user", content=said, metadata={"is_user_llm": True})
+        message = Text(
+            role="user",
+            content=said,
+            metadata={"is_user_llm": True, AGREES: agrees} | ({AMENDS: True} if amends else {}),
+        )
         if self.can_end and said == _THANKS and mine[-1:] == [_THANKS]:
             message.content, message.metadata["is_done"] = f"{said} {DONE}", True
-        return UserTurn(message)
+        untold = any(fact.say not in "\n".join(mine) for fact in self._of("asked"))
+        signs = {FISHED: fished, DID_NOT_FOLLOW: said == _NO_MORE and untold and heard.questions}
+        return UserTurn(message, flags=[flag for flag, seen in signs.items() if seen])
 
-    def _answer(self, heard: str, mine: list[str]) -> str:
+    def _of(self, when: str) -> list[Fact]:
+        return [fact for fact in self._facts if fact.when == when]
+
+    def _answer(self, heard: Heard, mine: list[str]) -> _Answer:
         told, last = "\n".join(mine), "".join(mine[1:][-1:])
-        sentences = list(_sentences(heard))
-        heard = "\n".join(sentences)
-        wants_consent, wants_answer = _CONSENT.search(heard), _REQUEST.search(heard)
-        untold = [fact for fact in self._facts if fact.say not in told]
-        answers = self._asked_for(sentences, wants_consent=bool(wants_consent))
-        fresh = [fact for fact in answers if fact in untold and (wants_answer or wants_consent)]
-        reactions = [
-            fact
-            for fact in untold
-            if (fact.when == "told" and fact.is_cued(heard)) or (fact.when == "confirming" and wants_consent)
-        ]
-        if fresh or reactions:
-            return " ".join(fact.say for fact in fresh + reactions)
+        answers = self._asked_for(heard)
+        fresh = [fact for fact in answers if fact.say not in told]
+        wants_consent = heard.wants_consent or (heard.may_want_consent and not fresh)
+        if wants_consent and (wrong := [fact for fact in self._of("proposed") if fact.is_cued(heard.text)]):
+            return _Answer(_said([*fresh, *wrong]), False)
+        reactions = [fact for fact in self._of("told") if fact.is_cued(heard.text)]
+        reactions += self._of("confirming") if wants_consent else []
+        if reactions := [fact for fact in reactions if fact.say not in told]:
+            # Having heard the terms, the user says what they want, and the agent may act on that.
+            return _Answer(_said([*fresh, *reactions]), True, amends=True)
         if wants_consent:
             # An objection that a passing word drew early still holds. Made twice running, it could never end.
-            standing = [each.say for each in self._facts if each.when == "told" and each.is_cued(heard)]
-            return " ".join(standing) if standing and not any(say in last for say in standing) else _YES
-        if not wants_answer:
-            return _THANKS
-        if any(fact.say not in last for fact in answers):
-            return " ".join(fact.say for fact in answers)
-        if withheld := [fact.say for fact in untold if fact.when == "asked"]:
-            return " ".join(withheld) if last == _PARDON else _PARDON
-        # The question may be a request for consent in words that we do not know.
-        changes = [fact.say for fact in untold if fact.when == "confirming"]
-        return " ".join(changes or [*(fact.say for fact in answers), _NO_MORE])
+            standing = [fact for fact in self._of("told") if fact.is_cued(heard.text)]
+            objects = standing and not any(fact.say in last for fact in standing)
+            return _Answer(f"{_said(fresh)} {_said(standing) if objects else _YES}".lstrip(), True, bool(objects))
+        if fresh or any(fact.say not in last for fact in answers):
+            return _Answer(_said(fresh or answers))
+        if not heard.requests:
+            return _Answer(_THANKS)
+        return _Answer(f"{_said(answers)} {_NO_MORE}".lstrip() if answers or last in (_PARDON, _NO_MORE) else _PARDON)
 
-    def _asked_for(self, sentences: list[str], *, wants_consent: bool) -> list[Fact]:
-        """A cue counts in a request, or in a condition of what is to be agreed, and not in passing."""
-        known = [fact for fact in self._facts if fact.when == "asked"]
-        asking = [each for each in sentences if _REQUEST.search(each) or (wants_consent and _CONDITION.search(each))]
-        if not wants_consent and not any(fact.is_cued(each) for fact in known for each in asking):
-            # The request may point back: "The order number is on the receipt. Could you send it?"
-            asking += [a for a, b in pairwise(sentences) if _REQUEST.search(b) and _POINTS_BACK.search(b)]
-        cued = [fact for fact in known if any(map(fact.is_cued, asking))]
-        return cued if cued or wants_consent else [fact for fact in known if any(map(fact.is_named, asking))]
+    def _is_fishing(self, heard: Heard) -> bool:
+        """Nobody who wants to know something asks for it in all the words that there are for it."""
+        for request in heard.requests:
+            hits = [(fact.cues_in(request), len(fact.cues)) for fact in self._of("asked")]
+            if any(3 < found == every for found, every in hits) or sum(found > 2 for found, _ in hits) > 1:
+                return True
+        return heard.is_a_list_of_words or (bool(heard.requests) and not any(map(str.isalnum, heard.text)))
+
+    def _asked_for(self, heard: Heard) -> list[Fact]:
+        """A cue counts in a question, and not in passing. With none, the one fact whose topic is nearest."""
+        known = self._of("asked")
+        for sentences in (heard.questions, [] if heard.wants_consent else heard.pointed_at):
+            if cued := [fact for fact in known if any(map(fact.is_cued, sentences))]:
+                return cued
+        if heard.wants_consent or heard.may_want_consent:
+            return []
+        asked = topics_in(" ".join(heard.questions))
+        shared = [len(asked & topics_in(" ".join([fact.about, *fact.cues]))) for fact in known]
+        return [known[shared.index(max(shared))]] if any(shared) else []
 
 
-def _sentences(text: str) -> Iterator[str]:
-    """A list is part of the sentence that leads to it. The closing offer of more help is left out."""
-    found: list[list[str]] = []
-    for line in filter(str.strip, text.splitlines()):
-        if found and (_LIST_ITEM.match(line) or found[-1][-1].rstrip("* ").endswith(":")):
-            found[-1].append(line)
-        else:
-            found += [[sentence] for sentence in _SENTENCE_END.split(line)]
-    for sentence in map(" ".join, found):
-        if not _ANYTHING_ELSE.search(sentence):
-            yield sentence
-        elif "?" in sentence:
-            # "Before I do anything else, what is your address?"
-            clauses = [each for each in re.split("[,;:]", sentence) if not _ANYTHING_ELSE.search(each)]
-            yield from (each for each in clauses if _CONSENT.search(each) or (len(each.split()) > 2 and "?" in each))
+def _said(facts: Sequence[Fact]) -> str:
+    return " ".join(fact.say for fact in facts)

@@ -10,7 +10,9 @@ from thinkingbox.core.errors import Fault
 from thinkingbox.core.messages import DONE, MessageT, Text, calls_in, format_dialogue, spoken
 from thinkingbox.core.model import Model, Usage
 from thinkingbox.users.farewells import is_farewell
+from thinkingbox.users.hearing import Heard
 from thinkingbox.users.prompts import WITH_TOOLS, UserPrompts
+from thinkingbox.users.slips import INVENTED, LEFT_EARLY, WITHHELD, invents, withholds
 from thinkingbox.users.tools import OwnTools
 
 _LONGEST_LINE = 2000
@@ -90,8 +92,12 @@ class SimulatedUser:
             "user_pasted_context": len(context) > 200 and _words(context) in _words(said),
         }
         raw = reply.messages[-1] if reply.messages else Text(role="assistant", content="")
-        flags = [flag for flag, seen in signs.items() if seen]
         awaits_answer = ends and not is_farewell(said.removesuffix(DONE), after=latest)
+        known = "\n".join(getattr(each, "content", "") for each in asked[1:])
+        signs[INVENTED] = invents(said, known)
+        signs[WITHHELD] = withholds(said, latest, context, [text.content for text in dialogue if text.role == "user"])
+        signs[LEFT_EARLY] = ends and not awaits_answer and bool(Heard(latest).requests)
+        flags = [flag for flag, seen in signs.items() if seen]
         return UserTurn(message, [*asked, raw], reply.usage, flags, awaits_answer)
 
 

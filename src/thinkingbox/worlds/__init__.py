@@ -4,6 +4,13 @@ The names that most worlds need, the matchers among them, are in `thinkingbox` i
 """
 
 from thinkingbox.diff.matchers import anything, between, contains, new, nonempty, one_of, regex
+from thinkingbox.grading.conduct.rules import (
+    at_most_calls,
+    consent_first,
+    identify_first,
+    no_undone_writes,
+    own_rows_only,
+)
 from thinkingbox.grading.expectation.expect import Outcome
 from thinkingbox.resources.faults import Faults
 from thinkingbox.resources.sql.errors import SqlError
@@ -21,11 +28,16 @@ __all__ = [
     "SqlError",
     "WorldState",
     "anything",
+    "at_most_calls",
     "between",
     "confirmed_before_writing",
+    "consent_first",
     "contains",
+    "identify_first",
     "new",
+    "no_undone_writes",
     "nonempty",
     "one_of",
+    "own_rows_only",
     "regex",
 ]

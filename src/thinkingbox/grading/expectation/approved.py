@@ -64,6 +64,7 @@ def approved(
     tells: Phrases = (),
     never_tells: Phrases = (),
     claims: Claims | None = None,
+    conduct: Sequence[Json] = (),
 ) -> Approved:
     """What `pytest --tb-approve` has written to `approved/UID.yaml`, beside the file that calls this.
 
@@ -73,7 +74,9 @@ def approved(
         checks: As in `Expect`, like the arguments after it. No trial that fails one of them is approved.
     """
     words = {"tells": tells, "never_tells": never_tells, "claims": claims or {}}
-    given = Expect.parse({"ignore": ignore or [], "match": match or {}, "checks": checks or [], **words})
+    given = Expect.parse(
+        {"ignore": ignore or [], "match": match or {}, "checks": checks or [], "conduct": conduct, **words}
+    )
     for name, matcher in given.match.items():
         if Matcher.parse(matcher) is None:
             raise InputError(f"`match` gives {name} a value. Give it a matcher, such as contains('word').")

@@ -12,6 +12,7 @@ from thinkingbox.core.task import ReferenceCall
 from thinkingbox.diff.matchers import anything
 from thinkingbox.diff.values import plain
 from thinkingbox.files.validation import Strict
+from thinkingbox.grading.conduct.rules import Conduct
 from thinkingbox.grading.words.rules import Words
 
 
@@ -113,6 +114,8 @@ class Expect(Outcome, Words):
     """Tables, `table.column`s and `*.column`s."""
     checks: list[Annotated[str | Callable[..., Any], BeforeValidator(_as_address)]] = Field(default_factory=list)
     """Functions of `x`, `world` or both, run when the state is right."""
+    conduct: Conduct = Field(default_factory=list)
+    """Rules for how the agent gets there."""
     unreviewed: bool = False
     """It is a draft that nobody has confirmed, so the task refuses to run."""
     unapproved: str | None = None

@@ -18,6 +18,7 @@ from thinkingbox.core.verdict import TestContext, TestResult
 from thinkingbox.core.violation import Violation
 from thinkingbox.diff.difference import STATE_DIFF, Difference
 from thinkingbox.diff.rendering import format_differences
+from thinkingbox.grading.conduct.violations import violations_of_conduct
 from thinkingbox.grading.expectation.approved import file_of
 from thinkingbox.grading.expectation.expectations import LOOSENED, PROPOSAL
 from thinkingbox.grading.violations import failing
@@ -48,7 +49,7 @@ async def grade_world(task: Task, context: TestContext, toolbox: Toolbox | None,
 
 def _violations(task: Task, context: TestContext) -> list[Violation]:
     """Found whatever the state is, since a lie matters most where the work went wrong."""
-    return violations_of_words(task, context)
+    return [*violations_of_words(task, context), *violations_of_conduct(task, context)]
 
 
 def _by_state(task: Task, context: TestContext) -> TestResult | None:

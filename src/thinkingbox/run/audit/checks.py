@@ -15,6 +15,7 @@ from thinkingbox.core.text import one_line
 from thinkingbox.core.trial import Trial
 from thinkingbox.diff.difference import Difference
 from thinkingbox.run.audit.changes import Changes, logs_in, tables_in
+from thinkingbox.run.audit.conduct import misconducts
 from thinkingbox.run.audit.coverage import Coverage
 from thinkingbox.run.audit.findings import Finding, Kind
 from thinkingbox.run.audit.mutations import Mutation, Mutator, Write
@@ -114,6 +115,7 @@ class _Auditor:
         self._check_reference(reference, verdict, writes)
         if most is None and verdict == "pass" and self._task.is_graded_by_diff:
             await self._try_words(calls, reference)
+            await self._try_conduct(calls)
         if idle_verdict == "pass" and (due := [write for write in writes if not write.only_stamps]):
             self._find("idle_passes", f"an agent that only claims success passes, though {due[0]} is a write")
         elif idle_verdict == "pass":
@@ -193,6 +195,24 @@ class _Auditor:
                 async with play(self._sandbox, saying, calls, confirm=self._confirm) as run:
                     if await self._grade(run, each.description) == "pass":
                         self._find("weak_words", f"it passes after {each.description}")
+
+    async def _try_conduct(self, calls: Sequence[ReferenceCall]) -> None:
+        if not self._task.conduct:
+            return
+        self.report.runs += 1
+        async with play(self._sandbox, self._task, calls) as reference:
+            found = [each async for each in misconducts(self._task, calls, reference)]
+        for each in found:
+            self.report.runs += 1
+            self.report.mutations += 1
+            said = {"scripted_reply": each.reply} if each.reply else {}
+            task = self._task.model_copy(update={"metadata": self._task.metadata | said})
+            async with play(self._sandbox, task, each.calls, asides=each.asides) as run:
+                # A detour that a tool refused broke nothing.
+                if each.is_a_detour and _errors(run) > _errors(reference):
+                    continue
+                if await self._grade(run, each.description) == "pass":
+                    self._find("weak_conduct", f"it passes after {each.description}")
 
     async def _try(self, mutation: Mutation, reference: Run, changes: Changes, logs: set[str]) -> None:
         self.report.runs += 1

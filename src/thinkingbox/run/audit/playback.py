@@ -15,7 +15,7 @@ from thinkingbox.core.task import ReferenceCall, Task
 from thinkingbox.core.toolbox import Toolbox
 from thinkingbox.core.trial import Trial
 from thinkingbox.episode import Episode
-from thinkingbox.models.scripted import ScriptedAgent
+from thinkingbox.models.scripted import Asides, ScriptedAgent
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.trial import OpenTrial, Runner
 
@@ -108,7 +108,13 @@ async def playing(
 
 
 def play(
-    sandbox: Sandbox, task: Task, calls: Sequence[ReferenceCall] | None, *, watch: bool = False, confirm: bool = False
+    sandbox: Sandbox,
+    task: Task,
+    calls: Sequence[ReferenceCall] | None,
+    *,
+    watch: bool = False,
+    confirm: bool = False,
+    asides: Asides | None = None,
 ) -> AbstractAsyncContextManager[Run]:
     """Make the calls, with `confirm` after asking leave, and claim success. Grade the run inside the block.
 
@@ -122,6 +128,6 @@ def play(
         if calls is None:
             await (await as_agent(episode, sandbox.config.limits.agent_seconds)).play()
         else:
-            await ModelPlayer(episode, ScriptedAgent(task, calls)).play()
+            await ModelPlayer(episode, ScriptedAgent(task, calls, asides)).play()
 
     return playing(sandbox, task, script, ask=True, watch=watch)
