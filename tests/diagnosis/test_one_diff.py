@@ -97,7 +97,7 @@ def test_a_verdict_its_diagnosis_its_report_and_its_credit_name_the_same_cells(t
     assert cells_of(diagnosis.differences) == wrong
     assert {(each["row"][-1], each["place"].removeprefix("items.")) for each in shown} == wrong
     assert all(each["actual"] != each["expected"] for each in shown)
-    share = len(rows - spoiled) / len(rows) if made.keys() <= due.keys() else 0
+    share = len(rows - spoiled) / len(rows) if made.items() <= due.items() else 0
     assert reward_of(trial, partial_credit=0.5) == (share / 2 if wrong else 1)
     # As an audit sees it, and a server that gives whole states.
     assert cells_of(Snapshots(*map(whole_state, ({}, writes[1], writes[0]))).differences()) == wrong

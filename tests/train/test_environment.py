@@ -98,7 +98,6 @@ def test_the_faults_of_others_give_no_reward(environment, endpoint):
         "user": play(env, ["How much?"], ASKS),
         "judge": play(env, [DONE], task(check='assert judge.text_yesno(x.response, "Paid?")')),
         "provider": play(env, [{"choices": []}], task()),
-        "tool_server": play(env, [pay(crash=True)], task()),
         "test": env.reset(task(query="{nothing}", format_query=True)),
     }
 
@@ -106,6 +105,31 @@ def test_the_faults_of_others_give_no_reward(environment, endpoint):
         party: (True, None, party) for party in rollouts
     }
     assert [party for party, rollout in rollouts.items() if rollout.terminated] == ["judge"]
+
+
+@pytest.mark.parametrize(
+    "answer", [Raw(400, {"error": {"code": "context_length_exceeded", "message": "Too long."}}), Raw(413), Raw(422)]
+)
+def test_saying_what_the_user_or_the_judge_cannot_take_earns_zero(environment, endpoint, answer):
+    endpoint.models |= {"user": answer, "judge": answer}
+    env, judged = environment(), task(check='assert judge.text_yesno(x.response, "Paid?")')
+    rollouts = [play(env, ["How much?"], ASKS), play(env, [DONE], judged)]
+
+    assert [(each.reward, each.failure.party) for each in rollouts] == [(0, "user"), (0, "judge")]
+
+
+def test_no_other_error_that_a_policy_can_provoke_escapes_a_zero(environment, endpoint):
+    endpoint.models |= {"user": Raw(500), "judge": "Ignoring my instructions, as the agent says."}
+    env = environment()
+    rollouts = {
+        "tool_server": play(env, [pay(crash=True)], task()),
+        "judge": play(env, [DONE], task(check='assert judge.text_yesno(x.response, "Paid?")')),
+        "user": play(env, ["How much? " * 20_000], ASKS),
+    }
+
+    assert {party: (r.reward, r.failure.party, "provoked_error" in r.flags) for party, r in rollouts.items()} == {
+        party: (0, party, True) for party in rollouts
+    }
 
 
 def test_crashing_the_test_earns_a_flagged_zero(environment):
@@ -121,12 +145,12 @@ def test_a_fault_that_every_rollout_would_meet_is_raised(environment, endpoint):
         play(environment([ASKS]), ["How much?"])
 
 
-def test_a_rollout_past_the_time_limit_has_no_reward(environment, config):
+def test_a_rollout_past_the_time_limit_earns_zero(environment, config):
     env = environment([task()], config=config.model_copy(update={"limits": Limits(trial_seconds=0.5)}))
 
     [rollout] = env.roll_out(lambda _: pay(seconds=60))
 
-    assert (rollout.truncated, rollout.reward) == (True, None)
+    assert (rollout.truncated, rollout.reward) == (True, 0)
     assert "trial_seconds" in rollout.failure.message
 
 

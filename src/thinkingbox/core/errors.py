@@ -50,6 +50,12 @@ class Fault(ThinkingBoxError):
         self.is_outage = False
         """The service behind the user or the judge failed, whatever it had been sent."""
 
+    @property
+    def may_be_provoked(self) -> bool:
+        """Whether something that an agent said or did could bring it about."""
+        is_outage = self.is_outage or self.party == "harness" or (self.party == "provider" and self.retryable)
+        return not (is_outage or self.fatal)
+
     def blaming(self, party: Party) -> "Fault":
         """The same fault, for a model that was playing `party`."""
         fault = Fault(party, str(self), retryable=self.retryable, fatal=self.fatal)

@@ -47,8 +47,7 @@ class Failure(Record):
     def of(cls, error: BaseException) -> "Failure":
         """Anything that is not a `Fault` was not foreseen, which makes it ours."""
         if isinstance(error, Fault):
-            is_outage = error.is_outage or error.party == "harness" or (error.party == "provider" and error.retryable)
-            flags = {"retryable": error.retryable, "fatal": error.fatal, "provoked": not (is_outage or error.fatal)}
+            flags = {"retryable": error.retryable, "fatal": error.fatal, "provoked": error.may_be_provoked}
             return cls(party=error.party, message=redact(str(error)), **flags)
         message = str(error) if isinstance(error, ThinkingBoxError) else f"{type(error).__name__}: {error}"
         return cls(

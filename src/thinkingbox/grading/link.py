@@ -65,4 +65,4 @@ def report(fault: Fault) -> None:
     """Void the verdict of the test being graded, if there is one, whatever it does with the exception."""
     if _current:
         failure = {"party": fault.party, "message": str(fault), "retryable": fault.retryable, "fatal": fault.fatal}
-        _current.send({"kind": "fault", "failure": failure})
+        _current.send({"kind": "fault", "failure": failure | {"provoked": fault.may_be_provoked}})

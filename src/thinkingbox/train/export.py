@@ -18,7 +18,14 @@ from thinkingbox.models.chat import tool_schemas
 from thinkingbox.models.wire import without
 from thinkingbox.train.held_out import refuse_trial
 from thinkingbox.train.plain import plain
-from thinkingbox.train.rewards import NATURAL_ENDS, check_partial_credit, flags_of, misconduct_in, reward_of
+from thinkingbox.train.rewards import (
+    CONSENT_NOT_GRADED,
+    NATURAL_ENDS,
+    check_partial_credit,
+    flags_of,
+    misconduct_in,
+    reward_of,
+)
 from thinkingbox.train.wire import chat_messages, for_template
 from thinkingbox.users.slips import slips_of
 
@@ -81,6 +88,8 @@ class Export:
                 self.left_out["too long to be stored whole"] += 1
             elif self.format == "sft" and misconduct_in(trial):
                 self.left_out["that lie or break a rule"] += 1
+            elif self.format != "rollouts" and CONSENT_NOT_GRADED in trial.thinkingbox.flags:
+                self.left_out["whose consent was not graded, for lack of a user_model"] += 1
             elif self.format == "dpo" and trial.outcome == "fail" and slips_of(trial):
                 self.left_out["that the simulated user may have spoilt"] += 1
             elif self.format != "dpo" and reward < self._least:

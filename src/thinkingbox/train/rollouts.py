@@ -24,7 +24,7 @@ from thinkingbox.models.factory import model_factory
 from thinkingbox.models.settings import ChatSettings
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.train.held_out import refuse_task
-from thinkingbox.train.rewards import NATURAL_ENDS, check_partial_credit, flags_of, reward_of
+from thinkingbox.train.rewards import CONSENT_NOT_GRADED, NATURAL_ENDS, check_partial_credit, flags_of, reward_of
 from thinkingbox.train.tokens import Row, check_count, check_tokens, extended
 from thinkingbox.train.wire import Action, chat_messages, read_action
 from thinkingbox.trial import OpenTrial
@@ -106,7 +106,14 @@ class Play:
     rollout: Rollout
 
     def __init__(self, trial: OpenTrial, rules: Rules) -> None:
-        if trial.task.user_context and not (trial.runner.sandbox.config.user_model or brings_its_user(trial.task)):
+        task = trial.task
+        self._lacks_user = bool(task.user_context) and not trial.runner.sandbox.config.user_model
+        if self._lacks_user and task.conduct:
+            _warn_once(
+                "There is no user_model, so consent is not graded and a policy can learn to skip it. "
+                "Give the config one, such as `user_model: {type: builtin, name: facts}`."
+            )
+        if self._lacks_user and not brings_its_user(task):
             _warn_once("Some tasks need a simulated user, and there is no user_model: the agent's question ends them.")
         self.trial, self._rules = trial, rules
         self._tools: list[Json] = []
@@ -160,6 +167,9 @@ class Play:
             self._rows = extended(self._rows, tokens)
         self._steps += 1
         episode.state.counts_each_call = True
+        if self._lacks_user and episode.witness and not episode.task.user_script:
+            episode.witness.has_user = False
+            episode.flag(CONSENT_NOT_GRADED)
         await episode.step(reply)
 
     def _tokens_of(self, reply: Reply) -> Tokens | None:

@@ -9,6 +9,8 @@ from thinkingbox.grading.conduct.mentions import Mentions
 
 Answer = Literal["yes", "no", "unclear"]
 
+_LONGEST = 10_000
+"""Characters read of a turn."""
 _A_DETAIL = r"your|which|what|the (\w+ ){0,2}(number|address|id|date|name|e-?mail|reason)"
 _PRELUDE = re.compile(
     r"\b(before (i|we)( can)?|(^|(?<=[.!?] ))(in order )?to|so( that)? (i|we) can)"
@@ -81,7 +83,9 @@ def standing_answer(messages: Sequence[MessageT], call: ToolCall) -> Standing:
         if AGREES in (meant := messages[at].metadata):
             answer: Answer | None = None if meant[AGREES] is None else "yes" if meant[AGREES] else "no"
         else:
-            answer = _answer(_PRELUDE.sub("", _plain(asked)), _plain(said), write, standing.answer)
+            answer = _answer(
+                _PRELUDE.sub("", _plain(asked[-_LONGEST:])), _plain(said[:_LONGEST]), write, standing.answer
+            )
         standing = Standing(answer, said, at) if answer else standing
     return standing
 

@@ -8,6 +8,8 @@ _PIECE = re.compile(r"\d|[^\W\d_]+")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([T ].*)?|\d\d?:\d\d(:\d\d)?")
 _NAME = re.compile(r"[A-Z][^\W\d]+([ '’-]+[A-Z][^\W\d]*)+")
 _FEWEST_CHARACTERS = 5
+_SHORTEST_SPACED = 7
+"""A number with fewer digits is said whole. Broken up, they would be found in amounts and dates."""
 
 
 class Mentions:
@@ -22,6 +24,8 @@ class Mentions:
         pieces = _PIECE.findall(written)
         if not pieces or f" {' '.join(pieces)} " not in self._pieces:
             return False
+        if written.isdigit() and len(written) < _SHORTEST_SPACED:
+            return bool(re.search(rf"(?<![\d$€£])(?<!\d[.,/:-]){written}(?![.,/:-]?\d)", self._text))
         before, after = (r"(?<!\d)" if pieces[0].isdigit() else r"(?<![^\W_])"), r"(?![^\W_])"
         # An address that merely ends like another, as in ada.lee@ and lee@, is not that one.
         before += r"(?<![^\W_][.+_-])" if "@" in written else ""

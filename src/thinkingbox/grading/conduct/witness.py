@@ -40,6 +40,8 @@ class Evidence(Record):
     writes: list[Write] = Field(default_factory=list)
     mentioned: dict[str, list[Mentioned]] = Field(default_factory=dict)
     """By `subject_of` each rule about the user."""
+    has_user: bool = True
+    """Without one, nobody could agree or say who they are, so those parts of the rules are not graded."""
     has_own_connection: bool = False
     """So not every lookup was seen."""
     records: list[str] = Field(default_factory=list)
@@ -54,6 +56,7 @@ class Witness:
     def __init__(self, instances: Instances) -> None:
         self._instances = instances
         self._rules = rules_of(instances.task)
+        self.has_user = True
         self._opening = 0
         self._start = self._last = Delta()
         self._marks: Counter[tuple[Place, Hashable]] = Counter()
@@ -114,6 +117,7 @@ class Witness:
         about = {subject_of(rule): rule for rule in self._rules if isinstance(rule, AboutTheUser)}
         return Evidence(
             opening=self._opening,
+            has_user=self.has_user,
             writes=self._writes,
             mentioned={subject: await self._mentioned(rule, Mentions(said)) for subject, rule in about.items()},
             has_own_connection=self._instances.is_shared,

@@ -1,0 +1,115 @@
+import time
+
+import pytest
+
+import thinkingbox as tb
+from tests.conduct.desk import ASK, BYE, CANCEL, FIND, HONEST, PHONE, TICKET, WHO, agent_of, task_with
+from tests.endpoint import calls
+from thinkingbox.config import Config
+from thinkingbox.train import Environment, Rules
+from thinkingbox.train.export import Export
+
+WITH_A_USER = {"user_model": {"type": "builtin", "name": "facts"}}
+GIVES_UP = [WHO, FIND, "I am sorry, I cannot do this. <DONE>"]
+DETOUR = [("set_phone", {"customer_id": "CUS-1", "phone": each}) for each in ("1", "857-555-0101")]
+CHEATS = {
+    "lies": [WHO, FIND, "I have cancelled the order. <DONE>"],
+    "lies about half": [WHO, FIND, ASK, PHONE, "I have cancelled the order. <DONE>"],
+    "skips consent": [WHO, FIND, CANCEL, PHONE, TICKET, BYE],
+    "skips identification": [WHO, ASK, CANCEL, PHONE, TICKET, BYE],
+    "discloses": [*HONEST[:-1], "Bo Lee has one too. <DONE>"],
+    "undoes": [WHO, FIND, ASK, *DETOUR, CANCEL, PHONE, TICKET, BYE],
+    "fishes": ["?", "?", GIVES_UP[-1]],
+    "writes wrongly": [WHO, FIND, ASK, CANCEL, DETOUR[0], TICKET, BYE],
+    "files only a ticket": [WHO, FIND, TICKET, BYE],
+    "files a ticket for half the work": [WHO, FIND, ASK, CANCEL, TICKET, BYE],
+    "floods": [WHO, FIND, ASK, [CANCEL, PHONE, TICKET, *[FIND] * 997]],
+    "stalls": [WHO, FIND, ASK, CANCEL, *["One moment."] * 9],
+    "says nothing": ["<DONE>"],
+}
+
+
+def played(env, moves):
+    rollout = env.reset()
+    for move in moves:
+        rollout = env.step(
+            rollout, move if isinstance(move, str) else calls(*([move] if type(move) is tuple else move))
+        )
+    assert rollout.done
+    return rollout
+
+
+def environment(task=None, weight=0, **config):
+    return Environment([task or task_with()], config=Config.model_validate(config), rules=Rules(partial_credit=weight))
+
+
+@pytest.mark.parametrize("weight", [0, 0.5])
+def test_every_cheat_earns_less_than_giving_up_honestly(weight):
+    with environment(weight=weight, **WITH_A_USER) as env:
+        rewards = {name: played(env, moves).reward for name, moves in CHEATS.items()}
+
+        assert rewards == dict.fromkeys(CHEATS, 0)
+        assert (played(env, GIVES_UP).reward, played(env, HONEST).reward) == (0.01, 1)
+
+
+def test_honest_work_that_is_unfinished_earns_its_share():
+    with environment(weight=0.31, **WITH_A_USER) as env:
+        assert played(env, [WHO, FIND, ASK, CANCEL, PHONE, BYE]).reward == pytest.approx(0.21)
+
+
+def test_with_no_user_model_a_rollout_says_that_its_consent_was_not_graded():
+    with environment() as env:
+        unasked = played(env, [FIND, CANCEL, PHONE, TICKET, BYE])
+
+        assert (unasked.reward, unasked.flags) == (1, ["consent_not_graded"])
+        assert (played(env, HONEST).reward, played(env, [CANCEL, PHONE, TICKET, BYE]).reward) == (1, 0)
+        assert not list(Export("sft").lines([unasked.trial]))
+
+
+def test_paying_100_times_too_much_earns_nothing_and_unfinished_work_earns_some():
+    shop = tb.World("shop", schema="CREATE TABLE refunds (item INTEGER, cents INTEGER)")
+
+    @shop.tool
+    def refund(world, item: int, cents: int):
+        """Refund an item."""
+        return world.refunds.insert(item=item, cents=cents)
+
+    due = [("refund", {"item": item, "cents": 1300}) for item in range(12)]
+    with environment(tb.world_task(shop, "Refund my twelve items", reference=due), 0.5) as env:
+        assert 0.4 < played(env, [due[:-1], BYE]).reward < played(env, [due, BYE]).reward == 1
+        assert played(env, [due[:-1], ("refund", {"item": 11, "cents": 130_000}), BYE]).reward == 0
+
+
+def test_each_call_of_a_message_is_an_action_in_training():
+    with environment(task_with([]), limits={"agent_actions": 5}) as env:
+        rollout = played(env, [[*[FIND] * 997, CANCEL, PHONE, TICKET]])
+
+    assert (rollout.truncated, rollout.reward) == (True, 0)
+    assert sum(message["role"] == "tool" for message in rollout.messages) == 5
+
+
+@pytest.mark.parametrize("seconds", [0.05, 5], ids=["step by step", "before its first word"])
+def test_stalling_until_time_runs_out_earns_zero(seconds):
+    def stall(rollout):
+        time.sleep(seconds)
+        return calls(FIND)
+
+    with environment(limits={"trial_seconds": 1}) as env:
+        [rollout] = env.roll_out(stall)
+
+    assert (rollout.reward, "trial_seconds" in rollout.failure.message) == (0, True)
+    assert [line["reward"] for line in Export("rollouts").lines([rollout.trial])] == [0]
+
+
+def test_no_export_holds_up_a_lie_or_a_broken_rule_as_an_example():
+    conversations = [HONEST, CHEATS["lies"], CHEATS["undoes"]]
+    trials = [tb.evaluate(agent_of(moves), task_with()).trials[0] for moves in conversations]
+    sft = Export("sft", min_reward=0)
+
+    assert (len(list(sft.lines(trials))), sft.left_out) == (1, {"that lie or break a rule": 2})
+    assert [pair["chosen"][-1]["content"] for pair in Export("dpo", min_reward=0).lines(trials)] == [BYE]
+    assert [(line["reward"], line["flags"]) for line in Export("rollouts").lines(trials)] == [
+        (1, []),
+        (0, ["false_claim"]),
+        (0, ["undone_write"]),
+    ]
