@@ -182,3 +182,18 @@ def test_a_second_copy_of_a_test_module_is_no_fault(gates, run_pytest, tmp_path)
     (tmp_path / "test_again.py").write_text("import runpy\ntasks = runpy.run_path('test_gates.py')['tasks']")
 
     assert "4 tests collected" in run_pytest("--collect-only")
+
+
+@pytest.mark.parametrize("workers", [[], ["-p", "xdist", "-n", 1]])
+def test_a_long_gate_shows_its_progress_and_the_report_is_written(gates, run_pytest, tmp_path, workers):
+    (tmp_path / "conftest.py").write_text("from thinkingbox.pytest_plugin import progress\nprogress.SECONDS = 0.001")
+    shown = run_pytest(*workers, "-k", "strict and steady", "--tb-report=gate.html")
+
+    assert "test_strict[steady]: 0/4 trials after 0 s, 0 passed, 0 failed, 0 errored" in shown
+    assert f"Report: {tmp_path / 'gate.html'}" in shown
+    assert "4 passed, 0 failed" in (tmp_path / "gate.html").read_text()
+    assert not list(tmp_path.glob("*.jsonl"))
+
+
+def test_the_report_never_takes_the_place_of_results(gates, run_pytest):
+    assert "must be an .html file" in run_pytest("--tb-report=kept.jsonl", code=4)

@@ -1,5 +1,6 @@
 import json
 import random
+import socket
 import subprocess
 import tracemalloc
 from pathlib import Path
@@ -53,4 +54,12 @@ def test_the_demo_leaves_a_report_in_the_cache_and_nothing_here(tb, tmp_path, tm
     shown = subprocess.run([*TB, "demo", "-r", "2"], capture_output=True, text=True, check=True).stdout
     report = cache / "demo" / "report.html"
     assert shown.splitlines()[-1] == report.as_uri() and "builtin:flaky" in report.read_text()
+    assert "results.jsonl" in report.read_text() and len(report.with_name("results.jsonl").read_text().splitlines()) > 2
     assert list(tmp_path.iterdir()) == []
+
+
+def test_what_tb_view_cannot_serve_is_refused(tb):
+    assert "cannot follow a pipe" in tb("view", "-", code=2).stderr
+    assert "no folder" in tb("view", Path("none", "r.jsonl"), code=2).stderr
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "Choose another" in tb("view", "r.jsonl", "--port", taken.getsockname()[1], code=1).stderr

@@ -53,7 +53,7 @@ def test_the_headline_has_the_figures_of_tb_agg(show, desk, tb):
     page = show(desk)
     figures = json.loads(tb("agg", desk, "-f", "json").stdout)["metrics"]["figures"]
     estimates = {row["figure"]: row["errors_counted"] for row in figures}
-    for ours, theirs, value in (("pass^3", "pass^3", "33.3%"), ("pass@1", "pass rate", "44.4%")):
+    for ours, theirs, value in (("pass^3", "pass^3", "33.3%"), ("pass@1", "pass^1", "44.4%")):
         low, high = estimates[theirs]["ci"]
         expect(page.locator(f'[data-figure="{ours}"]')).to_contain_text(f"{value} 95% interval {low:.1%} to {high:.1%}")
     expect(page.locator("[data-figure=silent]")).to_contain_text("5 of 9 graded trials")
@@ -176,6 +176,7 @@ def test_cost_is_shown_by_role(show):
         (["EE", "UU"], {}, "undefined: no trial was graded"),
         (["P"], {"scripted": True}, "say nothing about any model"),
         (["PPF", "P"], {"planned": 6}, "it lacks 2 planned trials"),
+        (["PPF", "P"], {}, "The run seems unfinished"),
     ],
 )
 def test_what_a_reader_must_know_is_beside_the_figures(show, tasks, details, words):
@@ -193,3 +194,122 @@ def test_it_fits_a_phone_and_follows_the_systems_theme_until_told_otherwise(show
     expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 248)")
     page.locator("#grid .fail").first.click()
     expect(page.locator(".difference")).to_be_in_viewport()
+
+
+def test_pass_at_1_is_one_figure_when_tasks_have_unequal_trials(show):
+    page = show(write("uneven.jsonl", ["PPPP", "F", "F", "PPPP"]))
+    headline = page.locator('[data-figure="pass@1"]')
+    expect(headline.locator(".value")).to_have_text("50.0%")
+    expect(headline).to_contain_text("Each task counts alike. Of all trials, 80.0% passed")
+    expect(page.locator(".chart .any title").first).to_have_text("pass@1: 50.0%")
+
+
+def test_a_task_with_one_trial_is_named_and_the_rest_keep_their_figure(show):
+    page = show(write("odd.jsonl", {"a": "P" * 20, "b": "P" * 19 + "F", "latecomer": "P"}))
+    expect(page.locator('[data-figure="pass^20"] .value')).to_have_text("50.0%")
+    expect(page.locator("[data-run]").first).to_contain_text("leaves out 1 task with fewer trials: latecomer.")
+    expect(page.locator(".curves")).not_to_contain_text("--repeat")
+
+
+def test_search_finds_text_as_it_is_shown(show):
+    rows = [ticket(uid, "hold") for uid in ("north", "south")]
+    rows[0]["messages"] += call("find", json.dumps({"city": "Tromsø 😀", "at": [1, 2]}, separators=(",", ":")))
+    rows[1]["messages"] += call("find", json.dumps({"city": "Troms\\u00f8", "at": [12]}))
+    page = show(save("places.jsonl", rows))
+    for words in ('{ "city": "Tromsø 😀", "at": [ 1, 2 ]', "tromsø"):
+        page.fill("#search", words)
+        page.keyboard.press("Enter")
+        expect(page.locator("#grid .cell")).to_be_focused()
+        expect(page.locator("#grid .name")).to_have_text(["north"])
+        page.keyboard.press("Enter")
+        expect(page.locator("#transcript mark")).to_contain_text("Tromsø")
+        page.keyboard.press("Escape")
+        page.wait_for_url(lambda url: "trial=" not in url)
+
+
+@pytest.mark.parametrize(
+    ("candidate", "verdict", "words"),
+    [
+        ({"a": "PPPP", "b": "PPPP"}, "undecided", "could not be compared. Not compared: gone. Finish"),
+        ({"a": "PPPP", "b": "PPPP", "gone": "EEEE"}, "undecided", "Not compared: gone. Finish"),
+        ({"a": "FFFF", "b": "FFFF"}, "regression", "Not compared: gone. The verdict and the lift rest on"),
+    ],
+)
+def test_a_comparison_with_gaps_has_one_verdict_and_names_the_task(show, candidate, verdict, words):
+    page = show(write("old.jsonl", dict.fromkeys(["a", "b", "gone"], "PPPP")), write("new.jsonl", candidate))
+    comparison = page.locator("#comparison")
+    expect(comparison.locator(".badge")).to_have_text(verdict)
+    expect(comparison).to_contain_text(words)
+    assert "--allow-missing" not in comparison.inner_text()
+    assert ("points of" in comparison.inner_text()) == (verdict == "regression")
+
+
+def test_enter_straight_after_typing_and_every_way_of_closing_focus_the_grid(show, desk):
+    page = show(desk)
+    page.keyboard.press("/")
+    page.keyboard.type('"open"')
+    page.keyboard.press("Enter")
+    expect(lit(page)).to_be_focused()
+    for close in (lambda: page.click("#close"), lambda: page.mouse.click(2, 2), lambda: page.keyboard.press("Escape")):
+        page.keyboard.press("Enter")
+        expect(page.locator("#trial-place")).to_be_visible()
+        close()
+        page.wait_for_url(lambda url: "trial=" not in url)
+        expect(lit(page)).to_be_focused()
+
+
+def test_back_closes_a_trial_and_leaves_the_grid_as_it_was(show, desk):
+    page = show(desk)
+    page.select_option("#outcome", "fail")
+    page.get_by_text("tickets.status is solved, expected hold").click()
+    lit(page).first.click()
+    page.click("#next")
+    expect(page.locator("#trial-place")).to_contain_text("Trial 2")
+    for move in (page.go_back, page.reload):
+        move()
+        expect(page.locator("#trial")).to_be_hidden()
+        expect(page.locator("#outcome")).to_have_value("fail")
+        expect(page.locator("#status")).to_contain_text("4 trials in 2 tasks failed with")
+    page.go_forward()
+    expect(page.locator("#trial-place")).to_contain_text("Trial 2")
+
+
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_a_link_finds_its_trial_in_a_later_report(show, tb, has_ids):
+    def trial(uid, repetition):
+        details = {"thinkingbox": {"id": f"id{repetition}"}} if has_ids else {}
+        return ticket(uid, "open", repetition, f"Reply {repetition} to {uid}.") | details
+
+    page = show(save("r.jsonl", [trial("b", 1)]))
+    page.click("#grid .cell")
+    expect(page.locator("#transcript")).to_contain_text("Reply 1 to b.")
+    tb("report", save("r.jsonl", [trial(uid, n) for uid in "ab" for n in range(3)]))
+    page.reload()
+    expect(page.locator("#trial-place")).to_have_text("Trial 2 of 3 · r.jsonl, line 5")
+    expect(page.locator("#transcript")).to_contain_text("Reply 1 to b.")
+    tb("report", save("r.jsonl", [trial("b", 2)]))
+    page.reload()
+    expect(page.locator("#lost")).to_be_visible()
+    expect(page.locator("#trial")).to_be_hidden()
+
+
+def test_long_names_are_whole_on_a_phone(show):
+    names = [f"retail.yaml:return_an_item_that_arrived_damaged-test-mixed-20261225-{n}" for n in ("1a", "1b")]
+    page = show(write("r.jsonl", dict.fromkeys(names, "P")), viewport={"width": 360, "height": 700})
+    fits = "(node) => node.scrollWidth <= node.clientWidth && node.scrollHeight <= node.clientHeight"
+    assert [name.evaluate(fits) for name in page.locator("#grid .name").all()] == [True, True]
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_an_ending_is_given_in_words_and_a_pass_shows_what_it_wrote(show):
+    changes = [
+        {"table": "@mail", "key": {}, "before": None, "after": {"to": "ada@example.com"}},
+        {"table": "orders", "key": {"id": 7}, "before": {"id": 7, "paid": 0}, "after": {"id": 7, "paid": 1}},
+    ]
+    context = {"effects": {"shop": {"state_diff": [], "changes": changes}}}
+    page = show(save("r.jsonl", [record("t", "P", finish_reason="no_user_llm", test_context=context)]))
+    page.click("#grid .cell")
+    expect(page.locator(".facts")).to_contain_text("there was no simulated user to answer")
+    expect(page.locator(".change b")).to_have_text(["@mail: added", "orders: changed"])
+    expect(page.locator(".change .code")).to_have_text(["to: ada@example.com", "id: 7\npaid: 0 → 1"])
+    assert "no_user_llm" not in page.locator("#trial").inner_text()

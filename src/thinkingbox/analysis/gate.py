@@ -75,6 +75,8 @@ class Gate(Record):
     """Strongest evidence first: every task that fell if the verdict is `fail`, else only those beyond chance."""
     unpaired_tasks: list[str] = Field(default_factory=list)
     """Tasks of the baseline that either run has no verdict for."""
+    lacks_trials: bool = Field(default=False, exclude=True)
+    """It would pass if allowed to overlook what is missing."""
 
 
 def check_regression(baseline: Tally, candidate: Tally, *, max_drop: float = 0.0, allow_missing: bool = False) -> Gate:
@@ -100,12 +102,12 @@ def check_regression(baseline: Tally, candidate: Tally, *, max_drop: float = 0.0
         gaps.append("The candidate regressed if errors count as failures.")
     if gaps and gate.verdict == "pass" and not allow_missing:
         gate.verdict = "undecided"
-        gate.reasons = [*gaps, "Finish or rerun those trials, or give --allow-missing to judge the rest."]
+        gate.reasons, gate.lacks_trials = gaps, True
     else:
         gate.reasons += gaps
     for role, run in (("baseline", baseline), ("candidate", candidate)):
         if run.doubled:
-            gate.verdict = "undecided"
+            gate.verdict, gate.lacks_trials = "undecided", False
             gate.reasons = [f"The {role} repeats {count(run.doubled, 'trial')}. Give each trial once."]
     return gate
 

@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.resources.sql.folders import Folder
+from thinkingbox.results.in_flight import showing_in_flight
 from thinkingbox.results.journal import Journal, is_yaml
 from thinkingbox.run.batch import Batch
 from thinkingbox.run.metadata import RunMetadata
@@ -67,7 +68,10 @@ async def ready_to_run(
         if with_metadata:
             metadata.write()
         try:
-            yield
+            async with (
+                showing_in_flight(batch.journal.path, batch.runner.observers) if with_metadata else nullcontext()
+            ):
+                yield
         finally:
             try:
                 if with_metadata:

@@ -78,30 +78,40 @@ async def aevaluate(
     **options: Unpack[Options],
 ) -> Results:
     """`evaluate`, to be awaited."""
-    check_arguments(agent, repeat, options)
     check_path("output", output)
     if resume and output is None:
         raise InputError("`resume` needs the `output` of the run to carry on.")
     if output is not None and is_yaml(Path(output)):
         raise InputError(f"{output}: give the output the suffix .jsonl.")
+    return await run_plan(agent, tasks, repeat, options, [], output=Path(output) if output else None, resume=resume)
+
+
+async def run_plan(
+    agent: Agent,
+    tasks: Task | Iterable[Task],
+    repeat: int,
+    options: Options,
+    finished: list[Trial],
+    *,
+    output: Path | None = None,
+    resume: bool = False,
+) -> Results:
+    """Each trial is added to `finished` as it ends."""
+    check_arguments(agent, repeat, options)
     with called_from_python():
-        return await _run(agent, Plan(bound(tasks, options), int(repeat)), output, resume, options)
-
-
-async def _run(agent: Agent, plan: Plan, output: str | Path | None, resume: bool, options: Options) -> Results:
-    sandbox = sandbox_for(agent, plan.tasks[0], options)
-    warn_of_gaps(sandbox.config, plan.tasks)
-    trials: list[Trial] = []
-    size = int(options.get("concurrency", 5))
-    patience = max(_PATIENCE_SECONDS, 1.5 * sandbox.config.limits.agent_seconds)
-    with open_batch(Runner(sandbox), plan, Path(output) if output else None, size=size, patience=patience) as batch:
-        batch.observers.append(lambda trial, fresh: trials.append(trial))
-        async with ready_to_run(batch, resume=resume, with_metadata=bool(output)):
-            await batch.run()
+        plan = Plan(bound(tasks, options), int(repeat))
+        sandbox = sandbox_for(agent, plan.tasks[0], options)
+        warn_of_gaps(sandbox.config, plan.tasks)
+        size = int(options.get("concurrency", 5))
+        patience = max(_PATIENCE_SECONDS, 1.5 * sandbox.config.limits.agent_seconds)
+        with open_batch(Runner(sandbox), plan, output, size=size, patience=patience) as batch:
+            batch.observers.append(lambda trial, fresh: finished.append(trial))
+            async with ready_to_run(batch, resume=resume, with_metadata=bool(output)):
+                await batch.run()
     if batch.stopped:
         raise ThinkingBoxError(f"The run stopped early. {batch.stopped}")
     places = {task.uid: place for place, task in enumerate(plan.tasks)}
-    return Results(sorted(trials, key=lambda trial: (places[trial.uid], trial.metadata.get("repetition", 0))))
+    return Results(sorted(finished, key=lambda trial: (places[trial.uid], trial.metadata.get("repetition", 0))))
 
 
 def sandbox_for(agent: Agent, task: Task, options: Options) -> Sandbox:

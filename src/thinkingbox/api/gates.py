@@ -7,8 +7,10 @@ from typing import cast
 
 TRIALS = "thinkingbox_trials"
 """The attribute of a pytest item that holds the trials it ran."""
+FINISHED = "thinkingbox_finished"
+"""The attribute that holds a list, to which the gate adds each trial as it ends."""
 APPROVE = "thinkingbox_approve"
-"""The attribute of one that is to be approved: what the gate calls in place of `aevaluate`."""
+"""The attribute of one that is to be approved: what the gate calls in place of running it."""
 _ATTRIBUTE = "thinkingbox_gate"
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from typing import Unpack
 
 from thinkingbox.api.arguments import Agent, Options, bound, check_arguments, check_threshold, listed
-from thinkingbox.api.evaluation import Evaluations, aevaluate
-from thinkingbox.api.gates import APPROVE, TRIALS, Gate
+from thinkingbox.api.evaluation import Evaluations, run_plan
+from thinkingbox.api.gates import APPROVE, FINISHED, TRIALS, Gate
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.task import Task
@@ -43,7 +43,8 @@ def gate(
             if approve := vars(request.node).get(APPROVE):
                 approve(evaluations, player, task, times, chosen)
                 return
-            results = evaluations.wait(aevaluate(player, task, repeat=times, **chosen))
+            finished = vars(request.node).get(FINISHED, [])
+            results = evaluations.wait(run_plan(player, [task], times, chosen, finished))
             vars(request.node)[TRIALS] = results.trials
             request.node.user_properties += [
                 (f"trials_{n}", getattr(results, n)) for n in ("passed", "failed", "errored")

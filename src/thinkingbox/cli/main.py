@@ -23,6 +23,7 @@ COMMANDS = {
     "pp": "Show one trial's transcript and verdict.",
     "sbs": "Compare two result files, task by task.",
     "report": "Write results as one HTML file to explore.",
+    "view": "Follow runs live, in a browser.",
     "run-test": "Grade stored results again, without rerunning them.",
     "diagnose": "Say why each failed trial failed.",
     "replay": "Rerun a trial's calls, and name the one behind each fault.",

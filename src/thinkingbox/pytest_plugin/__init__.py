@@ -1,4 +1,4 @@
-"""pytest's side of `thinkingbox.gate`: options, the closing score and the result file.
+"""pytest's side of `thinkingbox.gate`: options, progress, the closing score, the result file and the report.
 
 pytest loads this in every project of an environment, so it imports almost nothing until a gate has run.
 """
@@ -13,6 +13,7 @@ import pytest
 from thinkingbox.api.gates import TRIALS, Gate
 from thinkingbox.pytest_plugin.approving import Approver
 from thinkingbox.pytest_plugin.collection import Finder
+from thinkingbox.pytest_plugin.progress import Progress
 
 if TYPE_CHECKING:
     from thinkingbox.pytest_plugin.session import SessionResults
@@ -27,6 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--tb-cache", type=_absolute, metavar="DIR", help="Keep models' replies in this folder, and replay them.")
     add("--tb-cache-only", action="store_true", help="Ask no model: a reply that is not in the cache is an error.")
     add("--tb-results", type=Path, metavar="FILE", help="Keep the gates' trials in a JSONL file, for `tb report`.")
+    add("--tb-report", type=_absolute, metavar="FILE", help="Write the gates' trials as an HTML report.")
     add("--tb-approve", action="store_true", help="Record what the agent does in tasks that expect `approved()`.")
     add("--tb-pick", action="append", default=[], metavar="ID", help="Approve this variant, of those that were shown.")
 
@@ -34,8 +36,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Finder(), "thinkingbox-finder")
     config.pluginmanager.register(Approver(config), "thinkingbox-approver")
+    config.pluginmanager.register(Progress(config), "thinkingbox-progress")
     if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(_Recorder(config.getoption("tb_results")), "thinkingbox-recorder")
+        recorder = _Recorder(config.getoption("tb_results"), config.getoption("tb_report"))
+        config.pluginmanager.register(recorder, "thinkingbox-recorder")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -59,14 +63,18 @@ def _planned(session: pytest.Session) -> int:
 
 
 class _Recorder:
-    def __init__(self, path: Path | None) -> None:
-        self._results = _opened(path.expanduser().absolute()) if path else None
+    def __init__(self, path: Path | None, report: Path | None) -> None:
+        self._results = _opened(path and path.expanduser().absolute(), report) if path or report else None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if records := vars(report).pop("thinkingbox_trials", None):
-            self._results = self._results or _opened(None)
+            self._results = self._results or _opened(None, None)
             self._results.add(report.nodeid, records, vars(report)["thinkingbox_planned"])
+
+    def pytest_sessionfinish(self) -> None:
+        if self._results:
+            self._results.write_report()
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         for line in self._results.lines() if self._results else ():
@@ -77,14 +85,14 @@ class _Recorder:
             self._results.close()
 
 
-def _opened(path: Path | None) -> "SessionResults":
+def _opened(path: Path | None, report: Path | None) -> "SessionResults":
     from thinkingbox.core.errors import ThinkingBoxError
     from thinkingbox.pytest_plugin.session import SessionResults
 
     try:
-        return SessionResults(path)
+        return SessionResults(path, report)
     except ThinkingBoxError as error:
-        raise pytest.UsageError(f"--tb-results: {error}") from None
+        raise pytest.UsageError(str(error)) from None
 
 
 def _absolute(text: str) -> Path:

@@ -4,22 +4,30 @@ import uuid
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from thinkingbox.analysis.tally import Tally
 from thinkingbox.api.results import score_line
 from thinkingbox.core import jsonio
-from thinkingbox.core.errors import InputError
+from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.trial import RunPlan, Trial
 from thinkingbox.results.journal import Journal, is_yaml
 
 
 class SessionResults:
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, report: Path | None) -> None:
         """The file is locked at once, and an earlier one is moved aside only when there is a trial to write."""
-        if path and is_yaml(path):
-            raise InputError(f"{path}: give the file the suffix .jsonl.")
-        self._files = ExitStack()
-        self._journal = self._files.enter_context(Journal(path)) if path else None
+        self._path, self._report, self._files = path, report, ExitStack()
+        if report and (report.suffix.lower() not in (".html", ".htm") or report == path or not report.parent.is_dir()):
+            raise InputError(f"--tb-report: {report} must be an .html file of its own, in a folder that exists.")
+        if report and not path:
+            path = Path(self._files.enter_context(TemporaryDirectory()), "results.jsonl")
+        try:
+            if path and is_yaml(path):
+                raise InputError(f"{path}: give the file the suffix .jsonl.")
+            self._journal = self._files.enter_context(Journal(path)) if path else None
+        except ThinkingBoxError as error:
+            raise InputError(f"--tb-results: {error}") from None
         self._id = uuid.uuid4().hex
         self._tally = Tally()
         self._owners: dict[str, str] = {}
@@ -42,10 +50,20 @@ class SessionResults:
                 journal.append(self._tally.trials, trial)
             self._tally.add(trial)
 
+    def write_report(self) -> None:
+        if self._report and self._journal and self._tally.trials:
+            from thinkingbox.report.page import write_report
+
+            try:
+                write_report([self._journal.path], self._report, unkept=None if self._path else "pytest")
+                self._notes.append(f"Report: {self._report}")
+            except (ThinkingBoxError, OSError) as error:
+                self._notes.append(f"The report was not written. {error}")
+
     def lines(self) -> list[str]:
         if not self._tally.trials:
             return []
-        kept = [f"Results: {self._journal.path}"] if self._journal else []
+        kept = [f"Results: {self._path}"] if self._path else []
         return [f"thinkingbox: {score_line(self._tally)}", *self._notes, *kept]
 
     def close(self) -> None:

@@ -28,7 +28,7 @@ class Curve:
 
 
 class Chart:
-    """For a run with at least two trials of every task. Figures that are withheld have no curve."""
+    """For a run with at least two trials of most tasks. Figures that are withheld have no curve."""
 
     def __init__(self, run: Run, baseline: Run | None) -> None:
         self._n = n = run.n

@@ -1,55 +1,84 @@
-"""A result file read once: its transcripts go to the store, and its figures and a few numbers a trial stay."""
+"""A run as the page needs it: its transcripts go to the store, and its figures and a few numbers a trial stay."""
 
+import hashlib
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
+from statistics import median_high
 from typing import NamedTuple
 
 from thinkingbox.analysis.coverage import Coverage
-from thinkingbox.analysis.figures import PASS_RATE, Estimate, Figure, default_ks, estimate
+from thinkingbox.analysis.diagnosis import Diagnosis
+from thinkingbox.analysis.figures import Estimate, Figure, estimate
 from thinkingbox.analysis.summary import TaskSummary, metrics_of, tally_of
-from thinkingbox.core.errors import InputError
+from thinkingbox.core import jsonio
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.trial import Outcome
+from thinkingbox.core.messages import Text
+from thinkingbox.core.trial import Trial
 from thinkingbox.report.store import Store
 from thinkingbox.report.trials import trial_view
-from thinkingbox.results.reader import name_of, planned_trials, read_numbered
+from thinkingbox.results.reader import planned_trials
 from thinkingbox.results.records import masked
 
 
-class _Cell(NamedTuple):
+class Cell(NamedTuple):
+    uid: str
+    repetition: int
     item: int
-    line: int
-    outcome: Outcome
-    silent: bool
-    cause: str
+    key: str
+    """Names the trial in a link, wherever it stands in its file."""
+    line: int | None = None
+    outcome: str = "running"
+    silent: bool = False
+    cause: str = ""
+
+    @classmethod
+    def of(cls, trial: Trial, diagnosis: Diagnosis, store: Store) -> "Cell":
+        repetition = trial.metadata.get("repetition")
+        said = [message.content for message in trial.messages if isinstance(message, Text)]
+        identity = jsonio.dumps([trial.uid, trial.thinkingbox.id or [trial.metadata, said]])
+        key, item = hashlib.sha256(identity).hexdigest()[:12], store.add(trial_view(trial, diagnosis, store))
+        return cls(trial.uid, repetition if isinstance(repetition, int) else 0, item, key)
 
 
 class Run:
     def __init__(self, name: str, source: Path | str, store: Store) -> None:
-        self.name = name
+        self.name, self._store = name, store
+        self.in_flight: list[Cell] | None = None
+        """None unless a run is writing the file."""
+        self.problem = ""
+        """Why a file that is followed cannot be read further."""
         self._tasks: dict[str, TaskSummary] = defaultdict(TaskSummary)
-        self._cells: dict[str, list[tuple[int, _Cell]]] = defaultdict(list)
-        models, coverage = set(), Coverage(planned_trials(source))
-        for line, stored in read_numbered(source):
-            trial = masked(stored)
-            diagnosis = self._tasks[trial.uid].add(trial)
-            coverage.add(trial)
-            models.add(trial.thinkingbox.model)
-            item = store.add(trial_view(trial, diagnosis, store))
-            repetition = trial.metadata.get("repetition")
-            cell = _Cell(item, line, trial.outcome, bool(diagnosis.silent), diagnosis.cause)
-            self._cells[trial.uid].append((repetition if isinstance(repetition, int) else 0, cell))
-        if not self._tasks:
-            raise InputError(f"{name_of(source)} holds no trials. Give a file written by `tb infer`.")
-        self.models = sorted(filter(None, models))
-        self.tally = coverage.applied(tally_of(self._tasks))
-        metrics = metrics_of(self._tasks, [1], coverage.planned)
-        self.failures, self.cost = metrics.failures, metrics.cost
-        self.n = default_ks(self.tally)[-1]
-        """The trials that every task has."""
+        self._cells: dict[str, list[Cell]] = defaultdict(list)
+        self._models: set[str | None] = set()
+        self._coverage = Coverage(planned_trials(source))
+        self._sum_up()
 
-    def pass_at_1(self, *, count_errors: bool = True) -> Estimate:
-        return estimate(self.tally, Figure("all") if self.tally.until_fail else PASS_RATE, count_errors=count_errors)
+    def add(self, trials: Iterable[tuple[int | None, Trial]]) -> None:
+        try:
+            for line, stored in trials:
+                trial = masked(stored)
+                diagnosis = self._tasks[trial.uid].add(trial)
+                self._coverage.add(trial)
+                self._models.add(trial.thinkingbox.model)
+                cell = Cell.of(trial, diagnosis, self._store)
+                self._cells[trial.uid].append(
+                    cell._replace(
+                        line=line, outcome=trial.outcome, silent=bool(diagnosis.silent), cause=diagnosis.cause
+                    )
+                )
+        finally:
+            self._sum_up()
+
+    def _sum_up(self) -> None:
+        self.models = sorted(filter(None, self._models))
+        self.tally = tally = self._coverage.applied(tally_of(self._tasks))
+        metrics = metrics_of(self._tasks, [1], self._coverage.planned)
+        self.failures, self.cost = metrics.failures, metrics.cost
+        self.n = tally.until_fail or median_high([task.trials for task in tally.tasks.values()] or [0])
+        """The trials that at least half of the tasks have."""
+        short = (uid for uid, task in tally.tasks.items() if task.trials < self.n)
+        self.short_tasks = [] if tally.until_fail else list(short)
 
     def pass_all(self, k: int, *, count_errors: bool = True) -> Estimate:
         return estimate(self.tally, Figure("all", k), count_errors=count_errors)
@@ -58,14 +87,21 @@ class Run:
         return estimate(self.tally, Figure("any", k))
 
     def index(self) -> Json:
-        """What the grid is drawn from. A trial is its item, line, outcome, silence and the number of its cause."""
+        """What the grid is drawn from. A trial is its item, key, line, outcome, silence and the number of its cause."""
         numbers = {each.cause: number for number, each in enumerate(self.failures.causes)}
+        cells = {uid: list(found) for uid, found in self._cells.items()}
+        for cell in self.in_flight or ():
+            if all(cell.key != each.key for each in cells.setdefault(cell.uid, [])):
+                cells[cell.uid].append(cell)
         tasks = [
             {
                 "uid": uid,
-                "groups": sorted(f"{kind}: {name}" for kind, name in task.groups if kind != "domain"),
-                "trials": [(*cell[:-1], numbers.get(cell.cause)) for _, cell in sorted(self._cells[uid])],
+                "groups": sorted(f"{kind}: {name}" for kind, name in self._groups(uid) if kind != "domain"),
+                "trials": [(*cell[2:-1], numbers.get(cell.cause)) for cell in sorted(found)],
             }
-            for uid, task in self._tasks.items()
+            for uid, found in cells.items()
         ]
         return {"name": self.name, "causes": list(numbers), "tasks": tasks}
+
+    def _groups(self, uid: str) -> Iterable[tuple[str, str]]:
+        return self._tasks[uid].groups if uid in self._tasks else ()

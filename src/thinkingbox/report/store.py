@@ -7,6 +7,7 @@ assets/store.js reads this format.
 
 import base64
 import hashlib
+import os
 import zlib
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ class Store:
         self.starts: list[int] = []
         """The number of each chunk's first item."""
         self._spool = spool
+        self._offsets: list[int] = []
         self._items = self._bytes = 0
         self._open: list[bytes] = []
         self._known: OrderedDict[bytes, int] = OrderedDict()
@@ -51,13 +53,15 @@ class Store:
                 self._known.popitem(last=False)
         return self._known[digest]
 
-    def chunks(self) -> Iterator[str]:
-        """Each as base64 of a zlib-compressed JSON array. Nothing can be added afterwards."""
+    def chunks(self, first: int = 0) -> Iterator[str]:
+        """Each as base64 of a zlib-compressed JSON array. Read them all before adding more."""
         self._flush()
-        self._spool.seek(0)
-        return (line.decode().rstrip() for line in self._spool)
+        for offset in self._offsets[first:]:
+            self._spool.seek(offset)
+            yield self._spool.readline().decode().rstrip()
 
     def _flush(self) -> None:
         if self._open:
+            self._offsets.append(self._spool.seek(0, os.SEEK_END))
             self._spool.write(base64.b64encode(zlib.compress(b"[%b]" % b",".join(self._open), 5)) + b"\n")
         self._open, self._bytes = [], 0

@@ -7,17 +7,30 @@ from typing import Any
 from thinkingbox.analysis.calls import Exchange, exchanges_in
 from thinkingbox.analysis.cost import dollars, spend_of
 from thinkingbox.analysis.diagnosis import SIGNATURES, Diagnosis
+from thinkingbox.analysis.state_diff import listed_changes
 from thinkingbox.analysis.tally import party_of
+from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Text, ToolResponse, calls_in
 from thinkingbox.core.text import count
-from thinkingbox.core.trial import ModelCall, Trial, UserCalls
+from thinkingbox.core.trial import FinishReason, ModelCall, Trial, UserCalls
 from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.rendering import show
 from thinkingbox.report.store import Store
 
 _MOST_DIFFERENCES = 200
+_MOST_CHANGES = 50
 _WHOLE = 1 << 30
+_ENDINGS: dict[FinishReason, str] = {
+    "done": "The agent said that it was done",
+    "end_turn_tool": "The agent called a tool that ends the conversation",
+    "agent_error": "The agent failed to reply",
+    "agent_limit": "The agent reached its limit",
+    "user_limit": "The user reached their limit of turns",
+    "user_done": "The user ended the conversation",
+    "no_user_llm": "The agent's turn ended, and there was no simulated user to answer",
+    "skipped": "The agent was not run",
+}
 
 
 def trial_view(trial: Trial, diagnosis: Diagnosis, store: Store) -> Json:
@@ -30,6 +43,7 @@ def trial_view(trial: Trial, diagnosis: Diagnosis, store: Store) -> Json:
         "signature": diagnosis.signature and SIGNATURES[diagnosis.signature],
         "cause": diagnosis.cause,
         "differences": [_difference(*each) for each in blamed[:_MOST_DIFFERENCES]],
+        "changes": [{"title": title, "text": store.text(text)} for title, text in _changes(trial)],
         "failedCall": diagnosis.failed_call,
         "notes": notes,
         "outputs": [{"title": title, "text": store.text(text)} for title, text in _outputs(trial) if text.strip()],
@@ -80,7 +94,7 @@ def _difference(difference: Difference, call: int | None) -> Json:
     def value(held: Any) -> str | None:
         if difference.column is None:
             if isinstance(held, dict):
-                return "\n".join(f"{column}: {show(cell, _WHOLE)}" for column, cell in held.items())
+                return _row(held)
             return None if held is None else _json(held)
         # 1 and "1" are shown alike, and then the type is the whole difference.
         alike = show(difference.actual, _WHOLE) == show(difference.expected, _WHOLE)
@@ -95,6 +109,30 @@ def _difference(difference: Difference, call: int | None) -> Json:
         "expected": value(difference.expected),
         "call": call,
     }
+
+
+def _changes(trial: Trial) -> Iterator[tuple[str, str]]:
+    """The rows that it wrote, also where they are right. Mail, files and HTTP calls are rows too."""
+    try:
+        context = trial.stored_context()
+    except InputError:
+        return
+    changes = [each for state in (context.effects.values() if context else ()) for each in listed_changes(state) or ()]
+    for change in changes[:_MOST_CHANGES]:
+        before, after = (row if isinstance(row := change[side], dict) else {} for side in ("before", "after"))
+        if before and after:
+            done, shown = "changed", {name: cell for name, cell in after.items() if cell != before.get(name)}
+            lines = [f"{name}: {show(before.get(name), _WHOLE)} → {show(cell, _WHOLE)}" for name, cell in shown.items()]
+            text = "\n".join([_row(change["key"]), *lines] if isinstance(change["key"], dict) else lines).strip()
+        else:
+            done, text = "added" if after else "deleted", _row(after or before)
+        yield f"{change['table']}: {done}", text
+    if len(changes) > _MOST_CHANGES:
+        yield "More", f"{count(len(changes) - _MOST_CHANGES, 'other row')} changed."
+
+
+def _row(row: Json) -> str:
+    return "\n".join(f"{column}: {show(cell, _WHOLE)}" for column, cell in row.items())
 
 
 def _outputs(trial: Trial) -> Iterator[tuple[str, str]]:
@@ -116,8 +154,8 @@ def _outputs(trial: Trial) -> Iterator[tuple[str, str]]:
 def _facts(trial: Trial) -> Iterator[tuple[str, str | None]]:
     spend, seconds = spend_of(trial), trial.metadata.get("execution_time")
     yield "Broken by", party_of(trial).replace("_", " ") if trial.outcome == "error" else None
-    yield "Ended with", None if trial.is_system_error else trial.finish_reason
-    yield "Flags", ", ".join(trial.thinkingbox.flags)
+    yield "Ending", None if trial.is_system_error else _ENDINGS[trial.finish_reason]
+    yield "Flags", ", ".join(trial.thinkingbox.flags).replace("_", " ")
     yield "Model", trial.thinkingbox.model
     yield "Time", f"{seconds:,.1f} s" if isinstance(seconds, float) else None
     if spend.requests:

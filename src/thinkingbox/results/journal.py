@@ -36,7 +36,7 @@ def is_yaml(path: Path) -> bool:
 
 def left_in(path: Path) -> Iterator[Trial]:
     """What a file holds from an earlier run, and then what that run still held when it was stopped."""
-    held = {each.stem: each for each in _held_folder(path).glob("*.json")}
+    held = {each.stem: each for each in held_folder(path).glob("*.json")}
     for trial in read_trials(path) if path.exists() else ():
         held.pop(trial.thinkingbox.id or "", None)
         yield trial
@@ -58,7 +58,7 @@ class Journal:
             raise NotFoundError(f"{path}: there is no folder {self._target.parent}. Create it first.")
         if path.exists() and not os.access(path, os.W_OK):
             raise InputError(f"Cannot write {path}: it is read-only. Choose another file.")
-        self._held = _held_folder(path)
+        self._held = held_folder(path)
         self._lock = -1
         self._file: BinaryIO | None = None
         self._spans: dict[int, tuple[int, int]] = {}
@@ -204,7 +204,7 @@ class Journal:
             raise ThinkingBoxError(f"Cannot write {self.path}: {error.strerror or error}.") from None
 
 
-def _held_folder(path: Path) -> Path:
+def held_folder(path: Path) -> Path:
     target = path.resolve()
     return target.with_name(f".{target.name}.journal")
 

@@ -27,7 +27,7 @@ from thinkingbox.results.records import LONGEST_LINE
 log = logging.getLogger(__name__)
 
 _Line = tuple[int, str]
-_RECORD_START = '{"uid"'
+RECORD_START = '{"uid"'
 _RECORD_OPENING = re.compile(r'\{"uid": ?"[^"]*", ?"messages"')
 
 
@@ -60,6 +60,10 @@ def read_line(source: Path | str, number: int) -> Trial:
         return _read_line(source, number)
 
 
+def trial_in_line(text: str | bytes, source: Path | str, number: int) -> Trial:
+    return _trial(_parse_line(text, _place(source, number)), _place(source, number))
+
+
 @contextmanager
 def _within_memory(source: Path | str) -> Iterator[None]:
     try:
@@ -81,7 +85,7 @@ def _read_line(source: Path | str, number: int) -> Trial:
     last = 0
     for last, text in itertools.chain(head, lines):
         if last == number:
-            return _trial(_parse_line(text, _place(source, number)), _place(source, number))
+            return trial_in_line(text, source, number)
         if last > number:
             raise InputError(f"{_place(source, number)}: this line is blank. The next record is on line {last}.")
     raise InputError(f"{name_of(source)} has no line {number}: its last record is on line {last}.")
@@ -146,7 +150,7 @@ def _is_jsonl(head: list[_Line]) -> bool:
         case [only]:
             value = _json_or_none(only)
             if value is None:
-                return only.startswith((_RECORD_START, "\0")) or _RECORD_START.startswith(only)
+                return only.startswith((RECORD_START, "\0")) or RECORD_START.startswith(only)
             return isinstance(value, dict) and not tau.is_document(value)
         case [first, second]:
             if _json_or_none(first) is not None:
@@ -179,7 +183,7 @@ def _may_be_torn(text: str) -> bool:
     return False
 
 
-def _parse_line(text: str, place: str) -> Any:
+def _parse_line(text: str | bytes, place: str) -> Any:
     try:
         return jsonio.loads(text)
     except ValueError as error:

@@ -1,6 +1,7 @@
 """`tb demo`."""
 
 import logging
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,7 +62,11 @@ def command(repeat: int, batch_size: int, output: Path | None, **models: Any) ->
     with open_batch(Runner(Sandbox(config)), plan, output, size=batch_size) as batch:
         batch.observers.append(lambda trial, fresh: failures.append(trial) if trial.outcome == "fail" else None)
         run(execute())
-        report = _report(batch.journal.path) if batch.tally.trials and batch.journal.path.is_file() else None
+        report = (
+            _report(batch.journal.path, is_kept=bool(output))
+            if batch.tally.trials and batch.journal.path.is_file()
+            else None
+        )
     if failures:
         show_failure(min(failures, key=lambda trial: _dullness(trial, first=plan.tasks[0].uid)))
     show_scores(batch)
@@ -91,14 +96,16 @@ def _dullness(trial: "Trial", first: str) -> tuple[object, ...]:
     return not is_smooth, trial.uid != first, "tickets" in tables, len(tables), trial.metadata["repetition"]
 
 
-def _report(results: Path) -> Path | None:
-    """In the cache, where it replaces only the last demo's."""
+def _report(results: Path, *, is_kept: bool) -> Path | None:
+    """In the cache, where it replaces only the last demo's. Results that are not kept elsewhere go beside it."""
     from thinkingbox.core.paths import cache_dir
     from thinkingbox.report.page import write_report
 
     report = cache_dir("demo") / "report.html"
     try:
         report.parent.mkdir(parents=True, exist_ok=True)
+        if not is_kept:
+            results = Path(shutil.copyfile(results, report.with_name("results.jsonl")))
         write_report([results], report)
     except OSError as error:
         log.warning("Cannot write %s: %s. Set THINKINGBOX_CACHE to another folder.", report, error.strerror or error)

@@ -54,6 +54,8 @@ def command(
     old, new = _read(baseline), _read(candidate)
     rows = pairs(old, new, pct_lift)
     gate = check_regression(old, new, max_drop=max_drop, allow_missing=allow_missing) if gated else None
+    if gate and gate.lacks_trials:
+        gate.reasons.append("Finish or rerun those trials, or give --allow-missing to judge the rest.")
     counts = {"baseline": TrialCounts.of(old), "candidate": TrialCounts.of(new)}
     left_out = {
         "only_in_baseline": [uid for uid in old.tasks if uid not in new.tasks],

@@ -30,8 +30,23 @@ const visible = (text) =>
     (found) => "\\u" + found.charCodeAt(0).toString(16).padStart(4, "0"),
   );
 
+function isJson(text) {
+  if (!/^\s*[{[]/.test(text)) return false;
+  try {
+    return Boolean(JSON.parse(text));
+  } catch {
+    return false;
+  }
+}
+
+// JSON with the letters that it holds as escapes written out.
+function readable(text) {
+  if (!text.includes("\\u") || !isJson(text)) return text;
+  return text.replace(/\\(?:u(\w{4})|.)/g, (escape, hex) => (parseInt(hex, 16) > 0xa0 ? String.fromCharCode(parseInt(hex, 16)) : escape));
+}
+
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
-const OUTCOMES = { pass: "passed", fail: "failed", error: "error", ungraded: "not graded" };
+const OUTCOMES = { pass: "passed", fail: "failed", error: "error", ungraded: "not graded", running: "in flight" };
 
 const index = JSON.parse($("index").textContent);

@@ -2,7 +2,10 @@
 // The task-by-trial grid of one run. Its cells are made once; filters only hide rows and dim cells.
 
 const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0], Home: [0, -Infinity], End: [0, Infinity] };
-const passes = (task) => task.trials.filter(([, , outcome]) => outcome === "pass").length;
+const passes = (task) => task.trials.filter(([, , , outcome]) => outcome === "pass").length;
+const finished = (task) => task.trials.filter(([, , , outcome]) => outcome !== "running").length;
+const rate = (task) => (finished(task) ? passes(task) / finished(task) : 0);
+const score = (task) => `${passes(task)}/${finished(task)}`;
 
 class Grid {
   constructor(run, baseline) {
@@ -14,22 +17,21 @@ class Grid {
   }
 
   row(task, before) {
-    const passed = passes(task);
-    const row = { task, rate: passed / task.trials.length };
-    row.change = before ? row.rate - passes(before) / before.trials.length : 0;
+    const row = { task, rate: rate(task), change: before ? rate(task) - rate(before) : 0 };
     const cells = el("div", "cells");
-    row.trials = task.trials.map(([id, line, outcome, silent, cause], column) => {
+    row.trials = task.trials.map(([id, key, line, outcome, silent, number], column) => {
+      const cause = this.run.causes[number] ?? null;
       const node = el("button", `cell ${outcome}`);
       node.tabIndex = -1;
-      node.title = visible(`Trial ${column + 1}: ${OUTCOMES[outcome]}${cause === null ? "" : `. ${this.run.causes[cause]}`}`);
-      const trial = { id, line, outcome, silent, cause, column, row, node };
+      node.title = visible(`Trial ${column + 1}: ${OUTCOMES[outcome]}${cause === null ? "" : `. ${cause}`}`);
+      const trial = { id, key, line, outcome, silent, cause, column, row, node };
       this.byNode.set(cells.appendChild(node), trial);
       return trial;
     });
     const [, file, name] = visible(task.uid).match(/^([^:]*:(?=.))?(.*)$/s);
-    const was = before && el("small", row.change < 0 ? "fell" : "", `was ${passes(before)}/${before.trials.length}`);
+    const was = before && el("small", row.change < 0 ? "fell" : "", `was ${score(before)}`);
     const label = el("div", "name", el("span", "", name), file && el("small", "", file.slice(0, -1)));
-    row.node = el("div", "row", label, el("div", "score", was, `${was ? "now " : ""}${passed}/${task.trials.length}`), cells);
+    row.node = el("div", "row", label, el("div", "score", was, `${was ? "now " : ""}${score(task)}`), cells);
     row.node.setAttribute("role", "group");
     row.node.setAttribute("aria-label", (label.title = visible(task.uid)));
     return row;
@@ -43,9 +45,18 @@ class Grid {
     this.shown = this.rows.filter((row) => row.kept.length).sort((a, b) => key(a) - key(b));
     this.kept = this.shown.flatMap((row) => row.kept);
     $("grid").style.setProperty("--columns", Math.min(this.widest, 25));
+    const hadFocus = $("grid").contains(document.activeElement);
     fill($("grid"), this.shown.map((row) => row.node));
-    $("grid").scrollTop = 0;
-    this.select(this.kept[0]);
+    this.select(this.kept.includes(this.selected) ? this.selected : this.kept[0]);
+    if (hadFocus) this.focus({ preventScroll: true });
+  }
+
+  find(key) {
+    return [...this.byNode.values()].find((trial) => trial.key === key);
+  }
+
+  focus(options) {
+    (this.selected?.node.isConnected ? this.selected.node : $("grid")).focus(options);
   }
 
   // The grid is one stop for the Tab key, and the arrows move within it.

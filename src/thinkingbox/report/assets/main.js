@@ -1,11 +1,20 @@
-
-// Ties the controls, the keyboard and the address's #trial-N to the grid and the open trial.
+// Ties the controls and the keyboard to the grid and the open trial. The address holds them all, for links and for Back.
 
 const dialog = $("trial");
-const grids = [];
+const CONTROLS = { search: "", outcome: "", group: "", order: "worst" };
+let grids = [];
 let grid, opened, typing;
 let cause = null;
-let search = { pattern: null, found: null, note: "" };
+let search = { words: "", pattern: null, found: new Set(), chunks: 0, note: "" };
+
+function address(trial) {
+  const chosen = Object.entries(CONTROLS).filter(([id, usual]) => $(id).value !== usual);
+  const query = new URLSearchParams(chosen.map(([id]) => [id, $(id).value]));
+  if (index.runs.length > 1) query.set("run", grid.run.name);
+  if (cause !== null) query.set("cause", cause);
+  if (trial) query.set("trial", trial.key);
+  return location.href.split("#")[0] + (query.size ? `#${query}` : "");
+}
 
 function draw() {
   const [outcome, group] = [$("outcome").value, $("group").value];
@@ -16,51 +25,60 @@ function draw() {
       (!outcome || (outcome === "silent" ? trial.silent : trial.outcome === outcome)) &&
       (!group || trial.row.task.groups.includes(group)) &&
       (cause === null || trial.cause === cause) &&
-      (!pattern || found?.has(trial.id) || pattern.test(trial.row.task.uid)),
+      (!pattern || found.has(trial.id) || pattern.test(visible(trial.row.task.uid))),
   );
-  for (const node of document.querySelectorAll("[data-cause]")) node.setAttribute("aria-pressed", +node.dataset.cause === cause);
+  for (const node of document.querySelectorAll("[data-cause]")) node.setAttribute("aria-pressed", grid.run.causes[node.dataset.cause] === cause);
   $("clear").hidden = !(outcome || group || pattern || cause !== null);
   drawStatus();
 }
 
 function drawStatus() {
-  const why = cause === null ? "" : ` failed with: ${visible(grid.run.causes[cause])}`;
-  const advice = $("clear").hidden ? " Choose one to read it." : "";
+  const why = cause === null ? "" : ` failed with: ${visible(cause)}`;
+  const advice = $("clear").hidden && grid.kept.length ? " Choose one to read it." : "";
   const counts = `${counted(grid.kept.length, "trial")} in ${counted(grid.shown.length, "task")}`;
   $("status").textContent = `${counts}${why}.${advice}${search.note}`;
 }
 
-function showRun(number) {
+// The reader has changed a filter.
+function filter() {
+  clearTimeout(typing);
+  history.replaceState(null, "", address());
+  $("grid").scrollTop = 0;
+  return applyFilters();
+}
+
+function showRun(number, group = "") {
   $("run").value = number;
   for (const node of document.querySelectorAll("[data-run]")) node.hidden = +node.dataset.run !== number;
   grid = grids[number] ??= new Grid(index.runs[number], number ? index.runs[0] : null);
-  const groups = [...new Set(grid.run.tasks.flatMap((task) => task.groups))].sort();
-  fill($("group"), [new Option("All groups", ""), ...groups.map((name) => new Option(visible(name), name))]);
-  cause = null;
-  draw();
+  const groups = ["", ...new Set(grid.run.tasks.flatMap((task) => task.groups))].sort();
+  if (groups.join() !== [...$("group").options].map((option) => option.value).join() || !$("group").length)
+    fill($("group"), groups.map((name) => new Option(visible(name) || "All groups", name)));
+  $("group").value = groups.includes(group) ? group : "";
 }
 
-async function startSearch() {
+// Draws at once, and again when the chunks that are new to this search have been read.
+async function applyFilters() {
   const words = $("search").value.trim();
-  const pattern = words ? new RegExp(`(${words.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i") : null;
-  const mine = (search = { pattern, found: null, note: pattern ? " Searching…" : "" });
+  if (words !== search.words) search = { words, pattern: patternOf(words), found: new Set(), chunks: 0, note: words && " Searching…" };
   draw();
-  if (!pattern) return;
-  try {
-    mine.found = await searchTrials(pattern, (share) => {
-      mine.note = ` Searching… ${10 * Math.floor(10 * share)}%`;
-      drawStatus();
-      return search === mine;
-    });
-    mine.note = "";
-  } catch (error) {
-    mine.note = ` Transcripts could not be searched: ${error.message}.`;
-  }
+  const mine = search;
+  if (!words) return;
+  const goOn = (share) => {
+    if (mine.note) mine.note = ` Searching… ${10 * Math.floor(10 * share)}%`;
+    drawStatus();
+    return search === mine;
+  };
+  mine.work = Promise.resolve(mine.work).then(() => searchTrials(mine, goOn)).then(
+    () => (mine.note = ""),
+    (error) => (mine.note = ` Transcripts could not be searched: ${error.message}.`),
+  );
+  await mine.work;
   if (search === mine) draw();
 }
 
-async function openTrial(trial) {
-  if (!trial) return;
+async function showTrial(trial) {
+  const before = opened;
   opened = trial;
   const content = await loadTrial(trial.id).catch((error) => error);
   if (opened !== trial) return;
@@ -68,23 +86,66 @@ async function openTrial(trial) {
   $("trial-outcome").className = `badge ${trial.outcome}`;
   $("trial-outcome").textContent = trial.silent ? "failed silently" : OUTCOMES[trial.outcome];
   $("trial-title").textContent = visible(trial.row.task.uid);
-  $("trial-place").textContent = `Trial ${trial.column + 1} of ${trial.row.trials.length} · ${visible(grid.run.name)}, line ${trial.line}`;
+  const line = trial.line ? `, line ${trial.line}` : "";
+  $("trial-place").textContent = `Trial ${trial.column + 1} of ${trial.row.trials.length} · ${visible(grid.run.name)}${line}`;
   $("previous").disabled = !grid.neighbour(trial, -1);
   $("next").disabled = !grid.neighbour(trial, 1);
+  const isSame = dialog.open && before?.key === trial.key;
   if (!dialog.open) dialog.showModal();
   if (content instanceof Error) {
     fill($("transcript"), [el("p", "notice", `This trial cannot be read: ${content.message}.`)]);
     fill($("verdict"), []);
-  } else new TrialView(content, search.pattern).show();
-  history.replaceState(null, "", `#trial-${trial.id}`);
+  } else if (!isSame || before.id !== trial.id) new TrialView(content, search.pattern, trial.outcome === "running").show(isSame);
+}
+
+// The first trial that is opened is a step in the history, so that Back closes it.
+function openTrial(trial) {
+  if (!trial) return;
+  if (opened) history.replaceState(history.state, "", address(trial));
+  else history.pushState("trial", "", address(trial));
+  showTrial(trial);
+}
+
+function closeTrial() {
+  if (history.state === "trial") history.back();
+  else history.replaceState(null, "", address());
+  hideTrial();
+}
+
+function hideTrial() {
+  opened = null;
+  if (!dialog.open) return;
+  dialog.close();
+  grid.focus();
 }
 
 function followAddress() {
-  const id = Number(location.hash.match(/^#trial-(\d+)$/)?.[1]);
-  const number = index.runs.findIndex((run) => run.tasks.some((task) => task.trials.some(([item]) => item === id)));
-  if (number < 0) return;
-  showRun(number);
-  openTrial([...grid.byNode.values()].find((trial) => trial.id === id));
+  const query = new URLSearchParams(location.hash.slice(1));
+  const key = query.get("trial");
+  const holds = (run) => run.tasks.some((task) => task.trials.some((trial) => trial[1] === key));
+  const named = (run) => run.name === query.get("run");
+  const choices = [(run) => named(run) && holds(run), holds, named, () => true];
+  showRun(choices.map((fits) => index.runs.findLastIndex(fits)).find((number) => number >= 0), query.get("group"));
+  for (const id of ["search", "outcome", "order"]) {
+    $(id).value = query.get(id) ?? CONTROLS[id];
+    if ($(id).selectedIndex < 0) $(id).value = CONTROLS[id];
+  }
+  cause = query.get("cause");
+  applyFilters();
+  const trial = grid.find(key);
+  $("lost").hidden = !key || Boolean(trial);
+  if (trial) showTrial(trial);
+  else hideTrial();
+}
+
+// The index has changed. What the reader has chosen stays.
+function refresh() {
+  const key = grid.selected?.key;
+  grids = [];
+  showRun(+$("run").value, $("group").value);
+  grid.select(grid.find(key));
+  applyFilters();
+  if (opened && grid.find(opened.key)) showTrial(grid.find(opened.key));
 }
 
 function switchTheme() {
@@ -93,42 +154,56 @@ function switchTheme() {
   root.theme = isDark ? "light" : "dark";
 }
 
-const browse = (way) => openTrial(dialog.open ? grid.neighbour(opened, way) : grid.selected);
+const browse = (way) => openTrial(opened ? grid.neighbour(opened, way) : grid.selected);
+
+async function leaveSearch() {
+  await filter();
+  if (document.activeElement === $("search")) grid.focus();
+}
 
 $("theme").addEventListener("click", switchTheme);
-$("run").addEventListener("change", () => showRun(+$("run").value));
-for (const id of ["outcome", "group", "order"]) $(id).addEventListener("change", draw);
+$("run").addEventListener("change", () => {
+  showRun(+$("run").value);
+  cause = null;
+  filter();
+});
+for (const id of ["outcome", "group", "order"]) $(id).addEventListener("change", filter);
 $("search").addEventListener("input", () => {
   clearTimeout(typing);
-  typing = setTimeout(startSearch, 200);
+  typing = setTimeout(() => (opened ? applyFilters() : filter()), 200);
 });
 $("clear").addEventListener("click", () => {
   $("search").value = $("outcome").value = $("group").value = "";
   cause = null;
-  startSearch();
+  filter();
+  grid.focus();
 });
-for (const node of document.querySelectorAll("[data-cause]")) {
-  node.addEventListener("click", () => {
-    cause = cause === +node.dataset.cause ? null : +node.dataset.cause;
-    draw();
-    $("status").scrollIntoView({ block: "nearest" });
-  });
-}
+addEventListener("click", (event) => {
+  const node = event.target.closest("[data-cause]");
+  if (!node) return;
+  const chosen = grid.run.causes[node.dataset.cause];
+  cause = cause === chosen ? null : chosen;
+  filter();
+  $("status").scrollIntoView({ block: "nearest" });
+});
 $("grid").addEventListener("click", (event) => openTrial(grid.byNode.get(event.target)));
 $("previous").addEventListener("click", () => browse(-1));
 $("next").addEventListener("click", () => browse(1));
-$("close").addEventListener("click", () => dialog.close());
-dialog.addEventListener("mousedown", (event) => event.target === dialog && dialog.close());
-dialog.addEventListener("close", () => {
-  history.replaceState(null, "", location.href.split("#")[0]);
-  grid.selected?.node.focus();
+$("close").addEventListener("click", closeTrial);
+dialog.addEventListener("mousedown", (event) => {
+  if (event.target !== dialog) return;
+  // Or the click would take the focus from the grid again.
+  event.preventDefault();
+  closeTrial();
 });
-addEventListener("hashchange", followAddress);
+dialog.addEventListener("close", () => opened && !dialog.open && closeTrial());
+addEventListener("popstate", followAddress);
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const { key, target } = event;
-  if (target === $("search") && (key === "Enter" || key === "ArrowDown")) grid.selected?.node.focus();
+  if (target === $("search") && (key === "Enter" || key === "ArrowDown")) leaveSearch();
   else if (target.matches("input, select")) return;
+  else if (key === "Escape" && opened) closeTrial();
   else if (grid.byNode.has(target) && ARROWS[key]) grid.move(grid.byNode.get(target), ARROWS[key]);
   else if (key === "j" || key === "k") browse(key === "j" ? 1 : -1);
   else if (key === "/") $("search").focus();
@@ -137,5 +212,4 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-showRun(index.runs.length - 1);
 followAddress();

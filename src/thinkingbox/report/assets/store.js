@@ -31,27 +31,36 @@ async function item(id) {
 async function loadTrial(id) {
   const resolve = (text) => (typeof text === "number" ? item(text) : text);
   const whole = async (part) => ({ ...part, text: await resolve(part.text), result: await resolve(part.result) });
-  const trial = await item(id);
-  const [steps, outputs] = await Promise.all([trial.steps, trial.outputs].map((parts) => Promise.all(parts.map(whole))));
-  return { ...trial, steps, outputs };
+  const trial = { ...(await item(id)) };
+  for (const name of ["steps", "outputs", "changes"]) trial[name] = await Promise.all(trial[name].map(whole));
+  return trial;
 }
 
-// The ids of the trials that hold the pattern, or null once `goOn`, which is told the share done, says no.
-// System prompts are left out, because every trial has them.
-async function searchTrials(pattern, goOn) {
-  const found = new Set();
-  const holds = (text) => (typeof text === "number" ? found.has(text) : Boolean(text) && pattern.test(text));
+// Finds the words however they are spaced, since the page lays JSON out anew.
+function patternOf(words) {
+  const parts = words.match(/[{}[\],:]|[^\s{}[\],:]+/g) ?? [];
+  const isPunctuation = (part) => /^[{}[\],:]$/.test(part);
+  const gap = (n) => (n === 0 ? "" : isPunctuation(parts[n - 1]) || isPunctuation(parts[n]) ? "\\s*" : "\\s+");
+  const source = parts.map((part, n) => gap(n) + part.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("");
+  return source ? new RegExp(`(${source})`, "i") : null;
+}
+
+// Adds to `search.found` the trials that hold its pattern, as it is stored or as it is shown, in the chunks that it has not
+// read. It stops once `goOn`, which is told the share done, says no. System prompts are left out, because every trial has them.
+async function searchTrials(search, goOn) {
+  const { pattern, found } = search;
+  const shows = (text) => pattern.test(text) || (/\\u/.test(text + pattern.source) && pattern.test(visible(readable(text))));
+  const holds = (text) => (typeof text === "number" ? found.has(text) : Boolean(text) && shows(text));
   const matches = (trial) =>
-    holds(trial.cause) ||
+    [trial.cause, ...trial.notes, ...trial.facts.map(([, value]) => value)].some(holds) ||
     trial.steps.some((step) => step.kind !== "system" && [step.name, step.text, step.result].some(holds)) ||
     trial.differences.some((each) => [each.place, each.row, each.actual, each.expected].some(holds)) ||
-    trial.outputs.some((output) => holds(output.text));
-  for (const [number, start] of index.starts.entries()) {
-    const items = await unpack(number);
-    if (!goOn(number / index.starts.length)) return null;
+    [...trial.outputs, ...trial.changes].some((part) => holds(part.text));
+  for (; search.chunks < index.starts.length; search.chunks++) {
+    const items = await unpack(search.chunks);
+    if (!goOn(search.chunks / index.starts.length)) return;
     items.forEach((each, offset) => {
-      if (typeof each === "string" ? holds(each) : matches(each)) found.add(start + offset);
+      if (typeof each === "string" ? holds(each) : matches(each)) found.add(index.starts[search.chunks] + offset);
     });
   }
-  return found;
 }

@@ -9,12 +9,7 @@ const JSON_TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s"{}[
 
 // Lays JSON out token by token: parsing it and printing it again would round numbers and drop repeated keys.
 function indented(text) {
-  if (text.length > 4 * MOST_SHOWN || !/^\s*[{[]/.test(text)) return text;
-  try {
-    JSON.parse(text);
-  } catch {
-    return text;
-  }
+  if (text.length > 4 * MOST_SHOWN || !isJson(text)) return text;
   let depth = 0;
   const line = () => "\n" + "  ".repeat(Math.min(depth, 20));
   const laidOut = (token) => {
@@ -26,13 +21,15 @@ function indented(text) {
 }
 
 class TrialView {
-  constructor(trial, pattern) {
+  constructor(trial, pattern, isRunning) {
+    this.isRunning = isRunning;
     this.trial = trial;
     this.pattern = pattern;
     this.calls = [];
   }
 
-  text(className, text) {
+  text(className, stored) {
+    const text = readable(stored);
     const node = el("div", className);
     const put = (shown) => {
       const parts = this.pattern ? shown.split(this.pattern) : [shown];
@@ -45,9 +42,9 @@ class TrialView {
   }
 
   folded(title, className, text, open) {
-    const preview = el("span", "preview", visible(text.slice(0, 200)) || "(empty)");
+    const preview = el("span", "preview", visible(readable(text).slice(0, 200)) || "(empty)");
     const node = el("details", "", el("summary", "", el("b", "", title), preview), this.text(className, indented(text)));
-    node.open = Boolean(open || this.pattern?.test(text));
+    node.open = Boolean(open || this.pattern?.test(readable(text)));
     return node;
   }
 
@@ -99,7 +96,8 @@ class TrialView {
   }
 
   verdict() {
-    const { signature, cause, differences, failedCall, notes, outputs, facts } = this.trial;
+    if (this.isRunning) return [el("p", "notice", "This trial is in flight. Its verdict will appear here.")];
+    const { signature, cause, differences, changes, failedCall, notes, outputs, facts } = this.trial;
     return [
       signature && el("h3", "", `Cause: ${signature}`),
       cause && this.text("cause", cause),
@@ -108,18 +106,28 @@ class TrialView {
       ...differences.map((each) => this.difference(each)),
       ...notes.map((note) => el("p", "notice", visible(note))),
       ...outputs.map((output) => el("div", "output", this.folded(output.title, "code", output.text, !differences.length))),
+      changes.length && el("h3", "", "What the trial changed"),
+      ...changes.map((each) => el("div", "output change", this.folded(visible(each.title), "code", each.text, changes.length < 4))),
       el("h3", "", "This trial"),
       el("dl", "facts", ...facts.flatMap(([name, value]) => [el("dt", "", name), el("dd", "", visible(value))])),
     ];
   }
 
-  show() {
+  // A trial that has only grown keeps what is unfolded, and its place unless that was the end.
+  show(hasGrown) {
+    const pane = $("transcript");
+    const wasAtEnd = pane.scrollTop + pane.clientHeight >= pane.scrollHeight - 20;
+    const unfolded = [...pane.querySelectorAll("details")].map((node) => node.open);
     const steps = this.trial.steps.map((step) => this.step(step));
     fill($("transcript"), steps.length ? steps : [el("p", "muted", "This trial has no messages.")]);
     fill($("verdict"), this.verdict());
-    for (const pane of [$("verdict"), $("transcript"), $("verdict").parentNode]) pane.scrollTop = 0;
+    if (hasGrown) {
+      pane.querySelectorAll("details").forEach((node, n) => (node.open ||= unfolded[n]));
+      if (wasAtEnd) pane.scrollTop = pane.scrollHeight;
+      return;
+    }
+    for (const each of [$("verdict"), pane, pane.parentNode]) each.scrollTop = 0;
     // On a narrow screen the panes share one scroll bar, and the verdict at the top must stay in view.
-    const pane = $("transcript");
     const target = pane.querySelector(":is(.user, .assistant, .call) mark") ?? pane.querySelector(".guilty");
     if (target && pane.scrollHeight > pane.clientHeight) target.scrollIntoView({ block: "center" });
   }
