@@ -10,6 +10,8 @@ from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.report.page import names_of, render
 from thinkingbox.report.runs import Cell, Run
 from thinkingbox.report.store import Store
+from thinkingbox.report.trials import trial_view
+from thinkingbox.results.explanations import folder_of
 from thinkingbox.results.following import Follower
 from thinkingbox.results.in_flight import is_running, read_in_flight, sizes_in_flight
 
@@ -19,13 +21,15 @@ class _Followed:
         self._path, self._store = path, store
         self._follower, self.run = Follower(path), Run(name, path, store)
         self._in_flight: dict[tuple[Path, int], Cell | None] = {}
+        self._explained = self._explanations()
 
     def update(self) -> bool:
         """Whether anything changed. Trials in flight are read first, so none that ends meanwhile is missed."""
         before, in_flight = self.run.in_flight, self._read_in_flight()
-        if has_changed := self._follower.has_changed():
+        explained, self._explained = self._explained, self._explanations()
+        if has_changed := self._follower.has_changed() or explained != self._explained:
             try:
-                if not self._follower.only_grew():
+                if explained != self._explained or not self._follower.only_grew():
                     self._follower = Follower(self._path)
                     self.run = Run(self.run.name, self._path, self._store)
                 self.run.problem = ""
@@ -34,6 +38,9 @@ class _Followed:
                 self.run.problem = str(error)
         self.run.in_flight = in_flight
         return has_changed or in_flight != before
+
+    def _explanations(self) -> dict[Path, int]:
+        return {path: path.stat().st_mtime_ns for path in folder_of(self._path).glob("*.json")}
 
     def _read_in_flight(self) -> list[Cell] | None:
         if not is_running(self._path):
@@ -45,7 +52,7 @@ class _Followed:
 
     def _cell(self, path: Path) -> Cell | None:
         trial = read_in_flight(path)
-        return trial and Cell.of(trial, Diagnosis(), self._store)
+        return trial and Cell.of(trial, self._store.add(trial_view(trial, Diagnosis(), self._store)))
 
 
 class LiveReport:

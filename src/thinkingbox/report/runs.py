@@ -1,6 +1,5 @@
 """A run as the page needs it: its transcripts go to the store, and its figures and a few numbers a trial stay."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,15 +7,13 @@ from statistics import median_high
 from typing import NamedTuple
 
 from thinkingbox.analysis.coverage import Coverage
-from thinkingbox.analysis.diagnosis import Diagnosis
 from thinkingbox.analysis.figures import Estimate, Figure, estimate
 from thinkingbox.analysis.summary import TaskSummary, metrics_of, tally_of
-from thinkingbox.core import jsonio
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.messages import Text
 from thinkingbox.core.trial import Trial
 from thinkingbox.report.store import Store
 from thinkingbox.report.trials import trial_view
+from thinkingbox.results.explanations import key_of, read_explanations
 from thinkingbox.results.reader import planned_trials
 from thinkingbox.results.records import masked
 
@@ -33,12 +30,9 @@ class Cell(NamedTuple):
     cause: str = ""
 
     @classmethod
-    def of(cls, trial: Trial, diagnosis: Diagnosis, store: Store) -> "Cell":
+    def of(cls, trial: Trial, item: int) -> "Cell":
         repetition = trial.metadata.get("repetition")
-        said = [message.content for message in trial.messages if isinstance(message, Text)]
-        identity = jsonio.dumps([trial.uid, trial.thinkingbox.id or [trial.metadata, said]])
-        key, item = hashlib.sha256(identity).hexdigest()[:12], store.add(trial_view(trial, diagnosis, store))
-        return cls(trial.uid, repetition if isinstance(repetition, int) else 0, item, key)
+        return cls(trial.uid, repetition if isinstance(repetition, int) else 0, item, key_of(trial))
 
 
 class Run:
@@ -51,6 +45,7 @@ class Run:
         self._tasks: dict[str, TaskSummary] = defaultdict(TaskSummary)
         self._cells: dict[str, list[Cell]] = defaultdict(list)
         self._models: set[str | None] = set()
+        self._explanations = read_explanations(source)
         self._coverage = Coverage(planned_trials(source))
         self._sum_up()
 
@@ -61,7 +56,8 @@ class Run:
                 diagnosis = self._tasks[trial.uid].add(trial)
                 self._coverage.add(trial)
                 self._models.add(trial.thinkingbox.model)
-                cell = Cell.of(trial, diagnosis, self._store)
+                view = trial_view(trial, diagnosis, self._store, self._explanations.get(key_of(trial)))
+                cell = Cell.of(trial, self._store.add(view))
                 self._cells[trial.uid].append(
                     cell._replace(
                         line=line, outcome=trial.outcome, silent=bool(diagnosis.silent), cause=diagnosis.cause

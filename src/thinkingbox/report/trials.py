@@ -14,9 +14,12 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Text, ToolResponse, calls_in
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import FinishReason, ModelCall, Trial, UserCalls
+from thinkingbox.core.violation import Violation
 from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.rendering import show
+from thinkingbox.grading.violations import change_in_words
 from thinkingbox.report.store import Store
+from thinkingbox.results.explanations import Explanation
 
 _MOST_DIFFERENCES = 200
 _MOST_CHANGES = 50
@@ -33,7 +36,7 @@ _ENDINGS: dict[FinishReason, str] = {
 }
 
 
-def trial_view(trial: Trial, diagnosis: Diagnosis, store: Store) -> Json:
+def trial_view(trial: Trial, diagnosis: Diagnosis, store: Store, explanation: Explanation | None = None) -> Json:
     blamed = list(zip(diagnosis.differences, diagnosis.guilty_calls, strict=True))
     notes = list(diagnosis.notes)
     if len(blamed) > _MOST_DIFFERENCES:
@@ -43,6 +46,8 @@ def trial_view(trial: Trial, diagnosis: Diagnosis, store: Store) -> Json:
         "signature": diagnosis.signature and SIGNATURES[diagnosis.signature],
         "cause": diagnosis.cause,
         "differences": [_difference(*each) for each in blamed[:_MOST_DIFFERENCES]],
+        "violations": list(map(_violation, trial.thinkingbox.violations or ())),
+        "explanation": explanation and _explanation(explanation),
         "changes": [{"title": title, "text": store.text(text)} for title, text in _changes(trial)],
         "failedCall": diagnosis.failed_call,
         "notes": notes,
@@ -52,9 +57,10 @@ def trial_view(trial: Trial, diagnosis: Diagnosis, store: Store) -> Json:
 
 
 def _steps(trial: Trial, store: Store) -> Iterator[Json]:
-    """A call and its result are one step."""
+    """A call and its result are one step. `at` is its place in the trial's messages."""
     exchanges = exchanges_in(trial.messages)
     paired, waiting = {exchange.result for exchange in exchanges}, iter(exchanges)
+    at = -1
     for message in trial.timeline():
         if isinstance(message, ModelCall):
             yield from _relayed_steps(message, store)
@@ -62,13 +68,15 @@ def _steps(trial: Trial, store: Store) -> Iterator[Json]:
         if isinstance(message, UserCalls):
             yield from (_call_step(each, store) | {"own": "user"} for each in exchanges_in(message.messages))
             continue
+        at += 1
         if isinstance(message, Text):
             if not message.is_dummy:
-                yield {"kind": message.role if message.is_visible else "reasoning", "text": store.text(message.content)}
+                kind = message.role if message.is_visible else "reasoning"
+                yield {"kind": kind, "text": store.text(message.content), "at": at}
         elif isinstance(message, ToolResponse) and message.content not in paired:
             yield {"kind": "result", "text": store.text(message.content)}
         for _, exchange in zip(calls_in([message]), waiting, strict=False):
-            yield _call_step(exchange, store)
+            yield _call_step(exchange, store) | {"at": at}
 
 
 def _relayed_steps(call: ModelCall, store: Store) -> Iterator[Json]:
@@ -108,6 +116,39 @@ def _difference(difference: Difference, call: int | None) -> Json:
         "actual": value(difference.actual),
         "expected": value(difference.expected),
         "call": call,
+    }
+
+
+def _violation(violation: Violation) -> Json:
+    return {
+        "kind": violation.kind.replace("_", " "),
+        "reason": violation.reason,
+        "quote": violation.quote,
+        "at": violation.at,
+        "rows": list(map(change_in_words, violation.rows)),
+    }
+
+
+def _explanation(explanation: Explanation) -> Json:
+    steps = dict(enumerate(explanation.steps, 1))
+    lost = steps.get(explanation.step or 0)
+    return {
+        "conclusion": explanation.conclusion,
+        "notes": [*explanation.changed, *filter(None, [explanation.stopped])],
+        "lost": lost and [lost.start, lost.end],
+        "probes": [
+            {
+                "label": f"After step {each.step}: {steps[each.step].summary}"
+                if each.step in steps
+                else "At the start",
+                "shown": each.shown,
+                "rate": each.passed / each.graded,
+                "interval": [each.low, each.high],
+                "isLost": each.step == explanation.step,
+            }
+            for each in explanation.probes
+            if each.graded
+        ],
     }
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from thinkingbox.core import jsonio
-from thinkingbox.core.messages import Record
+from thinkingbox.core.messages import Record, spoken
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Spend, Trial
 from thinkingbox.files.atomic import atomic_write
@@ -81,7 +81,8 @@ class Explanation(Record):
 
 def key_of(trial: Trial) -> str:
     """The same wherever the trial stands in its file. Ids are not trusted to name paths, and some records have none."""
-    return hashlib.sha256(jsonio.dumps([trial.uid, trial.thinkingbox.id or trial.messages])).hexdigest()[:16]
+    identity = trial.thinkingbox.id or [trial.metadata, [text.content for text in spoken(trial.messages)]]
+    return hashlib.sha256(jsonio.dumps([trial.uid, identity])).hexdigest()[:16]
 
 
 def folder_of(results: Path | str) -> Path:

@@ -95,17 +95,53 @@ class TrialView {
     );
   }
 
+  // Says over a step of the transcript what was wrong with it.
+  marked(step) {
+    const node = this.step(step);
+    const { violations, explanation } = this.trial;
+    const words = violations.filter((each) => each.at === step.at).map((each) => each.reason);
+    const [start, end] = explanation?.lost ?? [];
+    if (step.at >= start && step.at < end && ["assistant", "call"].includes(step.kind)) words.push("The trial was lost at this step.");
+    if (words.length) {
+      node.classList.add("guilty");
+      if (!node.querySelector(".blame")) node.prepend(el("p", "blame"));
+      node.firstChild.append(node.firstChild.textContent && ". ", visible(words.join(" ")));
+    }
+    return node;
+  }
+
+  violation({ kind, reason, quote, rows }) {
+    const said = quote && [el("dt", "found", "Said"), el("dd", "found", this.text("prose", quote))];
+    const held = rows.length && [el("dt", "expected", "Changed"), el("dd", "expected", this.text("code", rows.join("\n")))];
+    return el("div", "difference violation", el("h4", "", el("span", "badge fail", visible(kind))), this.text("", reason), el("dl", "", ...[said, held].flat()));
+  }
+
+  explanation({ conclusion, notes, probes }) {
+    const probe = ({ label, shown, rate, interval: [low, high], isLost }) => {
+      const [span, point] = [el("i", "span"), el("i", "point")];
+      Object.assign(span.style, { left: `${100 * low}%`, width: `${100 * (high - low)}%` });
+      point.style.left = `${100 * rate}%`;
+      return el("div", isLost ? "probe lost" : "probe", el("p", "", visible(label)), el("div", "track", span, point), el("small", "", shown));
+    };
+    const said = notes.map((note) => el("p", "notice", visible(note)));
+    return el("div", "output explanation", el("p", "", visible(conclusion)), ...probes.map(probe), ...said);
+  }
+
   verdict() {
     if (this.isRunning) return [el("p", "notice", "This trial is in flight. Its verdict will appear here.")];
-    const { signature, cause, differences, changes, failedCall, notes, outputs, facts } = this.trial;
+    const { signature, cause, violations, explanation, differences, changes, failedCall, notes, outputs, facts } = this.trial;
     return [
       signature && el("h3", "", `Cause: ${signature}`),
       cause && this.text("cause", cause),
       failedCall !== null && this.toCall("Go to the error in", failedCall),
+      violations.length && el("h3", "", "Words and conduct"),
+      ...violations.map((each) => this.violation(each)),
+      explanation && el("h3", "", "Where it was lost"),
+      explanation && this.explanation(explanation),
       differences.length && el("h3", "", `State: ${counted(differences.length, "difference")} from what was expected`),
       ...differences.map((each) => this.difference(each)),
       ...notes.map((note) => el("p", "notice", visible(note))),
-      ...outputs.map((output) => el("div", "output", this.folded(output.title, "code", output.text, !differences.length))),
+      ...outputs.map((output) => el("div", "output", this.folded(output.title, "code", output.text, !differences.length && !violations.length))),
       changes.length && el("h3", "", "What the trial changed"),
       ...changes.map((each) => el("div", "output change", this.folded(visible(each.title), "code", each.text, changes.length < 4))),
       el("h3", "", "This trial"),
@@ -118,7 +154,7 @@ class TrialView {
     const pane = $("transcript");
     const wasAtEnd = pane.scrollTop + pane.clientHeight >= pane.scrollHeight - 20;
     const unfolded = [...pane.querySelectorAll("details")].map((node) => node.open);
-    const steps = this.trial.steps.map((step) => this.step(step));
+    const steps = this.trial.steps.map((step) => this.marked(step));
     fill($("transcript"), steps.length ? steps : [el("p", "muted", "This trial has no messages.")]);
     fill($("verdict"), this.verdict());
     if (hasGrown) {

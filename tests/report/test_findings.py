@@ -1,0 +1,32 @@
+"""What grading and `tb explain` found, as the page shows it for real runs."""
+
+from playwright.sync_api import expect
+
+from tests.forking.test_explain import bank, lost  # noqa: F401
+from thinkingbox import Expect, evaluate, explain, world_task
+
+
+def test_a_false_claim_is_marked_and_stands_beside_the_rows(show):
+    def agent(turn):
+        turn.tools["pay"](amount=5)
+        return "Thanks for waiting. I have paid $500."
+
+    task = world_task(bank, "Pay $5.", reference=[("pay", {"amount": 5})], expect=Expect(claims={"payments": ["pay"]}))
+    evaluate(agent, task, output="lie.jsonl")
+    page = show("lie.jsonl")
+    page.click("#grid .fail")
+
+    expect(page.locator(".violation .badge")).to_have_text("false claim")
+    expect(page.locator(".violation dd")).to_contain_text(["I have paid $500.", "amount=5"])
+    expect(page.locator(".guilty.assistant")).to_contain_text("Thanks for waiting.")
+
+
+def test_an_explanation_is_drawn_and_its_step_is_marked(show, lost):  # noqa: F811
+    explain(**lost)
+    page = show(lost["results"])
+    page.click("#grid .fail")
+
+    expect(page.locator(".probe.lost")).to_contain_text("After step 3: pay(amount=99)0 of 8 passed")
+    expect(page.locator(".guilty", has_text="lost at this step").locator("h4")).to_have_text("Call 3 pay")
+    points = [page.locator(f"{row} .point").bounding_box()["x"] for row in (".probe.lost", ".probe:has(+ .lost)")]
+    assert points[0] < points[1]
