@@ -37,6 +37,8 @@ class Endpoint:
         self.requests = []
         self.headers = []
         self.paths = []
+        self.envelope = {}
+        """Other keys of each completion, for a client that insists on them."""
         endpoint = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -106,6 +108,5 @@ class Endpoint:
             return reply
         message = {"role": "assistant", **({"content": reply} if isinstance(reply, str) else reply)}
         choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
-        return Raw(
-            200, {"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12}}
-        )
+        usage = {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12}
+        return Raw(200, {**self.envelope, "choices": [choice], "usage": usage})
