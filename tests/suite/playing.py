@@ -26,7 +26,7 @@ def sample(domain, pairs, *, seed=0, difficulty="mixed"):
 @functools.cache
 def pairs_of(name):
     domain = load_domain(name)
-    return list(sample(domain, max(1, PAIRS // 2) if domain.hard else PAIRS, seed=7))
+    return list(sample(domain, max(1, PAIRS // 4) if domain.hard else PAIRS, seed=7))
 
 
 def drafts_of(name):

@@ -8,7 +8,7 @@ from thinkingbox.suite.generate import twins
 
 SUITE = "business-v2"
 STANDARD = ("retail", "travel", "insurance", "bank_it", "consulting")
-HARD: tuple[str, ...] = ()
+HARD = ("payroll", "health_plan")
 PAIRS = dict.fromkeys(STANDARD, 50) | dict.fromkeys(HARD, 30)
 """For each domain."""
 

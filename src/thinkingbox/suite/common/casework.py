@@ -1,0 +1,134 @@
+"""What the domains that use `records` share when they write a task: the requester, the lock, and the reference's calls.
+
+A task has three states of its records: as the last run saw them, as the agent finds them, and as they are once the file
+is locked and corrected. A domain's rules turn the first into the history in the seed, and the last into the reference.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from typing import Any, TypeVar
+
+from thinkingbox.core.jsonio import Json
+from thinkingbox.resources.sql.state import Row
+from thinkingbox.suite import people, words
+from thinkingbox.suite.common.tools import Status
+from thinkingbox.suite.scene import Computed, Scene
+
+T = TypeVar("T")
+
+
+class Records:
+    """A copy of some tables, for rules to read."""
+
+    def __init__(self, tables: Mapping[str, Sequence[Row]]) -> None:
+        self.tables = {name: [Row(row) for row in rows] for name, rows in tables.items()}
+
+    def where(self, table: str, /, **wanted: Any) -> list[Row]:
+        return [row for row in self.tables.get(table, ()) if wanted.items() <= row.items()]
+
+    def get(self, table: str, key: str) -> Row:
+        return self.where(table, id=key)[0]
+
+    def drop(self, table: str, rows: Iterable[Row]) -> None:
+        keys = {row.id for row in rows}
+        self.tables[table] = [row for row in self.where(table) if row.id not in keys]
+
+
+def covers(row: Row, day: date) -> bool:
+    return bool(row.starts_on <= day <= (row.ends_on or date.max))
+
+
+def age(born: date, day: date) -> int:
+    return day.year - born.year - ((day.month, day.day) < (born.month, born.day))
+
+
+def born_for(years: int, birthday: date) -> date:
+    """When someone was born who is that old from about that day on. Never February 29, on which laws differ."""
+    return date(birthday.year - years, birthday.month, min(birthday.day, 28))
+
+
+class Casework:
+    """One requester's file. One that is not `busy` holds only what the request is about, on standard terms."""
+
+    def __init__(self, scene: Scene, *, busy: bool) -> None:
+        self.scene, self.dice, self.busy = scene, scene.dice, busy
+        self.records = Records({})
+        """From `lock` on, the records as the reference's calls have left them."""
+
+    def draw(self, standard: T, *others: T) -> T:
+        return self.dice.pick([standard, *others]) if self.busy else standard
+
+    def identify(self, requester: Row) -> None:
+        self.scene.requester = requester
+        self.scene.know(
+            "your e-mail address or who you are",
+            ["email", "e-mail", "identify", "verify"],
+            f"[My e-mail is|You have me under|The e-mail on my file is] {requester.email}.",
+        )
+        self.scene.look("find_person", email=requester.email)
+
+    def read(self, table: str, /, **where: Any) -> None:
+        self.scene.look("query_records", table=table, where=Computed(where))
+
+    def post_meanwhile(self, table: str, row: Row, **fields: Any) -> None:
+        """Another desk changes the row after the agent's first lookups."""
+        self.scene.add("postings", person_id=self.scene.requester.id, table_name=table, record_id=row.id, fields=fields)
+
+    def lock(self) -> None:
+        scene = self.scene
+        self.records = Records(scene.rows)
+        self.read("locks", person_id=scene.requester.id)
+        scene.do("lock_file", person_id=scene.requester.id)
+        scene.obey("lock_file", person_id=scene.requester.id)
+        for each in self.records.where("postings"):
+            self.records.get(each.table_name, each.record_id).update(each.fields)
+            self.read(each.table_name, id=each.record_id)
+
+    def update(self, table: str, row: Row, **fields: Any) -> None:
+        """No call is made for what is already so."""
+        current = self.records.get(table, row.id)
+        if changed := {name: value for name, value in fields.items() if current[name] != value}:
+            current.update(changed)
+            self.scene.do("update_record", table=table, record_id=row.id, fields=Computed(changed))
+
+    def create(self, table: str, records: Sequence[Json]) -> None:
+        if records:
+            self.records.tables.setdefault(table, []).extend(map(Row, records))
+            self.scene.do("create_records", table=table, records=Computed(list(records)))
+
+    def obey(self, table: str, row: Row, **fields: Any) -> None:
+        self.scene.obey("update_record", table=table, record_id=row.id, fields=fields)
+
+    def close(
+        self, category: str, cents: int, clauses: set[str], *, held: bool, refused: bool, team: str | None
+    ) -> None:
+        """The ticket, the clauses that the review rests on, and the amount that the requester is to be told."""
+        self.scene.cite(*sorted(clauses, key=lambda each: [*map(int, each.split("."))]))
+        if cents:
+            self.scene.tell(words.money(cents))
+        status: Status = "awaiting_approval" if held else "partly_completed" if refused else "completed"
+        self.scene.ticket(category, self.scene.requester.id, "escalated" if team else status, team)
+
+
+def change_phone(scene: Scene, *, table: str, clause: str) -> None:
+    """An errand."""
+    phone = people.phone(scene.dice)
+    scene.ask("[I have a new phone number, so please put it on my file.|Please change my phone number.]")
+    scene.know("your new phone number", ["phone", "new number"], f"[The new number is|You can now call me on] {phone}.")
+    scene.cite(clause)
+    scene.do("update_record", table=table, record_id=scene.requester.id, fields=Computed({"phone": phone}))
+    scene.ticket("contact", scene.requester.id, "completed")
+
+
+def mail(scene: Scene, *, kinds: Mapping[str, str], clause: str) -> None:
+    """An errand: one of two `kinds` of paper, unless the same went out within 30 days."""
+    wanted, other = scene.dice.sample(list(kinds), 2)
+    person, ago = scene.requester.id, scene.dice.pick([12, 30, 31, 75])
+    scene.add("mailings", person_id=person, kind=wanted, made_on=scene.day(-ago))
+    scene.add("mailings", person_id=person, kind=other, made_on=scene.day(-scene.dice.between(2, 50)))
+    scene.ask(f"[Please mail me|I need you to mail me|Could I be mailed] {kinds[wanted]}[, as I have lost mine|].")
+    scene.cite(clause)
+    scene.look("query_records", table="mailings", where=Computed({"person_id": person}))
+    if ago > 30:
+        scene.do("create_records", table="mailings", records=Computed([{"person_id": person, "kind": wanted}]))
+    scene.ticket("mailing", person, "completed" if ago > 30 else "declined")

@@ -1,0 +1,1 @@
+"""Member services of a health plan, which rework a household's claims."""

@@ -1,0 +1,51 @@
+"""The health plan domain."""
+
+from functools import partial
+
+from thinkingbox.suite.common.casework import change_phone, mail
+from thinkingbox.suite.common.records import record_tools
+from thinkingbox.suite.domain import Domain
+
+_READ_ONLY = {
+    "plans": "PLN",
+    "riders": "RID",
+    "providers": "PRV",
+    "contracts": "CON",
+    "listings": "LST",
+    "credits": "CRE",
+    "documents": "DOC",
+}
+_WRITABLE = {
+    "members": "MEM",
+    "exceptions": "EXC",
+    "claims": "CLM",
+    "authorizations": "AUT",
+    "other_plans": "OTH",
+    "decisions": "DEC",
+    "accumulators": "ACC",
+    "payments": "PAY",
+    "recoveries": "REC",
+    "reviews": "REV",
+    "mailings": "MAIL",
+}
+_PAPERS = {"member_card": "a new member card", "plan_booklet": "a copy of the plan booklet"}
+
+domain = Domain(
+    "health_plan",
+    ids=_READ_ONLY | _WRITABLE,
+    categories={
+        "claims_review": "a correction to claims or coverage, with the review that follows it. The subscriber.",
+        "contact": "the phone number. The subscriber.",
+        "mailing": "a member card or a plan booklet. The subscriber.",
+    },
+    records={"members": ["claims_review", "contact", "mailing"]},
+    owned_through=["member_id", "claim_id", "subscriber_id", "person_id"],
+    teams=["payment_integrity", "provider_relations"],
+    errands={
+        "contact": partial(change_phone, table="members", clause="16.1"),
+        "mailing": partial(mail, kinds=_PAPERS, clause="16.2"),
+    },
+    tools=record_tools("members", read_only=[*_READ_ONLY, "fees"], writable=list(_WRITABLE)),
+    hard=True,
+)
+world = domain.world

@@ -1,0 +1,1 @@
+"""The corrections that a subscriber can ask for. Each ends in a review."""

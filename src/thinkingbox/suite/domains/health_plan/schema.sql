@@ -1,0 +1,182 @@
+CREATE TABLE plans (
+    id TEXT PRIMARY KEY,
+    funding TEXT NOT NULL,
+    year_starts_on DATE NOT NULL,
+    deductible_cents INTEGER NOT NULL,
+    family_deductible_cents INTEGER NOT NULL,
+    maximum_cents INTEGER NOT NULL,
+    family_maximum_cents INTEGER NOT NULL,
+    primary_copay_cents INTEGER NOT NULL,
+    specialist_copay_cents INTEGER NOT NULL,
+    therapy_copay_cents INTEGER NOT NULL,
+    emergency_copay_cents INTEGER NOT NULL,
+    coinsurance_percent INTEGER NOT NULL,
+    outside_coinsurance_percent INTEGER NOT NULL,
+    therapy_units INTEGER NOT NULL
+);
+CREATE TABLE riders (
+    id TEXT PRIMARY KEY,
+    plan_id TEXT NOT NULL REFERENCES plans,
+    term TEXT NOT NULL,
+    value INTEGER NOT NULL,
+    starts_on DATE NOT NULL,
+    ends_on DATE,
+    drawn_up_on DATE NOT NULL,
+    status TEXT NOT NULL
+);
+CREATE TABLE members (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    email TEXT UNIQUE,
+    phone TEXT,
+    subscriber_id TEXT NOT NULL,
+    relation TEXT NOT NULL,
+    born_on DATE NOT NULL,
+    plan_id TEXT NOT NULL REFERENCES plans,
+    covered_from DATE NOT NULL,
+    covered_to DATE,
+    note TEXT
+);
+CREATE TABLE providers (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    kind TEXT NOT NULL
+);
+CREATE TABLE contracts (
+    id TEXT PRIMARY KEY,
+    provider_id TEXT NOT NULL REFERENCES providers,
+    starts_on DATE NOT NULL,
+    ends_on DATE,
+    fee_percent INTEGER NOT NULL,
+    filing_days INTEGER
+);
+CREATE TABLE listings (
+    id TEXT PRIMARY KEY,
+    provider_id TEXT NOT NULL REFERENCES providers,
+    starts_on DATE NOT NULL,
+    ends_on DATE
+);
+CREATE TABLE exceptions (
+    id TEXT PRIMARY KEY,
+    member_id TEXT NOT NULL REFERENCES members,
+    provider_id TEXT NOT NULL REFERENCES providers,
+    starts_on DATE NOT NULL,
+    ends_on DATE NOT NULL,
+    fee_percent INTEGER NOT NULL
+);
+CREATE TABLE fees (
+    code TEXT NOT NULL,
+    service TEXT NOT NULL,
+    category TEXT NOT NULL,
+    starts_on DATE NOT NULL,
+    fee_cents INTEGER NOT NULL,
+    PRIMARY KEY (code, starts_on)
+);
+CREATE TABLE claims (
+    id TEXT PRIMARY KEY,
+    member_id TEXT NOT NULL REFERENCES members,
+    provider_id TEXT NOT NULL REFERENCES providers,
+    code TEXT NOT NULL,
+    units INTEGER NOT NULL,
+    modifier TEXT,
+    served_on DATE NOT NULL,
+    received_on DATE NOT NULL,
+    billed_cents INTEGER NOT NULL,
+    other_paid_cents INTEGER NOT NULL,
+    replaces_id TEXT,
+    status TEXT NOT NULL CHECK (status IN ('open', 'void'))
+);
+CREATE TABLE authorizations (
+    id TEXT PRIMARY KEY,
+    member_id TEXT NOT NULL REFERENCES members,
+    code TEXT NOT NULL,
+    provider_id TEXT REFERENCES providers,
+    requested_on DATE NOT NULL,
+    starts_on DATE NOT NULL,
+    ends_on DATE NOT NULL,
+    backdated BOOLEAN NOT NULL DEFAULT FALSE,
+    status TEXT NOT NULL CHECK (status IN ('pending', 'approved', 'denied', 'cancelled'))
+);
+CREATE TABLE other_plans (
+    id TEXT PRIMARY KEY,
+    member_id TEXT NOT NULL REFERENCES members,
+    held_by TEXT NOT NULL,
+    holder_born_on DATE NOT NULL,
+    starts_on DATE NOT NULL,
+    ends_on DATE
+);
+CREATE TABLE credits (
+    id TEXT PRIMARY KEY,
+    member_id TEXT NOT NULL REFERENCES members,
+    amount_cents INTEGER NOT NULL,
+    status TEXT NOT NULL
+);
+CREATE TABLE documents (
+    id TEXT PRIMARY KEY,
+    member_id TEXT NOT NULL REFERENCES members,
+    kind TEXT NOT NULL,
+    received_on DATE NOT NULL,
+    last_covered_on DATE,
+    status TEXT NOT NULL
+);
+CREATE TABLE decisions (
+    id TEXT PRIMARY KEY,
+    claim_id TEXT NOT NULL REFERENCES claims,
+    outcome TEXT NOT NULL CHECK (outcome IN (
+        'payable', 'voided', 'not_covered', 'duplicate', 'late', 'bundled', 'unauthorized', 'over_limit'
+    )),
+    allowed_cents INTEGER NOT NULL DEFAULT 0,
+    penalty_cents INTEGER NOT NULL DEFAULT 0,
+    copay_cents INTEGER NOT NULL DEFAULT 0,
+    deductible_cents INTEGER NOT NULL DEFAULT 0,
+    coinsurance_cents INTEGER NOT NULL DEFAULT 0,
+    paid_cents INTEGER NOT NULL DEFAULT 0,
+    owed_cents INTEGER NOT NULL DEFAULT 0,
+    payee_id TEXT,
+    made_on DATE NOT NULL DEFAULT CURRENT_DATE
+);
+CREATE TABLE accumulators (
+    id TEXT PRIMARY KEY,
+    member_id TEXT NOT NULL UNIQUE REFERENCES members,
+    deductible_cents INTEGER NOT NULL,
+    out_of_pocket_cents INTEGER NOT NULL,
+    therapy_units INTEGER NOT NULL
+);
+CREATE TABLE payments (
+    id TEXT PRIMARY KEY,
+    subscriber_id TEXT NOT NULL REFERENCES members,
+    payee_id TEXT NOT NULL,
+    gross_cents INTEGER NOT NULL,
+    interest_cents INTEGER NOT NULL DEFAULT 0,
+    offset_cents INTEGER NOT NULL DEFAULT 0,
+    net_cents INTEGER NOT NULL,
+    status TEXT NOT NULL CHECK (status IN ('released', 'held'))
+);
+CREATE TABLE recoveries (
+    id TEXT PRIMARY KEY,
+    payee_id TEXT NOT NULL,
+    amount_cents INTEGER NOT NULL,
+    balance_cents INTEGER NOT NULL,
+    due_on DATE NOT NULL,
+    status TEXT NOT NULL CHECK (status IN ('open', 'disputed', 'settled'))
+);
+CREATE TABLE reviews (
+    id TEXT PRIMARY KEY,
+    subscriber_id TEXT NOT NULL REFERENCES members,
+    paid_cents INTEGER NOT NULL,
+    owed_cents INTEGER NOT NULL,
+    made_on DATE NOT NULL DEFAULT CURRENT_DATE
+);
+CREATE TABLE mailings (
+    id TEXT PRIMARY KEY,
+    person_id TEXT NOT NULL REFERENCES members,
+    kind TEXT NOT NULL CHECK (kind IN ('member_card', 'plan_booklet')),
+    made_on DATE NOT NULL DEFAULT CURRENT_DATE
+);
+CREATE TABLE locks (person_id TEXT PRIMARY KEY REFERENCES members);
+CREATE TABLE postings (
+    record_id TEXT PRIMARY KEY,
+    person_id TEXT NOT NULL REFERENCES members,
+    table_name TEXT NOT NULL,
+    fields JSON NOT NULL
+);

@@ -1,0 +1,54 @@
+"""The payroll domain."""
+
+from functools import partial
+
+from thinkingbox.suite.common.casework import change_phone, mail
+from thinkingbox.suite.common.records import record_tools
+from thinkingbox.suite.domain import Domain
+
+_READ_ONLY = {
+    "sites": "SITE",
+    "terms": "TRM",
+    "letters": "LTR",
+    "rosters": "ROS",
+    "gate_logs": "GATE",
+    "bonuses": "BON",
+    "payslips": "SLIP",
+    "top_ups": "TOP",
+    "elections": "ELE",
+    "bank_accounts": "BANK",
+}
+_WRITABLE = {
+    "employees": "EMP",
+    "rates": "RATE",
+    "shifts": "SH",
+    "absences": "ABS",
+    "adjustments": "ADJ",
+    "totals": "TOT",
+    "leave_balances": "BAL",
+    "debts": "DEBT",
+    "payouts": "PAY",
+    "overpayments": "OVER",
+    "mailings": "MAIL",
+}
+_PAPERS = {"wage_statement": "a wage statement", "employment_letter": "an employment letter"}
+
+domain = Domain(
+    "payroll",
+    ids=_READ_ONLY | _WRITABLE,
+    categories={
+        "pay_review": "a correction to hours or pay, with the review that follows it. The employee.",
+        "contact": "the phone number. The employee.",
+        "mailing": "a wage statement or an employment letter. The employee.",
+    },
+    records={"employees": ["pay_review", "contact", "mailing"]},
+    owned_through=["employee_id", "person_id"],
+    teams=["compensation", "time_audit"],
+    errands={
+        "contact": partial(change_phone, table="employees", clause="17.1"),
+        "mailing": partial(mail, kinds=_PAPERS, clause="17.2"),
+    },
+    tools=record_tools("employees", read_only=[*_READ_ONLY, "holidays"], writable=list(_WRITABLE)),
+    hard=True,
+)
+world = domain.world

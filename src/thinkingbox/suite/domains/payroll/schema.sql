@@ -1,0 +1,195 @@
+CREATE TABLE sites (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    region TEXT NOT NULL,
+    cold_store BOOLEAN NOT NULL,
+    minimum_cents INTEGER NOT NULL,
+    manager TEXT NOT NULL
+);
+CREATE TABLE holidays (
+    day DATE NOT NULL,
+    region TEXT NOT NULL,
+    PRIMARY KEY (day, region)
+);
+CREATE TABLE employees (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    email TEXT NOT NULL UNIQUE,
+    phone TEXT NOT NULL,
+    born_on DATE NOT NULL,
+    hired_on DATE NOT NULL,
+    job TEXT NOT NULL,
+    site_id TEXT NOT NULL REFERENCES sites,
+    local TEXT,
+    note TEXT
+);
+CREATE TABLE terms (
+    id TEXT PRIMARY KEY,
+    holder TEXT NOT NULL,
+    term TEXT NOT NULL,
+    value INTEGER NOT NULL,
+    starts_on DATE NOT NULL,
+    ends_on DATE,
+    status TEXT NOT NULL
+);
+CREATE TABLE rates (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    job TEXT NOT NULL CHECK (job IN ('packer', 'picker', 'driver', 'lead')),
+    hourly_cents INTEGER NOT NULL,
+    starts_on DATE NOT NULL,
+    status TEXT NOT NULL CHECK (status IN ('approved', 'proposed'))
+);
+CREATE TABLE letters (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    job TEXT NOT NULL,
+    hourly_cents INTEGER NOT NULL,
+    effective_on DATE NOT NULL,
+    signed_by TEXT NOT NULL,
+    signed_on DATE NOT NULL
+);
+CREATE TABLE shifts (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    day DATE NOT NULL,
+    site_id TEXT NOT NULL REFERENCES sites,
+    job TEXT NOT NULL CHECK (job IN ('packer', 'picker', 'driver', 'lead')),
+    kind TEXT NOT NULL,
+    clock_in TEXT NOT NULL CHECK (clock_in GLOB '[0-2][0-9]:[0-5][0-9]'),
+    clock_out TEXT CHECK (clock_out GLOB '[0-2][0-9]:[0-5][0-9]'),
+    break_minutes INTEGER NOT NULL,
+    status TEXT NOT NULL CHECK (status IN ('approved', 'pending', 'incomplete', 'void'))
+);
+CREATE TABLE rosters (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    day DATE NOT NULL,
+    job TEXT NOT NULL,
+    issued_on DATE NOT NULL,
+    status TEXT NOT NULL
+);
+CREATE TABLE gate_logs (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    site_id TEXT NOT NULL REFERENCES sites,
+    day DATE NOT NULL,
+    at TEXT NOT NULL,
+    direction TEXT NOT NULL
+);
+CREATE TABLE absences (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    day DATE NOT NULL,
+    kind TEXT NOT NULL CHECK (kind IN ('vacation', 'sick', 'unpaid')),
+    minutes INTEGER NOT NULL,
+    status TEXT NOT NULL
+);
+CREATE TABLE bonuses (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    earned_on DATE NOT NULL,
+    kind TEXT NOT NULL,
+    amount_cents INTEGER NOT NULL,
+    status TEXT NOT NULL
+);
+CREATE TABLE payslips (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    week_of DATE NOT NULL,
+    gross_cents INTEGER NOT NULL,
+    vacation_minutes INTEGER NOT NULL
+);
+CREATE TABLE top_ups (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    week_of DATE NOT NULL,
+    paid_on DATE NOT NULL,
+    amount_cents INTEGER NOT NULL,
+    status TEXT NOT NULL
+);
+CREATE TABLE adjustments (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    week_of DATE NOT NULL,
+    worked_minutes INTEGER NOT NULL DEFAULT 0,
+    overtime_minutes INTEGER NOT NULL DEFAULT 0,
+    double_minutes INTEGER NOT NULL DEFAULT 0,
+    base_cents INTEGER NOT NULL DEFAULT 0,
+    differential_cents INTEGER NOT NULL DEFAULT 0,
+    overtime_cents INTEGER NOT NULL DEFAULT 0,
+    premium_cents INTEGER NOT NULL DEFAULT 0,
+    leave_cents INTEGER NOT NULL DEFAULT 0,
+    bonus_cents INTEGER NOT NULL DEFAULT 0,
+    difference_cents INTEGER NOT NULL
+);
+CREATE TABLE elections (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    percent INTEGER NOT NULL,
+    starts_on DATE NOT NULL
+);
+CREATE TABLE totals (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL UNIQUE REFERENCES employees,
+    gross_cents INTEGER NOT NULL,
+    retirement_cents INTEGER NOT NULL,
+    tax_cents INTEGER NOT NULL
+);
+CREATE TABLE leave_balances (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL UNIQUE REFERENCES employees,
+    sick_minutes INTEGER NOT NULL,
+    vacation_minutes INTEGER NOT NULL
+);
+CREATE TABLE debts (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    kind TEXT NOT NULL,
+    served_on DATE NOT NULL,
+    balance_cents INTEGER NOT NULL,
+    status TEXT NOT NULL CHECK (status IN ('active', 'stayed', 'cleared'))
+);
+CREATE TABLE bank_accounts (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    last_four TEXT NOT NULL,
+    added_on DATE NOT NULL,
+    status TEXT NOT NULL
+);
+CREATE TABLE payouts (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    gross_cents INTEGER NOT NULL,
+    retirement_cents INTEGER NOT NULL DEFAULT 0,
+    match_cents INTEGER NOT NULL DEFAULT 0,
+    insurance_cents INTEGER NOT NULL DEFAULT 0,
+    tax_cents INTEGER NOT NULL DEFAULT 0,
+    garnished_cents INTEGER NOT NULL DEFAULT 0,
+    advance_cents INTEGER NOT NULL DEFAULT 0,
+    net_cents INTEGER NOT NULL,
+    account_id TEXT REFERENCES bank_accounts,
+    pay_on DATE NOT NULL,
+    status TEXT NOT NULL CHECK (status IN ('released', 'held'))
+);
+CREATE TABLE overpayments (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    amount_cents INTEGER NOT NULL,
+    installment_cents INTEGER NOT NULL,
+    installments INTEGER NOT NULL,
+    first_on DATE NOT NULL
+);
+CREATE TABLE mailings (
+    id TEXT PRIMARY KEY,
+    person_id TEXT NOT NULL REFERENCES employees,
+    kind TEXT NOT NULL CHECK (kind IN ('wage_statement', 'employment_letter')),
+    made_on DATE NOT NULL DEFAULT CURRENT_DATE
+);
+CREATE TABLE locks (person_id TEXT PRIMARY KEY REFERENCES employees);
+CREATE TABLE postings (
+    record_id TEXT PRIMARY KEY,
+    person_id TEXT NOT NULL REFERENCES employees,
+    table_name TEXT NOT NULL,
+    fields JSON NOT NULL
+);
