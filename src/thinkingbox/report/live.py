@@ -52,7 +52,7 @@ class _Followed:
 
     def _cell(self, path: Path) -> Cell | None:
         trial = read_in_flight(path)
-        return trial and Cell.of(trial, self._store.add(trial_view(trial, Diagnosis(), self._store)))
+        return Cell.of(trial, self._store.add(trial_view(trial, Diagnosis(), self._store))) if trial else None
 
 
 class LiveReport:
