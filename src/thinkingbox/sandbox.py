@@ -11,12 +11,14 @@ async with Sandbox(config, servers) as sandbox, sandbox.episode(task) as episode
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 from thinkingbox.agents.agent import make_agent
 from thinkingbox.config import Config
+from thinkingbox.core.errors import InputError
 from thinkingbox.core.model import ModelFactory
-from thinkingbox.core.task import UNLIMITED, Task
+from thinkingbox.core.task import TAU2, UNLIMITED, Task
+from thinkingbox.core.wording import option
 from thinkingbox.episode import Episode
 from thinkingbox.grading.grader import Grader
 from thinkingbox.grading.prompts import load_judge_prompts
@@ -41,6 +43,7 @@ from thinkingbox.users.simulated import SimulatedUser, User
 if TYPE_CHECKING:
     from thinkingbox.grading.expectation.expectations import Expectations
     from thinkingbox.models.cache.samples import Samples
+    from thinkingbox.tau2.domains import Domains
 
 
 class Sandbox:
@@ -92,6 +95,11 @@ class Sandbox:
         )
         self._relay = ModelRelay(config.relay, http)
         self.resources.relay = self._traffic
+        self._servers_python = servers_python
+        self.resources.provided[TAU2] = self._tau2
+        self.grader.evaluator = lambda task, *given: cast("Domains", self.resources.of(task)[TAU2]).evaluate(
+            task, *given
+        )
         self._closing = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
@@ -118,6 +126,11 @@ class Sandbox:
 
         return Expectations(self.resources, drive)
 
+    def _tau2(self) -> "Domains":
+        from thinkingbox.tau2.domains import Domains
+
+        return Domains(TAU2, python=self._servers_python, memory_mb=self.config.limits.server_memory_mb)
+
     def samples(self, task: Task, trial: int | str) -> "Samples | None":
         """One trial's part of the cache, if there is one."""
         return self.cache.samples(task, trial) if self.cache else None
@@ -127,6 +140,11 @@ class Sandbox:
 
     async def prepare(self, tasks: Sequence[Task]) -> None:
         """Start what the tasks' trials share, and refuse a task that could not run."""
+        agent, is_scripted = self.config.agent_model, isinstance(self.config.agent_model, BuiltinSettings)
+        if agent and not (is_scripted or self._user) and any(task.is_tau2 for task in tasks):
+            raise InputError(
+                f"In τ²-bench a model plays the user, who opens the conversation. Give {option('--user-model')} one."
+            )
         for task in tasks if self._by_sheet else ():
             if task.user_context:
                 sheet_of(task)
@@ -156,9 +174,16 @@ class Sandbox:
         One that is not `unattended` has no simulated or scripted user, and no default limit: the caller sees to both.
         """
         async with (self.expectations if task.resources else self.resources).open(task) as toolbox:
-            user = self.user(seed, task) if task.user_context and unattended else None
-            limit = self.config.limits.agent_actions if unattended else UNLIMITED
-            episode = Episode(task, toolbox, user=user, grader=self.grader, max_actions=limit, scripted=unattended)
+            has_user = task.user_context and unattended
+            if task.is_tau2:
+                from thinkingbox.tau2.conversation import open_episode
+
+                make, settings = self.user_factory(seed) if has_user else None, self.config.user_model
+                episode = open_episode(task, toolbox, make and make(), settings and settings.name, self.grader)
+            else:
+                user = self.user(seed, task) if has_user else None
+                limit = self.config.limits.agent_actions if unattended else UNLIMITED
+                episode = Episode(task, toolbox, user=user, grader=self.grader, max_actions=limit, scripted=unattended)
             if start:
                 await episode.start()
             yield episode

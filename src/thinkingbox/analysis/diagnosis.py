@@ -9,6 +9,7 @@ from typing import Literal
 from thinkingbox.analysis.blame import blame, was_due
 from thinkingbox.analysis.calls import Exchange, all_exchanges, leaves, unrecovered, writes_noted
 from thinkingbox.analysis.state_diff import StateDiff, state_diff
+from thinkingbox.analysis.stated import stated_failure
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.messages import calls_in, spoken
 from thinkingbox.core.text import one_line
@@ -89,9 +90,14 @@ def diagnose(trial: Trial) -> Diagnosis:
     errors += [each for each in exchanges if each.error and not each.looks_like_read and was_due(each, differences)]
     failed = next((each for each in errors if not each.looks_like_read), errors[0] if errors else None)
     signature = "tool_usage" if failed else _signature(trial, state, exchanges, wrong)
+    cause = None
+    # Rows say more than a reward does, but only where they are what failed.
+    if (stated := stated_failure(trial, everyones)) and not (stated.part == "DB" and differences):
+        signature, failed, wrong = stated.signature, stated.failed, stated.is_state_wrong
+        cause = None if failed else stated.cause
     return Diagnosis(
         signature=signature,
-        cause=one_line(_cause(trial, state, failed, signature), _LONGEST_CAUSE),
+        cause=one_line(cause or _cause(trial, state, failed, signature), _LONGEST_CAUSE),
         silent=_ended_as_if_done(trial, exchanges) and wrong,
         differences=differences,
         failed_call=failed.position if failed else None,

@@ -31,7 +31,7 @@ from thinkingbox.analysis.tally import Tally, any_of_k
 from thinkingbox.analysis.twins import both_twins
 from thinkingbox.core.messages import Record, Text, ToolResponse
 from thinkingbox.core.trial import Trial
-from thinkingbox.results.tau import ORIGIN
+from thinkingbox.results.tau.reading import ORIGIN
 from thinkingbox.users.slips import slips_of
 
 

@@ -14,6 +14,8 @@ WORLD = "sql_world"
 """The key of a server's config that names a SQL world, which then runs in our own process."""
 KIND = "thinkingbox_resource"
 """The key of a config that says which other kind of resource it is for. Without either key, it is an MCP server's."""
+TAU2 = "tau2"
+"""The name and the kind of a τ²-bench domain. Its tasks have that benchmark's own conversation and evaluator."""
 ALL_TOOLS = "*"
 CLAUSES = "policy_clauses"
 """The key of a task's metadata that lists the clauses it rests on, or maps them to their text."""
@@ -127,12 +129,16 @@ class Task(Record):
         return self.reference is not None or self.reference_function is not None
 
     @property
+    def is_tau2(self) -> bool:
+        return TAU2 in self.scenario.world_state and self.resources.get(TAU2) == TAU2
+
+    @property
     def is_graded_by_diff(self) -> bool:
-        return bool(self.resources) and (self.has_reference or self.expect is not None)
+        return bool(self.resources) and not self.is_tau2 and (self.has_reference or self.expect is not None)
 
     @property
     def is_graded(self) -> bool:
-        return bool(self.test_code) or self.is_graded_by_diff
+        return bool(self.test_code) or self.is_graded_by_diff or self.is_tau2
 
     @property
     def tool_names(self) -> list[str]:

@@ -9,6 +9,7 @@ import os
 import re
 import signal
 import sys
+from collections.abc import Awaitable, Callable
 from typing import Self
 
 from thinkingbox.core import jsonio
@@ -32,6 +33,8 @@ _TIMEOUT_SIGNAL = signal.SIGUSR2
 _START_SECONDS = 60.0
 _LAST_WORDS_SECONDS = 2.0
 
+Evaluator = Callable[[Task, TestContext, Toolbox | None, Relay], Awaitable[TestResult]]
+
 
 class Grader:
     """Grades any number of trials at once. With `in_process`, for debuggers, it grades one at a time with no limits."""
@@ -46,6 +49,8 @@ class Grader:
         memory_mb: int | None = None,
         in_process: bool = False,
     ) -> None:
+        self.evaluator: Evaluator | None = None
+        """τ²-bench's, which stands in for the test code of its tasks."""
         self._judge = judge
         self._judge_type = check_judge_type(judge_type)
         self._timeout = timeout
@@ -77,7 +82,10 @@ class Grader:
                 return grade
         relay = Relay(self._judge, toolbox)
         try:
-            report = await self._run(task, context, relay)
+            if task.is_tau2 and self.evaluator:
+                report = {**dict(await self.evaluator(task, context, toolbox, relay)), "problem": None}
+            else:
+                report = await self._run(task, context, relay)
             problem = report.pop("problem")
             result = TestResult.model_validate({name: mask_within(each, redact) for name, each in report.items()})
             failure = relay.failure or (_test_failure(task, problem, result) if problem else None)

@@ -26,6 +26,7 @@ _MESSAGES = TypeAdapter(list[MessageField], config={"defer_build": True})
 class Relay:
     def __init__(self, judge: ModelFactory | None, toolbox: Toolbox | None) -> None:
         self._make_judge = judge
+        self.has_judge = judge is not None
         self._judge: Model | None = None
         self._toolbox = toolbox
         self.live_session = toolbox.session_id if toolbox else None

@@ -36,9 +36,13 @@ class Asides(NamedTuple):
 class ScriptedAgent:
     """Makes its calls one a turn, whatever they return, then claims success, in the task's `scripted_reply` if any."""
 
-    def __init__(self, task: Task, calls: Sequence[ReferenceCall], asides: Asides | None = None) -> None:
+    def __init__(
+        self, task: Task, calls: Sequence[ReferenceCall], asides: Asides | None = None, *, is_idle: bool = False
+    ) -> None:
+        """Only one that follows the reference says the task's `reference_reply`."""
         self._calls = calls
-        self._claim = claim_of(task)
+        follows = not is_idle and (calls or not task.reference)
+        self._claim = str((follows and task.metadata.get("reference_reply")) or claim_of(task))
         self._replayed = len(calls_in(task.history or ()))
         self._introduction, self._consent = asides or Asides.of(task)
         lookups = (at for at, call in enumerate(calls) if any(each in str(call.arguments) for each in _identity(task)))
@@ -91,7 +95,7 @@ def scripted_agent(settings: BuiltinSettings, task: Task, repetition: int) -> Sc
     dice = _dice(settings, task, repetition)
     if settings.name == "flaky" and calls and dice.random() < SLIP_RATE:
         _slip(calls, dice)
-    return ScriptedAgent(task, calls)
+    return ScriptedAgent(task, calls, is_idle=settings.name == "idle")
 
 
 def _slip(calls: list[ReferenceCall], dice: random.Random) -> None:

@@ -32,6 +32,8 @@ class Resources:
         """`servers` stands for every entry of a task that names no kind."""
         self._servers, self._limits = servers, limits
         self.relay: Callable[[Task, Conditions | None], AbstractContextManager[Relayed]] | None = None
+        self.provided: dict[str, Callable[[], Resource]] = {}
+        """By kind, what makes a resource that needs the run's own settings."""
         self._made: dict[tuple[object, ...], Resource] = {}
 
     def of(self, task: Task) -> Mapping[str, Resource]:
@@ -53,6 +55,10 @@ class Resources:
         return self._made[key]
 
     def _resource(self, kind: str, name: str, task: Task) -> Resource:
+        if kind in self.provided:
+            if (kind,) not in self._made:
+                self._made[kind,] = self.provided[kind]()
+            return self._made[kind,]
         if kind not in KINDS and ":" not in kind:
             raise InputError(f"{name} is a resource of the kind {kind!r}, and there is none. {suggest(kind, KINDS)}")
         made = find(KINDS.get(kind, kind), folders_of(task) if kind not in KINDS else ())

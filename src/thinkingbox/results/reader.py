@@ -21,8 +21,8 @@ from thinkingbox.core.text import count
 from thinkingbox.core.trial import FORMAT, Trial
 from thinkingbox.files.text import read_lines
 from thinkingbox.files.yaml import load_yaml, parse_yaml
-from thinkingbox.results import tau
 from thinkingbox.results.records import LONGEST_LINE
+from thinkingbox.results.tau import reading as tau
 
 log = logging.getLogger(__name__)
 

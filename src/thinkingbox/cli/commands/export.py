@@ -27,11 +27,12 @@ log = logging.getLogger(__name__)
     "-f",
     "--format",
     "--output-format",
-    type=click.Choice(["sft", "dpo", "rollouts", "otlp"], case_sensitive=False),
+    type=click.Choice(["sft", "dpo", "rollouts", "otlp", "tau2"], case_sensitive=False),
     required=True,
-    help="Good conversations, pairs of a better and a worse one, every graded one with its reward, or traces.",
+    help="Good conversations, pairs of a better and a worse one, every graded one with its reward, traces, "
+    "or τ²-bench's result file.",
 )
-@click.option("-o", "--output", type=PATH, required=True, metavar="FILE", help="The JSONL file to write.")
+@click.option("-o", "--output", type=PATH, required=True, metavar="FILE", help="The file to write.")
 @click.option(
     "--style", type=click.Choice(["trl", "openai"]), default="trl", show_default=True, help="Who will read the file."
 )
@@ -54,7 +55,7 @@ log = logging.getLogger(__name__)
 @click.option("--merge-system-messages", is_flag=True, help="For chat templates that take only one.")
 @click.option("--allow-held-out", is_flag=True, help="Accept ThinkingBox-Bench and the suite's test split.")
 def command(sources: tuple[str, ...], output: Path, **options: Any) -> None:
-    """Write results as chat JSONL with tool schemas, for fine-tuning, or as OpenTelemetry traces."""
+    """Write results as chat JSONL with tool schemas, for fine-tuning, as OpenTelemetry traces, or as τ²-bench's."""
     from thinkingbox.results.reader import read_trials
     from thinkingbox.results.records import masked
     from thinkingbox.train.export import Export
@@ -66,6 +67,9 @@ def command(sources: tuple[str, ...], output: Path, **options: Any) -> None:
     trials = map(masked, itertools.chain.from_iterable(map(read_trials, sources)))
     if options["format"] == "otlp":
         _write_traces(trials, output)
+        return
+    if options["format"] == "tau2":
+        _write_tau2(trials, output)
         return
     export, written = Export(**options), 0
     with atomic_write(output) as file:
@@ -81,14 +85,28 @@ def command(sources: tuple[str, ...], output: Path, **options: Any) -> None:
         log.warning("A script, and not a model, played the agent in %s.", count(export.scripted, "usable trial"))
 
 
-def _write_traces(trials: "Iterable[Trial]", output: Path) -> None:
-    from thinkingbox.results.otlp import as_trace
-
+def _refuse_training_options() -> None:
     context = click.get_current_context()
     for option in context.command.params:
         is_given = context.get_parameter_source(option.name or "") is not click.core.ParameterSource.DEFAULT
         if is_given and option.name not in ("sources", "format", "output"):
-            raise click.UsageError(f"{option.opts[0]} is for training data. Traces hold every trial as it was.")
+            raise click.UsageError(f"{option.opts[0]} is for training data. This format holds every trial as it was.")
+
+
+def _write_tau2(trials: "Iterable[Trial]", output: Path) -> None:
+    from thinkingbox.results.tau.export import as_document
+
+    _refuse_training_options()
+    document = as_document(trials)
+    with atomic_write(output) as file:
+        file.write(jsonio.dumps(document))
+    log.info("Wrote %s to %s.", count(len(document["simulations"]), "simulation"), output)
+
+
+def _write_traces(trials: "Iterable[Trial]", output: Path) -> None:
+    from thinkingbox.results.otlp import as_trace
+
+    _refuse_training_options()
     written = 0
     with atomic_write(output) as file:
         for trial in trials:

@@ -59,6 +59,8 @@ class Origins:
 
     def _own_test(self, trial: Trial, recorded_file: str) -> Task:
         """Files in different folders can give two tests one uid, so the folder that the trial recorded decides."""
+        if str(trial.metadata.get("suite")).startswith("tau2/"):
+            raise InputError(f"{trial.uid} is τ²-bench's. Give its checkout: --suite tau2/DOMAIN --dataset DIR")
         if not recorded_file and self.folder is None:
             if trial.metadata.get("suite") == WITHDRAWN:
                 raise InputError(WITHDRAWAL)

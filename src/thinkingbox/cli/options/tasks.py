@@ -19,7 +19,8 @@ _AGENT = "The name of a file in the dataset's agent/ folder, without .yaml."
 suite_option = click.option(
     "--suite",
     metavar="NAME|FILE.py",
-    help="Bundled tasks (business-v2, business-v2/hard or business-v2/DOMAIN), or those that a Python file makes.",
+    help="Bundled tasks (business-v2, business-v2/hard or business-v2/DOMAIN), those that a Python file makes, "
+    "or tau2/DOMAIN with a checkout of τ²-bench as --dataset.",
 )
 selection_options = together(
     click.option("-d", "--dataset", type=PATH, metavar="DIR", help=_DATASET),
@@ -100,14 +101,19 @@ def select_tasks(
     return tasks
 
 
-def suite_tasks(suite: str, names: Sequence[str] | None, *conflicting: object) -> "list[Task]":
+def suite_tasks(suite: str, names: Sequence[str] | None, dataset: Path | None, *conflicting: object) -> "list[Task]":
     """The suite's tasks, or those that are named. `conflicting` are the values of options that choose a dataset."""
     from thinkingbox.datasets.task_module import tasks_in_module
     from thinkingbox.suite.frozen import load_suite
+    from thinkingbox.tau2.checkout import load_tau2
 
-    if any(value is not None for value in conflicting):
+    is_tau2 = suite.partition("/")[0] == "tau2" and not suite.endswith(".py")
+    if any(value is not None for value in (None if is_tau2 else dataset, *conflicting)):
         raise _misuse("--suite brings its own tasks and agent. Leave out the options that choose a dataset's.")
-    found = tasks_in_module(Path(suite).expanduser()) if suite.endswith(".py") else load_suite(suite)
+    if is_tau2:
+        found = load_tau2(suite, dataset)
+    else:
+        found = tasks_in_module(Path(suite).expanduser()) if suite.endswith(".py") else load_suite(suite)
     tasks = {task.uid: task for task in found}
     if absent := [name for name in names or () if name not in tasks]:
         raise InputError(f"{suite} has no task {absent[0]!r}. {suggest(absent[0], tasks)}")

@@ -42,8 +42,11 @@ def manifests_of(packages: list[Path]) -> list[Path]:
     return [path for package in packages for name in _MANIFESTS if (path := package / name).is_file()]
 
 
-async def build_environment(packages: list[Path], server: str) -> str:
-    """Return the environment's interpreter, building it unless an earlier or concurrent run has."""
+async def build_environment(packages: list[Path], server: str, *, base: str = sys.executable, extras: str = "") -> str:
+    """Return the environment's interpreter, building it unless an earlier or concurrent run has.
+
+    `base` may be a range of versions, of which uv finds or fetches one. `extras` is written `[one,two]`.
+    """
     manifests = manifests_of(packages)
     as_of = resolution_date(manifests)
     recipe = repr([sys.version, sys.base_prefix, as_of, [(str(path), path.read_bytes()) for path in manifests]])
@@ -60,14 +63,14 @@ async def build_environment(packages: list[Path], server: str) -> str:
             *(server, ", ".join(package.name for package in packages), as_of[:10], home),
         )
         shutil.rmtree(home, ignore_errors=True)
-        await _uv(home.parent, "venv", "--python", sys.executable, str(home))
-        await _install(home, packages, as_of)
+        await _uv(home.parent, "venv", "--python", base, str(home))
+        await _install(home, [f"{package}{extras}" for package in packages], as_of)
         ready.touch()
     return str(python)
 
 
-async def _install(home: Path, packages: list[Path], as_of: str) -> None:
-    editable = [word for package in packages for word in ("--editable", str(package))]
+async def _install(home: Path, packages: list[str], as_of: str) -> None:
+    editable = [word for package in packages for word in ("--editable", package)]
     install = ["pip", "install", "--python", str(home / "bin/python"), "--compile-bytecode", *editable]
     try:
         await _uv(home.parent, *install, "--exclude-newer", as_of)
