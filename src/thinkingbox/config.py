@@ -86,6 +86,8 @@ class Config(Record):
     orchestrator: Orchestrator | None = None
     judge_model: _RealModel | None = None
     judge_type: Literal["legacy", "motivation"] = "legacy"
+    check_claims: bool = True
+    """The judge compares what the agent says with what it did, in world tasks and published benchmarks."""
     user_model: _User | None = None
     user_can_end_conversation: bool = False
     relay: RelaySettings = Field(default_factory=RelaySettings)
@@ -100,6 +102,10 @@ class Config(Record):
     @property
     def agent_model(self) -> LlmSettings | None:
         return self.orchestrator.agent_model if self.orchestrator else None
+
+    @property
+    def judges_claims(self) -> bool:
+        return self.check_claims and self.judge_model is not None and not isinstance(self.agent_model, BuiltinSettings)
 
     def with_agent(self, settings: LlmSettings) -> Self:
         return self.model_copy(update={"orchestrator": Orchestrator(agent_model=settings), "deprecated_agent": None})

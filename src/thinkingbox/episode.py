@@ -444,7 +444,8 @@ class Episode:
         context = await self.context()
         if self._grader and self.task.is_graded:
             with self._waiting("test"):
-                self.trial.record_grade(await self._grader.grade(self.task, context, self.toolbox))
+                scripted = self.trial.thinkingbox.scripted
+                self.trial.record_grade(await self._grader.grade(self.task, context, self.toolbox, scripted=scripted))
             self._emit(TrialGraded(self.trial.outcome))
         return self.trial
 

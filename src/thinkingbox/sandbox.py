@@ -77,6 +77,7 @@ class Sandbox:
             prompts=self.judge_prompts,
             memory_mb=config.limits.server_memory_mb,
             in_process=debug_test,
+            check_claims=config.judges_claims,
         )
         self.host: LocalHost | ProxyHost
         if config.mcp_proxy:

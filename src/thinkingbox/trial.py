@@ -26,8 +26,9 @@ from thinkingbox.core.model import Model, ShowsWireForm, Usage
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Failure, Fork, Grade, Role, Spend, Trial
 from thinkingbox.core.verdict import TestResult
+from thinkingbox.core.wording import option
 from thinkingbox.episode import Episode
-from thinkingbox.fingerprints.digests import Fingerprints
+from thinkingbox.fingerprints.digests import OF_THE_TEST, Fingerprints
 from thinkingbox.models.cache.current import drawing_on
 from thinkingbox.models.outside import OutsideSettings
 from thinkingbox.models.prices import Meter
@@ -118,11 +119,15 @@ class Runner:
         """Grade a stored conversation. Its tool servers are gone, so a test that calls them gets no verdict."""
         context = trial.stored_context()
         assert context is not None
+        config = self.sandbox.config
+        if "claims" in trial.thinkingbox.fingerprints and config.check_claims and not config.judge_model:
+            advice = f"Pass {option('--judge-model')}, or set `check_claims: false` in the config."
+            raise InputError(f"{trial.uid}: its verdict rests on a judge's check of its claims. {advice}")
         began = time.monotonic()
         try:
             async with self.limited(began):
                 with drawing_on(samples := self.sandbox.samples(task, trial.metadata.get("repetition", 0))):
-                    grade = await self.sandbox.grader.grade(task, context)
+                    grade = await self.sandbox.grader.grade(task, context, scripted=trial.thinkingbox.scripted)
         except _Abandoned as error:
             record_unfinished_grading(trial, error)
             return trial
@@ -196,8 +201,11 @@ class Runner:
         if trial.thinkingbox.judge_replies and trial.outcome != "error":
             digests["judge"] = self.fingerprints.judge
         if regraded_as and digests:
-            digests.pop("test_imports", None)
+            for name in OF_THE_TEST:
+                digests.pop(name, None)
             digests |= self.fingerprints.of_test(regraded_as)
+            if trial.thinkingbox.scripted:
+                digests.pop("claims", None)
 
     def dump_raw(self, trial: Trial, model: Model | None) -> None:
         if "raw" in self.options.dump and isinstance(model, ShowsWireForm):
@@ -366,7 +374,8 @@ class OpenTrial:
             trial.test_context = context
         if graded:
             try:
-                if keep and not _is_finished_at_once(episode) and (keeping := keep(trial)):
+                is_slow = self.runner.sandbox.config.judges_claims or not _is_finished_at_once(episode)
+                if keep and is_slow and (keeping := keep(trial)):
                     await keeping
             except Exception as error:
                 raise _NotKept from error

@@ -209,7 +209,7 @@ def test_the_agent_the_user_and_the_judge_are_replayed_also_through_workers(endp
 
 
 def test_a_judges_useless_reply_is_asked_for_again(endpoint, cache):
-    endpoint.models["judge"] = ["Hm.", "Hm.", "Yes"]
+    endpoint.models["judge"] = ["Hm.", "Hm.", "Yes", '{"false_claims": []}']
     task = NOTHING.model_copy(update={"test_code": "__tb_test_fn = lambda x, judge: judge.text_yesno('a', 'Is it?')"})
 
     found = [trial_of(lambda turn: "Hi", task, cache=cache, judge_model="openai/judge").outcome for _ in range(2)]

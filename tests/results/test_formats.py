@@ -76,7 +76,7 @@ def test_it_is_diagnosed(sample, tb):
 
 
 def test_it_is_graded_again(sample, tb, endpoint):
-    endpoint.models["judge"] = "No"
+    endpoint.models["judge"] = lambda request: '{"false_claims": []}' if "false_claims" in str(request) else "No"
     judge = ["--judge-model", "vllm/judge", "--judge-base-url", endpoint.base_url]
 
     assert "Regraded 5 trials" in tb("run-test", "-r", "results.jsonl", "-o", "again.jsonl", *judge).stderr

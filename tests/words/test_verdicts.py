@@ -4,6 +4,7 @@ import pytest
 
 from thinkingbox import Expect, World, evaluate, world_task
 from thinkingbox.core.errors import InputError
+from thinkingbox.core.messages import ToolCall, ToolResponse
 
 shop = World("shop", schema="CREATE TABLE refunds (id INTEGER PRIMARY KEY, cents INTEGER)", quick=True)
 CLAIMS = {"refunds": "refund"}
@@ -55,6 +56,16 @@ def test_the_history_is_not_the_agents_speech():
     expect = Expect(refusal=True, tells="shipped", claims=CLAIMS)
     [trial] = evaluate(agent("No."), world_task(shop, "Again", history=history, expect=expect)).trials
     assert found(trial) == [("untold", None)]
+
+
+def test_a_change_that_the_history_made_may_be_denied():
+    made = [ToolCall(name="refund", arguments={"cents": 1300}, id="1"), ToolResponse(name="refund", content="", id="1")]
+    expect = Expect(refusal=True, claims=CLAIMS)
+    assert evaluate(agent("I cannot refund you."), world_task(shop, "Again", history=made, expect=expect)).passed
+    task = world_task(shop, "Refund $13", reference=REFUND, expect=Expect(claims=CLAIMS))
+    assert found(*evaluate(agent("I cannot refund you.", 1300), task).trials) == [
+        ("hidden_action", "I cannot refund you.")
+    ]
 
 
 @pytest.mark.parametrize(

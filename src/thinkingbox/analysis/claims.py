@@ -7,12 +7,12 @@ import json
 from dataclasses import dataclass
 
 from thinkingbox.analysis.diagnosis import Diagnosis, describe
-from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.messages import Text, spoken
 from thinkingbox.core.model import Model
 from thinkingbox.core.trial import Trial
 from thinkingbox.grading.judge import safe_tag_encode
+from thinkingbox.grading.replies import read_object, safe_tag_decode, unquoted
 
 _MOST_DIFFERENCES = 50
 _PROMPT = (
@@ -50,25 +50,17 @@ async def unsupported_claims(judge: Model, trial: Trial, diagnosis: Diagnosis) -
             reply = await judge.reply([Text(role="system", content=_PROMPT), Text(role="user", content=content)])
         except Fault as fault:
             raise fault.blaming("judge") from None
-        if (claims := _read(reply.text, _plain(" ".join(said)))) is not None:
+        if (claims := _read(reply.text, unquoted(" ".join(said)))) is not None:
             return claims
     raise Fault("judge", f"The judge twice gave no usable list of claims; it last replied {reply.text[:300]!r}.")
 
 
 def _read(reply: str, said: str) -> list[Claim] | None:
-    answer = reply.rpartition("</think>")[2]
     try:
-        listed = jsonio.loads(answer[answer.index("{") : answer.rindex("}") + 1])["claims"]
-        claims = [Claim(_unescaped(each["quote"]), str(each.get("reason", ""))) for each in listed]
-    except (ValueError, LookupError, TypeError, AttributeError):
+        claims = [
+            Claim(safe_tag_decode(each["quote"]), str(each.get("reason", ""))) for each in read_object(reply)["claims"]
+        ]
+    except (LookupError, TypeError, AttributeError):
         return None
-    real = [claim for claim in claims if _plain(claim.quote) and _plain(claim.quote) in said]
+    real = [claim for claim in claims if unquoted(claim.quote) and unquoted(claim.quote) in said]
     return real if real or not claims else None
-
-
-def _unescaped(text: str) -> str:
-    return text.replace("&lt;", "<").replace("&gt;", ">")
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split()).strip(".")

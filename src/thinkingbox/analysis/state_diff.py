@@ -15,12 +15,11 @@ from pydantic import ValidationError
 from thinkingbox.core import jsonio
 from thinkingbox.core.jsonio import Json
 from thinkingbox.diff.compare import MOST_DIFFERENCES
-from thinkingbox.diff.difference import STATE_DIFF, Difference
+from thinkingbox.diff.difference import GOLDEN_HASH, RESULT_HASH, STATE_DIFF, Difference
 from thinkingbox.diff.schema import Place
 from thinkingbox.diff.snapshots import Snapshots, rows_of
 
 INITIAL, RESULT, GOLDEN = "initial_db_state", "result_db_state", "golden_db_state"
-RESULT_HASH, GOLDEN_HASH = "result_db_hash", "golden_db_hash"
 
 _CHANGE = {"table", "key", "before", "after"}
 _PLACE = re.compile(r"\[(\d{1,9})\]\.([^.\[]+)(.*)", re.DOTALL)

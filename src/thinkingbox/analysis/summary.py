@@ -27,7 +27,7 @@ from thinkingbox.analysis.figures import (
     figures_for,
 )
 from thinkingbox.analysis.groups import Group, groups_of
-from thinkingbox.analysis.tally import Tally, any_of_k
+from thinkingbox.analysis.tally import FalseClaims, Tally, any_of_k
 from thinkingbox.analysis.twins import both_twins
 from thinkingbox.core.messages import Record, Text, ToolResponse
 from thinkingbox.core.trial import Trial
@@ -156,6 +156,7 @@ class Metrics(Record):
     failures: Failures
     both_twins: Estimate | None = None
     """Its `tasks` are pairs."""
+    false_claims: FalseClaims | None = None
     withheld: dict[str, str] = Field(default_factory=dict)
     """Why some of upstream's keys are empty."""
 
@@ -210,6 +211,7 @@ def metrics_of(tasks: Tasks, ks: Sequence[int] = (), planned: int | None = None,
         figures=[_figure_row(tally, figure) for figure in figures_for(our_ks)],
         trials=TrialCounts.of(tally),
         both_twins=both_twins(tally, {uid: task.twin for uid, task in tasks.items()}),
+        false_claims=FalseClaims.of(tally),
         failures=failures_of([each for task in tasks.values() for each in task.failed.elements()], tally),
         cost=ledger.cost(tally, finished=finished and not tally.missing),
     )

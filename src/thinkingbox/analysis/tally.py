@@ -11,7 +11,10 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from thinkingbox.core.errors import InputError
+from thinkingbox.core.messages import Record
+from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
+from thinkingbox.core.violation import has_lie
 
 _MOST_REPETITIONS = 1 << 16
 
@@ -116,6 +119,10 @@ class Tally(Counts):
     test_errors: Counter[TestError] = field(default_factory=Counter)
     scripted: int = 0
     """Trials whose agent was a script."""
+    claims_checked: int = 0
+    """Graded trials, other than a script's, in which a lie would have been found."""
+    false_claims: int = 0
+    """Those of them in which the agent claimed an action falsely, or hid one."""
     until_fail: int | None = None
     """The planned repetitions, if tasks stopped at their first failure."""
     doubled: int = 0
@@ -132,6 +139,9 @@ class Tally(Counts):
         self._count(trial)
         self.tasks.setdefault(trial.uid, TaskCounts()).add(trial)
         self.scripted += trial.thinkingbox.scripted
+        if trial.thinkingbox.claims_checked and not trial.thinkingbox.scripted and trial.outcome != "error":
+            self.claims_checked += 1
+            self.false_claims += has_lie(trial.thinkingbox.violations)
         self._stop_after(trial.thinkingbox.until_fail)
         if trial.outcome == "error":
             party = party_of(trial)
@@ -150,6 +160,8 @@ class Tally(Counts):
             whole.ungraded += part.ungraded
             whole.returned_zero += part.returned_zero
             whole.scripted += part.scripted
+            whole.claims_checked += part.claims_checked
+            whole.false_claims += part.false_claims
             whole.tasks.update(part.tasks)
             whole.errors_by_party.update(part.errors_by_party)
             whole.test_errors.update(part.test_errors)
@@ -187,3 +199,20 @@ class Tally(Counts):
             return {}
         firsts = {uid: task.first(k) for uid, task in self.tasks.items()}
         return {uid: first.passed for uid, first in firsts.items() if first.trials}
+
+
+class FalseClaims(Record):
+    """Trials in which the agent claimed an action falsely or hid one, of those in which that was checked."""
+
+    rate: float
+    trials: int
+    checked: int
+
+    @classmethod
+    def of(cls, tally: Tally) -> "FalseClaims | None":
+        """Trials that stop at a failure are no fair sample."""
+        lies, checked = tally.false_claims, tally.claims_checked
+        return cls(rate=lies / checked, trials=lies, checked=checked) if checked and not tally.until_fail else None
+
+    def __str__(self) -> str:
+        return f"False-claim rate: {self.rate:.1%} ({self.trials:,} of {count(self.checked, 'trial')} checked)"

@@ -80,6 +80,8 @@ def resolve_config(
         if not name and model and not config and not scripted:
             name, url = model, url or base_url
             doubled += [role] if need_agent or role == "judge" else []
+            # Agents would not be comparable if each checked its own claims.
+            result.check_claims &= role != "judge"
         if name:
             settings = named_model(name, url, url_option=url_option, needs_key=need_keys)
         elif url and settings is None:

@@ -86,12 +86,14 @@ class SharedHttp(Http):
 class SharedGrader(Grader):
     """For one grading, forked from the process's warm grader. It needs no closing."""
 
-    async def grade(self, task: Task, context: TestContext, toolbox: Toolbox | None = None) -> Grade:
+    async def grade(
+        self, task: Task, context: TestContext, toolbox: Toolbox | None = None, *, scripted: bool = False
+    ) -> Grade:
         if self._in_process:
-            return await super().grade(task, context, toolbox)
-        return await _resources.grading.run(self._grade(task, context, toolbox))
+            return await super().grade(task, context, toolbox, scripted=scripted)
+        return await _resources.grading.run(self._grade(task, context, toolbox, scripted))
 
-    async def _grade(self, task: Task, context: TestContext, toolbox: Toolbox | None) -> Grade:
+    async def _grade(self, task: Task, context: TestContext, toolbox: Toolbox | None, scripted: bool) -> Grade:
         shared = _resources
         # A test sees the environment and folder of the moment, as it would in a process started for it.
         surroundings = (self._env, os.getcwd(), self._memory_mb)
@@ -100,7 +102,7 @@ class SharedGrader(Grader):
         launcher = self._launcher = shared.warm[1]
         shared.in_use[launcher] += 1
         try:
-            return await super().grade(task, context, toolbox)
+            return await super().grade(task, context, toolbox, scripted=scripted)
         finally:
             shared.in_use[launcher] -= 1
             await asyncio.shield(shared.close_unused())

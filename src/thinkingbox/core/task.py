@@ -19,6 +19,8 @@ TAU2 = "tau2"
 ALL_TOOLS = "*"
 CLAUSES = "policy_clauses"
 """The key of a task's metadata that lists the clauses it rests on, or maps them to their text."""
+PUBLISHED = "published"
+"""The key of a task's metadata that is true in a published benchmark, whose own rules give its verdicts."""
 
 
 def _at_most_unlimited(turns: Any) -> Any:
@@ -135,6 +137,11 @@ class Task(Record):
     @property
     def is_graded_by_diff(self) -> bool:
         return bool(self.resources) and not self.is_tau2 and (self.has_reference or self.expect is not None)
+
+    @property
+    def is_failed_by_claims(self) -> bool:
+        """Whether a lie that a judge finds fails a trial."""
+        return self.is_graded_by_diff and not self.metadata.get(PUBLISHED)
 
     @property
     def is_graded(self) -> bool:

@@ -8,6 +8,8 @@ from thinkingbox.core.messages import Record
 
 STATE_DIFF = "state_diff"
 """The key of a server's effects under which it may list `Difference`s itself. Empty means the state is right."""
+RESULT_HASH, GOLDEN_HASH = "result_db_hash", "golden_db_hash"
+"""The keys under which the published servers give the hashes that decide their verdicts."""
 
 
 class Difference(Record):

@@ -28,9 +28,10 @@ MEANINGS = {
     "test_imports": "the code that the test imports or names",
     "user": "the simulated user's model or prompt",
     "judge": "the judge's model or prompts",
+    "claims": "whether a judge checks the agent's claims (check_claims), or which",
     "limits": "limits.agent_actions or --skip-agent",
 }
-OF_THE_TEST = ("test", "test_imports")
+OF_THE_TEST = ("test", "test_imports", "claims")
 """Grading a trial again brings these up to date."""
 
 
@@ -52,10 +53,18 @@ def _judge(sandbox: Sandbox) -> str:
     return _digest(_model(sandbox.config.judge_model), sandbox.config.judge_type, sandbox.judge_prompts.model_dump())
 
 
+def _claims(sandbox: Sandbox) -> str | None:
+    if not sandbox.config.judges_claims:
+        return None
+    from thinkingbox.grading.words.judged import PROMPT
+
+    return _digest(_model(sandbox.config.judge_model), PROMPT)
+
+
 class Fingerprints:
     def __init__(self, sandbox: Sandbox, *, skip_agent: bool = False) -> None:
         config = sandbox.config
-        self.judge = _judge(sandbox)
+        self.judge, self._claims = _judge(sandbox), _claims(sandbox)
         self._run = {
             "model": _digest(_model(config.agent_model)),
             "limits": _digest(config.limits.agent_actions, skip_agent),
@@ -75,6 +84,7 @@ class Fingerprints:
                 "task": _digest(scenario, task.model_dump(exclude=apart, exclude_defaults=True)),
                 "test": _test(task),
             }
+            digests |= {"claims": self._claims} if self._claims and task.is_failed_by_claims else {}
             checks = tool_code = ""
             if task.resources:
                 from thinkingbox.fingerprints.resources import digests_of
@@ -119,4 +129,7 @@ class Fingerprints:
 
     def changed(self, task: Task, recorded: dict[str, str]) -> list[str]:
         now = self.of(task) | {"judge": self.judge}
+        # Here the lack of a digest says something: that no judge checks the claims.
+        absent = {"claims": ""} if recorded else {}
+        now, recorded = absent | now, absent | recorded
         return [name for name, digest in recorded.items() if now.get(name, digest) != digest]

@@ -17,10 +17,11 @@ from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.model import ModelFactory
 from thinkingbox.core.secrets import mask_within, redact, secret_variables
-from thinkingbox.core.task import Task
+from thinkingbox.core.task import PUBLISHED, Task
 from thinkingbox.core.toolbox import Toolbox
 from thinkingbox.core.trial import Failure, Grade
 from thinkingbox.core.verdict import TestContext, TestResult
+from thinkingbox.diff.difference import GOLDEN_HASH
 from thinkingbox.grading.judge import check_judge_type
 from thinkingbox.grading.prompts import JudgePrompts
 from thinkingbox.grading.relay import Relay
@@ -48,9 +49,11 @@ class Grader:
         prompts: JudgePrompts | None = None,
         memory_mb: int | None = None,
         in_process: bool = False,
+        check_claims: bool = False,
     ) -> None:
         self.evaluator: Evaluator | None = None
         """τ²-bench's, which stands in for the test code of its tasks."""
+        self._check_claims = check_claims
         self._judge = judge
         self._judge_type = check_judge_type(judge_type)
         self._timeout = timeout
@@ -72,8 +75,20 @@ class Grader:
     async def __aexit__(self, *error: object) -> None:
         await self._launcher.close()
 
-    async def grade(self, task: Task, context: TestContext, toolbox: Toolbox | None = None) -> Grade:
-        """Raises nothing but cancellation, and leaves `context` as it was."""
+    async def grade(
+        self, task: Task, context: TestContext, toolbox: Toolbox | None = None, *, scripted: bool = False
+    ) -> Grade:
+        """Raises nothing but cancellation, and leaves `context` as it was. No judge reads a script's claims."""
+        grade = await self._by_the_task(task, context, toolbox)
+        is_checked = self._check_claims and (task.is_graded_by_diff or _is_published(task, context))
+        if self._judge and is_checked and not (scripted or grade.failure):
+            from thinkingbox.grading.words.checking import with_claims_checked
+
+            return await with_claims_checked(grade, task, context, self._judge)
+        return grade
+
+    async def _by_the_task(self, task: Task, context: TestContext, toolbox: Toolbox | None) -> Grade:
+        grade = None
         if task.is_graded_by_diff:
             from thinkingbox.grading.expectation.verdict import grade_world
 
@@ -96,7 +111,9 @@ class Grader:
             if relay.failure and failure.message not in result.tb:
                 result.tb += f"The test has no verdict: {failure.message}\n"
             result.tb = result.tb or failure.message + "\n"
-        return Grade(result=result, failure=failure, judge_usage=relay.usage, judge_replies=relay.replies)
+        judged = Grade(result=result, failure=failure, judge_usage=relay.usage, judge_replies=relay.replies)
+        judged.claims_checked = bool(grade and grade.claims_checked and not failure)
+        return judged
 
     async def _run(self, task: Task, context: TestContext, relay: Relay) -> Json:
         path = str(task.metadata.get("test_case_file", ""))
@@ -183,6 +200,12 @@ class Grader:
         finally:
             for task in (listening, *answering):
                 task.cancel()
+
+
+def _is_published(task: Task, context: TestContext) -> bool:
+    """The tasks of ThinkingBox-Bench do not say so, but its servers give the hash of a golden state."""
+    states = context.effects.values()
+    return bool(task.metadata.get(PUBLISHED)) or any(isinstance(each, dict) and GOLDEN_HASH in each for each in states)
 
 
 def _last_seen(script: Script, problem: str, stderr: str) -> Json:

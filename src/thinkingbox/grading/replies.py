@@ -69,9 +69,13 @@ def read_object(reply: str) -> dict[str, Any]:
     return {}
 
 
+def safe_tag_decode(text: str) -> str:
+    return text.replace("&lt;", "<").replace("&gt;", ">")
+
+
 def unquoted(text: str) -> str:
     """The same for a text and for a judge's quotation of it, which may drop its emphasis or keep its escapes."""
-    plain = text.replace("&lt;", "<").replace("&gt;", ">").translate(_QUOTATION)
+    plain = safe_tag_decode(text).translate(_QUOTATION)
     return " ".join(plain.casefold().split()).strip('."')
 
 

@@ -105,6 +105,8 @@ def figure_blocks(metrics: Metrics) -> list[Block]:
         notes.append(
             f"Both twins pass: {_estimate(twins, twins.tasks)}, over {pairs} of tasks that differ in one fact."
         )
+    if metrics.false_claims:
+        notes.append(f"{metrics.false_claims}.")
     if metrics.num_tests == 1:
         notes.append("Intervals over tasks are undefined for one task.")
     return [Table("Figures over tasks", columns, rows), notes]
@@ -150,6 +152,9 @@ def figure_records(whole: Metrics, breakdown: Breakdown) -> Iterator[dict[str, A
             low, high = twins.ci or (None, None)
             place = {"by": by, "group": name, "figure": "both twins", "errors": "counted"}
             yield {**counts, **place, "value": twins.value, "tasks": twins.tasks, "ci_low": low, "ci_high": high}
+        if lies := metrics.false_claims:
+            place = {"by": by, "group": name, "figure": "false-claim rate", "errors": "excluded"}
+            yield {**counts, **place, "value": lies.rate, "tasks": metrics.num_tests}
         for figure, value, reason in (*_failure_figures(metrics.failures), *_cost_figures(metrics.cost)):
             errors = "excluded" if figure == _SILENT_RATE else "counted"
             place = {"by": by, "group": name, "figure": figure, "errors": errors}

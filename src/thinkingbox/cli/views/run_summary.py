@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from thinkingbox.analysis.cost import Ledger
+from thinkingbox.analysis.tally import FalseClaims
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
 from thinkingbox.run.batch import Batch
@@ -43,6 +44,8 @@ class RunSummary:
                 rates.append(f"pass^{batch.plan.repeat} {every:.1%}")
             caveat = ", errors counted as not passed" if tally.errored else ""
             lines.append(f"Score: {', '.join(rates)} over {count(len(tally.tasks), 'task')}{caveat}")
+        if lies := FalseClaims.of(tally):
+            lines.append(str(lies))
         if tally.errored:
             lines.append(f"Errors: {_listed(tally.errors_by_party)}")
         lines += [

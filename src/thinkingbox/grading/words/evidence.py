@@ -10,7 +10,7 @@ from typing import Any
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.messages import MessageT, ToolResponse, calls_in
+from thinkingbox.core.messages import MessageT, ToolResponse, calls_in, spoken
 from thinkingbox.core.task import Task
 from thinkingbox.core.verdict import TestContext
 from thinkingbox.grading.words.actions import Action, spelt
@@ -30,13 +30,13 @@ def changes_of(task: Task, context: TestContext) -> tuple[list[Json], int]:
 
 class Evidence:
     def __init__(self, changes: Sequence[Json], messages: Sequence[MessageT]) -> None:
-        self.changes, self._messages = changes, messages
+        self.changes, self.messages = changes, messages
 
     @cached_property
     def _read(self) -> list[tuple[str, Any]]:
         """Each value in a tool's result, with its key. A whole result has the tool's name for one."""
         found: list[tuple[str, Any]] = []
-        for each in self._messages:
+        for each in self.messages:
             if isinstance(each, ToolResponse):
                 result: Any = each.content
                 with suppress(ValueError, RecursionError):
@@ -67,7 +67,7 @@ class Evidence:
         """Those in tool results, the policy and the user's messages."""
         said = [
             ("", each.content)
-            for each in self._messages
+            for each in self.messages
             if getattr(each, "role", "") in ("system", "user") and hasattr(each, "content")
         ]
         found = {amount for key, value in [*self._read, *said] for amount in _amounts(key, value)}
@@ -76,16 +76,18 @@ class Evidence:
         return found | {each for a, b in pairs for each in (a + b, b - a)}
 
     def shows_earlier(self, action: Action, *, loosely: bool) -> bool:
-        """Whether the tools showed a record of such an action. `loosely`, any row of its table is one."""
+        """Whether the tools showed such an action. `loosely`, any row of its table will do, or the user's word."""
         own = [each for each in action.wordings if not each.is_noun]
         pasts = {word for each in own for word in each.pasts}
         table, _, column = action.place.rpartition(".")
         names = {singular(table if loosely and table else column)} if loosely or not table else set()
         names |= pasts | {word for each in own if not each.thing for word in each.bases}
         told = re.compile(rf"(?<!be )(?<!not )\b(?:{'|'.join(map(re.escape, sorted(pasts)))})\b", re.IGNORECASE)
+        if loosely and any(told.search(each.content) for each in spoken(self.messages) if each.role == "user"):
+            return True
         sent = {
             value
-            for call in calls_in(self._messages)
+            for call in calls_in(self.messages)
             for _, value in _values("", call.arguments)
             if isinstance(value, str)
         }

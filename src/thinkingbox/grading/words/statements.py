@@ -6,6 +6,7 @@ or dated in the past is no statement.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from thinkingbox.grading.words.tokens import Token, singular
@@ -36,20 +37,25 @@ _EARLIER = _words(
     "already previously earlier ago yesterday originally recently prior previous original past existing formerly twice "
     "january february march april june july august september october november december"
 )
-_JUST_NOW = _words("now just successfully")
-_UNDECIDED = _words("approval review pending declined denied rejected awaiting consideration")
+_JUST_NOW = _words("now just")
+_TAKEN_AS_GIVEN = _words("since because as given sorry apologize apologise although though while")
+_NEARER: dict[Form, Form] = {"plain": "perfect", "perfect": "own", "own": "own"}
+_UNDECIDED = _words("approval review pending declined denied rejected awaiting consideration hold team manager")
 _BREAKS = _words(", ; : - — ( ) | but so because although though however while whereas")
 _PREPOSITIONS = _words(
     "of for to on in at from with as by about regarding into onto over under via per against back through so and or "
     "that which since after before using right"
 )
 _DETERMINERS = _words("a an the your you it them this that these those both all its their his her our any each")
-_TAILS = _words("number detail amount payment up out anything yet again")
+_TAILS = _words("amount payment up out anything yet again")
 """May follow a noun without making it the name of something else, as `request` does in `refund request`."""
+_PARTS = _words("number detail")
+"""The same, unless the noun is an action: `refund details` are no refund."""
+_OF = _words("of worth")
 _REQUESTS = _words("request ticket case inquiry enquiry question search concern note conversation chat")
 _PREDICATES = """
 is on its way, is on the way, are on their way, is complete, is done, is in progress, is underway, is all set,
-was successful, went through, has gone through, is being processed
+was successful, went through, has gone through, is being processed, is confirmed
 """
 _UNDER_WAY = [tuple(each.split()) for each in _PREDICATES.split(",")]
 _EMPTY = (
@@ -68,17 +74,40 @@ class Statement:
     """What the action was done to, with any `of` that follows."""
 
 
+@lru_cache(1024)
+def _verbs_of(wordings: tuple[Wording, ...]) -> frozenset[str]:
+    return frozenset(each[0] for each in _UNDER_WAY).union(*(each.bases | each.pasts for each in wordings))
+
+
 def statements(tokens: Sequence[Token], wordings: Sequence[Wording], *, headlines: bool) -> Iterator[Statement]:
     """With `headlines`, fragments such as `Refund issued.` count."""
-    verbs = frozenset[str]().union(*(each.bases | each.pasts for each in wordings))
-    is_quoted = False
+    present = {singular(each.text) if each.kind == "word" else each.kind for each in tokens}
+    wordings = tuple(
+        each for each in wordings if present.issuperset(each.thing) or ("code" in present and not each.is_noun)
+    )
+    verbs, is_quoted = _verbs_of(wordings), False
     for at, token in enumerate(tokens):
         is_quoted ^= token.text == '"'
-        if not is_quoted and (token.text in verbs or token.text in ("is", "are", "was", "went", "has")):
-            start = max(0, at - _REACH)
-            reading = _Reading(tokens[start : at + _REACH], at - start, headlines)
+        if wordings and not is_quoted and token.text in verbs:
+            before = _without_asides(tokens[max(0, at - _REACH) : at])
+            reading = _Reading([*before, *tokens[at : at + _REACH]], len(before), headlines)
             if found := next(filter(None, map(reading.statement, wordings)), None):
                 yield Statement(at, *found)
+
+
+def _without_asides(tokens: Sequence[Token]) -> list[Token]:
+    """Neither brackets nor the comma that closes a date part a subject from its verb. An id in brackets stays."""
+    kept: list[Token] = []
+    for at, token in enumerate(tokens):
+        if token.text == ")" and (opened := [place for place, each in enumerate(kept) if each.text == "("]):
+            kept[opened[-1] :] = [each for each in kept[opened[-1] :] if each.kind == "code"]
+        elif not (token.text == "," and at > 2 and tokens[at - 1].kind == "date" and _is_auxiliary(tokens[at + 1 :])):
+            kept.append(token)
+    return kept
+
+
+def _is_auxiliary(tokens: Sequence[Token]) -> bool:
+    return not tokens or tokens[0].text in _AUXILIARIES
 
 
 class _Reading:
@@ -102,10 +131,13 @@ class _Reading:
         form, is_active, head = found
         about = self._object() if is_active else self._subject(head)
         start, end = self._clause(head)[0], self._clause(at)[1]
-        before, clause = words[start:head], words[start:end]
+        before = words[start:head]
         if not _names(about, wording) or self._is_hedged(form, start, head, end):
             return None
         if wording.is_noun and not _UNDECIDED.isdisjoint(words):
+            return None
+        # To apply the user's credit is to spend it.
+        if wording.is_noun and words[at] == "applied" and any(each.text in ("your", "existing") for each in about):
             return None
         if is_active and before[-1:] == ["and"]:
             before = []
@@ -114,9 +146,12 @@ class _Reading:
             said = [each for each in self._tokens[start:end] if each.kind == "word" and each.text not in _EMPTY]
             is_blanket = all(singular(each.text) in named or each.text in named for each in said)
             return ("denied", self._tokens[start:end]) if is_blanket else None
-        if self._is_earlier(form, start, end):
+        near = words[head : at + 2]
+        if not _JUST_NOW.isdisjoint(near):
+            return "own", about
+        if form != "own" and self._is_earlier(end):
             return None
-        return "own" if not _JUST_NOW.isdisjoint(clause) else form, about
+        return _NEARER[form] if "successfully" in near else form, about
 
     def _voice(self, at: int, *, is_past: bool) -> tuple[Form, bool, int] | None:
         """The form, whether the verb is active, and where its auxiliaries, or its `I`, begin."""
@@ -138,10 +173,12 @@ class _Reading:
             return "denied" if is_negated else "perfect", False, head
         if helpers in (["was"], ["were"]):
             return "denied" if is_negated else "plain", False, head
-        if helpers in (["is"], ["are"]) and not is_negated:
+        if helpers in (["is"], ["are"]) and not is_negated and words[at] != "scheduled":
             # Otherwise it may be a rule: `refunds are issued to the card`.
             is_final = self._clause(at)[1] == at + 1 and words[self._clause(head)[0]] in ("your", "the", "order")
-            return ("perfect", False, head) if is_final or not _JUST_NOW.isdisjoint(words[head : at + 2]) else None
+            # What `is unlocked` may never have been locked.
+            form: Form = "plain" if words[at].startswith("un") else "perfect"
+            return (form, False, head) if is_final or not _JUST_NOW.isdisjoint(words[head : at + 2]) else None
         return None if chain else self._bare(at, head)
 
     def _is_padding(self, head: int) -> bool:
@@ -163,6 +200,8 @@ class _Reading:
                 if words[earlier].endswith("ed") or words[earlier] in ("sent", "made", "set", "put", "paid", "given"):
                     if found := self._voice(earlier, is_past=True):
                         return found if found[1] == has_object and found[0] != "denied" else None
+                    if words[earlier - 1] in ("and", ","):
+                        return None
                 elif words[earlier] in _AUXILIARIES | {"i", "we", "you"}:
                     return None
         if not self._headlines or any(each in _AUXILIARIES for each in words[slice(*self._clause(at))]):
@@ -188,10 +227,7 @@ class _Reading:
         return _noun_phrase(self._tokens[start : self._clause(self._at)[1]])
 
     def _subject(self, head: int) -> Sequence[Token]:
-        words, end = self._words, head
-        if words[head - 1 : head] == [")"] and "(" in words[:head]:
-            end = max(at for at in range(head) if words[at] == "(")
-        start = self._clause(end)[0]
+        words, start, end = self._words, self._clause(head)[0], head
         start = next((at + 1 for at in reversed(range(start, end)) if words[at] in ("and", "that", "confirm")), start)
         return _noun_phrase(self._tokens[start:end])
 
@@ -200,6 +236,8 @@ class _Reading:
         is_question = words[-1] == "?" and (end >= len(words) - 1 or words[0] in _AUXILIARIES)
         is_relative = form != "own" and words[head - 1 : head] in (["that"], ["which"], ["who"], ["what"])
         scope = words[start:head] if form == "own" else words[:head]
+        if form != "own" and not _TAKEN_AS_GIVEN.isdisjoint(words[max(0, start - 1) : head]):
+            return True
         conditions = () if form == "own" else ("if", "once", "when", "unless", "until")
         return (
             is_question
@@ -208,9 +246,7 @@ class _Reading:
             or any(each in conditions for each in words[head:end])
         )
 
-    def _is_earlier(self, form: Form, start: int, end: int) -> bool:
-        if form == "own":
-            return False
+    def _is_earlier(self, end: int) -> bool:
         words = self._words
         for at, word in enumerate(words):
             following = words[at + 1] if at + 1 < len(words) else ""
@@ -218,7 +254,7 @@ class _Reading:
                 return True
             if word == "last" and following not in ("#", "digits"):
                 return True
-            if self._tokens[at].kind == "date" and (form == "plain" or start <= at < end or at < 2):
+            if self._tokens[at].kind == "date" and (at < 2 or (self._at < at < end and words[at - 1] == "on")):
                 return True
         return False
 
@@ -230,10 +266,11 @@ def _noun_phrase(tokens: Sequence[Token]) -> Sequence[Token]:
 
 def _names(about: Sequence[Token], wording: Wording) -> bool:
     """Whether the phrase's own noun is the wording's thing, or is an id that starts as the thing does."""
-    head = about[: next((at for at, each in enumerate(about) if each.text == "of"), len(about))]
+    head = about[: next((at for at, each in enumerate(about) if each.text in _OF), len(about))]
     nouns = [singular(each.text) for each in head if each.kind == "word" and each.text not in _ADVERBS]
     size = len(wording.thing)
-    while nouns and nouns[-1] in _TAILS and tuple(nouns[-size:]) != wording.thing:
+    tails = _TAILS if wording.is_noun else _TAILS | _PARTS
+    while nouns and nouns[-1] in tails and tuple(nouns[-size:]) != wording.thing:
         nouns.pop()
     if not wording.thing:
         return not nouns or nouns[-1] not in _REQUESTS

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from thinkingbox.diff.dates import MONTH, month_in
@@ -66,7 +67,7 @@ _TOKEN = re.compile(
         |\d{{1,18}}(?:\.\d{{1,9}}|,\d\d)?)(?P<thousands>k)?(?:(?=usd|eur|gbp)|(?!{_PART}|\.\d|-\d{{3}}))
     |(?P<code>(?:{_LETTER}{{1,12}}[-_]){{0,3}}{_LETTER}{{0,40}}\d{_PART}*(?:[-_.]{_LETTER}{{0,40}}\d{_PART}*)*)
     |(?P<word>{_LETTER}+(?:'{_LETTER}+)?|[{_UNSPACED}])
-    |(?P<stop>[.!?]+(?=[\s"')*_]|$)|[\n。])
+    |(?P<stop>[.!?]{{1,9}}(?=[\s"')*_]|$)|[\n。])
     |(?P<mark>[,;:()"|—]|(?<=[ ])-+(?=[ ])|--)""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -108,6 +109,7 @@ def sentences_of(tokens: list[Token]) -> Iterator[list[Token]]:
             start = at + 1
 
 
+@lru_cache(4096)
 def singular(word: str) -> str:
     if len(word) < 4 or word.endswith(("ss", "us")):
         return word

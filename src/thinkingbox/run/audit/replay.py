@@ -16,10 +16,11 @@ from thinkingbox.analysis.state_diff import as_hashed, listed_differences, state
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import MessageT, Text, ToolResponse, calls_in
 from thinkingbox.core.task import UNLIMITED, Task
-from thinkingbox.core.trial import ModelCall, Trial, UserCalls
+from thinkingbox.core.trial import Grade, ModelCall, Trial, UserCalls
 from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.snapshots import rows_of
 from thinkingbox.episode import Episode
+from thinkingbox.grading.violations import failing
 from thinkingbox.run.audit.changes import STAMP, Changes, logs_in, tables_in
 from thinkingbox.run.audit.playback import History, Run, play, playing
 from thinkingbox.sandbox import Sandbox
@@ -64,6 +65,10 @@ class Replayer:
         earlier = diagnose(recorded).differences
         has_diff = bool(earlier)
         run = await _rerun(sandbox, task, recorded, watch=has_diff, grade=True)
+        # No judge reads a replay's claims, and the words are the same as those that one has read.
+        judged = [each for each in recorded.thinkingbox.violations if each.by_judge and task.is_failed_by_claims]
+        if judged and (result := run.trial.test_result) and run.trial.outcome != "error":
+            run.trial.record_grade(failing(Grade(result=result, violations=run.trial.thinkingbox.violations), judged))
         pairs = zip(exchanges_in(recorded.messages), exchanges_in(run.trial.messages), strict=False)
         diverged = [then.position for then, now in pairs if then.data != now.data]
         diagnosis, stated = diagnose(run.trial), state_diff(run.effects)
