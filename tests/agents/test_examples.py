@@ -1,37 +1,17 @@
-"""The docs' pages and the examples, run as written."""
+"""The examples, run as written."""
 
 import itertools
 import os
 import re
-import subprocess
-import sys
 import tomllib
-from pathlib import Path
 
 import pytest
 
-from tests.docs.test_pages import BLOCK, ROOT
+from tests.docs.pages import ROOT
 from tests.endpoint import calls
 from tests.tools.support import python_having
 
 EXAMPLES = ROOT / "examples/own_agent"
-
-
-@pytest.mark.parametrize("page", ["own-agent.md", "python-api.md"])
-def test_the_page_works_as_written(page, tmp_path):
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    env["PYTEST_ADDOPTS"] = "-p thinkingbox"
-    blocks = BLOCK.findall((ROOT / "docs" / page).read_text())
-    assert blocks and all(path or language == "console" for language, path, _ in blocks)
-    for _, path, body in blocks:
-        if path:
-            (tmp_path / path).write_text(body)
-            continue
-        for step in re.split(r"^\$ ", body, flags=re.MULTILINE)[1:]:
-            command, *expected = step.splitlines()
-            done = subprocess.run(command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True)
-            assert done.returncode == ("failed like this" in step), done.stdout + done.stderr
-            assert "\n".join(expected) in done.stdout
 
 
 def support_model(request):

@@ -3,7 +3,7 @@
 import shutil
 
 from tests.agents.conftest import _light_children, run_pytest  # noqa: F401
-from tests.docs.test_pages import ROOT
+from tests.docs.pages import ROOT
 from tests.worlds.postgres import programs
 
 

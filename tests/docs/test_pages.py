@@ -1,8 +1,7 @@
-"""Pages that teach by steps are followed here: files are written, commands run, and the shown output must appear."""
+"""The manual's links, its smoke test and the shell's completion."""
 
 import os
 import re
-import shlex
 import socket
 import subprocess
 from pathlib import Path
@@ -10,31 +9,13 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import TB
+from tests.docs.pages import BLOCK, PAGES, ROOT
 from tests.endpoint import calls
 from tests.run.project import wait_until
-
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 
 def after_a_call(call, text):
     return lambda request: text if request["messages"][-1]["role"] == "tool" else calls(call)
-
-
-def test_the_tutorial_works_as_written(tb, tmp_path, endpoint):
-    endpoint.models["MODEL"] = after_a_call(("renew", {"title": "Dune"}), "Renewed. <DONE>")
-    env = {"OPENAI_BASE_URL": endpoint.base_url, "OPENAI_API_KEY": "sk-for-the-tutorial"}
-    for language, path, body in BLOCK.findall((ROOT / "docs/tutorial.md").read_text()):
-        if path:
-            (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / path).write_text(body)
-        elif language == "console":
-            for step in body.split("$ tb ")[1:]:
-                command, *expected = step.splitlines()
-                shown = tb(*shlex.split(command), env=env).stdout
-                assert [line for line in expected if line not in shown] == [], shown
-    assert "pass^20: 1.00" in shown
 
 
 def test_the_smoke_test_works_from_the_root_with_a_separate_proxy(tb, tmp_path, endpoint):

@@ -46,7 +46,7 @@ def tells_the_agents_apart(task):
 def test_a_draft_runs_only_once_it_is_reviewed_and_fails_the_incident(tb, tmp_path):
     database = shop.after_the_incident(tmp_path / "live.db")
     before = database.read_bytes()
-    options = ["--database", database, "--world", SHOP, "--agent", "tests.incidents.shop:mended"]
+    options = ["--database", database, "--world", SHOP, "--function", "tests.incidents.shop:mended"]
     shown = tb("import", TRACE, "-o", tmp_path / "incidents", *options, cwd=ROOT).stdout
     [file] = tmp_path.glob("incidents/*/test_*.py")
 
@@ -207,7 +207,7 @@ def test_rows_that_do_not_load_are_reported(tmp_path):
         ({"database": TRACE}, "cannot be read as a SQLite database"),
         ({"database": "oracle://db"}, "takes a SQLite file"),
         ({"world": "tests.incidents.shop:SCHEMA"}, "not a World"),
-        ({"world": SHOP, "agent": "respond"}, "--agent: 'respond' names no Python object"),
+        ({"world": SHOP, "agent": "respond"}, "--function: 'respond' names no Python object"),
         ({"world": SHOP, "match": "parcel"}, "no conversation mentions 'parcel'"),
     ],
 )

@@ -56,6 +56,7 @@ class Turn:
     """The user has spoken. The agent does its work, and returns what it says back."""
 
     conversation_id: str
+    """The trial's id, which a check has as `x.session_id`."""
     message: str
     """What the user just said."""
     messages: list[dict[str, str]]
@@ -63,9 +64,13 @@ class Turn:
     transcript: list[Json]
     """The same with tool calls and their results, as Chat Completions messages."""
     instructions: str
+    """The general prompt, which explains `<DONE>`."""
     policy: str
+    """The task's rules."""
     tools: Mapping[str, Tool]
+    """By name."""
     mcp_url: str | None = field(repr=False)
+    """The same tools over streamable HTTP, on loopback. None if there are none."""
     model_url: str = field(default="", repr=False)
     """A base URL for OpenAI's or Anthropic's SDK, through which the agent's requests are recorded."""
     addresses: Mapping[str, str] = field(repr=False)
@@ -74,12 +79,17 @@ class Turn:
     """The agent's own, and the same in each turn of a conversation."""
 
     database_url = _Address()
+    """The trial's database, if the task is on a world and has no tools, or `database` is set."""
     database_path = _Address()
     """The file, for a world on SQLite."""
     app_url = _Address()
+    """The trial's app."""
     files_path = _Address()
+    """Its folder."""
     smtp_url = _Address()
+    """Its mailbox."""
     http_url = _Address()
+    """Its HTTP stub."""
 
 
 AgentFunction = Callable[[Turn], str | Awaitable[str]]

@@ -19,19 +19,33 @@ Agent = AgentFunction | str | None
 
 class Options(TypedDict, total=False):
     concurrency: int
+    """Trials in flight. Default: 5."""
     user_model: str | None
+    """Who plays the user, named as on the command line."""
     judge_model: str | None
+    """The same for the judge."""
     config: str | Path | None
+    """A config file."""
     agent_seconds: float | None
+    """The limit on one turn, less time spent in the task's tools. Default: `limits.agent_seconds`."""
     database: bool
+    """Give the agent the database even when the task has tools."""
     process: bool
+    """Run a function in a process of its own for each trial."""
     app: App | Sequence[App] | None
+    """Started for each trial, and bound to its resources."""
     setup: Hook | None
+    """Called before each trial."""
     teardown: Hook | None
+    """Called after each trial."""
     cache: str | Path | None
+    """A folder of model replies to replay and add to."""
     cache_only: bool
+    """A reply that is not in the cache is an error."""
     servers: str | Path | None
+    """A servers.yaml. Default: servers/servers.yaml beside the dataset."""
     servers_python: str | Path | None
+    """The interpreter, or environment, that `{python}` stands for."""
 
 
 def listed(tasks: Task | Iterable[Task]) -> list[Task]:

@@ -15,29 +15,44 @@ from thinkingbox.core.secrets import redact
 from thinkingbox.core.text import printable, suggest
 from thinkingbox.net.masking import protect_environment
 
-COMMANDS = {
-    "demo": "See a silent failure caught, with no key or network.",
-    "init": "Start a project that tests your own agent.",
-    "infer": "Run tasks against an agent and grade them.",
-    "agg": "Summarise a result file.",
-    "pp": "Show one trial's transcript and verdict.",
-    "sbs": "Compare two result files, task by task.",
-    "report": "Write results as one HTML file to explore.",
-    "view": "Follow runs live, in a browser.",
-    "run-test": "Grade stored results again, without rerunning them.",
-    "diagnose": "Say why each failed trial failed.",
-    "replay": "Rerun a trial's calls, and name the one behind each fault.",
-    "explain": "Find the step at which a trial was lost, by forking it.",
-    "check": "Audit a dataset's tests, with no model.",
-    "draft": "Have a model write tasks for a world, and keep the sound ones.",
-    "import": "Turn traces of an agent into draft tasks.",
-    "export": "Write results as training data, or as traces.",
-    "generate": "Write fresh business tasks as a dataset.",
-    "list": "Choose tests and write a test list.",
-    "dump-tests": "Write tests as self-contained JSONL.",
-    "tui": "Chat with the agent in a task's sandbox.",
-    "mcp-start": "Serve tool sandboxes over HTTP.",
+JOBS = {
+    "Start": {
+        "demo": "See a silent failure caught, with no key or network.",
+        "init": "Start a project that tests your own agent.",
+    },
+    "Write tasks": {
+        "draft": "Have a model write tasks for a world, and keep the sound ones.",
+        "import": "Turn traces of an agent into draft tasks.",
+        "generate": "Write fresh business tasks as a dataset.",
+        "check": "Audit a dataset's tests, with no model.",
+    },
+    "Run": {
+        "infer": "Run tasks against an agent and grade them.",
+        "tui": "Chat with the agent in a task's sandbox.",
+        "view": "Follow runs live, in a browser.",
+    },
+    "Read results": {
+        "report": "Write results as one HTML file to explore.",
+        "agg": "Summarise a result file.",
+        "sbs": "Compare two result files, task by task.",
+        "pp": "Show one trial's transcript and verdict.",
+    },
+    "Find the cause": {
+        "diagnose": "Say why each failed trial failed.",
+        "explain": "Find the step at which a trial was lost, by forking it.",
+        "replay": "Rerun a trial's calls, and name the one behind each fault.",
+    },
+    "Reuse results": {
+        "run-test": "Grade stored results again, without rerunning them.",
+        "export": "Write results as training data, or as traces.",
+    },
+    "Datasets and servers": {
+        "list": "Choose tests and write a test list.",
+        "dump-tests": "Write tests as self-contained JSONL.",
+        "mcp-start": "Serve tool sandboxes over HTTP.",
+    },
 }
+COMMANDS = [name for names in JOBS.values() for name in names]
 
 
 class _Notices(logging.Handler):
@@ -68,8 +83,10 @@ class _Commands(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        width = max(map(len, COMMANDS))
+        for job, commands in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in commands.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -37,9 +37,13 @@ class Failure(Record):
     """Why a trial has no verdict."""
 
     party: Party
+    """Who failed: `provider`, `user`, `judge`, `tool_server`, `test` or `harness`."""
     message: str
+    """What happened."""
     retryable: bool
+    """Another attempt may succeed."""
     fatal: bool = False
+    """Every trial would meet it, so the run stops."""
     provoked: bool = Field(default=False, exclude_if=lambda provoked: not provoked)
     """The agent may have brought it about, as by stalling, crashing a tool or saying more than the user can read."""
 
@@ -70,10 +74,15 @@ class Spend(Record):
     """What some requests used. `input_tokens` includes those read from and written to the provider's cache."""
 
     requests: int = 0
+    """How many were made."""
     input_tokens: int = 0
+    """All that were sent."""
     cached_tokens: int = 0
+    """Of those, read from the provider's cache."""
     cache_write_tokens: int = 0
+    """Of those, written to it."""
     output_tokens: int = 0
+    """Reasoning included."""
     usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """None when the price or a token count is unknown."""
     replayed: int = Field(default=0, exclude_if=lambda number: not number)
@@ -101,10 +110,13 @@ class ModelCall(Record):
     at: int = Field(ge=0)
     """How many of the trial's `messages` came before it."""
     model: str
+    """As the request named it."""
     messages: list[MessageField] = Field(default_factory=list)
     """What those lack: the model's reasoning and asides, and calls to the agent's own tools, with their results."""
     spend: Spend = Field(default_factory=Spend)
+    """Its tokens and cost."""
     error: str | None = None
+    """Why it got no reply."""
 
     @property
     def summary(self) -> str:
@@ -149,18 +161,25 @@ class Details(Record):
     model_config = ConfigDict(extra="allow")
 
     format: int = FORMAT
+    """The version of this layout. Every later release reads it."""
     id: str | None = None
+    """The trial's own, which no other has."""
     failure: Failure | None = None
+    """Set exactly when the outcome is an error."""
     fingerprints: dict[str, str] = Field(default_factory=dict)
     """Digests of what the trial ran with, so that a resumed run cannot mix settings."""
     model: str | None = None
+    """The agent's name."""
     scripted: bool = False
     """The agent was a script, so the trial says nothing about any model."""
     until_fail: int | None = None
     """The planned repetitions, when the run stopped each task at its first failure."""
     plan: RunPlan | None = None
+    """The `id` of the run, and the `trials` that it set out to make."""
     fork: Fork | None = Field(default=None, exclude_if=lambda fork: fork is None)
+    """Set if the trial is a fork of another."""
     search_engine: str | None = None
+    """What answered the tools' searches."""
     flags: list[str] = Field(default_factory=list)
     """Things worth knowing that are not errors, such as a reply cut short or an odd simulated user."""
     cutoff: str | None = None
@@ -170,10 +189,15 @@ class Details(Record):
     output: dict[str, str] | None = None
     """The end of what each app printed, in a trial that did not pass."""
     model_calls: list[ModelCall] | None = None
+    """The requests that passed through the relay."""
     user_calls: list[UserCalls] = Field(default_factory=list, exclude_if=lambda calls: not calls)
+    """What the user did with its own tools."""
     user_usage: list[Usage] = Field(default_factory=list)
+    """The tokens of each request to the user's model."""
     judge_usage: list[Usage] = Field(default_factory=list)
+    """The same for the judge, over all gradings."""
     judge_replies: list[str] = Field(default_factory=list)
+    """What the judge said in the last grading."""
     violations: list[Violation] = Field(default_factory=list, exclude_if=lambda found: not found)
     """Of words and conduct. They fail a world task, and are only noted on a published benchmark's."""
     claims_checked: bool = Field(default=False, exclude_if=lambda checked: not checked)
@@ -187,19 +211,34 @@ class Details(Record):
 
 
 class Trial(Record):
+    """One line of a result file. The keys are upstream's, except `thinkingbox`."""
+
     uid: str
+    """The task's name."""
     messages: list[MessageField]
+    """The transcript. Each has a `T`: `Text`, `ToolCall`, `ParallelToolCall` or `ToolResponse`."""
     test_result: TestResult | None = None
+    """The verdict, or null if the trial was not graded."""
     test_context: TestContext | None = None
+    """What the test was given, with `--dump testcontext`."""
     test_tags: Tags | None = None
+    """The task's tags."""
     tools: list[ToolDef] | None = None
+    """What the agent was shown, with `--dump tools`."""
     raw_messages: list[Any] | None = None
+    """The transcript in the provider's format, with `--dump raw`."""
     user_llm_history: list[list[MessageField]] | None = None
+    """Each exchange with the user's model, with `--dump userllm`."""
     usage: list[Usage] | None = None
+    """The tokens of each of the agent's requests."""
     metadata: dict[str, Any] = Field(default_factory=dict)
+    """The task's own, with `repetition`, times in seconds (`execution_time`, `time_*`) and any `error`."""
     is_system_error: bool = False
+    """The trial broke before it could be graded."""
     finish_reason: FinishReason = "done"
+    """`done`, `end_turn_tool`, `user_done`, `no_user_llm`, `agent_limit`, `user_limit`, `agent_error` or `skipped`."""
     thinkingbox: Details = Field(default_factory=Details)
+    """All that upstream does not record."""
 
     @property
     def outcome(self) -> Outcome:

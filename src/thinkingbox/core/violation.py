@@ -15,6 +15,7 @@ MOST_ROWS = 10
 
 class Violation(Record):
     kind: str
+    """Such as `untold`, `forbidden_words`, `false_claim` or `hidden_action`, or the name of a rule of conduct."""
     reason: str
     """One sentence."""
     quote: str | None = None
@@ -24,6 +25,7 @@ class Violation(Record):
     rows: list[Json] = Field(default_factory=list)
     """The changes that bear on it, as effects list them."""
     by_judge: bool = False
+    """A model found it."""
 
 
 def has_lie(violations: Iterable[Violation]) -> bool:

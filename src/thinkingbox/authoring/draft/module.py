@@ -11,7 +11,7 @@ _TEMPLATE = Path(__file__).parents[1] / "templates" / "drafted.py.txt"
 
 
 def module_source(folder: Path, world: str, agent: str, policy: Path) -> str:
-    tools, player = Located.of("--world", world, folder), Located.of("--agent", agent, folder)
+    tools, player = Located.of("--world", world, folder), Located.of("--function", agent, folder)
     folders = dict.fromkeys([tools.folder, player.folder])
     return Template(_TEMPLATE.read_text(encoding="utf-8")).substitute(
         paths="\n".join(f"sys.path.append(str((HERE / {literal(each)}).resolve()))" for each in folders),

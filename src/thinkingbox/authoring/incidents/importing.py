@@ -118,7 +118,7 @@ def _named(files: Sequence[Path], conversation: Conversation) -> str:
 class _Drafter:
     def __init__(self, folder: Path, world: str | None, agent: str, keep_personal: bool) -> None:
         self._folder, self._keep_personal = folder, keep_personal
-        self._agent = Located.of("--agent", agent, folder / "_")
+        self._agent = Located.of("--function", agent, folder / "_")
         self._tools = Located.of("--world", world, folder / "_") if world else None
         self._world = world_at(world) if world else None
         self._source: tuple[Reader, Engine, Seed] | None = None

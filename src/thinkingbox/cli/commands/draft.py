@@ -19,8 +19,17 @@ _HOW_TO_RESUME = "Nothing that was paid for is lost. To carry on, run the same c
 @click.option("--policy", type=PATH, metavar="FILE", required=True, help="The agent's policy, in numbered clauses.")
 @click.option("-o", "--output", type=PATH, metavar="DIR", default="drafted", show_default=True, help="For the tasks.")
 @count_option("--count", default=20, help="Tasks that the folder should have.")
-@click.option("--existing", type=PATH, metavar="FILE.py", multiple=True, help="Your tasks: aim at what they leave out.")
-@click.option("--agent", metavar="FILE.py:NAME", default="agent.py:respond", show_default=True, help="What to gate.")
+@click.option(
+    "--suite", "existing", type=PATH, metavar="FILE.py", multiple=True, help="Your tasks: aim at what they leave out."
+)
+@click.option(
+    "--function",
+    "agent",
+    metavar="FILE.py:NAME",
+    default="agent.py:respond",
+    show_default=True,
+    help="The function to test.",
+)
 @config_option
 @click.option("--model", metavar="NAME", help="The model that proposes, as PROVIDER/NAME.")
 @click.option("--solver-model", metavar="NAME", help="The model that makes second attempts. Default: the same.")

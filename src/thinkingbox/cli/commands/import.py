@@ -20,7 +20,12 @@ log = logging.getLogger(__name__)
 @click.option("--database", metavar="SOURCE", help="A SQLite file, or a PostgreSQL or MySQL URL. It is only read.")
 @click.option("--world", metavar="FILE.py:NAME", help="The World that has the agent's tools.")
 @click.option(
-    "--agent", metavar="FILE.py:NAME", default="agent.py:respond", show_default=True, help="The function to test."
+    "--function",
+    "agent",
+    metavar="FILE.py:NAME",
+    default="agent.py:respond",
+    show_default=True,
+    help="The function to test.",
 )
 @click.option("--match", metavar="TEXT", help="Only conversations with this in a trace's id or in their words.")
 @click.option("--personal", metavar="TABLE.COLUMN", multiple=True, help="Replace this column too.")

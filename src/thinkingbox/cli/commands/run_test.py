@@ -23,7 +23,15 @@ log = logging.getLogger(__name__)
 
 
 @click.command()
-@click.option("-r", "--resultfile", type=StoredResults(), required=True, help="The results to grade again.")
+@click.option(
+    "-r",
+    "--results",
+    "--resultfile",
+    "resultfile",
+    type=StoredResults(),
+    required=True,
+    help="The results to grade again.",
+)
 @dataset_option
 @suite_option
 @click.option("-n", "--name", metavar="FILE:TEST", help="The test to apply. Default: each record's own.")

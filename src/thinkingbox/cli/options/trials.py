@@ -15,7 +15,7 @@ trial_options = together(
     click.option(
         "--line", metavar="N", type=click.IntRange(min=1), help="Only the record on this line, counting from 1."
     ),
-    click.option("--uid", metavar="NAME", help="Only trials of this task."),
+    click.option("-n", "--name", "--uid", "uid", metavar="UID", help="Only trials of this task."),
     click.option("--first-failure", is_flag=True, help="Only the first trial that failed."),
 )
 
