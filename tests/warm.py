@@ -23,7 +23,18 @@ import threading
 
 LIBRARIES = ["genai_prices", "jinja2", "orjson", "psycopg", "pytest", "rich.table", "zstandard"]
 # Programs, what only other processes import, and what needs a large library.
-LEFT_OUT = ("cli.main", "example", "grading.w", "processes.", "pytest_plugin", "run.cluster", "search", "train")
+LEFT_OUT = (
+    "cli.main",
+    "example",
+    "grading.warm",
+    "grading.worker",
+    "processes.",
+    "pytest_plugin",
+    "run.cluster",
+    "search",
+    "tau2.bridge",
+    "train",
+)
 
 
 def _read_at_start(env):
