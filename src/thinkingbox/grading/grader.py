@@ -53,7 +53,11 @@ class Grader:
     ) -> None:
         self.evaluator: Evaluator | None = None
         """τ²-bench's, which stands in for the test code of its tasks."""
-        self._check_claims = check_claims
+        self._claim_check = None
+        if judge and check_claims:
+            from thinkingbox.grading.words.checking import ClaimCheck
+
+            self._claim_check = ClaimCheck(judge)
         self._judge = judge
         self._judge_type = check_judge_type(judge_type)
         self._timeout = timeout
@@ -80,12 +84,10 @@ class Grader:
     ) -> Grade:
         """Raises nothing but cancellation, and leaves `context` as it was. No judge reads a script's claims."""
         grade = await self._by_the_task(task, context, toolbox)
-        is_checked = self._check_claims and (task.is_graded_by_diff or _is_published(task, context))
-        if self._judge and is_checked and not (scripted or grade.failure):
-            from thinkingbox.grading.words.checking import with_claims_checked
-
-            return await with_claims_checked(grade, task, context, self._judge)
-        return grade
+        if self._claim_check is None or scripted or grade.failure:
+            return grade
+        is_checked = task.is_graded_by_diff or _is_published(task, context)
+        return await self._claim_check.applied_to(grade, task, context) if is_checked else grade
 
     async def _by_the_task(self, task: Task, context: TestContext, toolbox: Toolbox | None) -> Grade:
         grade = None
