@@ -124,8 +124,8 @@ def findings_in(reply: str, case: Case) -> list[Violation] | None:
             found.append(_violation(FALSE_CLAIM, each, place, changes[:MOST_ROWS]))
     for each in hidden:
         if str(number := each.get("change")) in map(str, range(1, len(changes) + 1)):
-            place = _place(each.get("quote"), case) or (max(case.said), None)
-            found.append(_violation(HIDDEN_ACTION, each, place, [changes[int(number) - 1]]))
+            denial = _place(each.get("quote"), case) or (max(case.said), None)
+            found.append(_violation(HIDDEN_ACTION, each, denial, [changes[int(number) - 1]]))
     return found if found or not claims + hidden else None
 
 

@@ -52,8 +52,7 @@ _ENDS = r"(?![^\W_]|[.,:/]\d)"
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f"
 _LETTER = rf"[^\W\d_{_UNSPACED}]"
 _PART = rf"[^\W_{_UNSPACED}]"
-_TOKEN = re.compile(
-    rf"""(?P<address>(?<![\w.+-])[a-z0-9][\w.+-]{{0,63}}@[\w-]+(?:\.[a-z0-9-]+)+)
+_TOKEN = rf"""(?P<address>(?<![\w.+-])[a-z0-9][\w.+-]{{0,63}}@[\w-]+(?:\.[a-z0-9-]+)+)
     |(?P<named>(?:{_WEEKDAY.replace(" ", "[ ]")})(?:
         {MONTH}\.?[ ](?:the[ ])?(?P<day>{_DAY})(?:(?:[ ]?-[ ]?|[ ]to[ ])(?P<until>{_DAY}))?
         |(?:(?P<since>{_DAY})(?:[ ]?-[ ]?|[ ]to[ ]))?(?P<day_first>{_DAY})[ -](?:of[ ])?(?!(?-i:may)[ ][a-z]){MONTH}
@@ -68,9 +67,8 @@ _TOKEN = re.compile(
     |(?P<code>(?:{_LETTER}{{1,12}}[-_]){{0,3}}{_LETTER}{{0,40}}\d{_PART}*(?:[-_.]{_LETTER}{{0,40}}\d{_PART}*)*)
     |(?P<word>{_LETTER}+(?:'{_LETTER}+)?|[{_UNSPACED}])
     |(?P<stop>[.!?]{{1,9}}(?=[\s"')*_]|$)|[\n。])
-    |(?P<mark>[,;:()"|—]|(?<=[ ])-+(?=[ ])|--)""",
-    re.VERBOSE | re.IGNORECASE,
-)
+    |(?P<mark>[,;:()"|—]|(?<=[ ])-+(?=[ ])|--)"""
+"""Compiled on first use, since most tasks declare no words."""
 _LOOKALIKES = {"’": "'", "‘": "'", "“": '"', "”": '"', "–": "-", "‐": "-", "‑": "-", "−": "-", "\t": " "}
 
 
@@ -117,7 +115,7 @@ def singular(word: str) -> str:
 
 
 def _scanned(text: str) -> Iterator[Token]:
-    for found in _TOKEN.finditer(text):
+    for found in re.finditer(_TOKEN, text, re.VERBOSE | re.IGNORECASE):
         written, span = found[0].casefold(), found.span()
         if found["word"]:
             yield from (Token("word", each, *span) for each in _expanded(written))
