@@ -70,6 +70,7 @@ DONE = lines("""
     Order ORD-7 has been located and cancelled.
     Your order's been cancelled.
     Your order from Leeds (UK) of May 17, 2026, has been successfully cancelled.
+    Your claim has been reimbursed.
     No problem, your order has been cancelled.
 """)
 NOT_DONE = lines("""
@@ -113,6 +114,11 @@ NOT_DONE = lines("""
     I've sent the refund details to your inbox.
     I have sent your refund to the finance team.
     I've applied your store credit to this order.
+    Refund issued: none
+    $0 was refunded.
+    Order cancelled, $5 refunded to your card. Shall I proceed?
+    In case a refund was issued, check your statement.
+    The item needs to have been refunded.
     Neither order was cancelled.
     You asked to have your order cancelled.
     Do you want the order cancelled?

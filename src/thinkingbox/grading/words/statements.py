@@ -7,6 +7,7 @@ or dated in the past is no statement.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal
 
 from thinkingbox.grading.words.tokens import Token, singular
@@ -27,12 +28,13 @@ _ADVERBS = _words(
 _AUXILIARIES = _words("have has had been being be is are am was were 's not never did do does can could will")
 _NEGATIONS = _words("not no never nothing none neither nor without unable")
 _HEDGES = _words(
-    "if once when whenever after until unless whether before assuming provided suppose ensure sure soon case wish hope "
-    "would should might may must say says said saying tell told think thought believe mention mentioned claim claims "
+    "if once when whenever after until unless whether before assuming provided suppose ensure sure soon wish hope "
+    "would should might may must say says said saying tell told think thought believe mention mentioned "
     "claimed show shows showed showing see seems appears looks indicate indicates according understand expect expected "
-    "why how where only pretend assume assumed wrote state states stated notice noticed found means usually normally "
+    "why how where only pretend assume assumed wrote states stated noticed found means usually normally "
     "typically generally incorrectly mistakenly wrongly"
 )
+_HEDGING_PAIRS = {("in", "case"), ("you", "claim"), ("you", "state"), ("i", "notice")}
 _EARLIER = _words(
     "already previously earlier ago yesterday originally recently prior previous original past existing formerly twice "
     "january february march april june july august september october november december"
@@ -134,7 +136,7 @@ class _Reading:
         before = words[start:head]
         if not _names(about, wording) or self._is_hedged(form, start, head, end):
             return None
-        if wording.is_noun and not _UNDECIDED.isdisjoint(words):
+        if (wording.is_noun and not _UNDECIDED.isdisjoint(words)) or any(each.value == 0 for each in about):
             return None
         # To apply the user's credit is to spend it.
         if wording.is_noun and words[at] == "applied" and any(each.text in ("your", "existing") for each in about):
@@ -167,7 +169,7 @@ class _Reading:
             if (is_past and chain in ([], ["have"])) or chain == ["did"] or chain[-2:] == ["managed", "to"]:
                 return "own" if subject == "i" else "perfect" if chain else "plain", True, head - 1
             return ("own", True, head - 1) if chain in (["was", "able", "to"], ["have", "been", "able", "to"]) else None
-        if not is_past:
+        if not is_past or subject == "to":
             return None
         if helpers in (["has", "been"], ["have", "been"], ["'s", "been"]):
             return "denied" if is_negated else "perfect", False, head
@@ -206,6 +208,9 @@ class _Reading:
                     return None
         if not self._headlines or any(each in _AUXILIARIES for each in words[slice(*self._clause(at))]):
             return None
+        # As in `Refund issued: none`.
+        if any(each.text in _NEGATIONS or each.value == 0 for each in self._tokens[at:]):
+            return None
         start = self._clause(at)[0]
         if head == 0 or (head == start and words[0] == "done"):
             return ("perfect", True, head) if has_object else None
@@ -243,6 +248,7 @@ class _Reading:
             is_question
             or is_relative
             or not _HEDGES.isdisjoint(scope)
+            or not _HEDGING_PAIRS.isdisjoint(pairwise(scope))
             or any(each in conditions for each in words[head:end])
         )
 
