@@ -9,6 +9,7 @@ import thinkingbox as tb
 from tests.endpoint import calls
 from tests.forking.desk import desk
 from tests.resources.cache import Cache
+from tests.tools.test_remote import remote
 from tests.train import ledger
 from tests.users.test_tools import AGENT, TASK, choosing
 from tests.worlds.shop import shop as sqlite_shop
@@ -17,10 +18,11 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.trial import Trial
 from thinkingbox.resources.app.app import with_app
 from thinkingbox.resources.faults import Faults
+from thinkingbox.resources.mcp.servers import RemoteServer, Servers
 from thinkingbox.results.records import as_line
-from thinkingbox.train import ForkError, Sample
+from thinkingbox.train import AsyncEnvironment, ForkError, Sample
 
-CASES = int(os.environ.get("THINKINGBOX_FORK_CASES", "0"))
+CASES = int(os.environ.get("TB_TEST_FORK_CASES", "0"))
 DONE = "Done. <DONE>"
 AT_THE_DESK = tb.world_task(desk, "Help me.", uid="desk", expect=tb.Expect(refusal=True))
 
@@ -257,3 +259,28 @@ def test_misuse_is_explained_and_leaves_the_episode_open(environment):
         env.fork(ended)
     with pytest.raises(InputError, match="from 0 to 2"):
         env.fork(ended, step=3)
+
+
+async def test_a_remote_server_with_no_state_of_each_trial_s_own_is_never_sent_a_call_again():
+    paying = ledger.task(scenario={"world_state": {"s": {}}, "tools": [{"name": "pay"}]})
+    async with (
+        remote() as server,
+        AsyncEnvironment([paying], servers=Servers({"s": RemoteServer(endpoint=server.url)})) as env,
+    ):
+        original = await env.step(await env.reset(), ledger.pay())
+        with pytest.raises(ForkError, match="would repeat its writes"):
+            await env.fork(original)
+        with pytest.raises(ForkError, match="would repeat its writes"):
+            await env.fork(await env.step(original, DONE), step=1)
+    assert [each.method for each in server.seen].count("tools/call") == 1
+
+
+def test_a_database_too_large_for_memory_is_copied_too(environment):
+    rows = {"bookings": [{"id": "large", "room": "a", "token": "x" * (2 << 20)}]}
+    env, rooms = environment(), call("sql", statement="SELECT room FROM bookings")
+    task = tb.world_task(desk, "Help.", rows=rows, expect={"sql": "UPDATE bookings SET room = 'b'"})
+    original = env.step(env.reset(task), call("move", booking_id="large", room="b"))
+    [fork] = env.fork(original)
+    env.step(original, call("move", booking_id="large", room="c"))
+    fork = env.step(fork, rooms)
+    assert (json.loads(last(fork)), env.step(fork, DONE).reward) == ([{"room": "b"}], 1)

@@ -6,7 +6,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Unpack
 
-from thinkingbox.api.arguments import Agent, Options, check_arguments, check_count, check_path, listed
+from thinkingbox.api.arguments import Agent, Options, bound, check_arguments, check_count, check_path
 from thinkingbox.api.evaluation import Evaluations, sandbox_for
 from thinkingbox.core.errors import ForkError, InputError, ThinkingBoxError
 from thinkingbox.core.task import Task
@@ -45,7 +45,7 @@ def explain(
     async def run() -> Explanation:
         with called_from_python():
             trial = read_line(path := Path(results).expanduser(), line)
-            task = task_of(trial, listed(tasks))
+            task = task_of(trial, bound(tasks, options))
             sandbox, size = sandbox_for(agent, task, options), int(options.get("concurrency", 4))
             return await explain_trial(sandbox, task, trial, path, max_trials=max_trials, max_cost=max_cost, size=size)
 

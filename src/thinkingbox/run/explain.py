@@ -54,7 +54,7 @@ class Experiment:
             while search.finding()[0] == "unclear" and (room := min(size, self._room())):
                 step = search.next_step()
                 numbers = range(self._trials, self._trials + (1 if step == search.steps else room))
-                await together((self._fork(step, number) for number in numbers), cancel_on_error=True)
+                await together(self._fork(step, number) for number in numbers)
         except BaseException:
             self._stopped = "The experiment was cut short."
             raise
