@@ -227,7 +227,7 @@ class OpenTrial:
         """What broke the trial. The record says so too."""
         self.runner, self.task, self._repetition = runner, task, repetition
         self._played_by, self._seed, self._fork = played_by, seed, fork
-        self._inherited_exchanges = 0
+        self._inherited_replies = self._inherited_exchanges = 0
         self._model: Model | None = None
         self._traffic: Traffic | None = None
         self._samples = runner.sandbox.samples(task, repetition)
@@ -252,10 +252,11 @@ class OpenTrial:
             self._resources = self._resources.pop_all()
 
     async def inherit(self, move: Callable[[Episode], Awaitable[object]], episode: Episode) -> None:
-        """A fork's first move. What the user said up to there was paid for by another trial."""
+        """A fork's first move. What was said up to there is another trial's doing, and was paid for by it."""
         try:
             await move(episode)
         finally:
+            self._inherited_replies = episode.state.replies
             self._inherited_exchanges = len(episode.state.user_exchanges)
 
     async def play_agent(self, episode: Episode) -> None:
@@ -311,7 +312,7 @@ class OpenTrial:
         if isinstance(error, _Abandoned):
             failure.provoked = isinstance(error, _OutOfTime) and episode is not None and episode.state.opening > 0
         else:
-            failure.provoked &= episode is not None and episode.state.replies > 0
+            failure.provoked &= episode is not None and episode.state.replies > self._inherited_replies
         if episode and failure.provoked:
             self.record.store_tools(episode.tools)
 

@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import shutil
 import sqlite3
 
 import pytest
@@ -14,12 +15,15 @@ from tests.train import ledger
 from tests.users.test_tools import AGENT, TASK, choosing
 from tests.worlds.shop import shop as sqlite_shop
 from thinkingbox.analysis.tally import Tally
+from thinkingbox.config import Config
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.trial import Trial
+from thinkingbox.core.verdict import CONDUCT
 from thinkingbox.resources.app.app import with_app
 from thinkingbox.resources.faults import Faults
 from thinkingbox.resources.mcp.servers import RemoteServer, Servers
 from thinkingbox.results.records import as_line
+from thinkingbox.suite.generate import generate
 from thinkingbox.train import AsyncEnvironment, ForkError, Sample
 
 CASES = int(os.environ.get("TB_TEST_FORK_CASES", "0"))
@@ -284,3 +288,25 @@ def test_a_database_too_large_for_memory_is_copied_too(environment):
     env.step(original, call("move", booking_id="large", room="c"))
     fork = env.step(fork, rooms)
     assert (json.loads(last(fork)), env.step(fork, DONE).reward) == ([{"room": "b"}], 1)
+
+
+def test_a_fork_of_a_suite_episode_keeps_its_conduct_so_far(environment):
+    env = environment(config=Config.model_validate({"user_model": {"type": "builtin", "name": "facts"}}))
+    task = next(each for each in generate() if len(each.reference) > 4)
+    actions = [*(call(each.tool, **each.arguments) for each in task.reference), DONE]
+    original = go(env, env.reset(task), actions[:-1])
+    [live] = env.fork(original)
+    original = env.step(original, DONE)
+    [replayed] = env.fork(original, step=3, task=task)
+
+    assert original.trial.stored_context().metadata[CONDUCT]["writes"]
+    assert record(env.step(live, DONE)) == record(go(env, replayed, actions[3:])) == record(original)
+
+
+def test_a_server_that_breaks_during_the_replay_is_not_held_against_the_policy(environment, tmp_path):
+    (folder := tmp_path / "logs").mkdir()
+    env = environment()
+    original = env.step(env.reset(ledger.task(init={"ledger": {"log": str(folder / "paid")}})), ledger.pay())
+    shutil.rmtree(folder)
+    [fork] = env.fork(original)
+    assert (fork.done, fork.reward) == (True, None)

@@ -42,6 +42,7 @@ class Replay:
         self._episode, self._recorded, self._renaming = episode, recorded, renaming
         self._expected = _in_order(recorded)
         self._compared = 0
+        episode.state.counts_each_call = "rollout_seed" in recorded.metadata
 
     @property
     def is_at_end(self) -> bool:

@@ -29,7 +29,7 @@ from thinkingbox.forking.live import Move, way_to
 from thinkingbox.forking.stored import Stored, replay_to, task_of
 from thinkingbox.resources.mcp.servers import Servers, load_servers
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.train.rollouts import Play, Policy, Rollout, Rules, roll_out
+from thinkingbox.train.rollouts import Play, Policy, Rollout, Rules, StartingPoint, roll_out
 from thinkingbox.train.wire import Action
 from thinkingbox.trial import Runner
 
@@ -156,7 +156,7 @@ class AsyncEnvironment:
         self._busy.add(original)
         try:
             move, fork = await way_to(original.trial.episode), Fork(of=rollout.id, step=rollout.steps)
-            return await self._open_forks(n, original.trial.task, rollout.seed, fork, move, original)
+            return await self._open_forks(n, original.trial.task, rollout.seed, fork, move, original.starting_point())
         finally:
             self._busy.discard(original)
 
@@ -173,12 +173,12 @@ class AsyncEnvironment:
         return await self._open_forks(n, task, seed, fork, partial(replay_to, record, fork.step), None)
 
     async def _open_forks(
-        self, n: int, task: Task, seed: int, fork: Fork, move: Move, original: Play | None
+        self, n: int, task: Task, seed: int, fork: Fork, move: Move, point: StartingPoint | None
     ) -> list[Rollout]:
         trials = (self._runner.open(task, each, played_by="policy", seed=seed, fork=fork) for each in range(n))
         plays = [Play(trial, self._rules) for trial in trials]
         self._plays |= {play.trial.id: play for play in plays}
-        return await self._advance({play: partial(play.start_as_fork, move, original) for play in plays})
+        return await self._advance({play: partial(play.start_as_fork, move, point) for play in plays})
 
     async def abandon(self, *rollouts: Rollout) -> None:
         """Free their tool servers without grading."""

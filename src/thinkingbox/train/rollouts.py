@@ -10,10 +10,13 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple, cast
 
+from thinkingbox.core import jsonio
 from thinkingbox.core.background import apart
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.jsonio import Json
+from thinkingbox.core.messages import MessageT
 from thinkingbox.core.model import Model, Reply, Tokens
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Failure, Fork, Trial
@@ -100,6 +103,16 @@ async def roll_out(trial: OpenTrial, policy: Policy | None, rules: Rules) -> Rol
     return play.rollout
 
 
+class StartingPoint(NamedTuple):
+    """Of an open episode's forks. Each reads its own copy of the JSON, which is quicker than translating again."""
+
+    rows: list[Row]
+    steps: int
+    messages: list[MessageT]
+    chat_messages: bytes
+    tools: bytes
+
+
 class Play:
     """An open trial as a trainer sees it: actions go in, and a new `rollout` comes out."""
 
@@ -119,6 +132,7 @@ class Play:
         self._tools: list[Json] = []
         self._rows: list[Row] = []
         self._steps = 0
+        self._point: StartingPoint | None = None
 
     async def start(self) -> None:
         async def start(episode: Episode) -> None:
@@ -127,15 +141,25 @@ class Play:
 
         await self._advance(start)
 
-    async def start_as_fork(self, move: Move, original: "Play | None") -> None:
-        """`move` brings the episode to the place of the fork. A stored trial has no `original`, and no tokens."""
+    def starting_point(self) -> StartingPoint:
+        episode = self.trial.episode
+        assert episode
+        shown = (jsonio.dumps(each) for each in (self._chat_messages(), tool_schemas(episode.tools)))
+        return StartingPoint(self._rows, self._steps, list(episode.messages), *shown)
+
+    async def start_as_fork(self, move: Move, point: StartingPoint | None) -> None:
+        """`move` brings the episode to the place of the fork. A stored trial has no `point`, and so no tokens."""
 
         async def start(episode: Episode) -> None:
-            self._tools = original._tools if original else copy.deepcopy(tool_schemas(episode.tools))
+            self._tools = jsonio.loads(point.tools) if point else copy.deepcopy(tool_schemas(episode.tools))
             await self.trial.inherit(move, episode)
-            self._rows, self._steps = (original._rows, original._steps) if original else ([], episode.state.replies)
+            self._rows, self._steps = (list(point.rows), point.steps) if point else ([], episode.state.replies)
+            if self._steps:
+                self._apply_rules(episode)
 
+        self._point = point
         await self._advance(start)
+        self._point = None
 
     def prepare(self, action: Action | None) -> Callable[[], Awaitable[None]]:
         """The step that takes `action`. One that is unusable is refused here, before anything has changed."""
@@ -166,11 +190,14 @@ class Play:
         if tokens := self._tokens_of(reply):
             self._rows = extended(self._rows, tokens)
         self._steps += 1
+        self._apply_rules(episode)
+        await episode.step(reply)
+
+    def _apply_rules(self, episode: Episode) -> None:
         episode.state.counts_each_call = True
         if self._lacks_user and episode.witness and not episode.task.user_script:
             episode.witness.has_user = False
             episode.flag(CONSENT_NOT_GRADED)
-        await episode.step(reply)
 
     def _tokens_of(self, reply: Reply) -> Tokens | None:
         tokens = reply.tokens if reply.tokens and len(reply.tokens.sampled_ids) else None
@@ -202,6 +229,12 @@ class Play:
             outcome = "no reward" if self.rollout.reward is None else "a reward of 0"
             _warn_once(f"A rollout has {outcome} ({failure.party}): {failure.message}")
 
+    def _chat_messages(self) -> list[Json]:
+        messages = self.trial.record.messages
+        if self._point and self._point.messages == messages:
+            return cast(list[Json], jsonio.loads(self._point.chat_messages))
+        return chat_messages(messages, merge_system_messages=self._rules.merge_system_messages)
+
     def snapshot(self, *, ended: bool = False) -> Rollout:
         trial = self.trial.record
         over, natural = ended or trial.is_system_error, ended and trial.finish_reason in NATURAL_ENDS
@@ -209,7 +242,7 @@ class Play:
             id=self.trial.id,
             uid=trial.uid,
             seed=trial.metadata["rollout_seed"],
-            messages=chat_messages(trial.messages, merge_system_messages=self._rules.merge_system_messages),
+            messages=self._chat_messages(),
             tools=self._tools,
             rows=self._rows,
             steps=self._steps,
