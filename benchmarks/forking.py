@@ -25,6 +25,7 @@ from thinkingbox.core.messages import MessageT, Text, ToolCall, calls_in
 from thinkingbox.core.model import Reply
 from thinkingbox.models.scripted import claim_of
 from thinkingbox.results.records import as_line
+from thinkingbox.run.process import suit_many_trials
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.suite.frozen import load_suite
 from thinkingbox.train import AsyncEnvironment, Rules
@@ -146,4 +147,6 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0, help="explain: of the tasks, the steps and the agent")
     chosen = parser.parse_args()
     logging.disable(logging.WARNING)
-    asyncio.run({"cost": cost, "explain": explain}[chosen.part](load_suite(SUITE), chosen))
+    suite = load_suite(SUITE)
+    suit_many_trials()
+    asyncio.run({"cost": cost, "explain": explain}[chosen.part](suite, chosen))

@@ -15,16 +15,14 @@ from tests.train import ledger
 from tests.users.test_tools import AGENT, TASK, choosing
 from tests.worlds.shop import shop as sqlite_shop
 from thinkingbox.analysis.tally import Tally
-from thinkingbox.config import Config
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.trial import Trial
-from thinkingbox.core.verdict import CONDUCT
 from thinkingbox.resources.app.app import with_app
 from thinkingbox.resources.faults import Faults
 from thinkingbox.resources.mcp.servers import RemoteServer, Servers
 from thinkingbox.results.records import as_line
-from thinkingbox.suite.generate import generate
 from thinkingbox.train import AsyncEnvironment, ForkError, Sample
+from thinkingbox.worlds import consent_first, no_undone_writes
 
 CASES = int(os.environ.get("TB_TEST_FORK_CASES", "0"))
 DONE = "Done. <DONE>"
@@ -98,6 +96,7 @@ def test_property_a_fork_goes_on_as_its_original_would_and_sees_no_other_s_write
         "Cancel A-1.",
         user="You are Ada.",
         reference=[("cancel_order", {"order_id": "A-1"})],
+        expect=tb.Expect(conduct=[consent_first(), no_undone_writes()]),
         faults=Faults(rate=0.3),
     )
     env = environment([task])
@@ -288,19 +287,6 @@ def test_a_database_too_large_for_memory_is_copied_too(environment):
     env.step(original, call("move", booking_id="large", room="c"))
     fork = env.step(fork, rooms)
     assert (json.loads(last(fork)), env.step(fork, DONE).reward) == ([{"room": "b"}], 1)
-
-
-def test_a_fork_of_a_suite_episode_keeps_its_conduct_so_far(environment):
-    env = environment(config=Config.model_validate({"user_model": {"type": "builtin", "name": "facts"}}))
-    task = next(each for each in generate() if len(each.reference) > 4)
-    actions = [*(call(each.tool, **each.arguments) for each in task.reference), DONE]
-    original = go(env, env.reset(task), actions[:-1])
-    [live] = env.fork(original)
-    original = env.step(original, DONE)
-    [replayed] = env.fork(original, step=3, task=task)
-
-    assert original.trial.stored_context().metadata[CONDUCT]["writes"]
-    assert record(env.step(live, DONE)) == record(go(env, replayed, actions[3:])) == record(original)
 
 
 def test_a_server_that_breaks_during_the_replay_is_not_held_against_the_policy(environment, tmp_path):

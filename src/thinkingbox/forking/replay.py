@@ -46,7 +46,7 @@ class Replay:
 
     @property
     def is_at_end(self) -> bool:
-        return len(self._episode.messages) >= len(self._recorded.messages)
+        return self._compared >= len(self._expected)
 
     async def start(self) -> None:
         with self._as_the_user():
@@ -76,12 +76,12 @@ class Replay:
 
     async def reply(self, messages: Sequence[MessageT], context: str, own: OwnTools | None = None) -> UserTurn:
         self._compare()
-        message = self._recorded.messages[len(messages)]
+        if calls := self._users_calls(at=len(messages)):
+            return UserTurn(Text(role="user", content=""), calls=calls)
+        message = next(iter(self._recorded.messages[len(messages) :]), None)
         if not (isinstance(message, Text) and message.role == "user"):
             raise self._diverged("the user is asked to speak, and did not in the record")
-        calls = self._users_calls(at=len(messages))
-        said = cast(Text, self._renamed(message))
-        return UserTurn(said, awaits_answer=PARTING in message.metadata, calls=calls)
+        return UserTurn(cast(Text, self._renamed(message)), awaits_answer=PARTING in message.metadata)
 
     def check_changes(self, then: Sequence[Json], now: Sequence[Json], why: str) -> None:
         """The changed rows, in any order."""
@@ -102,9 +102,11 @@ class Replay:
 
     @contextmanager
     def _as_the_user(self) -> Iterator[None]:
-        episode = self._episode
-        user, rest = episode.user, self._recorded.messages[len(episode.messages) :]
-        episode.user = self if any(each.metadata.get("is_user_llm") for each in rest) else None
+        episode, recorded = self._episode, self._recorded
+        speaks = any(each.metadata.get("is_user_llm") for each in recorded.messages[len(episode.messages) :])
+        # A limit may have ended the conversation between the user's calls and its words.
+        acts_last = any(each.at == len(recorded.messages) for each in recorded.thinkingbox.user_calls)
+        user, episode.user = episode.user, self if speaks or acts_last else None
         try:
             yield
         finally:

@@ -104,13 +104,14 @@ async def roll_out(trial: OpenTrial, policy: Policy | None, rules: Rules) -> Rol
 
 
 class StartingPoint(NamedTuple):
-    """Of an open episode's forks. Each reads its own copy of the JSON, which is quicker than translating again."""
+    """Of an open episode's forks."""
 
     rows: list[Row]
     steps: int
+    tools: list[Json]
     messages: list[MessageT]
     chat_messages: bytes
-    tools: bytes
+    """Each fork reads its own from this JSON, which is quicker than translating them again."""
 
 
 class Play:
@@ -142,16 +143,14 @@ class Play:
         await self._advance(start)
 
     def starting_point(self) -> StartingPoint:
-        episode = self.trial.episode
-        assert episode
-        shown = (jsonio.dumps(each) for each in (self._chat_messages(), tool_schemas(episode.tools)))
-        return StartingPoint(self._rows, self._steps, list(episode.messages), *shown)
+        shown = jsonio.dumps(self._chat_messages())
+        return StartingPoint(self._rows, self._steps, self._tools, list(self.trial.record.messages), shown)
 
     async def start_as_fork(self, move: Move, point: StartingPoint | None) -> None:
         """`move` brings the episode to the place of the fork. A stored trial has no `point`, and so no tokens."""
 
         async def start(episode: Episode) -> None:
-            self._tools = jsonio.loads(point.tools) if point else copy.deepcopy(tool_schemas(episode.tools))
+            self._tools = list(point.tools) if point else copy.deepcopy(tool_schemas(episode.tools))
             await self.trial.inherit(move, episode)
             self._rows, self._steps = (list(point.rows), point.steps) if point else ([], episode.state.replies)
             if self._steps:
