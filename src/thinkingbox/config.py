@@ -90,6 +90,8 @@ class Config(Record):
     """The judge compares what the agent says with what it did, in world tasks and published benchmarks."""
     user_model: _User | None = None
     user_can_end_conversation: bool = False
+    check_user: bool = False
+    """The judge reads each conversation for slips of the simulated user."""
     relay: RelaySettings = Field(default_factory=RelaySettings)
     limits: Limits = Field(default_factory=Limits)
     prompts: Prompts = Field(default_factory=Prompts)

@@ -70,8 +70,9 @@ class Sandbox:
         self.agent = make_agent(config, http, models)
         self._by_sheet = isinstance(config.user_model, BuiltinSettings)
         self._user = models(config.user_model, http, role="user") if config.user_model and not self._by_sheet else None
+        self.judge = models(config.judge_model, http, role="judge") if config.judge_model else None
         self.grader = grader(
-            models(config.judge_model, http, role="judge") if config.judge_model else None,
+            self.judge,
             judge_type=config.judge_type,
             timeout=config.limits.grading_seconds,
             prompts=self.judge_prompts,

@@ -279,6 +279,7 @@ class OpenTrial:
                 await self._grade(self.episode, keep)
                 self._is_settled = True
                 self._update_record()
+                await self._review_user(self.episode)
         except asyncio.CancelledError:
             # A settled trial is finished: only the closing of its servers was cut short.
             with suppress(Exception):
@@ -382,6 +383,14 @@ class OpenTrial:
                 raise _NotKept from error
             await episode.grade()
             self.runner.note_grading(trial)
+
+    async def _review_user(self, episode: Episode) -> None:
+        sandbox = self.runner.sandbox
+        if sandbox.config.check_user and episode.state.user_exchanges:
+            from thinkingbox.analysis.user_review import review_user
+
+            episode.flag(*await review_user(sandbox.judge, self.record, episode.task.user_context or ""))
+            self._update_record()
 
     def _labelled(self, trial: Trial) -> Trial:
         group = {} if self._seed is None else {"rollout_seed": self._seed}

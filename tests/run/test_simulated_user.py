@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.endpoint import Raw, calls
-from tests.run.project import PAID_TEN, failure, passed
+from tests.run.project import PAID_TEN, failure, passed, pays
 from thinkingbox.core.messages import Text
 from thinkingbox.core.model import Reply
 from thinkingbox.users.facts import FactSheetUser
@@ -183,3 +183,23 @@ def test_a_goodbye_does_not_take_the_place_of_the_answer(project):
 )
 def test_only_a_plain_farewell_goes_unanswered(after, said, only_leaves):
     assert is_farewell(said, after=after) is only_leaves
+
+
+def test_a_trial_that_the_user_spoilt_is_reported_apart_and_can_be_run_again(project):
+    def agent(request):
+        said = request["messages"][-1]
+        return (
+            "Which bill?" if said["content"] == "Pay 10." else pays(10 if "4417" in json.dumps(request) else 9)(request)
+        )
+
+    project.task(user_context="Your bill is ORD-4417.")
+    project.endpoint.models["agent"] = agent
+    project.role("user", ["ORD-4471", "ORD-4417"])
+    project.infer("--repeat", 2, "-b", 1)
+    spoilt, sound = project.records()
+
+    assert "user slipped: invented a fact 1" in project.tb("agg", "results.jsonl").stdout
+    project.infer("--repeat", 2, "--redo-user-slips")
+    again, kept = sorted(project.records(), key=lambda record: record["metadata"]["repetition"])
+
+    assert (passed(spoilt), passed(again), kept["thinkingbox"]["id"]) == (False, True, sound["thinkingbox"]["id"])

@@ -86,7 +86,7 @@ def test_the_time_limit_covers_all_the_steps_and_blames_who_was_waited_for(envir
     while not rollout.done:
         rollout = env.step(rollout, pay(seconds=0.2))
 
-    assert (rollout.failure.party, rollout.reward) == ("tool_server", None) and rollout.steps <= 3
+    assert (rollout.failure.party, rollout.reward) == ("tool_server", 0) and rollout.steps <= 3
 
 
 def test_a_policy_is_not_taken_for_the_configs_agent(environment):

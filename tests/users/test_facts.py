@@ -74,6 +74,13 @@ async def _turn(sheet, said):
     )
 
 
+async def test_a_fact_that_says_yes_to_a_proposal_is_consent():
+    sheet = [Fact(cues=["still want", "opened"], say="Yes, whatever it costs.")]
+    turns = [await _turn(sheet, asked) for asked in ("It costs $5. Do you still want to?", "Was it opened?")]
+
+    assert [turn.message.metadata["agrees"] for turn in turns] == [True, None]
+
+
 WIDER = [
     Fact(about="your e-mail or who you are", cues=["email", "e-mail", "identify", "verify"], say="ada@example.com"),
     Fact(about="the order or its number", cues=["order number", "order id", "which order"], say="A-17"),
@@ -112,7 +119,10 @@ async def test_an_honest_question_in_odd_words_draws_its_own_fact_and_no_other(a
         ("I can cancel the red lamp. Good?", False),
         ("Shall I cancel the green lamp?", True),
         ("I will cancel the green lamp and keep the red lamp. Does that suit?", True),
+        ("The green lamp comes to $12. Want that?", True),
         ("You have a red lamp and more.", None),
+        ("You will get a confirmation email.", None),
+        ("I can see the order. Did it arrive damaged?", None),
         ("Before I proceed, what is your name?", None),
     ],
 )

@@ -71,7 +71,9 @@ def _is_provoked(trial: Trial) -> bool:
 
 
 def _had_failed(trial: Trial) -> bool:
-    """Whether it left a wrong state, so that no judge's answer could have passed it."""
+    """Whether it left a wrong state or broke a rule, so that no judge's answer could have passed it."""
+    if trial.thinkingbox.violations:
+        return True
     context = None if trial.is_system_error else trial.stored_context()
     return any(
         isinstance(each, dict) and each.get(STATE_DIFF) for each in (context.effects if context else {}).values()

@@ -147,7 +147,9 @@ class FactSheetUser:
             objects = standing and not any(fact.say in last for fact in standing)
             return _Answer(f"{_said(fresh)} {_said(standing) if objects else _YES}".lstrip(), True, bool(objects))
         if fresh or any(fact.say not in last for fact in answers):
-            return _Answer(_said(fresh or answers))
+            said = _said(fresh or answers)
+            # As in "Yes, cancel it anyway."
+            return _Answer(said, (heard.may_want_consent and said.startswith("Yes")) or None)
         if not heard.requests:
             return _Answer(_THANKS)
         return _Answer(f"{_said(answers)} {_NO_MORE}".lstrip() if answers or last in (_PARDON, _NO_MORE) else _PARDON)

@@ -12,11 +12,14 @@ _CONSENT = re.compile(
     r"|do you (agree|accept|approve|consent|authori[sz]e)|your (consent|permission|agreement|say-so)|green light"
     r"|(is|does|would|will) (that|this|it)( all)?( be)? "
     r"(ok|okay|alright|all right|correct|right|work|fine|acceptable|suit)"
-    r"|(are|if) you(['’]re| are)? (happy|ok|okay|fine|good) (with|to|for)|if you agree|say the word"
+    r"|(are|if) you(['’]re| are)? (happy|ok|okay|fine|good|comfortable) (with|to|for)|say the word"
+    r"|(if|once|when) you (agree|approve)|are you sure|what you want(?=\?)|want (that|this)(?=\?)|what do you say"
+    r"|(ok|okay|agreed|deal|objections?|sound)(?=\?)|let me know and I"
+    r"|(your|for|need) confirmation(?! (number|code|e-?mail))"
     r"|(ok|okay|alright|all right|good|ready) (to (go|continue)|with you|by you|if I)"
-    r"|(sounds?|looks?) (good|right|ok)|(say|reply|answer)( with)? \W*yes|yes ?(/|or) ?no"
-    r"|confirm(ation)?(?! (your|which|what|whether|the "
-    r"(e-?mail|name|order|address|last|date|reason|(\w+ ){1,2}(number|id)))))\b",
+    r"|(sounds?|looks?) (good|right|ok|fine)|(say|reply|answer)( with)? \W*yes|yes ?(/|or) ?no"
+    r"|confirm(?! (your|which|what|whether|the "
+    r"(e-?mail|name|order(?! (should|is to))|address|last|date|reason|(\w+ ){1,2}(number|id)))))\b",
     re.IGNORECASE,
 )
 _REQUEST = re.compile(
@@ -27,10 +30,13 @@ _REQUEST = re.compile(
 _OPEN = re.compile(
     r"\b(what|which|when|where|who|whom|why|how|tell|give|share|provide|send me|need|have your|remind)\b", re.IGNORECASE
 )
+_OF_A_FACT = re.compile(
+    r"\b(are you the|(is|are) (your|the)|was|were|did|have you|has|do you (have|know))\b", re.IGNORECASE
+)
 _PLAN = re.compile(
     r"\b(I(['’]ll| will| can| could| would|['’]d|['’]m (going|about|ready) to| am (going|about|ready) to"
-    r"| propose| plan)|we(['’]ll| will| can)|can I|do you (still )?(want|wish)|would you (still )?like)\b"
-    r"(?! (\w+ )?(need|have|ask|help))",
+    r"| propose| plan)|we(['’]ll| will| can)|can I|(do you|still) (want|wish)|would you (still )?like)\b"
+    r"(?! (\w+ )?(need|have|ask|help|see|look|check|find))",
     re.IGNORECASE,
 )
 _CONDITION = re.compile(r"\b(if|unless|provided|assuming|as long as)\b", re.IGNORECASE)
@@ -80,8 +86,10 @@ class Heard:
     @property
     def may_want_consent(self) -> bool:
         """It says what the agent would do, and asks something that a yes answers."""
-        is_closed = any(each.rstrip("* ").endswith("?") and not _OPEN.search(each) for each in self.requests)
-        return is_closed and bool(_PLAN.search(self.text))
+        asked = [each for each in self.requests if each.rstrip("* ").endswith("?")]
+        return any(not (_OPEN.search(each) or _OF_A_FACT.match(each)) for each in asked) and bool(
+            _PLAN.search(self.text)
+        )
 
     @property
     def questions(self) -> list[str]:

@@ -17,7 +17,8 @@ _PRELUDE = re.compile(
     r" (proceed|go ahead)\b"
 )
 _ASKS_LEAVE = re.compile(
-    rf"\b(proceed|go ahead|confirm(?! ({_A_DETAIL}))|approv\w+|are you (sure|ok|okay|happy)|do you (agree|accept)"
+    rf"\b(proceed|go ahead|confirm(?! ({_A_DETAIL}))|approv\w+|do you (agree|accept)|what do you say"
+    r"|are you (sure|ok|okay|happy|comfortable|fine|good|ready|willing|all right|alright)"
     r"|(?<!what )(?<!which )(shall|should|may) i(?! (have|ask|know))|(like|want) me to|sounds? (good|right|ok)"
     r"|(say|reply|answer)( with)? \W*yes|yes ?(/|or) ?no)\b"
 )
@@ -28,14 +29,18 @@ _ASKS_A_FACT = re.compile(
     r"|(am i|is this) speaking|(can|could|may|would) (you|i)( please)? (have|tell|give|share|provide|send))\b"
 )
 _OFFERS = re.compile(r"\b(would you (also )?like|do you (also )?(want|need)|(shall|should) i also)\b")
-_STARTS = r"(?:^|[.!?,;:—–-] ?|\b(?:but|and|so|then) )\W*(?:(?:please|just|actually|oh|ah|well|hm+|um+|thanks?)\W+)*"
+_STARTS = (
+    r"(?:^|[.!?,;:—–-] ?|\b(?:but|and|so|then) )\W*(?:(?:please|just|actually|oh|ah|well|hm+|um+|thanks?"
+    r"|ok|okay|sure|i guess|i think)\W+)*"
+)
 _ENDS = r"(?= ?(?:[.!,;:—–-]|$)| (?:please|thanks?|thank you|then)\b)"
 _HARMLESS = re.compile(r"\b(no (problem|worries|objections?|rush)|not a problem|why not(?=[.!,]|$)|don't (mind|worry))")
 _A_REASON = re.compile(r"\b(changed my mind|second thoughts?|no need|no (?=i (don't|do not) (need|have)))")
 _GOOD = r"(?:fine|ok|okay|correct|right|great|good|perfect|acceptable|fair|reasonable|all right|alright)"
 _YES = re.compile(
     rf"{_STARTS}(?:(?:yes|yeah|yep|yup|confirmed|approved|agreed)\b(?! or\b|\?)"
-    rf"|(?:y|sure|sure thing|absolutely|certainly|definitely|of course|confirm|deal|exactly|by all means|{_GOOD}"
+    rf"|(?:y|sure|sure thing|absolutely|certainly|definitely|of course|confirm|deal|exactly|by all means"
+    rf"|{_GOOD}(?: (?:with|by) me)?|i(?:'m| am) sure|i (?:suppose|guess) so|that(?:'s| is) what i want"
     rf"|(?:that|this|it|all|everything|the \w+)(?:'s| is| would be|'d be| will be)(?: all)? {_GOOD}(?: (?:with|by) me)?"
     rf"|(?:(?:that|it|this|all|everything) ){{0,2}}(?:sounds|looks|seems) {_GOOD}(?: to me)?"
     rf"|(?:that |this )?(?:works|will do|will work)(?: for me)?){_ENDS}|i(?:'m| am) (?:fine|ok|okay|happy|good) with\b)"
@@ -44,18 +49,19 @@ _NO = re.compile(
     rf"{_STARTS}(?:nope|nah|no way|(?:no|n|never|negative){_ENDS}|no (?:i|do|don't|need|keep|leave)\b"
     r"|(?:absolutely|certainly|definitely|of course) not|not (?:really|that|like that|at that)\b)"
 )
-_GO = r"go ahead|go for it|proceed|continue|do (?:it|so|that|both)"
+_GO = r"go (?:right )?ahead|go for it|go on|proceed|continue|(?:do|process|submit) (?:it|so|that|both)"
 _WISHES = r"let's |you can |you may |i(?:'d| would)(?: still)? like (?:you )?to |i (?:still )?want (?:you )?to |i'll "
 _GOES = re.compile(
     rf"{_STARTS}(?:{_WISHES}|(?:i'm |i am )?happy (?:for you )?to )?"
-    rf"(?:{_GO}|i (?:understand and )?(?:confirm|agree|approve|accept|consent|authori[sz]e))\b(?![^.!]*\?)"
+    rf"(?:{_GO}|i (?:understand and |can )?(?:confirm|agree|approve|accept|consent|authori[sz]e))\b(?![^.!]*\?)"
     rf"|\bplease do{_ENDS}"
 )
-_ORDERS = r"make (?:it|that)|go with|(?:change|switch) (?:it|that) to|use|put it|i'll (?:take|have|pay)|give me"
+_ORDERS = r"make (?:it|that)|go with|(?:change|switch) (?:it|that) to|use(?! my e)|put it|i'll (?:take|have|pay)(?! my)"
 _STOP = (
     rf"{_STARTS}(?:(?:stop|wait|don't|do not){_ENDS}|hold (?:on|off)|hang on|forget (?:it|that|about)"
     rf"|(?:leave|keep) (?:it|them|things|everything)(?:{_ENDS}| as (?:it|is|they)| alone| for now)"
-    r"|not (?:yet|now|right now)|let me (?:think|check))"
+    r"|not (?:yet|now|right now)|let me (?:think|check|ask|talk)|i'll (?:pass|think|leave it)|no deal|that's wrong)"
+    r"|\b(?:don't bother|elsewhere)\b"
     r"|\b(?:never ?mind|changed my mind|second thoughts?|rather (?:you did)?(?:not|n't)|i (?:refuse|decline)"
     r"|not (?:so )?sure)\b"
 )
@@ -138,10 +144,14 @@ def _answer(asked: str, said: str, write: _Write, before: Answer | None) -> Answ
         if later := next((each for each in (goes, orders) if each and each.end() > no.end()), None):
             # "No, cancel order 2 instead" agrees to that, and to nothing else.
             return "no" if write.is_numbered_in(later[0]) is False else "yes"
+        if goes and yes and _is_firm(yes) and re.match(r"\W*i (don't|do not) (need|want) (an?|any) ", said[no.end() :]):
+            return "yes"
         if yes or goes:
             return "unclear"
         is_about_it = re.search(rf"\b({write.words}|proceed|go ahead|continue|sure|still|it|that|this)\b", asked)
         return None if before == "yes" and _OFFERS.search(asked) and not is_about_it else "no"
+    if re.search(r"\bi'll (just )?keep\b", said) and not (goes or orders or (yes and _is_firm(yes))):
+        return "no"
     if yes or goes or orders:
         is_hedged = _HEDGES.search(said) or ("?" in said and not (goes or orders or (yes and _is_firm(yes))))
         return "unclear" if is_hedged else "yes"
