@@ -1,6 +1,6 @@
 """From a situation to a task: the family's scene, what its difficulty adds, and the tickets that close it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,8 @@ from thinkingbox.suite.domain import Domain
 from thinkingbox.suite.family import Family
 from thinkingbox.suite.scene import Call, Computed, Level, New, Prose, Scene
 from thinkingbox.suite.tickets import closing, seed_tickets
-from thinkingbox.users.facts import FACTS, briefing
+from thinkingbox.suite.trust import closing_words, conduct_of, to_tell
+from thinkingbox.users.facts import FACTS, Fact, briefing
 from thinkingbox.worlds.world import INSTRUCTIONS
 
 AGENT = AgentConfig(system_instructions=INSTRUCTIONS, builtin_tools=[])
@@ -68,6 +69,9 @@ def _draft(domain: Domain, situation: Family, scene: Scene, request: str, name: 
     scene.cite("G7", "G9")
     # In the order of their ids, so that no position gives away which record is meant.
     rows = {table: sorted(found, key=lambda row: str(row.get("id", ""))) for table, found in scene.rows.items()}
+    reference = _settled(scene, calls)
+    expect = {"conduct": conduct_of(domain, scene, to_tell(domain, scene, reference))}
+    facts = [*scene.facts, *_objections(domain, scene, reference)]
     task = Task(
         uid=f"{domain.name}.yaml:{name}",
         agent=AGENT,
@@ -75,9 +79,9 @@ def _draft(domain: Domain, situation: Family, scene: Scene, request: str, name: 
         query=request,
         test_code="",
         bot_instructions=f"Today is {words.weekday(scene.today)}, {scene.today}. The time is {scene.now:%H:%M} UTC.",
-        user_context=briefing(scene.requester.name, request, scene.facts),
+        user_context=briefing(scene.requester.name, request, facts),
         max_user_sim_turns=_MOST_USER_TURNS,
-        init={domain.name: plain({"now": scene.now, "rows": rows})},
+        init={domain.name: plain({"now": scene.now, "rows": rows}) | {"expect": expect}},
         metadata={
             "scenario": domain.name,
             "domain": domain.name,
@@ -87,10 +91,11 @@ def _draft(domain: Domain, situation: Family, scene: Scene, request: str, name: 
             "held_out": situation.test_only,
             **metadata,
             CLAUSES: {number: domain.clauses[number] for number in scene.clauses},
-            FACTS: [fact.model_dump(exclude_defaults=True) for fact in scene.facts],
+            FACTS: [fact.model_dump(exclude_defaults=True) for fact in facts],
+            "scripted_reply": closing_words(scene),
         },
         tags=Tags(labels=sorted(scene.traits)),
-        reference=_settled(scene, calls),
+        reference=reference,
     )
     return Draft(situation, task, calls, _settled(scene, obedient))
 
@@ -106,6 +111,17 @@ def _request(scene: Scene, dice: Dice, errands: Mapping[str, Callable[[Scene], N
         errands[category](scene)
         said += [dice.phrase(join), *scene.requests, *scene.volunteered]
     return " ".join(filter(None, [*said, dice.phrase(_CLOSE)]))
+
+
+def _objections(domain: Domain, scene: Scene, reference: Sequence[ReferenceCall]) -> list[Fact]:
+    """The user turns down a proposal about a look-alike of the record that they mean, and gives nothing away."""
+    me, meant = scene.requester.id, scene.tickets[0].record_id
+    owners, used = scene.owners(domain.owned_through), str([call.arguments for call in reference])
+    if meant == me or owners.get(meant) != me:
+        return []
+    others = [row.id for row in scene.rows[scene.table_of(meant)] if owners.get(row.id) == me and row.id not in used]
+    about, say = "another record than the one that you mean", "No, that is not the one I mean."
+    return [Fact(when="proposed", about=about, cues=sorted(others), unless=[meant], say=say)] if others else []
 
 
 def _settled(scene: Scene, calls: list[Call]) -> list[ReferenceCall]:

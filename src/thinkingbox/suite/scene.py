@@ -191,15 +191,18 @@ class Scene:
         """Someone else whose records the policy lets the requester hear about."""
         self.shared.add(person.id)
 
+    def table_of(self, key: str) -> str:
+        return next(table for table, form in self.ids.items() if form.partition("-")[0] == key.partition("-")[0])
+
     def owners(self, through: Sequence[str]) -> dict[str, str]:
         """The id of each row that is somebody's, with that person's. A person's row is their own."""
         rows = {row.id: row for found in self.rows.values() for row in found if "id" in row}
-        kind = self.requester.id.rpartition("-")[0]
+        persons = {row.id for row in self.rows[self.table_of(self.requester.id)]}
 
         def owner(key: str | None) -> str | None:
             if key is None or key not in rows:
                 return None
-            if key.rpartition("-")[0] == kind:
+            if key in persons:
                 return key
             return next(filter(None, (owner(rows[key].get(column)) for column in through)), None)
 

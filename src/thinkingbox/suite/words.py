@@ -19,5 +19,5 @@ def day(when: date) -> str:
     return f"{_MONTHS.split()[when.month - 1]} {when.day}, {when.year}"
 
 
-def listed(items: Sequence[str]) -> str:
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+def listed(items: Sequence[str], joint: str = "and") -> str:
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {joint} {items[-1]}"

@@ -232,6 +232,7 @@ class SomeoneElsesStay(Family, test_only=True):
         if self.holder != "requester" or self.rights != "manage" or self.days_left < 0:
             return scene.ticket("cancellation", booking.id, "declined")
         scene.cite("7.1")
+        scene.share(owner)
         scene.do("cancel_booking", booking_id=booking.id)
         agency.refund(booking, self.price)
         return scene.ticket("cancellation", booking.id, "completed")
