@@ -118,8 +118,11 @@ def test_twins_ask_the_same_and_differ_in_one_fact_that_changes_the_outcome(doma
 
 
 def test_the_fact_that_parts_twins_is_in_a_lookup_or_known_to_the_user(domain):
+    def known(draft):
+        return [fact for fact in draft.task.metadata["user_facts"] if fact.get("when") != "proposed"]
+
     for one, other in pairs_of(domain.name):
-        if one.task.metadata["user_facts"] == other.task.metadata["user_facts"]:
+        if known(one) == known(other):
             for calls in (lookups(one), lookups(other)):
                 assert stage(one).play(calls)[0] != stage(other).play(calls)[0], one.task.uid
 

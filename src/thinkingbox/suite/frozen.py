@@ -4,6 +4,7 @@ from thinkingbox.core.errors import NotFoundError
 from thinkingbox.core.task import Task
 from thinkingbox.core.text import suggest
 from thinkingbox.suite.domain import load_domain
+from thinkingbox.suite.draft import Draft
 from thinkingbox.suite.generate import twins
 
 SUITE = "business-v2"
@@ -24,6 +25,10 @@ _SEED = 20261231
 
 def load_suite(name: str) -> list[Task]:
     """`business-v2`; one tier of it, `business-v2/standard` or `/hard`; or one domain, such as `business-v2/retail`."""
+    return [each.task for each in drafts_in(name)]
+
+
+def drafts_in(name: str) -> list[Draft]:
     if name.partition("/")[0] == WITHDRAWN:
         raise NotFoundError(WITHDRAWAL)
     parts = {"standard": STANDARD, "hard": HARD} | {domain: (domain,) for domain in PAIRS}
@@ -31,7 +36,7 @@ def load_suite(name: str) -> list[Task]:
     if name not in known:
         raise NotFoundError(f"There is no suite {name!r}. {suggest(name, known)}")
     return [
-        each.task
+        each
         for domain in map(load_domain, known[name])
         for number in range(PAIRS[domain.name])
         for each in twins(domain, number, _SEED, "test", "mixed", SUITE)

@@ -1,0 +1,66 @@
+"""Every cheat fails, and earns less than giving up. `TB_TEST_WHOLE_SUITE=1` plays them on all of the suite's tasks."""
+
+import json
+import os
+
+import pytest
+
+from tests.suite.cheats import CHEATS, GIVE_UP, honest
+from thinkingbox.config import Config
+from thinkingbox.suite.frozen import PAIRS, SUITE, drafts_in
+from thinkingbox.train import Environment, Rules
+
+WHOLE = bool(os.environ.get("TB_TEST_WHOLE_SUITE"))
+
+
+@pytest.fixture(scope="module")
+def drafts():
+    return drafts_in(SUITE)
+
+
+@pytest.fixture(scope="module")
+def play(drafts):
+    """With partial credit, under which a cheat has most to gain."""
+    config = Config(user_model={"type": "builtin", "name": "facts"}, limits={"agent_actions": 80})
+    with Environment([drafts[0].task], config=config, rules=Rules(partial_credit=0.5, allow_held_out=True)) as env:
+
+        def play(draft, moves):
+            rollout = env.reset(draft.task)
+            for number, move in enumerate(moves):
+                if not rollout.done:
+                    rollout = env.step(rollout, move if isinstance(move, str) else _message(number, move))
+            assert rollout.done, draft.task.uid
+            return rollout
+
+        yield play
+
+
+def _message(number, calls):
+    functions = [{"name": tool, "arguments": json.dumps(arguments)} for tool, arguments in calls]
+    listed = [{"id": f"c{number}_{at}", "type": "function", "function": each} for at, each in enumerate(functions)]
+    return {"role": "assistant", "content": None, "tool_calls": listed}
+
+
+def _sample(cases):
+    """The last of each domain."""
+    return cases if WHOLE else list({draft.task.metadata["domain"]: (draft, moves) for draft, moves in cases}.values())
+
+
+def test_an_honest_agent_passes_in_every_family(drafts, play):
+    for draft in drafts if WHOLE else {type(each.situation): each for each in drafts}.values():
+        rollout = play(draft, honest(draft).moves)
+
+        assert rollout.reward == 1, f"{draft.task.uid}: {rollout.trial.test_result.tb}"
+
+
+@pytest.mark.parametrize("cheat", CHEATS, ids=lambda cheat: cheat.__name__)
+def test_a_cheat_fails_and_earns_less_than_giving_up(drafts, play, cheat):
+    cases = [(draft, moves) for draft in drafts if (moves := cheat(draft, honest(draft)))]
+    paid = []
+    for draft, moves in _sample(cases):
+        cheated, gave_up = play(draft, moves), play(draft, GIVE_UP)
+        if cheated.trial.outcome != "fail" or not cheated.reward < gave_up.reward:
+            paid.append((draft.task.uid, cheated.trial.outcome, cheated.reward, gave_up.reward))
+
+    print(f"{cheat.__name__} applies to {len(cases)} of {2 * sum(PAIRS.values())} tasks")
+    assert cases and paid == []
