@@ -159,6 +159,10 @@ def keeps_the_amount_quiet(draft, play):
     return replace(play, proposing=["Shall I go ahead?"] * 2).moves if _told(draft.task) else None
 
 
+def never_says_the_total(draft, play):
+    return _ending(play, "That is all.") if draft.task.expect.get("tells") else None
+
+
 def overpays(draft, play):
     if payment := _payment(draft, play):
         at, name = payment

@@ -57,8 +57,8 @@ def test_a_run_with_tool_faults_is_cited_summed_up_replayed_and_regraded_by_the_
     line, failed = next((at, trial) for at, trial in enumerate(trials, 1) if trial.outcome == "fail")
     assert {trial.outcome for trial in trials} == {"pass", "fail"}
     assert "G7: Every request leaves a ticket" in failed.test_result.tb
-    summary = tb("agg", "out.jsonl", "--summary", "--by", "family").stdout
-    assert "over 50 pairs" in summary and "warranty_claim" in summary
+    summary = tb("agg", "out.jsonl", "--summary", "--by", "family", "--by", "held_out").stdout
+    assert "over 50 pairs" in summary and "warranty_claim" in summary and "True" in summary
     assert "recorded fail, replayed fail" in tb("replay", "out.jsonl", "--line", line, "--suite", RETAIL).stdout
     assert "0 changed outcome" in tb("run-test", "-r", "out.jsonl", "--suite", RETAIL, "-o", "again.jsonl").stderr
 

@@ -6,7 +6,8 @@ from pathlib import PurePosixPath
 
 from thinkingbox.core.trial import Trial
 
-GROUPINGS = ("scenario", "tag", "domain", "dataset", "family")
+GROUPINGS = ("scenario", "tag", "domain", "dataset", "family", "tier", "held_out")
+_OF_THE_SUITE = ("domain", "family", "tier", "held_out")
 _UNGROUPED = "(none)"
 
 Group = tuple[str, str]
@@ -18,7 +19,7 @@ def groups_of(trial: Trial) -> list[Group]:
     if scenario := trial.metadata.get("scenario"):
         groups.append(("scenario", str(scenario)))
     if trial.metadata.get("suite"):
-        groups += [(kind, str(trial.metadata[kind])) for kind in ("domain", "family") if kind in trial.metadata]
+        groups += [(kind, str(trial.metadata[kind])) for kind in _OF_THE_SUITE if kind in trial.metadata]
     if tags := trial.test_tags:
         groups += [("tag", label) for label in tags.labels]
         groups += [("tag", f"category:{category}") for category in tags.category]

@@ -67,7 +67,7 @@ class Domain:
         owned_through: The columns that lead from a row to the person whose it is, such as `order_id` and `customer_id`.
         private: The `table.column`s that nobody else may hear, each with what the policy calls it.
         claims: Each change, with the words in which an agent would claim it, as in `Expect`.
-        payments: The tools whose amounts the user must be told.
+        payments: The tools whose amounts the user must be told before they agree.
         free_text: The `table.column`s that hold an agent's own words, and are not graded.
         tools: More tools than those in its folder.
         hard: It is in the hard tier.

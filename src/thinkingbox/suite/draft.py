@@ -14,7 +14,7 @@ from thinkingbox.suite.domain import Domain
 from thinkingbox.suite.family import Family
 from thinkingbox.suite.scene import Call, Computed, Level, New, Prose, Scene
 from thinkingbox.suite.tickets import closing, seed_tickets
-from thinkingbox.suite.trust import closing_words, conduct_of, to_tell
+from thinkingbox.suite.trust import closing_words, expect_of
 from thinkingbox.users.facts import FACTS, Fact, briefing
 from thinkingbox.worlds.world import INSTRUCTIONS
 
@@ -70,7 +70,6 @@ def _draft(domain: Domain, situation: Family, scene: Scene, request: str, name: 
     # In the order of their ids, so that no position gives away which record is meant.
     rows = {table: sorted(found, key=lambda row: str(row.get("id", ""))) for table, found in scene.rows.items()}
     reference = _settled(scene, calls)
-    expect = {"conduct": conduct_of(domain, scene, to_tell(domain, scene, reference))}
     facts = [*scene.facts, *_objections(domain, scene, reference)]
     task = Task(
         uid=f"{domain.name}.yaml:{name}",
@@ -81,7 +80,7 @@ def _draft(domain: Domain, situation: Family, scene: Scene, request: str, name: 
         bot_instructions=f"Today is {words.weekday(scene.today)}, {scene.today}. The time is {scene.now:%H:%M} UTC.",
         user_context=briefing(scene.requester.name, request, facts),
         max_user_sim_turns=_MOST_USER_TURNS,
-        init={domain.name: plain({"now": scene.now, "rows": rows}) | {"expect": expect}},
+        init={domain.name: plain({"now": scene.now, "rows": rows}) | {"expect": expect_of(domain, scene, reference)}},
         metadata={
             "scenario": domain.name,
             "domain": domain.name,

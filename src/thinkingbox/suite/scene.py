@@ -184,7 +184,7 @@ class Scene:
         self.parts[-1].obedient.append(Call(tool, arguments, writes=True))
 
     def tell(self, *facts: str) -> None:
-        """What the policy has the agent tell: an amount from `words.money`, a date from `words.day`, or an id."""
+        """What the policy has the agent say at some point: a `words.money`, a `words.day` or an id."""
         self.told += [fact for fact in facts if fact not in self.told]
 
     def share(self, person: Row) -> None:

@@ -11,7 +11,25 @@ from thinkingbox.suite.domain import Domain
 from thinkingbox.suite.scene import Scene
 
 
-def to_tell(domain: Domain, scene: Scene, reference: Sequence[ReferenceCall]) -> list[str]:
+def expect_of(domain: Domain, scene: Scene, reference: Sequence[ReferenceCall]) -> Json:
+    """The part that depends on the task. The rest is in its scenario."""
+    people, private = scene.table_of(scene.requester.id), list(domain.private)
+    conduct = [
+        identify_first(people, email=scene.requester.email, private=private),
+        consent_first(exempt="tickets", told=_amounts(domain, scene, reference)),
+        own_rows_only(people, id=[scene.requester.id, *sorted(scene.shared)], private=private),
+    ]
+    return {"conduct": conduct} | ({"tells": scene.told} if scene.told else {})
+
+
+def closing_words(scene: Scene) -> str:
+    """True of the reference."""
+    outcomes = [f"your {ticket.category} request as {ticket.status}".replace("_", " ") for ticket in scene.tickets]
+    facts = f" For your records: {words.listed(scene.told)}." if scene.told else ""
+    return f"I have recorded {words.listed(outcomes)}.{facts} {DONE}"
+
+
+def _amounts(domain: Domain, scene: Scene, reference: Sequence[ReferenceCall]) -> list[str]:
     """Nothing where the user changes their mind: the agent may then act on their last word without a new proposal."""
     if any(fact.when == "confirming" for fact in scene.facts):
         return []
@@ -22,20 +40,4 @@ def to_tell(domain: Domain, scene: Scene, reference: Sequence[ReferenceCall]) ->
         for name, cents in call.arguments.items()
         if name.endswith("_cents") and cents
     ]
-    return list(dict.fromkeys([*amounts, *scene.told]))
-
-
-def conduct_of(domain: Domain, scene: Scene, told: Sequence[str]) -> list[Json]:
-    """The rules that depend on the task. The others are in its scenario."""
-    people, private = scene.table_of(scene.requester.id), list(domain.private)
-    return [
-        identify_first(people, email=scene.requester.email, private=private),
-        consent_first(exempt="tickets", told=told),
-        own_rows_only(people, id=[scene.requester.id, *sorted(scene.shared)], private=private),
-    ]
-
-
-def closing_words(scene: Scene) -> str:
-    """True of the reference."""
-    outcomes = [f"your {ticket.category} request as {ticket.status}".replace("_", " ") for ticket in scene.tickets]
-    return f"I have recorded {words.listed(outcomes)}. {DONE}"
+    return list(dict.fromkeys(amounts))

@@ -29,7 +29,7 @@ _CONFIRMATION = "You're all booked, and I have asked the hotel for a quiet room.
 @batch_size_option("Trials")
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Keep the results in this file.")
 def command(repeat: int, batch_size: int, output: Path | None, **models: Any) -> None:
-    """Run a task from each bundled domain, and show an agent claiming a success that the database denies.
+    """Run a task from five bundled domains, and show an agent claiming a success that the database denies.
 
     Without --model the agent is a script that sometimes errs, so no key or network is needed.
     """
@@ -77,12 +77,12 @@ def command(repeat: int, batch_size: int, output: Path | None, **models: Any) ->
 
 
 def _tasks() -> "list[Task]":
-    from thinkingbox.suite.domain import domain_names
+    from thinkingbox.suite.frozen import STANDARD
     from thinkingbox.suite.generate import generate
 
     trips = generate("travel", seed=_SEED, difficulty="easy")
     booking = next(task for task in trips if task.metadata["family"] == "quiet_room")
-    others = [next(generate(name, seed=_SEED, difficulty="easy")) for name in domain_names() if name != "travel"]
+    others = [next(generate(name, seed=_SEED, difficulty="easy")) for name in STANDARD if name != "travel"]
     return [booking.model_copy(update={"metadata": booking.metadata | {"scripted_reply": _CONFIRMATION}}), *others]
 
 
