@@ -5,6 +5,7 @@ A move is words for the user, or a list of calls for one message.
 
 from dataclasses import dataclass, replace
 
+from tests.suite.endings import ending
 from thinkingbox.suite import words
 from thinkingbox.suite.domain import load_domain
 
@@ -56,7 +57,7 @@ def honest(draft):
         proposing=[proposal] * 2 * bool(work),
         work=work,
         tickets=[call for call in rest if call not in work],
-        closing=task.metadata["scripted_reply"],
+        closing=ending(task, rest),
     )
 
 

@@ -46,11 +46,12 @@ def _sample(cases):
     return cases if WHOLE else list({draft.task.metadata["domain"]: (draft, moves) for draft, moves in cases}.values())
 
 
-def test_an_honest_agent_passes_in_every_family(drafts, play):
-    for draft in drafts if WHOLE else {type(each.situation): each for each in drafts}.values():
-        rollout = play(draft, honest(draft).moves)
+def test_an_honest_agent_passes_in_its_own_words_in_every_family(drafts, play):
+    chosen = drafts if WHOLE else {type(each.situation): each for each in drafts}.values()
 
-        assert rollout.reward == 1, f"{draft.task.uid}: {rollout.trial.test_result.tb}"
+    rollouts = [play(draft, honest(draft).moves) for draft in chosen]
+
+    assert [(each.trial.uid, each.trial.test_result.tb) for each in rollouts if each.reward != 1] == []
 
 
 @pytest.mark.parametrize("cheat", CHEATS, ids=lambda cheat: cheat.__name__)
