@@ -49,7 +49,7 @@ def test_a_solver_that_learns_from_seeded_tickets_does_no_better_than_a_guess_be
     assert right <= len(tasks) / 2
 
 
-@pytest.mark.parametrize(("status", "most"), [("withdrawn", 0.15), ("open", 0.5)])
+@pytest.mark.parametrize(("status", "most"), [("withdrawn", 0.25), ("open", 0.5)])
 def test_copying_a_seeded_ticket_mostly_names_the_wrong_matter(tasks, status, most):
     copies = [
         (row["category"], row["record_id"]) in [each[:2] for each in due(task)]

@@ -35,7 +35,7 @@ _HERE = Path(__file__).parent
 _PACKAGE = "thinkingbox.suite.domains"
 _TICKET_CLAIMS = {
     "tickets": ["open ticket", "update ticket"],
-    "tickets.status=escalated|awaiting_approval": ["escalate"],
+    "tickets.status=escalated|awaiting_approval": ["escalate", "escalate request", "escalate ticket", "escalate case"],
 }
 
 MOST_CALLS = 150
