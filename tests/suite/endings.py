@@ -81,7 +81,7 @@ _WRITES = {
 }
 _STATUSES = {
     "completed": "[I've logged a ticket for this.|Your ticket has been updated.|That one is all set.]",
-    "partly_completed": "[I couldn't do the rest, as our policy rules it out.|I opened a ticket for the whole request.]",
+    "partly_completed": "[I couldn't do the rest, as our policy rules it out.|I opened a ticket for all of it.]",
     "declined": "[Unfortunately I can't do that, and I have recorded the request as declined.|I wasn't able to approve "
     "this one, so I've logged a ticket as declined.|That request has been declined under our policy.]",
     "withdrawn": "[As you asked, I have left that as it is.|I've cancelled that request and noted it as withdrawn.]",
