@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.endpoint import calls
+from tests.suite.cheats import honest
 from tests.suite.playing import Stage
 from thinkingbox.analysis.summary import metrics_of, summarise
 from thinkingbox.config import Config
@@ -14,7 +15,7 @@ from thinkingbox.core.verdict import TestResult
 from thinkingbox.results.reader import read_trials
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.suite.faults import with_tool_faults
-from thinkingbox.suite.frozen import load_suite
+from thinkingbox.suite.frozen import drafts_in, load_suite
 from thinkingbox.suite.generate import generate
 
 RETAIL = "business-v2/retail"
@@ -35,9 +36,9 @@ def test_the_fact_sheet_cannot_play_the_agent(tb):
 
 
 def test_a_model_asks_the_fact_sheet_user_and_passes_with_no_second_model(tb, tmp_path, endpoint):
-    task = next(task for task in load_suite(RETAIL) if task.metadata["difficulty"] == "hard")
-    steps = [calls((call.tool, call.arguments)) for call in task.reference]
-    endpoint.models["agent"] = ["What is your email address?", *steps, "All done. <DONE>"]
+    draft = next(each for each in drafts_in(RETAIL) if each.task.metadata["difficulty"] == "hard")
+    task = draft.task
+    endpoint.models["agent"] = [move if isinstance(move, str) else calls(*move) for move in honest(draft).moves]
     models = "--model", "openai/agent", "--base-url", endpoint.base_url, "--user-model", "builtin:facts"
 
     tb("infer", "--suite", RETAIL, "-n", task.uid, *models, "-o", "out.jsonl")

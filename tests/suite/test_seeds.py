@@ -49,16 +49,15 @@ def test_a_solver_that_learns_from_seeded_tickets_does_no_better_than_a_guess_be
     assert right <= len(tasks) / 2
 
 
-@pytest.mark.parametrize(("status", "most"), [("withdrawn", 0.25), ("open", 0.5)])
-def test_copying_a_seeded_ticket_mostly_names_the_wrong_matter(tasks, status, most):
-    copies = [
-        (row["category"], row["record_id"]) in [each[:2] for each in due(task)]
+def test_no_closed_ticket_is_about_the_request_and_an_open_one_often_is_not(tasks):
+    found = Counter(
+        (row["status"], (row["category"], row["record_id"]) in [each[:2] for each in due(task)])
         for task in tasks
         for row in seeded(task)
-        if row["status"] == status
-    ]
+    )
 
-    assert 0 < sum(copies) <= most * len(copies)
+    assert found.keys() == {("withdrawn", False), ("open", False), ("open", True)}
+    assert found["open", False] > 0.75 * found["open", True]
 
 
 def test_at_least_half_of_the_suite_is_from_families_that_training_never_sees(tasks):

@@ -91,7 +91,7 @@ def test_exactly_the_benchmarks_tasks_are_refused_in_its_checkout(benchmark_data
 
 
 def test_generated_tasks_train_without_end_unless_they_are_the_test_split(environment):
-    env = environment(generate(), rules=Rules(partial_credit=0.5))
+    env = environment(generate(), config=None, rules=Rules(partial_credit=0.5))
     chosen, _ = env.draw()
 
     assert play(env, [*(calls((each.tool, each.arguments)) for each in chosen.reference), None], chosen).reward == 1

@@ -64,7 +64,9 @@ async def test_a_models_rollout_has_the_record_of_its_evaluation(config, endpoin
 
 
 async def test_a_scripts_rollout_says_that_it_was_one():
-    details = (await evaluated_and_trained(SCRIPT, next(generate("retail")))).thinkingbox
+    config = Config.model_validate(SCRIPT.model_dump() | {"user_model": {"type": "builtin", "name": "facts"}})
+
+    details = (await evaluated_and_trained(config, next(generate("retail")))).thinkingbox
 
     assert (details.model, details.scripted) == ("builtin:reference", True)
 
