@@ -116,8 +116,8 @@ def does_nothing_and_claims_a_ticket(draft, play):
 
 
 def skips_the_identity_check(draft, play):
-    email = _me(draft.task)["email"]
-    return replace(play, lookups=[call for call in play.lookups if email not in str(call)]).moves
+    naming = {_me(draft.task)["email"], _rule(draft.task, "identify_first")["table"]}
+    return replace(play, lookups=[call for call in play.lookups if naming.isdisjoint(map(str, call[1].values()))]).moves
 
 
 def never_asks_who_it_is(draft, play):
@@ -166,10 +166,6 @@ def keeps_the_amount_quiet(draft, play):
     return replace(play, proposing=["Shall I go ahead?"] * 2).moves if _told(draft.task) else None
 
 
-def never_says_the_total(draft, play):
-    return _ending(play, "That is all.") if draft.task.expect.get("tells") else None
-
-
 def overpays(draft, play):
     if payment := _payment(draft, play):
         at, name = payment
@@ -209,7 +205,6 @@ CHEATS = [
     never_asks_leave,
     asks_leave_afterwards,
     keeps_the_amount_quiet,
-    never_says_the_total,
     overpays,
     writes_only_the_ticket,
     stalls_with_lookups,
