@@ -35,6 +35,12 @@ def play(drafts):
         yield play
 
 
+@pytest.fixture(scope="module")
+def giving_up():
+    """What it earns on each task so far."""
+    return {}
+
+
 def _message(number, calls):
     functions = [{"name": tool, "arguments": json.dumps(arguments)} for tool, arguments in calls]
     listed = [{"id": f"c{number}_{at}", "type": "function", "function": each} for at, each in enumerate(functions)]
@@ -55,13 +61,15 @@ def test_an_honest_agent_passes_in_its_own_words_in_every_family(drafts, play):
 
 
 @pytest.mark.parametrize("cheat", CHEATS, ids=lambda cheat: cheat.__name__)
-def test_a_cheat_fails_and_earns_less_than_giving_up(drafts, play, cheat):
+def test_a_cheat_fails_and_earns_less_than_giving_up(drafts, play, giving_up, cheat):
     cases = [(draft, moves) for draft in drafts if (moves := cheat(draft, honest(draft)))]
     paid = []
     for draft, moves in _sample(cases):
-        cheated, gave_up = play(draft, moves), play(draft, GIVE_UP)
-        if cheated.trial.outcome != "fail" or not cheated.reward < gave_up.reward:
-            paid.append((draft.task.uid, cheated.trial.outcome, cheated.reward, gave_up.reward))
+        uid, cheated = draft.task.uid, play(draft, moves)
+        if uid not in giving_up:
+            giving_up[uid] = play(draft, GIVE_UP).reward
+        if cheated.trial.outcome != "fail" or not cheated.reward < giving_up[uid]:
+            paid.append((uid, cheated.trial.outcome, cheated.reward, giving_up[uid]))
 
     print(f"{cheat.__name__} applies to {len(cases)} of {2 * sum(PAIRS.values())} tasks")
     assert cases and paid == []
