@@ -2,7 +2,6 @@
 
 import re
 import sqlite3
-from collections.abc import Collection
 from dataclasses import replace
 
 from thinkingbox.core.jsonio import well_formed
@@ -101,15 +100,6 @@ def _table(connection: sqlite3.Connection, name: str, without_rowid: bool, defin
     return Table(name, quote(name), columns, key, constraints=definition)
 
 
-def without_rowid(connection: sqlite3.Connection, database: str) -> set[str]:
-    return {
-        name for (name,) in connection.execute("SELECT name FROM pragma_table_list WHERE schema = ? AND wr", [database])
-    }
-
-
-def row_identity(table: Table, by_key: Collection[str]) -> list[str]:
-    """What finds one row quickly, spelt as in a statement. Empty if the table's own columns hide the row id."""
-    if table.name in by_key:
-        return list(map(quote, table.key))
-    taken = {name.lower() for name in table.columns}
-    return [name for name in ("rowid", "_rowid_", "oid") if name not in taken][:1]
+def read_roots(connection: sqlite3.Connection) -> dict[str, int]:
+    """The page at which each table starts. A virtual table has none."""
+    return dict(connection.execute("SELECT name, rootpage FROM sqlite_master WHERE type = 'table' AND rootpage"))

@@ -18,18 +18,20 @@ from thinkingbox.diff.values import plain
 from thinkingbox.resources.sql.engine import Result
 from thinkingbox.resources.sql.errors import SqlError, Violation
 from thinkingbox.resources.sql.folders import Folder
-from thinkingbox.resources.sql.schema import Syntax, column_list, quote
+from thinkingbox.resources.sql.schema import Syntax
+from thinkingbox.resources.sql.sqlite.btree import ALL_ROWS, Span
 from thinkingbox.resources.sql.sqlite.catalog import (
     contentless,
     read_columns,
     read_definitions,
     read_master,
+    read_roots,
     read_schema,
-    row_identity,
-    without_rowid,
 )
 from thinkingbox.resources.sql.sqlite.experiments import move_counters, shift_times, watch_deletes
 from thinkingbox.resources.sql.sqlite.files import FILE, connect, copied, error_code, is_open, written
+from thinkingbox.resources.sql.sqlite.large import Original, WorkingFile
+from thinkingbox.resources.sql.sqlite.rows import all_rows, differing_rows, indexed_words
 from thinkingbox.resources.sql.sqlite.script import run_script
 from thinkingbox.resources.sql.sqlite.source import SqliteSource, contents_of
 
@@ -71,10 +73,10 @@ class SqliteImage:
     ) -> None:
         self.schema = schema
         self.size = _size(connection)
-        self.folder: Folder | None = None
+        self.file: Original | None = None
         self.rows: dict[str, list[Cells]] = {}
         self._data = b""
-        self._page_size: int = connection.execute("PRAGMA page_size").fetchone()[0]
+        self.page_size: int = connection.execute("PRAGMA page_size").fetchone()[0]
         self.master: list[Cells] = read_master(connection)
         self.definitions: Definitions
         self.contentless: set[str]
@@ -89,25 +91,30 @@ class SqliteImage:
         is_small = self.size <= LARGEST_IN_MEMORY
         if is_small:
             self._data = connection.serialize() if self.size else b""
-        else:
-            self.folder = folder or written(connection)
         for name, table in schema.items():
             if table.columns and (is_small or name in self.contentless):
                 try:
                     self.rows[name] = self.read(connection, table)
                 except sqlite3.Error as error:
                     raise InputError(f"its table {name} cannot be read ({error}), so it cannot be graded.") from None
+        if not is_small:
+            folder = folder or written(connection)
+            roots = read_roots(connection)
+            connection.close()
+            with contextlib.closing(connect(folder.path / FILE)) as file:
+                file.execute("PRAGMA journal_mode = WAL")
+            self.file = Original(folder, self.page_size, roots, parent.file if parent else None)
 
     def read(self, connection: sqlite3.Connection, table: Table) -> list[Cells]:
         """The table's rows in this image or a copy of it."""
-        return (_indexed_words if table.name in self.contentless else _all_rows)(connection, table)
+        return (indexed_words if table.name in self.contentless else all_rows)(connection, table)
 
     def untouched(self, data: bytes) -> set[str]:
         """Tables that are certainly the same in a serialised copy with the same schema, which saves reading them.
 
         Only a root page has a known owner, so a change to any other page, bar the header's, proves nothing.
         """
-        size = self._page_size
+        size = self.page_size
         starts = range(size, len(self._data), size)
         changed = {at // size + 1 for at in starts if data[at : at + size] != self._data[at : at + size]}
         if changed - self._roots.keys():
@@ -115,10 +122,9 @@ class SqliteImage:
         return {name for page, name in self._roots.items() if page not in changed}
 
     def copy(self) -> "SqliteCopy":
-        if self.folder:
-            folder = Folder()
-            shutil.copyfile(self.folder.path / FILE, folder.path / FILE)
-            return SqliteCopy(self, connect(folder.path / FILE), folder)
+        if self.file:
+            file = self.file.copy()
+            return SqliteCopy(self, connect(file.folder.path / FILE), file.folder, file)
         connection = connect(":memory:")
         if self._data:
             connection.deserialize(self._data)
@@ -129,10 +135,16 @@ class SqliteCopy:
     syntax = Syntax()
     version = f"SQLite {sqlite3.sqlite_version}"
 
-    def __init__(self, image: SqliteImage | None, connection: sqlite3.Connection, folder: Folder | None = None) -> None:
+    def __init__(
+        self,
+        image: SqliteImage | None,
+        connection: sqlite3.Connection,
+        folder: Folder | None = None,
+        file: WorkingFile | None = None,
+    ) -> None:
         self.connection = connection
         self._image = image
-        self._folder = folder
+        self._folder, self._file = folder, file
         self._shared = False
         """Others may connect. We then keep no connection between operations, which would hold a lock and the file."""
         self._idle = False
@@ -140,7 +152,8 @@ class SqliteCopy:
         self._changes_before = 0
 
     @contextlib.contextmanager
-    def _reopened(self, *, read_only: bool) -> Iterator[None]:
+    def _reopened(self, *, read_only: bool) -> Iterator[bool]:
+        """Yields whether the connection is to the file itself."""
         assert self._folder
         path, snapshot = self._folder.path / FILE, None
         try:
@@ -153,7 +166,7 @@ class SqliteCopy:
             self.connection = connect(snapshot.path / FILE)
         self._idle = False
         try:
-            yield
+            yield snapshot is None
         finally:
             self._rest()
             if snapshot:
@@ -250,56 +263,55 @@ class SqliteCopy:
             if not path.is_file() or not os.access(path, os.R_OK):
                 return Delta(damage="its file is gone or may not be read")
         try:
-            with self._reopened(read_only=True) if self._idle else contextlib.nullcontext():
-                return self._delta(skip)
+            with self._reopened(read_only=True) if self._idle else contextlib.nullcontext(True) as is_the_file:
+                return self._delta(skip, self._file if is_the_file else None)
         except sqlite3.Error as error:
             # The image was read by the same statements, so only what was done to the copy can make them wrong.
             if error_code(error) in _DAMAGE:
                 return Delta(damage=str(error))
             raise self._translated(error) from None
 
-    def _delta(self, skip: Collection[str]) -> Delta:
+    def _delta(self, skip: Collection[str], file: WorkingFile | None) -> Delta:
         image, delta, connection = self._image, Delta(dialect="sqlite"), self.connection
         assert image
-        if image.folder:
-            connection.execute("ATTACH ? AS tb_seed", [f"{(image.folder.path / FILE).as_uri()}?immutable=1"])
+        if image.file:
+            connection.execute("ATTACH ? AS tb_seed", [f"{(image.file.folder.path / FILE).as_uri()}?immutable=1"])
         try:
             connection.execute("BEGIN")
-            if read_master(connection) != image.master:
+            if (master := read_master(connection)) != image.master:
                 delta.note_shapes(image.schema, read_columns(connection), skip)
                 delta.note_definitions(image.definitions, read_definitions(connection), skip)
             elif 0 < image.size <= LARGEST_IN_MEMORY and (not self._folder or _size(connection) <= LARGEST_IN_MEMORY):
                 skip = {*skip, *image.untouched(connection.serialize())}
-            by_key = {each: without_rowid(connection, each) for each in ("tb_seed", "main") if image.folder}
+            spans = self._spans(file, master) if file else {}
             for name, table in image.schema.items():
-                if name in skip or name in delta.reshaped or not table.columns:
+                if name in skip or name in delta.reshaped or not table.columns or spans.get(name) == []:
                     continue
                 if name in image.rows:
                     delta.note_rows(name, image.rows[name], image.read(connection, table))
                 else:
-                    delta.note_rows(name, *self._differing(table, by_key))
+                    delta.note_rows(name, *differing_rows(connection, table, spans.get(name, [ALL_ROWS])))
         finally:
             connection.rollback()
-            if image.folder:
+            if image.file:
                 connection.execute("DETACH tb_seed")
         return delta
 
-    def _differing(self, table: Table, by_key: dict[str, set[str]]) -> tuple[list[Cells], list[Cells]]:
-        """Rows of the image and of the copy that the other lacks, found without bringing the rest into Python."""
-        identity = row_identity(table, by_key["tb_seed"])
-        if identity and identity == row_identity(table, by_key["main"]):
-            same = [f"b.{name} = a.{name}" for name in identity]
-            same += [f"+b.{name} IS +a.{name} COLLATE BINARY" for name in map(quote, table.columns)]
-            test = f" WHERE NOT EXISTS (SELECT 1 FROM {{}}.{table.sql} b WHERE {' AND '.join(same)})"
-        else:
-            test = ""
-        old, new = (
-            self.connection.execute(
-                f"SELECT {column_list(table)} FROM {one}.{table.sql} a{test.replace('{}', other, 1)}"
-            ).fetchall()
-            for one, other in (("tb_seed", "main"), ("main", "tb_seed"))
-        )
-        return old, new
+    def _spans(self, file: WorkingFile, master: list[Cells]) -> dict[str, list[Span]]:
+        """The rowids outside which each of these tables is certainly the same. Of the others nothing is known."""
+        image = self._image
+        assert image and image.file
+        if self.connection.execute("PRAGMA main.page_size").fetchone() != (image.page_size,):
+            return {}
+        moved = {name for _, name, _ in set(image.master).difference(master)} if master != image.master else set()
+        spans = {name: found for name, found in (file.spans(image.file) or {}).items() if name not in moved}
+        for name in image.schema.keys() - image.file.roots.keys():
+            # A virtual table keeps its rows in tables named after it, unless its `content` is another's.
+            stores = [each for each in image.file.roots if each.startswith(f"{name}_")]
+            is_own = f"{name}_content" in stores or f"{name}_node" in stores
+            if is_own and not moved and all(spans.get(each) == [] for each in stores):
+                spans[name] = []
+        return spans
 
     def url(self) -> str:
         if self._folder is None:
@@ -338,14 +350,17 @@ class SqliteCopy:
             shutil.copyfile(file, url.removeprefix("sqlite:///"))
 
     def activity(self) -> object | None:
-        return (self._shared and self._folder and is_open(self._folder.path / FILE)) or None
+        ours = self._file.descriptor if self._file else None
+        return (self._shared and self._folder and is_open(self._folder.path / FILE, ours)) or None
 
     def can_fork(self) -> bool:
         return not self._shared and not self.execute("SELECT 1 FROM temp.sqlite_master").rows
 
     def fork(self) -> "SqliteCopy":
         folder = Folder() if self._folder else None
-        fork = SqliteCopy(self._image, connect(folder.path / FILE if folder else ":memory:"), folder)
+        connection, original = connect(folder.path / FILE if folder else ":memory:"), self._image and self._image.file
+        file = WorkingFile(folder, original, is_exact=False) if folder and original else None
+        fork = SqliteCopy(self._image, connection, folder, file)
         try:
             self.connection.backup(fork.connection)
         except sqlite3.Error as error:
@@ -355,8 +370,8 @@ class SqliteCopy:
 
     def freeze(self, schema: Schema) -> SqliteImage:
         image = SqliteImage(schema, self.connection, self._folder, self._image)
-        if image.folder is self._folder:
-            self._folder = None
+        if image.file:
+            self._folder = self._file = None
         self.close()
         return image
 
@@ -365,6 +380,9 @@ class SqliteCopy:
             self.connection.interrupt()
 
     def close(self) -> None:
+        file, self._file = self._file, None
+        if file and self._image and self._image.file:
+            file.release(self._image.file, self.connection, is_shared=self._shared)
         self.connection.close()
         if self._folder:
             self._folder.remove()
@@ -382,29 +400,6 @@ class SqliteCopy:
         locked = self._shared and "database is locked" in message
         rejected = isinstance(error, sqlite3.IntegrityError | sqlite3.DataError | OverflowError | UnicodeEncodeError)
         return Violation(message) if rejected or locked else SqlError(message)
-
-
-def _all_rows(connection: sqlite3.Connection, table: Table) -> list[Cells]:
-    statement = f"SELECT {column_list(table)} FROM main.{table.sql}"
-    try:
-        return connection.execute(statement).fetchall()
-    except sqlite3.OperationalError:
-        connection.text_factory = lambda data: data.decode(errors="surrogateescape")
-        return connection.execute(statement).fetchall()
-
-
-def _indexed_words(connection: sqlite3.Connection, table: Table) -> list[Cells]:
-    """A contentless table's rows, with the words that were indexed in place of each text."""
-    connection.execute(f"CREATE VIRTUAL TABLE temp.tb_words USING fts5vocab(main, {table.sql}, instance)")
-    try:
-        found = connection.execute("SELECT doc, col, term FROM temp.tb_words ORDER BY doc, offset, term").fetchall()
-    finally:
-        connection.execute("DROP TABLE temp.tb_words")
-    rows: dict[int, dict[str, list[str]]] = {}
-    for row, column, word in found:
-        # With `detail=none`, the column is not recorded.
-        rows.setdefault(row, {}).setdefault(column or next(iter(table.columns)), []).append(word)
-    return [tuple(" ".join(row.get(name, ())) or None for name in table.columns) for row in rows.values()]
 
 
 def _bound(values: Sequence[Any]) -> Sequence[Any]:

@@ -46,7 +46,7 @@ def error_code(error: Exception) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
-def is_open(path: Path) -> bool:
+def is_open(path: Path, ours: int | None = None) -> bool:
     """A connection that has yet to read leaves no sign, and is seen only if it is in this process."""
     if os.path.exists(f"{path}-wal"):
         return True
@@ -54,7 +54,7 @@ def is_open(path: Path) -> bool:
         name = str(path.resolve())
         for descriptor in os.scandir("/proc/self/fd"):
             with contextlib.suppress(OSError):
-                if os.readlink(descriptor) == name:
+                if descriptor.name != str(ours) and os.readlink(descriptor) == name:
                     return True
     return False
 
