@@ -91,10 +91,9 @@ def test_a_row_of_a_child_or_a_partition_is_counted_once(postgres, monkeypatch, 
         CREATE TABLE log (n int) PARTITION BY LIST (n); CREATE TABLE rest PARTITION OF log DEFAULT;
         INSERT INTO log VALUES (1)"""
     image = built(postgres, script)
-    held = set(image.rows._rows)
     delta = delta_after(image, "UPDATE cars SET n = 2 WHERE n = 1; TRUNCATE rest; INSERT INTO log VALUES (2)")
     assert delta.rows == {"vans": ([(1,)], [(2,)]), "log": ([(1,)], [(2,)])}
-    assert set(image.rows._rows) == held | {"vans", "log"}
+    assert bool(image.rows._remembered) == (largest < 0)
 
 
 def test_each_time_is_shifted_once_whatever_the_role_may_write(postgres):
@@ -108,7 +107,7 @@ def test_each_time_is_shifted_once_whatever_the_role_may_write(postgres):
 def test_a_large_table_that_is_ignored_is_never_read(postgres):
     image = built(postgres, f"{ORDERS} CREATE TABLE events AS SELECT generate_series(1, 10000) AS n")
     assert not delta_after(image, "DELETE FROM events WHERE n = 1", skip=["events"]).rows
-    assert image.rows.held == 2 and "events" not in image.rows._rows
+    assert image.rows.held == 2 and not image.rows._remembered
 
 
 async def test_changes_may_be_expected_of_a_table_with_rules(sandbox, postgres):

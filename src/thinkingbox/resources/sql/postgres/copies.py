@@ -32,8 +32,9 @@ from thinkingbox.resources.sql.postgres.catalog import (
 )
 from thinkingbox.resources.sql.postgres.dump import dump
 from thinkingbox.resources.sql.postgres.errors import outage, translated
+from thinkingbox.resources.sql.postgres.files import ImageFiles, vacuum
 from thinkingbox.resources.sql.postgres.handover import grant_data_roles, hand_over
-from thinkingbox.resources.sql.postgres.private import PrivateServer, is_private, private_url
+from thinkingbox.resources.sql.postgres.private import PrivateServer, private_server, private_url
 from thinkingbox.resources.sql.postgres.roles import USE_PRIVATE, Login, Roles
 from thinkingbox.resources.sql.postgres.rows import Rows
 from thinkingbox.resources.sql.postgres.script import BuildingScript, Script
@@ -44,6 +45,7 @@ from thinkingbox.resources.sql.postgres.statements import ends_transaction, numb
 from thinkingbox.resources.sql.schema import Syntax, quote
 
 _EMPTY_DATABASE_BYTES = 8 << 20
+_OWN_FILES = "SELECT relfilenode::text FROM pg_class WHERE oid >= 16384"
 _NOT_LET_IN = re.compile(r"authenticat|pg_hba|no such user", re.IGNORECASE)
 
 
@@ -56,11 +58,13 @@ def source(url: str, role: str | None = None, *, timezone: str = "UTC") -> Postg
 def start(url: str, role: str | None = None, *, timezone: str = "UTC") -> "PostgresCopy":
     """An empty database. Unless `role` names another, trials act as the owner of all that is made in it."""
     url = private_url() if url == "private" else url
-    if role and is_private(url):
-        # A role's name is the whole server's, so only a world with a server to itself can keep the real ones.
-        own = PrivateServer()
-        return _first_copy(Server(own.url, keep_out=False), None, role, timezone, own)
-    return _first_copy(server_at(url, keep_out=False), None, role, timezone)
+    private = private_server(url)
+    # A role's name is the whole server's, so only a world with a server to itself can keep the real ones.
+    own = PrivateServer() if role and private else None
+    server = Server(own.url, keep_out=False) if own else server_at(url, keep_out=False)
+    if private:
+        server.data = (own or private).data
+    return _first_copy(server, None, role, timezone, own)
 
 
 def _first_copy(
@@ -71,7 +75,7 @@ def _first_copy(
         roles.settings = server.settings_for(role or server.user)
         # The application's sessions start by taking that role.
         roles.role = roles.settings["role"] if roles.settings.get("role", "none") != "none" else roles.role
-    copy = PostgresCopy(roles, None, source or "template0")
+    copy = PostgresCopy(roles, None, _Template(roles, source or "template0"))
     try:
         copy.take_over(is_empty=not source)
     except BaseException:
@@ -85,37 +89,52 @@ def _drop(roles: Roles, name: str) -> None:
     roles.server.drop(name)
 
 
+class _Template:
+    """A database to clone."""
+
+    def __init__(self, roles: Roles, name: str) -> None:
+        self._roles, self._name = roles, name
+        self.files: ImageFiles | None = None
+        self._reader: PostgresCopy | None = None
+
+    def clone(self) -> str:
+        return self.files.clone() if self.files else self._roles.server.clone(self._name)
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[Connection]:
+        """It cannot be cloned while anyone is in it, so this is a clone, which is kept. For one thread at a time."""
+        reader, self._reader = self._reader or PostgresCopy(self._roles, None, self), None
+        with reader.reading() as connection:
+            yield connection
+        self._reader = reader
+
+
 class PostgresImage:
     outside_settings = ""
 
     def __init__(
-        self, roles: Roles, name: str, schema: Schema, definitions: Definitions, connection: Connection
+        self, roles: Roles, template: _Template, schema: Schema, definitions: Definitions, connection: Connection
     ) -> None:
-        self.schema = schema
-        self.definitions = definitions
-        self.rows = Rows(connection, schema)
+        self.schema, self.definitions, self.template = schema, definitions, template
+        self.rows = Rows(connection, schema, template.opened, has_files=bool(roles.server.data))
         self.sequences = Sequences(connection)
+        self.own_files = {number for (number,) in connection.execute(_OWN_FILES)}
+        """Those that are not the catalog's."""
         self.clock_ahead = roles.server.clock_ahead()
         self.size = _EMPTY_DATABASE_BYTES + 200 * self.rows.held
-        self._roles, self._name = roles, name
+        self._roles = roles
 
     def copy(self) -> "PostgresCopy":
-        return PostgresCopy(self._roles, self, self._name)
-
-    @contextlib.contextmanager
-    def opened(self) -> Iterator[Connection]:
-        """A template cannot be cloned while anyone is in it, so this is a clone."""
-        with contextlib.closing(self.copy()) as copy, copy.reading() as connection:
-            yield connection
+        return PostgresCopy(self._roles, self, self.template)
 
 
 class PostgresCopy:
     syntax = Syntax()
 
-    def __init__(self, roles: Roles, image: PostgresImage | None, template: str) -> None:
+    def __init__(self, roles: Roles, image: PostgresImage | None, template: _Template) -> None:
         self._roles, self._server, self._image = roles, roles.server, image
         self.version = f"PostgreSQL {roles.server.version}"
-        self._name = self._server.clone(template)
+        self._name = template.clone()
         self._drop = weakref.finalize(self, _drop, roles, self._name)
         self._connection: Connection | None = None
         self._login: Login | None = None
@@ -123,7 +142,7 @@ class PostgresCopy:
         self._undo: list[str] = []
         """What puts the schema back as it was, before our own transaction commits."""
         self._moved_to: dict[str, int] = {}
-        self._disconnected = False
+        self._disconnected = self._is_shared = False
         self._outage: Fault | None = None
         """Remembered, since a tool or an agent may catch the error and carry on without its write."""
         self._is_empty = False
@@ -284,31 +303,26 @@ class PostgresCopy:
         assert self._image
         image, delta = self._image, Delta(dialect="postgres")
         with self._connected() as connection:
-            definitions = read_definitions(connection)
             with self.reading():
-                schema = read_schema(connection)
-                columns = {name: list(table.columns) for name, table in schema.items()}
-                if LARGE_OBJECTS.name in image.schema:
-                    columns[LARGE_OBJECTS.name] = list(LARGE_OBJECTS.columns)
-                # A view that came, went or has other columns is a changed definition, which a reference may allow.
-                views = {name for each in (image.schema, schema) for name, table in each.items() if table.is_view}
-                views = {
-                    name
-                    for name in views
-                    if name not in image.schema or columns.get(name) != list(image.schema[name].columns)
-                }
-                delta.note_shapes(image.schema, columns, {*skip, *views})
-                delta.note_definitions(image.definitions, definitions, skip)
-                unread = {*skip, *views, *delta.reshaped}
+                # After the transaction's first query, so that it covers all that the transaction sees.
+                written = image.template.files.written(self._name) if image.template.files else None
+                is_same = written is not None and written.keys() <= image.own_files
+                unread = {*skip} if is_same else self._note_shapes(connection, delta, skip)
+                graded = [name for name in image.schema if name not in unread]
                 try:
-                    for name in image.schema:
-                        if name not in unread and (rows := image.rows.then_and_now(name, connection, image.opened)):
-                            delta.note_rows(name, *rows)
-                    for table, name in image.sequences.collisions(connection, delta.rows, unread, self._moved_to):
-                        delta.redefined[table, f"next value of {name}"] = "unused", "already used"
+                    for name, *rows in image.rows.differing(connection, graded, written, has_same_catalog=is_same):
+                        delta.note_rows(name, *rows)
+                    taken = list(
+                        image.sequences.collisions(
+                            connection, delta.rows, unread, self._moved_to, written if is_same else None
+                        )
+                    )
                 except psycopg.ProgrammingError as error:
                     # The image was read by the same statements, so only what was done to the copy can make them wrong.
                     return Delta(damage=str(translated(error, connection)))
+            if not is_same:
+                delta.note_definitions(image.definitions, read_definitions(connection), skip)
+        delta.redefined |= {(table, f"next value of {name}"): ("unused", "already used") for table, name in taken}
         delta.rows = {name: (self._named(went), self._named(came)) for name, (went, came) in delta.rows.items()}
         delta.redefined = {
             key: (old and self._roles.named(old), new and self._roles.named(new))
@@ -318,12 +332,30 @@ class PostgresCopy:
         }
         return delta
 
+    def _note_shapes(self, connection: Connection, delta: Delta, skip: Collection[str]) -> set[str]:
+        """Returns the tables whose rows are not to be read."""
+        assert self._image
+        before, schema = self._image.schema, read_schema(connection)
+        columns = {name: list(table.columns) for name, table in schema.items()}
+        if LARGE_OBJECTS.name in before:
+            columns[LARGE_OBJECTS.name] = list(LARGE_OBJECTS.columns)
+        # A view that came, went or has other columns is a changed definition, which a reference may allow.
+        views = {name for each in (before, schema) for name, table in each.items() if table.is_view}
+        views = {name for name in views if name not in before or columns.get(name) != list(before[name].columns)}
+        delta.note_shapes(before, columns, {*skip, *views})
+        return {*skip, *views, *delta.reshaped}
+
     def _named(self, rows: list[Cells]) -> list[Cells]:
         """What `current_user` or `session_user` wrote is graded as the name that the application would have."""
         return [tuple(self._roles.named(cell) if type(cell) is str else cell for cell in row) for row in rows]
 
     def url(self) -> str:
-        return self._server.url(self._name, *self._admitted())
+        login = self._admitted()
+        if self._server.data and not self._is_shared:
+            with self._administering():
+                self._roles.hash_as_usual(login)
+        self._is_shared = True
+        return self._server.url(self._name, *login)
 
     @contextlib.contextmanager
     def lent(self) -> Iterator[str]:
@@ -346,7 +378,7 @@ class PostgresCopy:
         self.script(file.read_bytes().decode())
 
     def activity(self) -> object | None:
-        if self._login is None or not self._server.sessions_in(self._name):
+        if not self._is_shared or not self._server.sessions_in(self._name):
             return None
         # A connection that was just closed is listed for a moment longer.
         time.sleep(0.01)
@@ -380,23 +412,32 @@ class PostgresCopy:
 
     def fork(self) -> "PostgresCopy":
         self._refuse_after_outage()
-        return PostgresCopy(self._roles, self._image, self._name)
+        return PostgresCopy(self._roles, self._image, _Template(self._roles, self._name))
 
     def freeze(self, schema: Schema) -> PostgresImage:
-        roles = self._roles
-        with self._connected() as connection:
-            if self._image is None:
+        roles, server, template = self._roles, self._server, _Template(self._roles, self._name)
+        parent = self._image.template.files if self._image else None
+        if self._image is None:
+            with self._connected() as connection:
                 log_every_table(connection)
                 grant_data_roles(connection, roles)
                 if self._is_empty:
                     roles.bypass_row_security(roles.owner, bypass=False)
                 roles.settle(connection)
+        if server.data:
+            with self._administering():
+                vacuum(server, self._name, parent)
+        with self._connected() as connection:
             definitions = read_definitions(connection)
             roles.check_settings(definitions.values())
             with self.reading():
-                image = PostgresImage(roles, self._name, schema, definitions, connection)
+                image = PostgresImage(roles, template, schema, definitions, connection)
         with self._administering():
-            self._server.seal(self._name)
+            server.seal(self._name)
+            if server.data:
+                # That ends our own last connection, if it is slow to go.
+                self._disconnected = True
+                template.files = ImageFiles(server, self._name, parent)
         # A crash may have undone commits that were not yet on disk.
         self._refuse_after_outage()
         self._drop.detach()
@@ -411,6 +452,8 @@ class PostgresCopy:
             # The world was never built.
             self._drop()
             self._roles.drop()
+        elif self._drop.alive and self._image and self._image.template.files and not self._outage:
+            self._image.template.files.take_back(self._name)
         self._drop()
 
 

@@ -23,6 +23,8 @@ _SETTINGS = {
     "unix_socket_directories": "",
     "max_connections": "400",
     "fsync": "off",
+    # It would change a trial's database on its own, and look for the files of an image.
+    "autovacuum": "off",
     "full_page_writes": "off",
     "timezone": "UTC",
     "log_min_messages": "fatal",
@@ -42,8 +44,8 @@ def private_url() -> str:
         return _shared.url
 
 
-def is_private(url: str) -> bool:
-    return _shared is not None and url == _shared.url
+def private_server(url: str) -> "PrivateServer | None":
+    return _shared if _shared and url == _shared.url else None
 
 
 def installed_programs() -> Path:
@@ -67,6 +69,7 @@ class PrivateServer(ThrowawayServer):
         self.url = f"postgresql://postgres:{self._password}@127.0.0.1:{self._port}/postgres"
 
     def _commands(self, home: Path) -> tuple[Command, Command]:
+        self.data = home / "data"
         (home / "password").write_text(self._password)
         login = ["--username=postgres", "--pwfile=password", "--auth=scram-sha-256"]
         locale = "C.UTF-8" if re.search(r"(?im)^C\.utf-?8$", answer("locale", "-a")) else "C"

@@ -4,9 +4,12 @@ Each role that a script or a source database names has a stand-in, which cannot 
 Scripts, tools and agents come in by logins that can act only as stand-ins, so the server is what confines them.
 """
 
+import hashlib
+import hmac
 import re
 import secrets
 import weakref
+from base64 import b64encode
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -72,7 +75,7 @@ class Roles:
         self.owner = self.app = self._make(f"IN ROLE {self._builders}")
         """The owner stands in for superusers and for whoever runs a script. It belongs to every other stand-in."""
         password = secrets.token_hex(16)
-        self.login = Login(self._make(f"LOGIN PASSWORD '{password}' IN ROLE {self.owner}"), password)
+        self.login = Login(self._make(f"LOGIN PASSWORD '{self._secret(password)}' IN ROLE {self.owner}"), password)
         """Ours, for scripts, seeds and grading."""
         server.run(f"ALTER ROLE {self.login.name} SET role = {self.owner}")
 
@@ -188,9 +191,22 @@ class Roles:
         )
         return login
 
+    def _secret(self, password: str) -> str:
+        """Hashing a password 4,096 times is most of what a connection costs us, and does nothing for a random one."""
+        if not self.server.data:
+            return password
+        salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt := secrets.token_bytes(16), 1)
+        client, server = (hmac.digest(salted, each, "sha256") for each in (b"Client Key", b"Server Key"))
+        parts = (b64encode(each).decode() for each in (salt, hashlib.sha256(client).digest(), server))
+        return "SCRAM-SHA-256$1:{}${}:{}".format(*parts)
+
+    def hash_as_usual(self, login: Login) -> None:
+        """Some drivers insist on it."""
+        self.server.run(f"ALTER ROLE {login.name} PASSWORD '{login.password}'")
+
     def _terms(self, login: Login) -> str:
         role = f"ALTER ROLE {login.name}"
-        terms = f"{role} LOGIN PASSWORD '{login.password}'; {role} RESET ALL"
+        terms = f"{role} LOGIN PASSWORD '{self._secret(login.password)}'; {role} RESET ALL"
         if login == self.login:
             return f"{terms}; {role} SET role = {self.owner}"
         # Most databases are open to PUBLIC, and are not ours to close. So anywhere else the login must load a library
@@ -208,6 +224,7 @@ class Roles:
         except psycopg.Error:
             # A role may change its own password and settings.
             self.server.run(self._terms(login))
+            self.hash_as_usual(login)
             return self._connect(database, login)
 
     def _connect(self, database: str, login: Login) -> Connection:

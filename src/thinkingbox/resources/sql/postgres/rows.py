@@ -1,9 +1,9 @@
-"""An image's rows. Those of a large table are read only once a trial has written to it and it is to be graded."""
+"""Finding the rows in which a copy differs from its image. Of a large table, only the blocks that differ are read."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, NamedTuple
 
 from thinkingbox.diff.delta import Cells
 from thinkingbox.diff.schema import Schema
@@ -13,67 +13,147 @@ from thinkingbox.resources.sql.schema import column_list
 
 LARGEST_READ_AT_ONCE = 128 << 10
 """In bytes on disk."""
-_SIZES = """
-SELECT relkind = 'p', coalesce((SELECT sum(pg_table_size(relid)) FROM pg_partition_tree(c.oid)), pg_table_size(c.oid))
-FROM unnest($1::text[]) WITH ORDINALITY tables (name, place) JOIN pg_class c ON c.oid = name::regclass ORDER BY place
+_MOST_BLOCKS = 512
+_MOST_REMEMBERED = 256
+_STORAGE = """
+SELECT name, relkind = 'p', relispopulated, size, files, concat_ws(' ', ARRAY(
+    SELECT (attnum, atttypid, attmissingval) FROM pg_attribute WHERE attrelid = ANY (parts) AND attnum > 0
+        AND NOT attisdropped ORDER BY attrelid, attnum
+), (SELECT md5(string_agg(oid || enumlabel, ',' ORDER BY oid)) FROM pg_enum), (
+    SELECT md5(string_agg((attrelid, attnum, attisdropped)::text, ',' ORDER BY attrelid, attnum))
+    FROM pg_attribute WHERE attrelid = ANY (ARRAY(
+        SELECT typrelid FROM pg_type t WHERE typrelid >= 16384
+            AND EXISTS (SELECT FROM pg_depend WHERE refobjid IN (t.oid, typarray) AND deptype = 'n')
+    ))
+))
+FROM unnest($1::text[], $2::text[]) tables (name, sql) JOIN pg_class c ON c.oid = to_regclass(sql), LATERAL (
+    SELECT array_agg(part), array_agg(concat(pg_relation_filenode(part)) ORDER BY part),
+        sum(CASE WHEN $3 THEN pg_table_size(part) ELSE 0 END)
+    FROM (SELECT c.oid UNION SELECT relid FROM pg_partition_tree(c.oid) WHERE relkind = 'p') tree (part)
+) stored (parts, files, size)
 """
-_IS_POPULATED = "SELECT relispopulated FROM pg_class WHERE oid = $1::regclass"
-_VERSIONS = "SELECT count(*), sum(hashtextextended(concat(tableoid, ctid, xmin), 0)) FROM {}"
+_BLOCK = "(ctid::text::point)[0]::bigint"
+_VERSION = (
+    "sum(hashtidextended(ctid, tableoid::bigint << 32 | (age(xmin) - (SELECT age('3'::xid)::bigint)) & 4294967295))"
+)
 """A clone's rows keep their places and the transactions that wrote them, until they are written again."""
+
+Blocks = frozenset[int] | None
+"""None is all of them."""
+Opener = Callable[[], AbstractContextManager[Connection]]
+
+
+class _Storage(NamedTuple):
+    """While it is the same, a row that was not written is in the same place, and reads the same."""
+
+    is_populated: bool
+    """A materialized view that has never been refreshed is not, and cannot be read."""
+    files: list[str]
+    layout: str
 
 
 class Rows:
-    def __init__(self, connection: Connection, schema: Schema) -> None:
-        self._schema = schema
-        self.own: dict[str, str] = {}
+    """An image's. All is read with only pg_catalog on the search path."""
+
+    def __init__(self, connection: Connection, schema: Schema, image: Opener, *, has_files: bool) -> None:
+        self._schema, self._image = schema, image
+        self.own = {LARGE_OBJECTS.name: LARGE_OBJECTS.sql}
         """How a statement names each table's own rows."""
-        self._rows: dict[str, list[Cells]] = {}
+        self._storage: dict[str, _Storage] = {}
+        self._small: dict[str, list[Cells]] = {}
         self._versions: dict[str, Any] = {}
+        self._remembered: dict[object, list[Cells]] = {}
         self._reading = threading.Lock()
+        [(self._most_in_a_block,)] = connection.execute("SELECT current_setting('block_size')::int / 28")
         if LARGE_OBJECTS.name in schema:
-            self.own[LARGE_OBJECTS.name] = LARGE_OBJECTS.sql
-            self._rows[LARGE_OBJECTS.name] = self._read(LARGE_OBJECTS.name, connection)
-        tables = [table for table in schema.values() if table.name not in self.own]
-        sizes = connection.execute(_SIZES, [[table.sql for table in tables]]).fetchall()
-        for table, (is_partitioned, size) in zip(tables, sizes, strict=True):
+            self._small[LARGE_OBJECTS.name] = self._read(connection, LARGE_OBJECTS.name)
+        for name, is_partitioned, size, storage in self._stored(connection, schema, with_sizes=True):
             # The rows of a table that inherits from this one are its own.
-            self.own[table.name] = table.sql if is_partitioned else f"ONLY {table.sql}"
-            if size > LARGEST_READ_AT_ONCE:
-                self._versions[table.name] = self._version(table.name, connection)
-            else:
-                self._rows[table.name] = self._read(table.name, connection)
-        self.held = sum(map(len, self._rows.values()))
+            self.own[name] = schema[name].sql if is_partitioned else f"ONLY {schema[name].sql}"
+            self._storage[name] = storage
+            if size <= LARGEST_READ_AT_ONCE or not storage.is_populated:
+                self._small[name] = self._read(connection, name) if storage.is_populated else []
+            elif not has_files:
+                self._versions[name] = self._version(connection, name)
+        self.held = sum(map(len, self._small.values()))
 
-    def then_and_now(
-        self, name: str, connection: Connection, image: Callable[[], AbstractContextManager[Connection]]
-    ) -> tuple[list[Cells], list[Cells]] | None:
-        """The table's rows in the image and in a copy. None if it is known to be untouched."""
-        if name in self._versions and self._versions[name] == self._version(name, connection):
-            return None
-        now = self._read(name, connection)
+    def differing(
+        self,
+        connection: Connection,
+        names: Collection[str],
+        written: Mapping[str, Callable[[], Blocks]] | None,
+        *,
+        has_same_catalog: bool,
+    ) -> Iterator[tuple[str, list[Cells], list[Cells]]]:
+        """For each table, rows of the image and of a copy that include all that differ.
+
+        `written` has each relation whose files may differ, by its number. Without it, tables are scanned.
+        """
+        now = self._storage if has_same_catalog else {name: at for name, *_, at in self._stored(connection, names)}
+        for name in names:
+            blocks: Blocks = None
+            if name == LARGE_OBJECTS.name:
+                if has_same_catalog:
+                    continue
+            elif (storage := self._storage[name]) != now[name]:
+                pass
+            elif written is not None:
+                if not (files := [written[file] for file in storage.files if file in written]):
+                    continue
+                blocks = None if name in self._small else _joined([each() for each in files])
+            elif name not in self._small:
+                blocks = self._scanned(connection, name)
+            if blocks is None or blocks:
+                blocks = blocks if blocks and len(blocks) <= _MOST_BLOCKS else None
+                is_readable = name not in now or now[name].is_populated
+                yield name, self._before(name, blocks), self._read(connection, name, blocks) if is_readable else []
+
+    def _stored(
+        self, connection: Connection, names: Collection[str], *, with_sizes: bool = False
+    ) -> Iterator[tuple[str, bool, int, _Storage]]:
+        tables = [name for name in names if name != LARGE_OBJECTS.name]
+        found = connection.execute(_STORAGE, [tables, [self._schema[name].sql for name in tables], with_sizes])
+        for name, is_partitioned, is_populated, size, files, layout in found.fetchall():
+            yield name, is_partitioned, size, _Storage(is_populated, files, layout)
+
+    def _version(self, connection: Connection, name: str) -> Any:
+        return connection.execute(f"SELECT {_VERSION} FROM {self.own[name]}").fetchone()
+
+    def _scanned(self, connection: Connection, name: str) -> frozenset[int]:
+        if self._version(connection, name) == self._versions[name]:
+            return frozenset()
+        query = f"SELECT {_BLOCK}, {_VERSION} FROM {self.own[name]} GROUP BY 1"
+        before = self._from_image(query, lambda image: image.execute(query).fetchall())
+        return frozenset(block for block, _ in set(before) ^ set(connection.execute(query)))
+
+    def _before(self, name: str, blocks: Blocks) -> list[Cells]:
+        if name in self._small:
+            return self._small[name]
+        return self._from_image((name, blocks), lambda image: self._read(image, name, blocks))
+
+    def _from_image(self, key: object, read: Callable[[Connection], list[Cells]]) -> list[Cells]:
         with self._reading:
-            if name not in self._rows:
-                with image() as original:
-                    self._rows[name] = self._read(name, original)
-        return self._rows[name], now
+            if (found := self._remembered.pop(key, None)) is None:
+                with self._image() as image:
+                    found = read(image)
+            self._remembered[key] = found
+            if len(self._remembered) > _MOST_REMEMBERED:
+                del self._remembered[next(iter(self._remembered))]
+            return found
 
-    def _version(self, name: str, connection: Connection) -> Any:
-        if not self._is_readable(name, connection):
-            return None
-        return connection.execute(_VERSIONS.format(self.own[name])).fetchone()
-
-    def _is_readable(self, name: str, connection: Connection) -> bool:
-        """A materialized view that has never been refreshed is not, and has no rows."""
+    def _read(self, connection: Connection, name: str, blocks: Blocks = None) -> list[Cells]:
         table = self._schema[name]
-        return not table.is_view or connection.execute(_IS_POPULATED, [table.sql]).fetchone() == (True,)
-
-    def _read(self, name: str, connection: Connection) -> list[Cells]:
-        if not self._is_readable(name, connection):
-            return []
-        table = self._schema[name]
-        rows = connection.execute(f"SELECT {column_list(table)} FROM {self.own[name]}").fetchall()
+        places = ",".join(
+            f'"({block},{at + 1})"' for block in sorted(blocks or ()) for at in range(self._most_in_a_block)
+        )
+        where = f" WHERE ctid = ANY ('{{{places}}}')" if blocks else ""
+        rows = connection.execute(f"SELECT {column_list(table)} FROM {self.own[name]}{where}").fetchall()
         has_arrays = any(column.kind == "other" for column in table.columns.values())
         return list(map(_frozen, rows)) if has_arrays else rows
+
+
+def _joined(parts: list[Blocks]) -> Blocks:
+    return None if None in parts else frozenset().union(*filter(None, parts))
 
 
 def _frozen(value: Any) -> Any:

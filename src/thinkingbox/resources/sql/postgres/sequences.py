@@ -37,6 +37,7 @@ SELECT seqrelid::regclass::text, {NAME.format("relname")}, seqincrement
 FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid JOIN pg_namespace n ON n.oid = relnamespace
 WHERE NOT seqcycle AND {USERS} AND has_sequence_privilege(seqrelid, 'SELECT')
 """
+_FILES = "SELECT pg_relation_filenode(seqrelid)::text, seqrelid::regclass::text FROM pg_sequence"
 MOVE = """
 SELECT setval(seqrelid, (at + seqincrement * least($3::int, floor(room / abs(seqincrement) / 2)))::bigint)
 FROM pg_attribute JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
@@ -83,6 +84,7 @@ class Sequences:
 
     def __init__(self, connection: Connection) -> None:
         self._about = {sql: (name, step) for sql, name, step in connection.execute(_SEQUENCES)}
+        self._files: dict[str, str] = dict(connection.execute(_FILES))
         self._next = self.next_values(connection)
         self._feeds: dict[str, list[Feed]] = {}
         for feed in _feeds(connection):
@@ -94,19 +96,30 @@ class Sequences:
             if feed.holds(connection, at, at)
         }
 
-    def next_values(self, connection: Connection) -> dict[str, int]:
-        reads = [
-            (sql, f"SELECT last_value::numeric + is_called::int * {step} FROM {sql}")
-            for sql, _, step in connection.execute(_SEQUENCES)
-            if sql in self._about
-        ]
-        return {sql: int(value) for sql, read in reads for (value,) in connection.execute(read)}
+    def next_values(self, connection: Connection, written: Collection[str] | None = None) -> dict[str, int]:
+        """If the catalog is the same, only those need be read whose files were `written`."""
+        if written is None:
+            known, steps = {}, {sql: step for sql, _, step in connection.execute(_SEQUENCES) if sql in self._about}
+        else:
+            moved = self._about.keys() & map(self._files.get, written)
+            known, steps = dict(self._next), {sql: self._about[sql][1] for sql in moved}
+        reads = [f"SELECT last_value::numeric + is_called::int * {step} FROM {sql}" for sql, step in steps.items()]
+        cursor = connection.execute("; ".join(reads))
+        for sql in steps:
+            known[sql] = int(cursor.fetchall()[0][0])
+            cursor.nextset()
+        return known
 
     def collisions(
-        self, connection: Connection, changed: Collection[str], skip: Collection[str], moved_to: dict[str, int]
+        self,
+        connection: Connection,
+        changed: Collection[str],
+        skip: Collection[str],
+        moved_to: dict[str, int],
+        written: Collection[str] | None,
     ) -> Iterator[tuple[str, str]]:
         """The table and name of each sequence that was wound back over used values, or whose next value is taken."""
-        for sql, now in self.next_values(connection).items():
+        for sql, now in self.next_values(connection, written).items():
             (name, step), before = self._about[sql], self._next[sql]
             is_rewound = (now - before) * step < 0
             if is_rewound and sql not in self._feeds:

@@ -11,6 +11,7 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
@@ -85,6 +86,9 @@ def server_at(url: str, *, keep_out: bool) -> "Server":
 
 
 class Server:
+    data: Path | None = None
+    """The folder of a private one."""
+
     def __init__(self, url: str, keep_out: bool) -> None:
         try:
             self._settings: dict[str, Any] = conninfo_to_dict(re.sub(r"^(postgres(?:ql)?)\+\w+:", r"\1:", url))
@@ -145,10 +149,10 @@ class Server:
         return signed_name(self.mark)
 
     def clone(self, template: str) -> str:
-        name = self.new_name()
+        name, by_files = self.new_name(), " STRATEGY FILE_COPY" * (bool(self.data) and self.version >= 150000)
         try:
             # Closed until the public has lost its right to connect.
-            self.run(f"CREATE DATABASE {name} TEMPLATE {quote(template)} ALLOW_CONNECTIONS false")
+            self.run(f"CREATE DATABASE {name} TEMPLATE {quote(template)} ALLOW_CONNECTIONS false{by_files}")
             self.run(f"REVOKE ALL ON DATABASE {name} FROM PUBLIC; ALTER DATABASE {name} ALLOW_CONNECTIONS true")
         except (psycopg.Error, Fault) as error:
             self.drop(name)
