@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -76,8 +77,10 @@ class ForeignKey(NamedTuple):
     columns: list[tuple[str, str]]
 
 
-def read_parts(connection: Connection) -> tuple[list[Part], dict[str, int]]:
-    """Of the database in use, in an order in which they can be made; and each table's next AUTO_INCREMENT."""
+def read_parts(
+    connection: Connection, known: Mapping[str, tuple[Part, int]] | None = None
+) -> tuple[list[Part], dict[str, int]]:
+    """Of the database in use, in an order in which they can be made; and each table's next AUTO_INCREMENT, if not 1."""
     own = "information_schema.schemata WHERE schema_name = DATABASE()"
     [(collation,)] = connection.texts(f"SELECT default_collation_name FROM {own}")
     parts, counters = [Part("database", "(database)", f"COLLATE {collation}", collation=collation)], {}
@@ -85,10 +88,10 @@ def read_parts(connection: Connection) -> tuple[list[Part], dict[str, int]]:
     for name, kind in tables:
         if kind != "VIEW":
             kind = "sequence" if kind == "SEQUENCE" else "table"
-            [(_, sql)] = connection.texts(f"SHOW CREATE {kind} {quote(name)}")
-            if (found := _COUNTER.search(sql)) and found[2]:
-                counters[name], sql = int(found[2]), _COUNTER.sub(r"\1", sql, 1)
-            parts.append(Part(kind, name, sql))
+            part, counter = (known or {}).get(name) or read_table(connection, name, kind)
+            parts.append(part)
+            if counter != 1:
+                counters[name] = counter
     for kind, name in connection.texts(_ROUTINES):
         [(_, mode, sql, _, collation, *_)] = connection.texts(f"SHOW CREATE {kind} {quote(name)}")
         parts.append(Part(kind.lower(), name, sql, "", mode, collation))
@@ -97,6 +100,19 @@ def read_parts(connection: Connection) -> tuple[list[Part], dict[str, int]]:
         [(_, mode, sql, _, collation, *_)] = connection.texts(f"SHOW CREATE TRIGGER {quote(name)}")
         parts.append(Part("trigger", name, sql, table, mode, collation))
     return parts, counters
+
+
+def read_table(connection: Connection, name: str, kind: str = "table") -> tuple[Part, int]:
+    """And its next AUTO_INCREMENT."""
+    [(_, sql)] = connection.texts(f"SHOW CREATE {kind} {quote(name)}")
+    found = _COUNTER.search(sql)
+    return Part(kind, name, _COUNTER.sub(r"\1", sql, 1)), int(found[2] or 1) if found else 1
+
+
+def read_options(connection: Connection, database: str) -> str:
+    """Those besides its collation, such as READ ONLY. A copy takes none of them over."""
+    [(_, sql)] = connection.texts(f"SHOW CREATE DATABASE {database}")
+    return " ".join(re.findall(r"(?s)READ ONLY=1|ENCRYPTION='Y'|COMMENT '.*'", sql))
 
 
 def _view(connection: Connection, name: str) -> Part:

@@ -9,6 +9,7 @@ import re
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +19,14 @@ from thinkingbox.diff.schema import Place, Schema, Table
 from thinkingbox.resources.sql.engine import Result
 from thinkingbox.resources.sql.errors import SqlError, Violation
 from thinkingbox.resources.sql.mysql import dump
-from thinkingbox.resources.sql.mysql.catalog import definitions_of, read_columns, read_parts, read_schema
+from thinkingbox.resources.sql.mysql.catalog import definitions_of, read_columns, read_options, read_parts, read_schema
 from thinkingbox.resources.sql.mysql.connection import DEADLOCK, LOCK_TIMEOUT, Connection, outage
 from thinkingbox.resources.sql.mysql.private import private_url
 from thinkingbox.resources.sql.mysql.rows import Seeding, bound, move_counter, shift_times
 from thinkingbox.resources.sql.mysql.script import BuildingScript, Script
 from thinkingbox.resources.sql.mysql.server import EXACT, Database, Server, end_other_sessions, server_at
 from thinkingbox.resources.sql.mysql.source import MysqlSource
+from thinkingbox.resources.sql.mysql.stamps import Stamps
 from thinkingbox.resources.sql.mysql.statements import ends_transaction
 from thinkingbox.resources.sql.mysql.syntax import MysqlSyntax
 from thinkingbox.resources.sql.mysql.template import Blueprint, Built, Template
@@ -56,20 +58,9 @@ class MysqlImage:
         self.definitions = definitions_of(template.blueprint.parts)
         self.clock_ahead = template.server.clock_ahead()
         self.size = _EMPTY_DATABASE_BYTES + 200 * sum(count for count, _ in template.hashes.values())
-        self._rows: dict[str, list[Cells]] = {}
-        self._reading = threading.Lock()
 
     def copy(self) -> "MysqlCopy":
         return MysqlCopy(self.template.server, self.template, self)
-
-    def rows(self, name: str) -> list[Cells]:
-        """They are read only once a trial has written to the table and it is to be graded."""
-        with self._reading:
-            if name not in self._rows:
-                with self.template.database.connect() as connection:
-                    connection.run(f"USE {self.template.database.name}")
-                    self._rows[name] = _read(connection, self.schema[name])
-            return self._rows[name]
 
 
 class MysqlCopy:
@@ -212,28 +203,32 @@ class MysqlCopy:
 
     def _delta(self, skip: Collection[str]) -> Delta:
         assert self._image
-        image, delta, now = self._image, Delta(dialect="mysql"), {}
+        image, built, delta, now = self._image, self._built, Delta(dialect="mysql"), []
         with self._database.connect(f"{EXACT}, {_PATIENCE}") as connection:
             try:
                 connection.run(f"USE {self._database.name}")
-                if (parts := read_parts(connection)[0]) != self._built.parts:
+                connection.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+                connection.run("START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT")
+                stamps = Stamps(connection)
+                if (parts := stamps.parts(connection, built.stamps, built.parts)[0]) != built.parts:
                     columns = read_columns(connection, parts)
                     shapes = {part.name: list(columns[part.name]) for part in parts if part.kind == "table"}
                     delta.note_shapes(image.schema, shapes, skip)
-                    delta.note_definitions(definitions_of(self._built.parts), definitions_of(parts), skip)
-                connection.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-                connection.run("START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT")
+                    delta.note_definitions(definitions_of(built.parts), definitions_of(parts), skip)
+                if (options := read_options(connection, self._database.name)) != built.options:
+                    delta.redefined["(database)", "options"] = built.options or None, options or None
                 graded = [name for name in image.schema if name not in skip and name not in delta.reshaped]
-                for name, found in image.template.blueprint.hashes(connection, graded).items():
-                    if found != image.template.hashes[name]:
-                        now[name] = _read(connection, image.schema[name])
+                known = stamps.hashes(connection, built.stamps, built.hashes, graded)
+                for name, buckets in image.template.differing(connection, known, graded).items():
+                    read = partial(_read, image.schema[name], image.template.blueprint.hashing[name].where(buckets))
+                    now.append((name, buckets, read, read(connection)))
             except SqlError as error:
                 if error.code in (LOCK_TIMEOUT, DEADLOCK, _TABLE_WAS_ALTERED):
                     raise Violation(str(error)) from None
                 # A new copy was read by the same statements, so only what was done to it can make them wrong.
                 return Delta(damage=self._named(str(error)))
-        for name, rows in now.items():
-            delta.note_rows(name, image.rows(name), rows)
+        for name, buckets, read, rows in now:
+            delta.note_rows(name, image.template.read(("rows", name, buckets), read), rows)
         delta.rows = {
             name: (self._named_rows(went), self._named_rows(came)) for name, (went, came) in delta.rows.items()
         }
@@ -317,5 +312,5 @@ class MysqlCopy:
             self._database.drop()
 
 
-def _read(connection: Connection, table: Table) -> list[Cells]:
-    return connection.rows(f"SELECT {MysqlCopy.syntax.selected(table)} FROM {table.sql}")
+def _read(table: Table, where: str, connection: Connection) -> list[Cells]:
+    return connection.rows(f"SELECT {MysqlCopy.syntax.selected(table)} FROM {table.sql}{where}")

@@ -1,28 +1,32 @@
 """MySQL cannot clone a database, so a copy is made from a template's statements and rows.
 
 Making tables is the slow part. A database that a trial is done with is therefore kept, and in the next trial's hands
-only its tables that differ from the template are made again. One whose definitions were changed is dropped.
+only what differs from the template is made again. One whose definitions were changed is dropped.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+import threading
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from thinkingbox.core.errors import Fault, InputError
-from thinkingbox.diff.schema import Column
 from thinkingbox.resources.sql.errors import SqlError
-from thinkingbox.resources.sql.mysql.catalog import Part, read_columns, read_parts
+from thinkingbox.resources.sql.mysql.catalog import Part, read_columns, read_options, read_parts, read_table
 from thinkingbox.resources.sql.mysql.connection import Connection
+from thinkingbox.resources.sql.mysql.hashes import Buckets, Hash, Hashing, in_unions
 from thinkingbox.resources.sql.mysql.server import EXACT, USE_PRIVATE, Database, Server
+from thinkingbox.resources.sql.mysql.stamps import Stamps
 from thinkingbox.resources.sql.mysql.syntax import quote
 
-Hashes = dict[str, tuple[int, int]]
-"""How many rows each table has, and the sum of their hashes."""
+T = TypeVar("T")
+Hashes = dict[str, Hash]
 
-_MOST_SPARES = 32
-_TABLES_AT_ONCE = 50
-_MOST_DELETED = 1000
-"""It is quicker to make a table again than to delete more rows than this."""
+LARGEST_WHOLE = 1000
+"""In rows. A larger table is compared and put back by buckets, and is quicker to make again than to empty."""
+_MOST_SPARES = 64
+_MOST_BUCKETS = 24
+_MOST_REMEMBERED = 1024
 _NEEDS_SUPER = 1419
 
 
@@ -32,6 +36,10 @@ class Built:
 
     database: Database
     parts: list[Part] = field(default_factory=list)
+    options: str = ""
+    hashes: Hashes = field(default_factory=dict)
+    stamps: Stamps = field(default_factory=Stamps)
+    """From when it was last handed out, with those parts and hashes."""
 
 
 class Blueprint:
@@ -42,18 +50,13 @@ class Blueprint:
         self.name, self.parts = name, parts
         self.columns = read_columns(connection, parts)
         self.spares: list[Built] = []
-        self._hashing = {table: _hashing(table, columns.values()) for table, columns in self.columns.items()}
+        self.hashing = {part.name: Hashing(part, self.columns[part.name].values()) for part in parts if part.has_rows}
         # The history of such a table is out of sight.
         self._is_reusable = not any("SYSTEM VERSIONING" in part.sql for part in parts)
 
     def hashes(self, connection: Connection, tables: Iterable[str] | None = None) -> Hashes:
-        names = list(self.columns if tables is None else tables)
-        found: Hashes = {}
-        for at in range(0, len(names), _TABLES_AT_ONCE):
-            some = names[at : at + _TABLES_AT_ONCE]
-            query = " UNION ALL ".join(f"SELECT {n}, {self._hashing[name]}" for n, name in enumerate(some))
-            found |= {some[n]: (count, int(total or 0)) for n, count, total in connection.rows(query)}
-        return found
+        queries = {name: self.hashing[name].whole for name in (self.columns if tables is None else tables)}
+        return {name: (count, int(total or 0)) for name, (count, total) in in_unions(connection, queries).items()}
 
     def keep(self, built: Built) -> None:
         """For another trial."""
@@ -70,14 +73,21 @@ class Blueprint:
         origin: str,
         counters: Mapping[str, int],
         tables: Collection[str],
-        kept: Collection[str] = (),
+        kept: Mapping[str, Buckets] | None = None,
     ) -> None:
-        """Make these tables, with the rows that they have in `origin` and no triggers. Those `kept` are emptied."""
+        """Make these tables, with the rows that they have in `origin` and no triggers.
+
+        Of those `kept`, the rows in these buckets are replaced instead.
+        """
+        where = {table: self.hashing[table].where(buckets) for table, buckets in (kept or {}).items()}
         with database.connect() as connection:
             connection.run(f"USE {database.name}")
             for part in self.parts:
-                if part.kind == "table" and part.name in kept:
-                    connection.run(f"DELETE FROM {quote(part.name)}")
+                if part.table in where:
+                    connection.run(f"DROP TRIGGER {quote(part.name)}")
+            for part in self.parts:
+                if part.kind == "table" and part.name in where:
+                    connection.run(f"DELETE FROM {quote(part.name)}{where[part.name]}")
                 elif part.has_rows and part.name in tables:
                     connection.run(f"DROP TABLE IF EXISTS {quote(part.name)}")
                     connection.run(part.counting_from(counters.get(part.name)).replace(self.name, database.name))
@@ -86,7 +96,7 @@ class Blueprint:
             connection.run("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
             for table in tables:
                 names = ", ".join(quote(name) for name, column in self.columns[table].items() if not column.computed)
-                rows = f"SELECT {names} FROM {quote(origin)}.{quote(table)}"
+                rows = f"SELECT {names} FROM {quote(origin)}.{quote(table)} USE INDEX (){where.get(table, '')}"
                 connection.run(f"INSERT INTO {database.name}.{quote(table)} ({names}) {rows}")
 
 
@@ -96,6 +106,37 @@ class Template:
     def __init__(self, database: Database, blueprint: Blueprint, counters: dict[str, int], hashes: Hashes) -> None:
         self.database, self.blueprint, self.counters, self.hashes = database, blueprint, counters, hashes
         self.server: Server = database.server
+        self._remembered: dict[object, Any] = {}
+        self._reading = threading.Lock()
+
+    def read(self, key: object, read: Callable[[Connection], T]) -> T:
+        """What was last read under this key, if that is still remembered."""
+        with self._reading:
+            if key not in self._remembered:
+                with self.database.connect() as connection:
+                    connection.run(f"USE {self.database.name}")
+                    self._remembered[key] = read(connection)
+            found: T = self._remembered.pop(key)
+            self._remembered[key] = found
+            if len(self._remembered) > _MOST_REMEMBERED:
+                del self._remembered[next(iter(self._remembered))]
+            return found
+
+    def differing(self, connection: Connection, known: Hashes, tables: Collection[str]) -> dict[str, Buckets]:
+        """Where the rows of these tables are not the template's, in the database in use. Some hashes are `known`."""
+        large = {name for name in tables if self.hashes[name][0] > LARGEST_WHOLE}
+        hashes = known | self.blueprint.hashes(connection, [t for t in tables if t not in known and t not in large])
+        found: dict[str, Buckets] = {}
+        for name in (each for each in tables if hashes.get(each) != self.hashes[each]):
+            if name not in large:
+                found[name] = None
+            elif others := self.blueprint.hashing[name].by_bucket(connection).items() ^ self._buckets(name).items():
+                buckets = frozenset(bucket for bucket, _ in others)
+                found[name] = buckets if len(buckets) <= _MOST_BUCKETS else None
+        return found
+
+    def _buckets(self, table: str) -> dict[int, Hash]:
+        return self.read(("buckets", table), self.blueprint.hashing[table].by_bucket)
 
     def copy(self) -> Built:
         with self.server.filling:
@@ -109,8 +150,12 @@ class Template:
                 with built.database.connect() as connection:
                     connection.run(f"USE {built.database.name}")
                     others = [part for part in self.blueprint.parts[1:] if not part.has_rows]
-                    self._make(connection, built.database, self.hashes, others)
-                    built.parts, _ = read_parts(connection)
+                    self._make(connection, built.database, self.hashes, others, {})
+                    built.parts, built.options = (
+                        read_parts(connection)[0],
+                        read_options(connection, built.database.name),
+                    )
+                    built.hashes, built.stamps = self.hashes, Stamps(connection)
                 return built
             except BaseException:
                 built.database.drop()
@@ -122,18 +167,45 @@ class Template:
         return None
 
     def _restored(self, built: Built) -> bool:
-        with built.database.connect(f"{EXACT}, lock_wait_timeout = 2") as connection:
-            connection.run(f"USE {built.database.name}")
-            parts, counters = read_parts(connection)
-            if parts != built.parts:
+        database, hashing = built.database, self.blueprint.hashing
+        with database.connect(f"{EXACT}, lock_wait_timeout = 2") as connection:
+            connection.run(f"USE {database.name}")
+            _refuse_if_locked(connection, built.parts)
+            stamps = Stamps(connection)
+            parts, counters = stamps.parts(connection, built.stamps, built.parts)
+            if (parts, read_options(connection, database.name)) != (built.parts, built.options):
                 return False
-            _refuse_if_locked(connection, parts)
-            hashes = self.blueprint.hashes(connection)
-            if stale := [t for t in hashes if (hashes[t], counters.get(t)) != (self.hashes[t], self.counters.get(t))]:
-                triggers = [part for part in self.blueprint.parts if part.table in stale]
-                kept = {t for t in stale if counters.get(t) == self.counters.get(t) and hashes[t][0] <= _MOST_DELETED}
-                self._make(connection, built.database, stale, triggers, kept - {each.table for each in triggers})
+            known = stamps.hashes(connection, built.stamps, built.hashes, self.hashes)
+            stale = self._stale(connection, known, is_ours=built.hashes is self.hashes)
+            kept = {
+                name: buckets
+                for name, buckets in stale.items()
+                if hashing[name].is_plain and (buckets or self.hashes[name][0] <= LARGEST_WHOLE)
+            }
+            if stale:
+                self._make(connection, database, stale, [p for p in self.blueprint.parts if p.table in stale], kept)
+            moved = {name for name in self.hashes if counters.get(name) != self.counters.get(name)}
+            for part in (each for each in parts if each.kind == "table" and (each.name in moved or each.name in stale)):
+                if (wanted := (part, self.counters.get(part.name, 1))) != read_table(connection, part.name):
+                    connection.run(f"ALTER TABLE {quote(part.name)} AUTO_INCREMENT = {wanted[1]}")
+                    if read_table(connection, part.name) != wanted:
+                        return False
+            built.hashes, built.stamps = self.hashes, stamps.without([*stale, *moved])
             return True
+
+    def _stale(self, connection: Connection, known: Hashes, *, is_ours: bool) -> dict[str, Buckets]:
+        """What is to be put back, so that rows also come in the order in which a new copy gives them."""
+        hashing = self.blueprint.hashing
+        stale: dict[str, Buckets] = {
+            name: None for name in self.hashes if not hashing[name].is_plain and name not in known
+        }
+        stale |= self.differing(connection, known, [name for name in self.hashes if name not in stale])
+        for name in (each for each in self.hashes if not hashing[each].has_key):
+            # Another template may have had the same rows in another order.
+            order, is_unsure = hashing[name].in_order, self.hashes[name][0] > 1 and not (is_ours and name in known)
+            if name in stale or (is_unsure and order(connection) != self.read(("order", name), order)):
+                stale[name] = None
+        return stale
 
     def _make(
         self,
@@ -141,11 +213,17 @@ class Template:
         database: Database,
         tables: Collection[str],
         parts: list[Part],
-        kept: Collection[str] = (),
+        kept: Mapping[str, Buckets],
     ) -> None:
         self.blueprint.fill(database, self.database.name, self.counters, tables, kept)
-        for table, found in self.blueprint.hashes(connection, tables).items():
-            if found != self.hashes[table]:
+        whole = self.blueprint.hashes(connection, [table for table in tables if not kept.get(table)])
+        for table in tables:
+            if buckets := kept.get(table):
+                wanted = {bucket: found for bucket, found in self._buckets(table).items() if bucket in buckets}
+                is_right = self.blueprint.hashing[table].by_bucket(connection, buckets) == wanted
+            else:
+                is_right = whole[table] == self.hashes[table]
+            if not is_right:
                 raise SqlError(f"the rows of {table} did not come out as they are in the world")
         define(connection, database, parts, self.blueprint.name)
 
@@ -197,15 +275,3 @@ def _define(connection: Connection, database: Database, part: Part) -> None:
                     administrator.run(statement)
             except SqlError:
                 raise SqlError(f"{error}. Set that variable on the server, or {USE_PRIVATE}") from None
-
-
-def _hashing(table: str, columns: Iterable[Column]) -> str:
-    """CHECKSUM TABLE adds up CRCs, which two rows that swap a value can leave the same."""
-    cells = []
-    for column in (each for each in columns if not each.computed):
-        # The text of a FLOAT has only six digits.
-        value = f"CAST({quote(column.name)}{' + 0e0' * (column.kind == 'real')} AS BINARY)"
-        is_long = column.kind in ("blob", "json") or column.type_name.endswith("text")
-        cells.append(f"IFNULL(SHA2({value}, 224), '-')" if is_long else f"IFNULL(HEX({value}), '-')")
-    row = f"LEFT(SHA2(CONCAT_WS(',', {', '.join(cells)}), 224), 15)"
-    return f"COUNT(*), SUM(CAST(CONV({row}, 16, 10) AS UNSIGNED)) FROM {quote(table)}"
