@@ -1,15 +1,13 @@
-"""What a trial costs in a world on SQLite, or on MySQL: `python benchmarks/worlds.py [small] [large] [live] [mysql]`.
+"""What a trial costs in a world on SQLite: `python benchmarks/worlds.py [small] [live]`.
 
 Times are of CPU, with the wall time beside them. Every trial's verdict is checked.
 """
 
 import asyncio
-import os
 import resource
 import sys
 import time
 from contextlib import AsyncExitStack, contextmanager
-from pathlib import Path
 
 from thinkingbox import World, world_task
 from thinkingbox.core import jsonio
@@ -18,16 +16,11 @@ from thinkingbox.grading.expectation.expectations import Expectations
 from thinkingbox.models.scripted import ScriptedAgent
 from thinkingbox.resources.kinds import Resources
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.worlds import Session
 
 TABLES = [f"t{number}" for number in range(15)]
 COLUMNS = "id INTEGER PRIMARY KEY, parent INTEGER REFERENCES t0, name TEXT, amount DECIMAL, status TEXT, at TIMESTAMP"
 CALLS = [("read", {"key": 1}), ("read", {"key": 2}), ("read", {"key": 3}), ("close", {"key": 2})]
 CALLS += [("charge", {"key": 2, "amount": 12.5}), ("charge", {"key": 3, "amount": 7})]
-MILLION = """
-WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 1000000)
-INSERT INTO t0 SELECT i, NULL, 'customer ' || i, i / 100.0, 'open', '2025-01-01T00:00:00Z' FROM n
-"""
 
 
 def make_world(tables=TABLES, columns=COLUMNS, **options):
@@ -104,11 +97,6 @@ async def small():
                         await finish(episode)
 
 
-async def large():
-    world = make_world(seed=MILLION)
-    await reset_and_diff("1,000,000 rows: reset and diff", world_task(world, "Go.", reference=CALLS), 2)
-
-
 async def live():
     world = make_world(quick=True)
     async with Sandbox() as sandbox, AsyncExitStack() as stack:
@@ -119,37 +107,6 @@ async def live():
     print(f"1,000 live episodes of 1,000 tasks: {peak:.0f} MB at peak")
 
 
-async def mysql():
-    """On a private server, whose CPU is counted apart."""
-    tables = [f"t{number}" for number in range(40)]
-    columns = (
-        "id INT AUTO_INCREMENT PRIMARY KEY, parent INT, name TEXT, amount DECIMAL(9, 2), status TEXT, at DATETIME, "
-        "FOREIGN KEY (parent) REFERENCES t0 (id)"
-    )
-    rows = [{"id": n, "parent": 1, "name": f"row {n}", "amount": 9.99, "status": "open"} for n in range(1, 51)]
-    world = make_world(tables, columns, seed=dict.fromkeys(tables, rows), mysql="private")
-    task = world_task(world, "Go.", reference=CALLS)
-    with Session.scratch(world) as session:
-        [about] = session.state.sql("SELECT @@pid_file AS file, VERSION() AS version")
-    stat = Path("/proc", Path(about.file).read_text().strip(), "stat")
-
-    def server_ms():
-        return 1000 * sum(map(int, stat.read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
-
-    async with Sandbox() as sandbox, AsyncExitStack() as held:
-        # The first takes over the database on which the expected state was made.
-        await finish(await held.enter_async_context(sandbox.episode(task)))
-        for label, trials, is_held in [("in a new database", 5, True), ("in a finished trial's", 30, False)]:
-            before = server_ms()
-            with timed(f"40 tables, 2,000 rows: whole trial {label}", trials):
-                for _ in range(trials):
-                    await finish(await held.enter_async_context(sandbox.episode(task)))
-                    if not is_held:
-                        await held.aclose()
-            print(f"{'  and in ' + about.version:<62}{(server_ms() - before) / trials:9.2f} ms")
-            await held.aclose()
-
-
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["small", "live", "large"]:
-        asyncio.run({"small": small, "large": large, "live": live, "mysql": mysql}[part]())
+    for part in sys.argv[1:] or ["small", "live"]:
+        asyncio.run({"small": small, "live": live}[part]())
