@@ -18,13 +18,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from scripts import AT_THE_LIMITS, KINDS, Models, conversations, digest
+from thinkingbox import load_tau2
 from thinkingbox.config import Config
 from thinkingbox.core.messages import MessageT, ParallelToolCall, Text, ToolCall, ToolDef, ToolResponse, calls_in
 from thinkingbox.core.model import Reply
 from thinkingbox.core.task import TAU2, Task
 from thinkingbox.results.records import as_line
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.tau2.checkout import load_tau2
 from thinkingbox.tau2.domains import python_for
 from thinkingbox.trial import Runner
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from thinkingbox.api.gating import gate as gate
     from thinkingbox.api.results import Results as Results
     from thinkingbox.api.tasks import load_tasks as load_tasks
+    from thinkingbox.api.tasks import load_tau2 as load_tau2
     from thinkingbox.authoring.draft.tasks import drafted_tasks as drafted_tasks
     from thinkingbox.authoring.incidents.importing import import_traces as import_traces
     from thinkingbox.core.errors import ThinkingBoxError as ThinkingBoxError
@@ -52,7 +53,7 @@ _HOMES = {
     "api.explaining": ("explain",),
     "api.gating": ("gate",),
     "api.results": ("Results",),
-    "api.tasks": ("load_tasks",),
+    "api.tasks": ("load_tasks", "load_tau2"),
     "authoring.draft.tasks": ("drafted_tasks",),
     "authoring.incidents.importing": ("import_traces",),
     "core.errors": ("ThinkingBoxError",),

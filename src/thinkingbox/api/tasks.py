@@ -1,4 +1,4 @@
-"""A dataset's tests as tasks."""
+"""A dataset's tests, or those of τ²-bench, as tasks."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +8,7 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
 from thinkingbox.core.wording import called_from_python
 from thinkingbox.datasets import select
+from thinkingbox.tau2.checkout import tasks_in
 
 
 def load_tasks(
@@ -27,3 +28,10 @@ def load_tasks(
             names=[names] if isinstance(names, str) else names,
             test_list=None if test_list is None else Path(test_list).expanduser(),
         )
+
+
+def load_tau2(suite: str, dataset: str | Path) -> list[Task]:
+    """The arguments are those of `tb infer`: a suite such as `"tau2/retail"`, and a checkout of τ²-bench."""
+    check_path("dataset", dataset)
+    with called_from_python():
+        return tasks_in(suite if str(suite).startswith("tau2/") else f"tau2/{suite}", dataset)

@@ -28,7 +28,7 @@ _GET_IT = "git clone https://github.com/sierra-research/tau2-bench"
 _CLAIM = "That's done: I have made every change you asked for."
 
 
-def load_tau2(suite: str, checkout: Path | str | None) -> list[Task]:
+def tasks_in(suite: str, checkout: Path | str | None) -> list[Task]:
     """`suite` is `tau2/DOMAIN`, with `:SPLIT`, or for banking `:RETRIEVAL`, if not the usual one."""
     name, _, choice = suite.partition("/")[2].partition(":")
     domain = _BANKING if name == "banking" else name
@@ -52,6 +52,8 @@ def load_tau2(suite: str, checkout: Path | str | None) -> list[Task]:
         return [
             _task(each, scenario, about | {"split": "train" if each["id"] in train else "test"}) for each in written
         ]
+    except InputError:
+        raise
     except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise InputError(
             f"{data}: its tasks are not in τ²-bench's format ({error!r}). Restore them with git."

@@ -105,13 +105,13 @@ def suite_tasks(suite: str, names: Sequence[str] | None, dataset: Path | None, *
     """The suite's tasks, or those that are named. `conflicting` are the values of options that choose a dataset."""
     from thinkingbox.datasets.task_module import tasks_in_module
     from thinkingbox.suite.frozen import load_suite
-    from thinkingbox.tau2.checkout import load_tau2
+    from thinkingbox.tau2.checkout import tasks_in
 
     is_tau2 = suite.partition("/")[0] == "tau2" and not suite.endswith(".py")
     if any(value is not None for value in (None if is_tau2 else dataset, *conflicting)):
         raise _misuse("--suite brings its own tasks and agent. Leave out the options that choose a dataset's.")
     if is_tau2:
-        found = load_tau2(suite, dataset)
+        found = tasks_in(suite, dataset)
     else:
         found = tasks_in_module(Path(suite).expanduser()) if suite.endswith(".py") else load_suite(suite)
     tasks = {task.uid: task for task in found}

@@ -12,7 +12,7 @@ from unittest.mock import MagicMock
 
 from loguru import logger
 
-from .rows import Rows, Start
+from .rows import Rows, Start, watched
 
 DOMAIN, RETRIEVAL = sys.argv[1], sys.argv[2] or None
 
@@ -25,37 +25,39 @@ logger.remove()
 _litellm = MagicMock(**{"completion.side_effect": RuntimeError("τ²-bench may not ask a model by itself here")})
 sys.modules.update(dict.fromkeys(["litellm", "litellm.caching", "litellm.caching.caching", "litellm.main"], _litellm))
 
+from tau2.environment import toolkit  # noqa: E402
 from tau2.environment.db import DB  # noqa: E402
-from tau2.environment.tool import Tool  # noqa: E402
-from tau2.environment.toolkit import ToolKitBase  # noqa: E402
 from tau2.registry import registry  # noqa: E402
 from tau2.utils.utils import get_dict_hash  # noqa: E402
 
 starts: dict[type, Start] = {}
 _spares: dict[tuple[type, str], list[Any]] = {}
+_kept: list[Any] = []
+"""To free a spare, a fork would have to copy each of its pages."""
 _load = DB.load.__func__
 
 
 def _load_spare(kind: type, path: object) -> Any:
     if (key := (kind, str(path))) not in _spares:
-        _spares[key] = [_load(kind, path) for _ in range(_LOADS_IN_A_TRIAL + 1)]
-        starts[kind] = Start(_spares[key][0].model_dump())
-    return _spares[key].pop() if _spares[key] else _load(kind, path)
+        _spares[key] = [watched(_load(kind, path)) for _ in range(_LOADS_IN_A_TRIAL + 1)]
+        starts[kind] = Start(_spares[key][0])
+        _kept.extend(_spares[key])
+    return _spares[key].pop() if _spares[key] else watched(_load(kind, path))
 
 
 def changed_in(db: Any) -> Rows:
-    start = starts.setdefault(type(db), Start({}))
+    start = starts.setdefault(type(db), Start())
     return {
         place: row
-        for place, row in start.changed_in(db.model_dump()).items()
-        if row is None or place not in start.rows or get_dict_hash(row) != get_dict_hash([start.rows[place]])
+        for place, row in start.changed_in(db).items()
+        if get_dict_hash(row) != get_dict_hash(start.row(place))
     }
 
 
-def _hash_of_changes(toolkit: Any) -> str:
+def _hash_of_changes(tools: Any) -> str:
     """The toolkit keeps what was hashed."""
-    toolkit.changed_rows = changed_in(toolkit.db)
-    return str(get_dict_hash({repr(place): row for place, row in toolkit.changed_rows.items()}))
+    tools.changed_rows = changed_in(tools.db)
+    return str(get_dict_hash({repr(place): row for place, row in tools.changed_rows.items()}))
 
 
 def _remembered(function: Callable[..., Any], key: Callable[..., object]) -> Callable[..., Any]:
@@ -71,8 +73,9 @@ def _remembered(function: Callable[..., Any], key: Callable[..., object]) -> Cal
 
 
 DB.load = classmethod(_load_spare)
-ToolKitBase.get_db_hash = _hash_of_changes
-Tool.parse_data = staticmethod(_remembered(Tool.parse_data, lambda *given: repr(given)))
+toolkit.ToolKitBase.get_db_hash = _hash_of_changes
+# These only describe a tool. An environment runs its own toolkit's method.
+toolkit.as_tool = _remembered(toolkit.as_tool, lambda method: method.__func__)
 schema_of = _remembered(lambda tool: tool.openai_schema["function"], lambda tool: (tool.name, tool.params))
 
 if RETRIEVAL:
