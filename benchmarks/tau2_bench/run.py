@@ -59,6 +59,7 @@ async def ours(tasks: list[Task], played: list[dict], python: str) -> tuple[list
     """The answers, the CPU of starting and that of the trials of `KINDS`."""
     model = {"type": "aoai", "deployment": "scripted", "endpoint_url": "http://localhost/unused"}
     config = Config.model_validate({"orchestrator": {"agent_model": model}, "user_model": model, "judge_model": model})
+    config.check_claims = False
     sandbox = Sandbox(config, servers_python=python, models=lambda *_, role="agent": lambda: Scripted(role))
     runner, by_id = Runner(sandbox), {task.uid.partition(":")[2]: task for task in tasks}
 

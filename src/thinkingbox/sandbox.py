@@ -181,7 +181,9 @@ class Sandbox:
                 from thinkingbox.tau2.conversation import open_episode
 
                 make, settings = self.user_factory(seed) if has_user else None, self.config.user_model
-                episode = open_episode(task, toolbox, make and make(), settings and settings.name, self.grader)
+                episode = open_episode(
+                    task, toolbox, make() if make else None, settings.name if settings else None, self.grader
+                )
             else:
                 user = self.user(seed, task) if has_user else None
                 limit = self.config.limits.agent_actions if unattended else UNLIMITED

@@ -72,6 +72,7 @@ def test_a_resume_notices_a_changed_checkout_and_not_a_moved_one(checkout):
         return Fingerprints(Sandbox()).of(load_tau2("tau2/retail", root)[0])
 
     first = fingerprint(checkout)
-    assert fingerprint(moved := checkout.rename(checkout.with_name("moved"))) == first
+    moved = checkout.rename(checkout.with_name("moved"))
+    assert fingerprint(moved) == first
     (moved / "src/tau2/tools.py").write_text("FEE = 2")
     assert fingerprint(moved) != first

@@ -16,6 +16,7 @@ from thinkingbox.results.tau.export import as_document
 from thinkingbox.run.audit.checks import audit_task
 from thinkingbox.run.audit.replay import Replayer
 from thinkingbox.sandbox import Sandbox
+from thinkingbox.train import AsyncEnvironment
 from thinkingbox.trial import Runner
 
 LOOK, SWITCH, UNKNOWN = calls(("get_lamp", {})), calls(("switch_on", {})), calls(("nothing", {}))
@@ -28,6 +29,7 @@ def run(checkout, stand_in, endpoint):
     async def run(agent, user, judge=None, task=0):
         endpoint.models |= {"agent": list(agent), "user": list(user), "judge": judge}
         models = {"user_model": endpoint.config("user"), "judge_model": judge and endpoint.config("judge")}
+        models["check_claims"] = False
         config = Config.model_validate({"orchestrator": {"agent_model": endpoint.config("agent")}, **models})
         chosen = load_tau2("tau2/retail", checkout)[task]
         async with Sandbox(config, servers_python=stand_in) as sandbox:
@@ -127,3 +129,33 @@ async def test_an_export_reads_back_the_same(run, tmp_path):
     assert list(map(meaning, read_trials(path))) == list(map(meaning, trials))
     with pytest.raises(InputError, match="no trial of a run with --suite tau2"):
         as_document([Trial(uid="other", messages=[])])
+
+
+async def test_an_episode_and_a_stored_trial_are_forked_with_the_users_calls(run, checkout, stand_in, endpoint):
+    stored = [await run(AGENT, USER), await run(["Switch it on."], ["It is dark.", SWITCH])]
+    endpoint.models["user"] = list(USER)
+    config = Config.model_validate({"user_model": endpoint.config("user")})
+    tasks = load_tau2("tau2/retail:train", checkout)
+    async with AsyncEnvironment(tasks, config=config, servers_python=stand_in) as environment:
+        rollout = await environment.reset()
+        rollout = await environment.step(rollout, "Switch it on.")
+        forks = [*await environment.fork(rollout), *await environment.fork(stored[0], step=2)]
+        forks += await environment.fork(stored[1], step=0)
+        ended = [await environment.step(fork, "Good.") for fork in forks]
+
+    assert [each.trial.outcome for each in ended] == ["pass", "pass", "fail"]
+
+
+def test_an_outside_agent_is_given_the_checkouts_prompts(tb, tmp_path, checkout, stand_in, endpoint):
+    (tmp_path / "mine.py").write_text(
+        "def respond(turn):\n"
+        "    return f'{turn.instructions} {turn.policy} {list(turn.tools)} {turn.tools[\"get_lamp\"]()}'\n"
+    )
+    endpoint.models["user"] = list(USER)
+    suite = ["--suite", "tau2/retail:train", "--dataset", checkout, "--servers-python", stand_in]
+    models = ["--model", "python:mine.py:respond", "--user-model", "openai/user", "--user-base-url", endpoint.base_url]
+    tb("infer", *suite, *models, "-o", "r.jsonl", env={"OPENAI_API_KEY": "sk-loopback"})
+    [trial] = read_trials(tmp_path / "r.jsonl")
+
+    assert trial.outcome == "pass"
+    assert trial.messages[-2].content == "INSTRUCTIONS POLICY ['get_lamp'] on: True"

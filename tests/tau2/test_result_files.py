@@ -39,7 +39,7 @@ WRONG_STATE = {"db_check": {"db_match": False}, "action_checks": [{"action": BOO
 @pytest.mark.parametrize(
     ("messages", "reward", "signature", "cause"),
     [
-        (turns(("think", {}, ""), ("get_seat", {}, "Error: none")), WRONG_STATE, "no_action", "book was not called"),
+        (turns(("get_seat", {}, "Error: none"), ("think", {}, "")), WRONG_STATE, "no_action", "book was not called"),
         (
             turns(("book", {"seat": 3, "day": 1}, "ok")),
             WRONG_STATE,
@@ -81,7 +81,7 @@ def test_the_users_calls_and_both_costs_are_kept(tmp_path, tb):
     simulation(tmp_path, messages=messages, agent_cost=0.5, user_cost=0.25, reward_info={"reward": 1})
 
     assert "[user::call]\nreboot()\n\n[user::reboot::result]\non again" in tb("pp", "results.json").stdout
-    assert "Cost: $0.750" in tb("agg", "results.json").stdout
+    assert "Cost: $0.75" in tb("agg", "results.json").stdout
 
 
 @pytest.mark.parametrize(

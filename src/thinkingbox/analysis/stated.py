@@ -87,4 +87,5 @@ def _unexpected(call: ToolCall, missing: Sequence[ToolCall]) -> str:
     ]
     if not differing:
         return f"{call.name} was called, and should not have been"
-    return f"{call.name} was called with the wrong {', '.join(min(differing, key=len)) or 'arguments'}"
+    nearest = min(differing, key=len)
+    return f"{call.name} was called with the wrong {', '.join(nearest) or 'arguments'}"

@@ -6,11 +6,22 @@ import re
 import subprocess
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.task import ALL_TOOLS, KIND, TAU2, AgentConfig, ReferenceCall, ScenarioConfig, ScenarioTool, Task
+from thinkingbox.core.task import (
+    ALL_TOOLS,
+    KIND,
+    PUBLISHED,
+    TAU2,
+    AgentConfig,
+    ReferenceCall,
+    ScenarioConfig,
+    ScenarioTool,
+    Task,
+)
 from thinkingbox.core.text import suggest
 from thinkingbox.core.wording import option
 from thinkingbox.files.text import read_text
@@ -45,7 +56,7 @@ def tasks_in(suite: str, checkout: Path | str | None) -> list[Task]:
         log.info("The agent searches with bm25. τ²-bench's own default needs a key and a sandbox: %s:alltools", suite)
     entry = {KIND: TAU2, "domain": domain, "retrieval": retrieval, "digest": _digest(root, data)}
     scenario = ScenarioConfig(world_state={TAU2: entry}, tools=[ScenarioTool(name=ALL_TOOLS)])
-    about = {"suite": suite, "scenario": domain, CHECKOUT: str(root), "published": True}
+    about = {"suite": suite, "scenario": domain, CHECKOUT: str(root), PUBLISHED: True}
     about |= {"retrieval": retrieval} if retrieval else {}
     try:
         written, train = _written(data, None if retrieval else choice or "base")
@@ -81,11 +92,10 @@ def _incomplete(path: Path) -> str:
     return f"{path} is missing, so the checkout is incomplete. Restore it with git, or run `{_GET_IT}` again."
 
 
-def _read(path: Path) -> Json | list[Json]:
+def _read(path: Path) -> Any:
     if not path.is_file():
         raise InputError(_incomplete(path))
-    found: Json | list[Json] = jsonio.loads(read_text(path))
-    return found
+    return jsonio.loads(read_text(path))
 
 
 def _written(data: Path, split: str | None) -> tuple[list[Json], list[str]]:
@@ -93,8 +103,8 @@ def _written(data: Path, split: str | None) -> tuple[list[Json], list[str]]:
     if split is None:
         if not (files := sorted(data.glob("tasks/task_*.json"))):
             raise InputError(_incomplete(data / "tasks"))
-        return [dict(_read(file)) for file in files], []
-    splits = dict(_read(data / "split_tasks.json"))
+        return list(map(_read, files)), []
+    splits = _read(data / "split_tasks.json")
     if split not in splits:
         raise InputError(f"τ²-bench's {data.name} has no split {split!r}. {suggest(split, splits)}")
     apart, whole, wanted = data / f"tasks_{split}.json", data / "tasks.json", set(splits[split])

@@ -84,7 +84,7 @@ def open_episode(task: Task, toolbox: Instances, user: Model | None, name: str |
     opening = cast(Simulation, simulation_of(toolbox)).opening
     kept = {key: opening[key] for key in ("commit", "policy", "max_steps", "max_errors")}
     toolbox.init_result[TAU2] = {**kept, "task": task.init[TAU2]["task"], "user": name if user else None}
-    return Tau2Episode(task, toolbox, user=user and Tau2User(user, opening["stops"]), grader=grader)
+    return Tau2Episode(task, toolbox, user=Tau2User(user, opening["stops"]) if user else None, grader=grader)
 
 
 class Tau2Episode(Episode):

@@ -94,6 +94,8 @@ def _simulations(document: Json, path: Path) -> Iterator[Json]:
         }
         error, reward_info = reason if reason == "infrastructure_error" else None, simulation.get("reward_info") or {}
         costs: dict[Role, float | None] = {"agent": simulation.get("agent_cost"), "user": simulation.get("user_cost")}
+        # τ²-bench does not record what its judge cost.
+        costs["judge"] = None if reward_info.get("nl_assertions") else 0.0
         record = _record(f"{domain}:{simulation['task_id']}", simulation.get("messages") or [], error, metadata, costs)
         record["thinkingbox"]["model"] = (info.get("agent_info") or {}).get("llm")
         if error is None and reward_info.get("reward") is not None:
@@ -114,7 +116,7 @@ def _simulation_files(document: Json, path: Path) -> Iterator[Json]:
 def _record(uid: str, turns: list[Json], error: str | None, metadata: Json, costs: dict[Role, float | None]) -> Json:
     messages, user_calls = read_turns(turns)
     usage = {role: _usage(turns, name) for role, name in (("agent", "assistant"), ("user", "user"))}
-    spend = {role: Spend(**vars(Spend.of(usage[role])) | {"usd": usd}) for role, usd in costs.items()}
+    spend = {role: Spend(**vars(Spend.of(usage.get(role, []))) | {"usd": usd}) for role, usd in costs.items()}
     details = {"user_calls": user_calls, "user_usage": usage["user"], "spend": spend}
     record: Json = {"uid": uid, "messages": messages, "metadata": metadata, "usage": usage["agent"]}
     if error is not None:

@@ -61,7 +61,7 @@ class Reward(Record):
 
         actions = [each.action for each in unmet(self.action_checks) if each.action]
         found: dict[Part, list[str]] = {
-            "DB": ["the database is not as expected" for _ in unmet(self.db_check and [self.db_check])],
+            "DB": ["the database is not as expected" for _ in unmet([self.db_check or Check()])],
             "ENV_ASSERTION": [f"{each.env_assertion.func_name} is not met" for each in unmet(self.env_assertions)],
             "ACTION": [f"{each.name} was not called as expected" for each in actions],
             "COMMUNICATE": [f"the user was not told {each.info!r}" for each in unmet(self.communicate_checks)],

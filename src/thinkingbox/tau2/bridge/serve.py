@@ -20,6 +20,7 @@ from tau2.data_model.tasks import InitialState, RewardType, Task
 from tau2.evaluator import evaluator, evaluator_nl_assertions
 from tau2.evaluator.evaluator_env import EnvironmentEvaluator
 from tau2.orchestrator.orchestrator import DEFAULT_FIRST_AGENT_MESSAGE
+from tau2.registry import registry
 from tau2.runner import build
 from tau2.user import user_simulator
 from tau2.utils.llm_utils import extract_json_from_llm_response
@@ -85,7 +86,7 @@ class Trial:
         made: list[Any] = []
 
         def environment(**options: Any) -> Any:
-            made.append(warm.registry.get_env_constructor(warm.DOMAIN)(**options))
+            made.append(registry.get_env_constructor(warm.DOMAIN)(**options))
             return made[-1]
 
         state: Json = {"is_right": True, "initial": {}, "actual": {}, "expected": {}}
