@@ -16,6 +16,7 @@ from thinkingbox.core.messages import Text, calls_in, spoken
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.text import count, one_line
 from thinkingbox.core.trial import Spend, Trial
+from thinkingbox.core.wording import option
 from thinkingbox.fingerprints.digests import MEANINGS
 from thinkingbox.forking.stored import Stored, replay_to
 from thinkingbox.results.explanations import Explanation, Step, key_of, write_explanation
@@ -92,7 +93,9 @@ class Experiment:
         if self._stopped:
             return 0
         if room <= 0:
-            self._stopped = f"{count(self._trials, 'fork')} have run, which is all that --max-trials allows."
+            self._stopped = (
+                f"{count(self._trials, 'fork')} have run, which is all that {option('--max-trials')} allows."
+            )
         elif self._max_cost and spent is None:
             self._stopped = "--max-cost cannot be kept, because a model reported no token counts."
         elif self._max_cost and spent is not None and self._dearest:
