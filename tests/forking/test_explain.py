@@ -62,7 +62,8 @@ def test_the_command_names_the_fatal_step_and_only_reads_the_results(tb, lost, e
     assert found["spend"]["requests"] == asked - 6
     assert read_explanations(results)[key_of(read_line(results, 1))].step == 3
     assert results.read_bytes() == before
-    assert "no independent trial" in tb("agg", found["forks"], code=1).stderr
+    for command in ("agg", "report"):
+        assert "no independent trial" in tb(command, found["forks"], code=1).stderr
 
 
 def test_an_agent_that_never_passes_gets_no_step(lost, endpoint):

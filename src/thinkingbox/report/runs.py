@@ -42,7 +42,7 @@ class Run:
         """None unless a run is writing the file."""
         self.problem = ""
         """Why a file that is followed cannot be read further."""
-        self._tasks: dict[str, TaskSummary] = defaultdict(TaskSummary)
+        self._tasks: dict[str, TaskSummary] = {}
         self._cells: dict[str, list[Cell]] = defaultdict(list)
         self._models: set[str | None] = set()
         self._explanations = read_explanations(source)
@@ -53,7 +53,9 @@ class Run:
         try:
             for line, stored in trials:
                 trial = masked(stored)
-                diagnosis = self._tasks[trial.uid].add(trial)
+                # A trial that is refused must leave no task without trials.
+                diagnosis = (task := self._tasks.get(trial.uid) or TaskSummary()).add(trial)
+                self._tasks[trial.uid] = task
                 self._coverage.add(trial)
                 self._models.add(trial.thinkingbox.model)
                 view = trial_view(trial, diagnosis, self._store, self._explanations.get(key_of(trial)))
