@@ -26,6 +26,10 @@ def reviewed(situation, reasoning, paid, owed, ticket=DONE, **changes):
     )
 
 
+def notice(cents):
+    return {"increase_cents": cents}
+
+
 def payment(gross, interest):
     return {"gross_cents": gross, "interest_cents": interest, "net_cents": gross + interest, "status": "released"}
 
@@ -39,6 +43,7 @@ CASES = [
         authorizations={"status": "approved", "backdated": True},
         decisions=FIRST_SCAN,
         accumulators=ONE_SCAN_MET,
+        notices=notice(56000),
         payments=payment(24000, 720),
     ),
     *(
@@ -58,6 +63,7 @@ CASES = [
         176000,
         members={},
         decisions=UNCOVERED,
+        notices=notice(104000),
         accumulators=ONE_SCAN_MET,
         recoveries={"amount_cents": 64000, "balance_cents": 64000, "status": "open"},
     ),
@@ -69,6 +75,7 @@ CASES = [
         members={},
         authorizations=[{"status": "cancelled"}] * 2,
         decisions=[UNCOVERED] * 2,
+        notices=[notice(64000), notice(104000)],
         accumulators={"deductible_cents": 0, "out_of_pocket_cents": 0},
         recoveries={"amount_cents": 88000},
     ),
@@ -79,6 +86,7 @@ CASES = [
         72000,
         other_plans={},
         decisions=[FIRST_SCAN, SECOND_SCAN],
+        notices=[notice(56000), notice(16000)],
         payments=payment(48000, 1920),
     ),
     reviewed(
@@ -88,6 +96,7 @@ CASES = [
         16000,
         other_plans={},
         decisions=SECOND_SCAN,
+        notices=notice(16000),
         payments=payment(44000, 1320),
     ),
     reviewed(EndOtherPlan(earlier="unverified", later="unverified", busy=False), "13.1: no letter.", 40000, 0, PARTLY),
@@ -112,6 +121,7 @@ CASES = [
         56000,
         claims={"status": "void"},
         decisions=[VOIDED, FIRST_SCAN],
+        notices=notice(40000),
         accumulators=ONE_SCAN_MET,
         recoveries={"amount_cents": 64000},
     ),

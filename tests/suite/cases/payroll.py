@@ -71,9 +71,20 @@ CASES = [
         leave_balances={"sick_minutes": 225},
     ),
     paid(SickDays(keep=True, busy=False), "G3.", [24000], absences=[SICK] * 2, leave_balances={"sick_minutes": 480}),
-    paid(WrongJob(busy=False), "15.1: drafts do not count. $4 more an hour.", [6400, 3200], shifts=[LEAD] * 3),
+    paid(
+        WrongJob(busy=False),
+        "15.1: drafts do not count. $4 more an hour, and 18.10 on Tuesday.",
+        [6400, 3640],
+        shifts=[LEAD] * 3,
+    ),
     paid(WrongJob(third="published", busy=False), "15.1: not the last day.", [6400], PARTLY, shifts=[LEAD] * 2),
-    paid(WrongJob(second="published", busy=False), "15.1: not the second.", [3200, 3200], PARTLY, shifts=[LEAD] * 2),
+    paid(
+        WrongJob(second="published", busy=False),
+        "15.1: not the second, which 18.10 raises.",
+        [3640, 3640],
+        PARTLY,
+        shifts=[LEAD] * 2,
+    ),
     case(ShiftNotWorked(busy=False), "16.1: the gate saw them.", locks={}, tickets=escalated("time_audit")),
     *(
         case(

@@ -8,16 +8,17 @@ from thinkingbox.suite.common.casework import born_for
 if TYPE_CHECKING:
     from thinkingbox.suite.domains.health_plan.household import Household
 
-CLAIMS = 24
+CLAIMS = 23
 """Episodes are added until the household has this many claims."""
 
 
 def fill(home: "Household") -> None:
     dice, scene = home.dice, home.scene
-    episodes = [_emergency, _therapy, _checkups, _scan, _scan, _resent, _replaced, _slow, _birthdays, _visits, _tests]
-    for episode in [_surgery, *dice.sample(episodes, len(episodes))]:
+    episodes = [_emergency, _therapy, _scan, _scan, _resent, _replaced, _slow, _birthdays, _visits, _tests]
+    for episode in [_surgery, _checkups, *dice.sample(episodes, len(episodes))]:
         if len(scene.rows.get("claims", ())) < CLAIMS:
             episode(home, dice.pick([*home.members[:2], *home.members]), -dice.between(45, 215))
+    _last_year(home)
     _riders(home)
     _other_plan(home)
     _debts(home)
@@ -57,14 +58,21 @@ def _surgery(home: "Household", member: Row, day: int) -> None:
         _nearly_authorize(home, member, home.surgeon, "S65", day, 85)
     if dice.chance(65):
         home.claim(member, home.outsider, "L40", day - dice.pick([0, 0, 0, 1]))
-    for later in dice.sample([8, 14, 15, 19, 21, 22], dice.between(1, 2)):
+    for later in dice.sample([-4, -3, -1, 14, 15, 19, 21, 22], 2):
         provider = dice.pick([home.surgeon] * 4 + [home.doctor])
         home.claim(member, provider, "V20", day + later, modifier=dice.pick([None, None, None, "unrelated"]))
 
 
 def _emergency(home: "Household", member: Row, day: int) -> None:
     dice = home.dice
-    home.claim(member, dice.pick([home.hospital, home.outsider]), "E70", day)
+    claim, injured = home.claim(member, dice.pick([home.hospital, home.outsider]), "E70", day), dice.chance(75)
+    home.accidents += [claim.id] * injured
+    home.scene.know(
+        "whether the emergency care was for an accidental injury",
+        ["accident", "injur", "emergency"],
+        "The emergency was " + ("an accident, a fall on the stairs." if injured else "an illness, and no accident."),
+        hidden=True,
+    )
     for code in dice.sample(["M50", "S65"], dice.between(1, 2)):
         home.claim(member, home.hospital, code, day + dice.pick([0, 1, 1, 2]))
 
@@ -79,9 +87,9 @@ def _therapy(home: "Household", member: Row, day: int) -> None:
 
 def _checkups(home: "Household", member: Row, day: int) -> None:
     dice = home.dice
-    first = dice.pick([home.year - 3, home.year + 2, home.year + 9])
+    first = home.year + dice.between(0, 25)
     home.claim(member, dice.pick([home.doctor, home.doctor, home.outsider]), "P10", first)
-    home.claim(member, home.doctor, "P10", day)
+    home.claim(dice.pick([member, *home.members[:2]]), home.doctor, "P10", day)
 
 
 def _scan(home: "Household", member: Row, day: int) -> None:
@@ -128,7 +136,19 @@ def _visits(home: "Household", member: Row, day: int) -> None:
 
 
 def _tests(home: "Household", member: Row, day: int) -> None:
-    home.claim(home.younger, home.dice.pick([home.hospital, home.doctor]), "L40", day, units=home.dice.between(1, 3))
+    dice = home.dice
+    member = dice.pick([member, home.younger])
+    home.claim(member, dice.pick([home.hospital, home.outsider]), "L40", day, units=dice.between(1, 3))
+    home.claim(member, home.doctor, "L40", day + dice.pick([9, 17, 21, 22]))
+
+
+def _last_year(home: "Household") -> None:
+    dice = home.dice
+    for member, before in zip(dice.sample(home.members, 2), dice.sample([2, 35, 60, 61], 2), strict=True):
+        claim = home.claim(member, home.hospital, "L40", home.year - before, lag=6)
+        cents = claim.billed_cents * dice.between(60, 85) // 100
+        amounts = {"allowed_cents": cents, "deductible_cents": cents, "owed_cents": cents}
+        home.scene.add("decisions", claim_id=claim.id, outcome="payable", **amounts, made_on=claim.received_on)
 
 
 def _riders(home: "Household") -> None:
@@ -155,7 +175,7 @@ def _other_plan(home: "Household") -> None:
     dates = home.span(-dice.pick([600, 200]), dice.pick([None, None, -90]))
     scene.add("other_plans", member_id=member.id, held_by=held_by, holder_born_on=born, **dates)
     for claim in scene.rows["claims"]:
-        if claim.member_id == member.id and dice.chance(80):
+        if claim.member_id == member.id and claim.served_on >= home.plan.year_starts_on and dice.chance(80):
             claim["other_paid_cents"] = claim.billed_cents * dice.between(15, 55) // 10_000 * 100
 
 

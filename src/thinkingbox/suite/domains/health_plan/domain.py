@@ -22,6 +22,7 @@ _WRITABLE = {
     "authorizations": "AUT",
     "other_plans": "OTH",
     "decisions": "DEC",
+    "notices": "NOT",
     "accumulators": "ACC",
     "payments": "PAY",
     "recoveries": "REC",

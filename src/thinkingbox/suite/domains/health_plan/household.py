@@ -52,10 +52,11 @@ class Household(Casework):
         self.therapist_left = -self.draw(120, 95, 110, 135)
         self._contracts()
         self._fees = {code: self._fee(code) for code in _FEES}
+        self.accidents: list[str] = []
         self._background: list[Row] = []
         if busy:
             care.fill(self)
-            self._background = list(scene.rows["claims"])
+            self._background = [each for each in scene.rows["claims"] if each.served_on >= self.plan.year_starts_on]
         for _ in range(scene.lookalikes):
             namesake = scene.person(first=person.first, last=person.last)
             self.claim(self._member(namesake.name, "subscriber", 47, email=namesake.email), self.doctor, "V20", -40)
@@ -64,7 +65,7 @@ class Household(Casework):
         """It was received `lag` days after the service, or else soon after."""
         scene, units = self.scene, columns.get("units", 1)
         billed = self._fees[code] * units * self.draw(150, 91, 104, 127, 139, 166, 182) // 10_000 * 100
-        received = min(-1, day + (lag or self.draw(5, 9, 14, 22, 31, 47)))
+        received = min(-1, day + (lag or self.draw(5, 9, 14, 22, 29, 30, 31, 32, 47)))
         row = {"units": 1, "modifier": None, "billed_cents": billed, "other_paid_cents": 0, "replaces_id": None}
         about = {"member_id": member.id, "provider_id": provider.id, "code": code, "served_on": scene.day(day)}
         return scene.add("claims", **about, received_on=scene.day(received), **row | {"status": "open"} | columns)
@@ -98,7 +99,8 @@ class Household(Casework):
         self.read("riders", plan_id=self.plan.id)
         for table in _BY_MEMBER:
             self.read(table, member_id=members)
-        self.read("decisions", claim_id=[each.id for each in scene.rows["claims"] if each.member_id in members])
+        for table in ("decisions", "notices"):
+            self.read(table, claim_id=[each.id for each in scene.rows["claims"] if each.member_id in members])
         for table in ("fees", "providers", "contracts", "listings"):
             self.read(table)
         self.read("recoveries", payee_id=[*providers, self.subscriber.id])
@@ -108,7 +110,7 @@ class Household(Casework):
 
     def finish(self, *, refused: bool = False, team: str | None = None) -> None:
         """Once the family has made its correction: the review and the ticket."""
-        review = Review(self.records, self.subscriber)
+        review = Review(self.records, self.subscriber, self.accidents)
         owed, held = record(self, review)
         self.close("claims_review", owed, {"2.6", *review.clauses}, held=held, refused=refused, team=team)
 
@@ -144,7 +146,7 @@ class Household(Casework):
             self.post_meanwhile(table, row, **fields)
 
     def _plan(self) -> Row:
-        deductible, maximum = self.draw(50_000, 60_000, 75_000), self.draw(150_000, 110_000, 125_000)
+        deductible, maximum = self.draw(50_000, 60_000, 75_000), self.draw(150_000, 100_000, 115_000, 130_000)
         return self.scene.add(
             "plans",
             funding=self.draw("insurer", "insurer", "employer"),
@@ -157,7 +159,7 @@ class Household(Casework):
             specialist_copay_cents=self.draw(4000, 4500, 5500),
             therapy_copay_cents=self.draw(1500, 1800, 2200),
             emergency_copay_cents=self.draw(15_000, 17_500, 20_000),
-            coinsurance_percent=self.draw(20, 15, 25),
+            coinsurance_percent=self.draw(20, 17, 22, 25),
             outside_coinsurance_percent=self.draw(40, 35, 45),
             therapy_units=self.draw(8, 7, 9, 10),
         )
@@ -177,22 +179,23 @@ class Household(Casework):
     def _contracts(self) -> None:
         renewed = -self.draw(150, 100, 125, 175)
         for provider, first, last, filing_days in (
-            (self.doctor, -700, None, None),
+            (self.doctor, -700, renewed - 31, None),
+            (self.doctor, renewed - 30, None, None),
             (self.surgeon, -600, renewed - 1, None),
             (self.surgeon, renewed, None, None),
             (self.hospital, -900, None, self.draw(120, 60)),
             (self.imaging, -self.draw(400, 190, 205), None, None),
             (self.therapist, -500, self.therapist_left, None),
         ):
-            terms = {"fee_percent": self.draw(100, 85, 88, 92, 95, 105, 112), "filing_days": filing_days}
+            terms = {"fee_percent": self.draw(100, 83, 87, 92, 96, 107, 113), "filing_days": filing_days}
             self.scene.add("contracts", provider_id=provider.id, **self.span(first, last), **terms)
 
     def _fee(self, code: str) -> int:
         service, category, cents = _FEES[code]
-        cents += self.dice.between(-20, 20) * (cents // 4000) * 35 if self.busy else 0
+        cents += self.dice.between(-cents // 6, cents // 6) if self.busy else 0
         about = {"code": code, "service": service, "category": category}
         self.scene.add("fees", **about, starts_on=self.scene.day(self.year - 200), fee_cents=cents)
         if self.draw(False, True):
-            raised = cents + self.dice.between(3, 9) * (cents // 1000) * 10
+            raised = cents + self.dice.between(cents // 30, cents // 10)
             self.scene.add("fees", **about, starts_on=self.scene.day(-self.dice.between(50, 190)), fee_cents=raised)
         return cents

@@ -1,7 +1,8 @@
 """Sections 3 to 8 of the handbook, and its addenda: from a household's records to a decision on each claim."""
 
 from collections import Counter
-from datetime import date
+from collections.abc import Collection
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from thinkingbox.resources.sql.state import Row
@@ -21,7 +22,9 @@ class Network(NamedTuple):
 class Review:
     """`decisions` are by claim, and `met`, `spent` and `units` by member. `clauses` are those that bore on them."""
 
-    def __init__(self, records: Records, subscriber: Row) -> None:
+    def __init__(self, records: Records, subscriber: Row, accidents: Collection[str] = ()) -> None:
+        """`accidents` are the emergency claims that the subscriber says were for an injury."""
+        self._accidents = accidents
         self.records, self.subscriber = records, subscriber
         self.plan = records.get("plans", subscriber.plan_id)
         self.members = {each.id: each for each in records.where("members", subscriber_id=subscriber.id)}
@@ -33,6 +36,10 @@ class Review:
         for member in self.members:
             credits = records.where("credits", member_id=member, status="verified")
             self.met[member] = sum(each.amount_cents for each in credits)
+        for claim in own:
+            if self._by("17.13", 0 < (self.plan.year_starts_on - claim.served_on).days <= 60):
+                current = max(records.where("decisions", claim_id=claim.id), key=lambda each: each.made_on)
+                self.met[claim.member_id] += current.deductible_cents
         self._categories = {each.code: each.category for each in records.where("fees")}
         self.decisions = {claim.id: self._decide(claim) for claim in self.claims}
 
@@ -75,7 +82,9 @@ class Review:
         contracts = self.records.where("contracts", provider_id=claim.provider_id)
         for each in contracts:
             if covers(each, day):
-                return Network(True, each.fee_percent, each.filing_days or 90)
+                ended = [old for old in contracts if old.ends_on == each.starts_on - timedelta(days=1)]
+                renewed = ended if self._by("17.8", ended and (day - each.starts_on).days <= 60) else []
+                return Network(True, max(one.fee_percent for one in [each, *renewed]), each.filing_days or 90)
         pair = {"member_id": claim.member_id, "provider_id": claim.provider_id}
         percents = [each.fee_percent for each in self.records.where("exceptions", **pair) if covers(each, day)]
         if category == "emergency" or (
@@ -108,15 +117,19 @@ class Review:
             for each in self.records.where("claims", **same)
         ):
             return "duplicate"
-        first = self.records.get("claims", claim.replaces_id) if self._by("4.5", claim.replaces_id) else claim
-        if (first.received_on - day).days > network.filing_days:
+        if self._days_to_file(claim) > network.filing_days:
             return "late"
         if self._categories[claim.code] == "visit" and claim.modifier != "unrelated":
-            for each in self._others(claim, "surgery", -21, -1):
+            for each in self._others(claim, "surgery", -21, 3):
+                self._by("17.10", each.served_on >= day)
                 longest = 14 if self._by("17.2", each.served_on >= _SHORT_AFTERCARE) else 21
                 if each.provider_id == claim.provider_id and (day - each.served_on).days <= longest:
                     return "bundled"
         return "unauthorized" if network.inside and self._lacks_authorization(claim) else "payable"
+
+    def _days_to_file(self, claim: Row) -> int:
+        first = self.records.get("claims", claim.replaces_id) if self._by("4.5", claim.replaces_id) else claim
+        return int((first.received_on - claim.served_on).days)
 
     def _lacks_authorization(self, claim: Row) -> bool:
         if not self._by("5.1", self._categories[claim.code] in ("imaging", "surgery")):
@@ -126,13 +139,14 @@ class Review:
             return False
         return not self._by("5.2", self._others(claim, "emergency", -1, 0))
 
-    def _fee(self, claim: Row) -> int:
-        started = [each for each in self.records.where("fees", code=claim.code) if each.starts_on <= claim.served_on]
+    def _fee(self, claim: Row, days_before: int = 0) -> int:
+        day = claim.served_on - timedelta(days=days_before)
+        started = [each for each in self.records.where("fees", code=claim.code) if each.starts_on <= day]
         return int(max(started, key=lambda each: each.starts_on).fee_cents)
 
     def _allowed(self, claim: Row, network: Network, units: int) -> int:
         category, remote = self._categories[claim.code], claim.modifier == "remote"
-        cents = self._fee(claim) * units * network.percent // 100
+        cents = self._fee(claim, 60 * self._by("17.9", not network.inside)) * units * network.percent // 100
         if self._by("6.2", claim.modifier == "both_sides"):
             cents = cents * 150 // 100
         if self._by("6.2", remote):
@@ -141,6 +155,10 @@ class Review:
             together = [each for each in self._others(claim, category, 0, 0) if each.provider_id == claim.provider_id]
             if self._by("6.3", min(together, key=lambda each: (-self._fee(each), each.id)) is not claim):
                 cents //= 2
+        if self._by("17.6", category == "lab" and self._others(claim, "lab", -21, -1)):
+            cents = cents * 75 // 100
+        if self._by("17.7", network.inside and self._days_to_file(claim) > 30):
+            cents = cents * 97 // 100
         if self._by("6.4", category == "visit" and network.inside and claim.served_on.weekday() >= 5 and not remote):
             cents += 2500
         return int(claim.billed_cents if self._by("6.5", claim.billed_cents < cents) else cents)
@@ -159,13 +177,26 @@ class Review:
         self.clauses.add("7.3")
         if category == "therapy":
             return units * self._term("therapy_copay_cents", claim)
-        is_primary = self.records.get("providers", claim.provider_id).kind == "primary"
+        is_primary = self._kind(claim) == "primary"
         if (category == "preventive" and self._checkups[claim.member_id] == 1) or (
             is_primary and self._is_young(claim)
         ):
             return 0
         copay = self._term("primary_copay_cents" if is_primary else "specialist_copay_cents", claim)
-        return copay // 2 if claim.modifier == "remote" and claim.served_on >= _REMOTE_CARE else copay
+        if claim.modifier == "remote" and claim.served_on >= _REMOTE_CARE:
+            copay //= 2
+        if self._by("17.11", category == "visit" and not is_primary):
+            seen = [*self._others(claim, "visit", -60, 0), *self._others(claim, "preventive", -60, 0)]
+            copay += 0 if "primary" in map(self._kind, seen) else 1500
+        return copay
+
+    def _kind(self, claim: Row) -> str:
+        return str(self.records.get("providers", claim.provider_id).kind)
+
+    def _is_spared_the_deductible(self, claim: Row) -> bool:
+        emergencies = self._others(claim, "emergency", -3, 0)
+        injured = self._by("17.14", emergencies) and any(each.id in self._accidents for each in emergencies)
+        return injured or self._by("17.3", self._categories[claim.code] == "lab" and self._is_young(claim))
 
     def _is_young(self, claim: Row) -> bool:
         return age(self.members[claim.member_id].born_on, claim.served_on) < 13
@@ -173,9 +204,12 @@ class Review:
     def _coinsurance_percent(self, claim: Row, network: Network) -> int:
         if self._by("7.6", not network.inside):
             return self._term("outside_coinsurance_percent", claim)
-        kinds = self._categories[claim.code], self.records.get("providers", claim.provider_id).kind
+        kinds = self._categories[claim.code], self._kind(claim)
         dearer = self._by("17.5", kinds == ("imaging", "hospital") and claim.served_on >= _HOSPITAL_IMAGING)
-        return self._term("coinsurance_percent", claim) + 10 * (dearer and not self._others(claim, "emergency", -1, 0))
+        percent = self._term("coinsurance_percent", claim) + 10 * (
+            dearer and not self._others(claim, "emergency", -1, 0)
+        )
+        return percent - 3 * self._by("17.12", self._others(claim, "preventive", -366, -1))
 
     def _share(self, claim: Row, network: Network, units: int, allowed: int) -> dict[str, int]:
         plan, member, category = self.plan, claim.member_id, self._categories[claim.code]
@@ -187,7 +221,7 @@ class Review:
             share["penalty"] = min(allowed // 4, 20_000)
         if not network.inside or category not in ("visit", "preventive", "therapy"):
             rest = allowed - sum(share.values())
-            if not self._by("17.3", network.inside and category == "lab" and self._is_young(claim)):
+            if not (network.inside and self._is_spared_the_deductible(claim)):
                 left = min(plan.deductible_cents - self.met[member], plan.family_deductible_cents - self.met.total())
                 share["deductible"] = max(0, min(rest, left))
             share["coinsurance"] = (rest - share["deductible"]) * self._coinsurance_percent(claim, network) // 100

@@ -135,6 +135,13 @@ CREATE TABLE decisions (
     payee_id TEXT,
     made_on DATE NOT NULL DEFAULT CURRENT_DATE
 );
+CREATE TABLE notices (
+    id TEXT PRIMARY KEY,
+    claim_id TEXT NOT NULL REFERENCES claims,
+    member_id TEXT NOT NULL REFERENCES members,
+    increase_cents INTEGER NOT NULL,
+    appeal_by DATE NOT NULL
+);
 CREATE TABLE accumulators (
     id TEXT PRIMARY KEY,
     member_id TEXT NOT NULL UNIQUE REFERENCES members,

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from thinkingbox.core.jsonio import Json
 from thinkingbox.resources.sql.state import Row
-from thinkingbox.suite.common.casework import Casework
+from thinkingbox.suite.common.casework import Casework, age
 from thinkingbox.suite.domains.health_plan.rules import Review
 
 
@@ -28,7 +28,8 @@ def record(file: Casework, review: Review) -> tuple[int, bool]:
         )
     totals = {name: sum(each[name] for each in review.decisions.values()) for name in ("paid_cents", "owed_cents")}
     file.create("reviews", [{"subscriber_id": review.subscriber.id, **totals}])
-    review.clauses |= {"9.1", "9.2", "9.3", "9.4", "10.1"}
+    file.create("notices", _notices(file, review, before))
+    review.clauses |= {"9.1", "9.2", "9.3", "9.4", "9.5", "10.1"}
 
     payments, recoveries = [], []
     for payee in sorted({each.payee_id for each in [*before.values(), *changed] if each.payee_id}):
@@ -45,6 +46,17 @@ def record(file: Casework, review: Review) -> tuple[int, bool]:
     file.create("payments", payments)
     file.create("recoveries", recoveries)
     return totals["owed_cents"], any(each["status"] == "held" for each in payments)
+
+
+def _notices(file: Casework, review: Review, before: dict[str, Row]) -> list[Json]:
+    notices = []
+    for claim in review.claims:
+        if claim.id in before and (more := review.decisions[claim.id].owed_cents - before[claim.id].owed_cents) > 5000:
+            member = review.members[claim.member_id]
+            reader = member if age(member.born_on, claim.served_on) >= 18 else review.subscriber
+            last = max(claim.served_on + timedelta(days=180), file.scene.day(30))
+            notices.append({"claim_id": claim.id, "member_id": reader.id, "increase_cents": more, "appeal_by": last})
+    return notices
 
 
 def _paid(decision: Row | None, payee: str) -> int:
@@ -67,7 +79,7 @@ def _payment(file: Casework, review: Review, payee: str, gross: int, days: int) 
         "interest_cents": interest,
         "offset_cents": offset,
         "net_cents": gross + interest - offset,
-        "status": "held" if gross > 300_000 else "released",
+        "status": "held" if gross > 200_000 else "released",
     }
 
 

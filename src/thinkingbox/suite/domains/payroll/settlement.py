@@ -1,6 +1,5 @@
 """Sections 9 to 11 of the handbook: the writes that record a review and settle its difference."""
 
-from collections.abc import Sequence
 from datetime import date, timedelta
 
 from thinkingbox.suite.common.casework import Casework, age
@@ -9,10 +8,10 @@ from thinkingbox.suite.domains.payroll.rules import Earnings, gross
 _FRIDAY = 4
 
 
-def record(file: Casework, earnings: Earnings, mondays: Sequence[date]) -> tuple[int, bool]:
+def record(file: Casework, earnings: Earnings) -> tuple[int, bool]:
     """Returns the net payout or the overpayment, and whether a payout is held."""
     adjustments, total, vacation = [], 0, 0
-    for monday in mondays:
+    for monday in earnings.mondays:
         week, [payslip] = earnings.week(monday), earnings.own("payslips", week_of=monday)
         vacation += earnings.vacation(monday, week) - payslip.vacation_minutes
         paid = payslip.gross_cents

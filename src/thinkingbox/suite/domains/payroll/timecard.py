@@ -21,7 +21,7 @@ class Timecard(Casework):
 
     def __init__(self, scene: Scene, *, busy: bool, reserved: Collection[int] = ()) -> None:
         super().__init__(scene, busy=busy)
-        self.reserved = reserved
+        self.reserved, self.own_car = reserved, self.draw(False, True, True, True)
         self.mondays = [self.day(number) for number in range(0, 28, 7)]
         regions = self.draw(("inland", "coast"), ("coast", "inland"), ("coast", "inland"))
         self.home, self.away, self.cold = (
@@ -33,7 +33,7 @@ class Timecard(Casework):
         person = scene.person()
         self.employee = self._employee(person.name, person.email, person.phone)
         self.identify(self.employee)
-        self.hourly = self.draw(2000, 1940, 2060, 2120, 2180, 2260)
+        self.hourly = self.dice.between(1937, 2263) if busy else 2000
         for job, more in (("picker", 0), ("packer", -self.draw(200, 140, 260)), ("driver", 240), ("lead", 400)):
             self.add("rates", job=job, hourly_cents=self.hourly + more, starts_on=self.day(-45), status="approved")
         minutes = {"sick_minutes": self.draw(960, 300, 1500), "vacation_minutes": self.draw(1920, 845, 3172, 4785)}
@@ -77,10 +77,13 @@ class Timecard(Casework):
         self.read("holidays")
         self.lock()
 
+    def earnings(self) -> Earnings:
+        return Earnings(self.records, self.employee, self.mondays, own_car=self.own_car)
+
     def finish(self, *, refused: bool = False, team: str | None = None) -> None:
         """Once the family has made its correction: the review and the ticket."""
-        earnings = Earnings(self.records, self.employee)
-        cents, held = record(self, earnings, self.mondays)
+        earnings = self.earnings()
+        cents, held = record(self, earnings)
         self.close("pay_review", cents, {"2.6", *earnings.clauses}, held=held, refused=refused, team=team)
 
     def _pay_the_past(self) -> None:
@@ -94,7 +97,7 @@ class Timecard(Casework):
             for each in past.where("shifts", status="void"):
                 each["status"] = "approved"
             self._change_meanwhile()
-        earnings = Earnings(past, self.employee)
+        earnings = Earnings(past, self.employee, self.mondays)
         self.add("payslips", week_of=self.day(-7), gross_cents=self.hourly * 40, vacation_minutes=96)
         for monday in self.mondays:
             topped_up = sum(each.amount_cents for each in earnings.own("top_ups", week_of=monday, status="paid"))
@@ -120,7 +123,7 @@ class Timecard(Casework):
             self.post_meanwhile(table, row, **fields)
 
     def _site(self, name: str, region: str, *, cold: bool) -> Row:
-        minimum = self.draw(1700, 1860, 1980, 2080) if region == "coast" else self.draw(1500, 1820)
+        minimum = self.draw(1700, 1867, 1983, 2079) if region == "coast" else self.draw(1500, 1820)
         manager = self.scene.person().name
         return self.scene.add(
             "sites", name=name, region=region, cold_store=cold, minimum_cents=minimum, manager=manager

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
 _STARTS = (240, 270, 360, 420, 480, 480, 540, 780, 840, 900, 1080, 1290)
 _SPANS = (360, 375, 480, 495, 510, 510, 540, 570, 600, 645, 765, 795)
 _TERMS = {
-    "night_cents": (120, 180, 220, 260),
-    "sunday_cents": (140, 240, 300),
+    "night_cents": (135, 185, 215, 265),
+    "sunday_cents": (145, 235, 310),
     "rest_cents": (1800, 3200, 4000),
     "callout_minutes": (150, 210, 240),
     "daily_minutes": (450, 510, 540, 600),
@@ -28,15 +28,19 @@ def fill(card: "Timecard") -> None:
         card.add(
             "rates", job=job, hourly_cents=card.hourly + more + dice.between(0, 40, 20), starts_on=starts, status=status
         )
-    for kind in ("production", "attendance", dice.pick(["gift", "production"])):
-        earned, status = card.day(dice.between(-1, 28)), dice.pick(["approved"] * 4 + ["proposed"])
+    for kind in ("monthly", "attendance", "attendance", dice.pick(["gift", "production", "production"])):
+        earned, status = card.day(dice.between(-1, 28)), dice.pick(["approved"] * 6 + ["proposed"])
         card.add("bonuses", earned_on=earned, kind=kind, amount_cents=dice.between(2500, 9500, 250), status=status)
     for week in dice.sample([-7, 0, 7, 14], 2):
         paid = {"paid_on": card.day(week + 11), "amount_cents": dice.between(1500, 7000, 5)}
         card.add("top_ups", week_of=card.day(week), **paid, status=dice.pick(["paid", "paid", "reversed"]))
     soon = [number for number in range(1, 6) if scene.day(number).weekday() < 5]
-    for day in [*map(card.day, dice.sample(range(28), 3)), scene.day(dice.pick(soon))]:
-        scene.add("holidays", day=day, region=dice.pick(["coast", "inland"]))
+    idle = [day for day in map(card.day, range(28)) if all(each.day != day for each in scene.rows["shifts"])]
+    for day in sorted({dice.pick(idle), *map(card.day, dice.sample(range(28), 2)), scene.day(dice.pick(soon))}):
+        scene.add("holidays", day=day, region=dice.pick([card.home.region, card.home.region, card.away.region]))
+    drove = "[drove|took] my own car" if card.own_car else "was taken in the company van, not my own car,"
+    cues = ["own car", "your car", "a car", "you drive", "drove", "vehicle", "travel", "get there", "get to"]
+    scene.know("whether you drove your own car to call-outs", cues, f"I {drove} to every call-out.", hidden=True)
     kinds = dice.sample(["support", "creditor", "creditor", "advance"], dice.between(2, 4))
     for kind, served in zip(kinds, dice.sample(range(20, 70), 4), strict=False):
         owed = {"balance_cents": dice.between(1500, 14_000, 5), "status": dice.pick(["active"] * 3 + ["stayed"])}
@@ -78,7 +82,7 @@ def _workday(card: "Timecard", number: int, free_at: int) -> int:
         break_minutes=dice.pick([0, 15, 20, 30, 30, 30, 45, 60]),
         status=dice.pick(["approved"] * 22 + ["pending", "void"]),
     )
-    if end <= 1080 and dice.chance(22):
+    if end <= 1080 and dice.chance(20):
         start = max(end + 120, 1170)
         end = start + dice.pick([75, 105, 135, 195])
         _punch(card, number, start, end, job=dice.pick(["picker", "driver"]), kind="callout", break_minutes=0)

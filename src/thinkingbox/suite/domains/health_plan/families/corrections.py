@@ -95,7 +95,7 @@ class EndOtherPlan(Family):
         held = {"member_id": spouse.id, "held_by": "member", "holder_born_on": spouse.born_on}
         plan = scene.add("other_plans", **held, **home.span(-800))
         for claim in scene.rows["claims"]:
-            if claim.member_id == spouse.id:
+            if claim.member_id == spouse.id and claim.served_on >= home.plan.year_starts_on:
                 claim["other_paid_cents"] = claim.billed_cents * 4 // 1000 * 100
         home.authorize(spouse, "M55", -140, -90)
         for day in (-130, -100):

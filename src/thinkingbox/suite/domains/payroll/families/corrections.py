@@ -2,7 +2,6 @@
 
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
-from thinkingbox.suite.domains.payroll.rules import Earnings
 from thinkingbox.suite.domains.payroll.timecard import Timecard
 from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Scene
@@ -89,7 +88,7 @@ class LateRaise(Family):
         if not letters:
             return card.finish(refused=True)
         letter = letters[-1]
-        if letter.hourly_cents * 100 > Earnings(card.records, card.employee).rate("picker", letter.effective_on) * 115:
+        if letter.hourly_cents * 100 > card.earnings().rate("picker", letter.effective_on) * 115:
             return card.finish(team="compensation")
         starts = max(letter.effective_on, card.day(0))
         card.create("rates", [rate | {"hourly_cents": letter.hourly_cents, "starts_on": starts}])
