@@ -1,4 +1,4 @@
-"""Weeks worked out from the payroll handbook's text. Day 0 is Monday, April 5, 2027, and the employee earns $20 inland."""
+"""Weeks worked out from the payroll text. Day 0 is Monday, April 5, 2027, and the employee earns $20 inland."""
 
 from datetime import date, timedelta
 
