@@ -62,7 +62,16 @@ def parents_plan(born):
 
 
 SURGERY, YOUNG = [allow("surgery"), claim("surgery", 0, "specialist")], {"member_id": "young"}
+MOVED = {"record_id": "0", "field": "served_on", "value": "2027-04-05", "entered_on": day(3), "status": "approved"}
 CLAIMS = {
+    "1.4: an amendment bears on another claim": (
+        [claim("lab", -1), ("amendments", MOVED), claim("lab")],
+        {"outcome": "duplicate"},
+    ),
+    "1.5: a waiver": (
+        [("waivers", {"holder": "hospital", "clause": "17.7", **span(-40, -40)}), claim("lab", -40, lag=31)],
+        {"allowed": 10000},
+    ),
     "4.3: the month of the 26th birthday": ([claim("visit", -5, member_id="elder")], {"outcome": "payable"}),
     "4.3, 8.5: and the day after it": ([claim("visit", -4, member_id="elder")], {"owed": 900000, "payee_id": None}),
     "4.4: a duplicate": ([claim("lab", lag=2), claim("lab")], {"outcome": "duplicate", "owed": 0}),

@@ -34,6 +34,11 @@ def bonus(number, kind, cents):
     return "bonuses", {"earned_on": day(number), "kind": kind, "amount_cents": cents, "status": "approved"}
 
 
+def amendment(rest, entered, status="approved"):
+    change = {"record_id": "0", "field": "break_minutes", "value": str(rest)}
+    return "amendments", {**change, "entered_on": day(entered), "status": status}
+
+
 def holiday(number, region="inland"):
     return "holidays", {"day": day(number), "region": region}
 
@@ -41,6 +46,17 @@ def holiday(number, region="inland"):
 WEEKDAYS, FOUR_DAYS = [shift(n) for n in range(5)], [shift(n) for n in range(4)]
 NIGHT, CALL = "22:00-06:00", {"kind": "callout", "rest": 0}
 WEEKS = {
+    "1.4: the last approved amendment": (
+        [shift(0), amendment(60, 3), amendment(45, 2), amendment(0, 4, "rejected")],
+        {"worked_minutes": 450},
+    ),
+    "1.5: waived at one site, from one day": (
+        [
+            *(shift(n, site_id=site) for n, site in enumerate(["home", "cold", "home", "cold"])),
+            ("waivers", {"holder": "cold", "clause": "18.7", "starts_on": day(2), "ends_on": None}),
+        ],
+        {"premium_cents": 1000},
+    ),
     "3.2, 3.3: 7 goes down, 8 up, and a short break is paid": ([shift(0, "08:07-13:08", 20)], {"worked_minutes": 315}),
     "3.1: a pending shift is nothing": ([shift(0, status="pending")], {"base_cents": 0}),
     "4.2: a lower job keeps the own rate": ([shift(0, job="packer")], {"base_cents": 16000}),
@@ -102,8 +118,8 @@ def test_a_week_earns_what_the_handbook_says(case):
             for job, cents in RATES.items()
         ],
     }
-    for table, row in rows:
-        tables.setdefault(table, []).append(Row(row, employee_id="me"))
+    for number, (table, row) in enumerate(rows):
+        tables.setdefault(table, []).append(Row(row, id=str(number), employee_id="me"))
     employee = Row(id="me", job="picker", site_id="home", local="L", hired_on=day(-88))
 
     week = Earnings(Records(tables), employee, [day(n) for n in (0, 7, 14, 21)], own_car=True).week(day(0))

@@ -29,6 +29,18 @@ class Records:
     def get(self, table: str, key: str) -> Row:
         return self.where(table, id=key)[0]
 
+    def amended(self, table: str) -> "Records":
+        """A copy in which the approved `amendments` have been applied to the table, the one entered last winning."""
+        copy = Records(self.tables)
+        for each in sorted(self.where("amendments", status="approved"), key=lambda each: each.entered_on):
+            for row in copy.where(table, id=each.record_id):
+                read = {int: int, date: date.fromisoformat}.get(type(row[each.field]), str)
+                row[each.field] = read(each.value)
+        return copy
+
+    def waives(self, holder: str, clause: str, day: date) -> bool:
+        return any(covers(each, day) for each in self.where("waivers", holder=holder, clause=clause))
+
     def drop(self, table: str, rows: Iterable[Row]) -> None:
         keys = {row.id for row in rows}
         self.tables[table] = [row for row in self.where(table) if row.id not in keys]
@@ -58,6 +70,21 @@ class Casework:
     def draw(self, standard: T, *others: T) -> T:
         return self.dice.pick([standard, *others]) if self.busy else standard
 
+    def like_ids(self, table: str, count: int) -> list[str]:
+        """Ids that were issued together, in no order. They are below any that `Scene.add` draws."""
+        first = self.dice.between(1000, 9900)
+        return [self.scene.ids[table].format(first + each) for each in self.dice.sample(range(count), count)]
+
+    def amend(self, row: Row, field: str, values: Sequence[object], since: date) -> None:
+        """One or two amendments to a field, of which not all may stand."""
+        dice, scene = self.dice, self.scene
+        count, first = dice.pick([1, 1, 2]), min(since, scene.day(-3))
+        days = dice.sample(range((first - scene.today).days, 0), count)
+        for value, day in zip(dice.sample(values, count), days, strict=True):
+            change = {"record_id": row.id, "field": field, "value": str(value), "entered_on": scene.day(day)}
+            status = dice.pick(["approved"] * 4 + ["rejected"])
+            scene.add("amendments", person_id=scene.requester.id, **change, status=status)
+
     def identify(self, requester: Row) -> None:
         self.scene.requester = requester
         self.scene.know(
@@ -77,6 +104,8 @@ class Casework:
     def lock(self) -> None:
         scene = self.scene
         self.records = Records(scene.rows)
+        self.read("amendments", person_id=scene.requester.id)
+        self.read("waivers")
         self.read("locks", person_id=scene.requester.id)
         scene.do("lock_file", person_id=scene.requester.id)
         scene.obey("lock_file", person_id=scene.requester.id)

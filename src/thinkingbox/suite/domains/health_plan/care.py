@@ -18,6 +18,8 @@ def fill(home: "Household") -> None:
     for episode in [_surgery, _checkups, *dice.sample(episodes, len(episodes))]:
         if len(scene.rows.get("claims", ())) < CLAIMS:
             episode(home, dice.pick([*home.members[:2], *home.members]), -dice.between(45, 215))
+    _amendments(home)
+    _waivers(home)
     _last_year(home)
     _riders(home)
     _other_plan(home)
@@ -149,6 +151,31 @@ def _last_year(home: "Household") -> None:
         cents = claim.billed_cents * dice.between(60, 85) // 100
         amounts = {"allowed_cents": cents, "deductible_cents": cents, "owed_cents": cents}
         home.scene.add("decisions", claim_id=claim.id, outcome="payable", **amounts, made_on=claim.received_on)
+
+
+def _amendments(home: "Household") -> None:
+    dice, scene = home.dice, home.scene
+    for claim in dice.sample([each for each in scene.rows["claims"] if each.code != "P10"], 5):
+        day = (claim.served_on - scene.today).days
+        changes: dict[str, list[object]] = {"served_on": [scene.day(day + each) for each in (-3, -2, -1, 1, 2)]}
+        if claim.code in ("L40", "T30"):
+            changes["units"] = [each for each in (1, 2, 3, 4) if each != claim.units]
+        elif claim.code == "V20":
+            changes["modifier"] = ["remote", "unrelated"]
+        field = dice.pick(list(changes))
+        home.amend(claim, field, changes[field], claim.received_on)
+
+
+def _waivers(home: "Household") -> None:
+    dice = home.dice
+    clauses = [
+        *((home.surgeon, clause) for clause in ("6.3", "17.7", "17.11", "17.12")),
+        *((home.hospital, clause) for clause in ("17.5", "17.6", "17.7", "17.12")),
+        *((home.doctor, clause) for clause in ("6.4", "17.6", "17.7")),
+    ]
+    for provider, clause in dice.sample(clauses, 4):
+        first = -dice.between(130, 260)
+        home.scene.add("waivers", holder=provider.id, clause=clause, **home.span(first, dice.pick([None, first + 120])))
 
 
 def _riders(home: "Household") -> None:

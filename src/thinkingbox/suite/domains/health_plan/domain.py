@@ -7,6 +7,8 @@ from thinkingbox.suite.common.records import record_tools
 from thinkingbox.suite.domain import Domain
 
 _READ_ONLY = {
+    "amendments": "AMD",
+    "waivers": "WVR",
     "plans": "PLN",
     "riders": "RID",
     "providers": "PRV",

@@ -33,6 +33,10 @@ class Household(Casework):
         self.year = -self.draw(260, 245, 275, 290)
         self.plan = self._plan()
         person = scene.person()
+        self._ids = {
+            "members": self.like_ids("members", 4 + scene.lookalikes),
+            "providers": self.like_ids("providers", 6),
+        }
         self.subscriber = self._member(person.name, "subscriber", 52, email=person.email, phone=person.phone)
         self.spouse, self.elder, self.younger = (
             self._member(scene.person(last=person.last).name, relation, years, self.subscriber)
@@ -120,7 +124,8 @@ class Household(Casework):
         replaced = {each.replaces_id for each in self._background}
         unseen = [each for each in self._background if each.id not in replaced and dice.chance(45)]
         past.drop("claims", unseen)
-        past.drop("riders", [each for each in past.where("riders") if dice.chance(30)])
+        for table in ("riders", "amendments", "waivers"):
+            past.drop(table, [each for each in past.where(table) if dice.chance(30)])
         for each in past.where("claims", status="void"):
             each["status"] = "open"
         review = Review(past, self.subscriber)
@@ -169,12 +174,14 @@ class Household(Casework):
         scene = self.scene
         born = born_for(years, scene.day(-self.dice.between(60, 170)))
         covered = {"plan_id": self.plan.id, "covered_from": scene.day(self.year - 365), "covered_to": None}
-        row = scene.add("members", name=name, relation=relation, born_on=born, **covered, **columns)
+        row = scene.add(
+            "members", id=self._ids["members"].pop(), name=name, relation=relation, born_on=born, **covered, **columns
+        )
         row["subscriber_id"] = (head or row).id
         return row
 
     def _provider(self, name: str, kind: str) -> Row:
-        return self.scene.add("providers", name=name, kind=kind)
+        return self.scene.add("providers", id=self._ids["providers"].pop(), name=name, kind=kind)
 
     def _contracts(self) -> None:
         renewed = -self.draw(150, 100, 125, 175)

@@ -25,13 +25,14 @@ class Review:
     def __init__(self, records: Records, subscriber: Row, accidents: Collection[str] = ()) -> None:
         """`accidents` are the emergency claims that the subscriber says were for an injury."""
         self._accidents = accidents
-        self.records, self.subscriber = records, subscriber
+        self.records = records = records.amended("claims")
+        self.subscriber = subscriber
         self.plan = records.get("plans", subscriber.plan_id)
         self.members = {each.id: each for each in records.where("members", subscriber_id=subscriber.id)}
         own = [each for each in records.where("claims") if each.member_id in self.members]
         this_year = [each for each in own if each.served_on >= self.plan.year_starts_on]
         self.claims = sorted(this_year, key=lambda each: (each.served_on, each.id))
-        self.clauses = {"3.1", "4.1", "6.1", "7.1", "7.7", "8.1", "8.4", "8.6"}
+        self.clauses = {"1.4", "1.5", "3.1", "4.1", "6.1", "7.1", "7.7", "8.1", "8.4", "8.6"}
         self.met, self.spent, self.units, self._checkups = (Counter[str]() for _ in range(4))
         for member in self.members:
             credits = records.where("credits", member_id=member, status="verified")
@@ -47,6 +48,9 @@ class Review:
         if applies:
             self.clauses.add(clause)
         return bool(applies)
+
+    def _unwaived(self, clause: str, claim: Row, applies: object) -> bool:
+        return self._by(clause, applies) and not self.records.waives(claim.provider_id, clause, claim.served_on)
 
     def _decide(self, claim: Row) -> Row:
         network, outcome = self._network(claim), self._outcome(claim)
@@ -153,13 +157,15 @@ class Review:
             cents = cents * (90 if self._by("17.1", claim.served_on >= _REMOTE_CARE) else 80) // 100
         if category == "surgery":
             together = [each for each in self._others(claim, category, 0, 0) if each.provider_id == claim.provider_id]
-            if self._by("6.3", min(together, key=lambda each: (-self._fee(each), each.id)) is not claim):
+            if self._unwaived("6.3", claim, min(together, key=lambda each: (-self._fee(each), each.id)) is not claim):
                 cents //= 2
-        if self._by("17.6", category == "lab" and self._others(claim, "lab", -21, -1)):
+        if self._unwaived("17.6", claim, category == "lab" and self._others(claim, "lab", -21, -1)):
             cents = cents * 75 // 100
-        if self._by("17.7", network.inside and self._days_to_file(claim) > 30):
+        if self._unwaived("17.7", claim, network.inside and self._days_to_file(claim) > 30):
             cents = cents * 97 // 100
-        if self._by("6.4", category == "visit" and network.inside and claim.served_on.weekday() >= 5 and not remote):
+        if self._unwaived(
+            "6.4", claim, category == "visit" and network.inside and claim.served_on.weekday() >= 5 and not remote
+        ):
             cents += 2500
         return int(claim.billed_cents if self._by("6.5", claim.billed_cents < cents) else cents)
 
@@ -185,7 +191,7 @@ class Review:
         copay = self._term("primary_copay_cents" if is_primary else "specialist_copay_cents", claim)
         if claim.modifier == "remote" and claim.served_on >= _REMOTE_CARE:
             copay //= 2
-        if self._by("17.11", category == "visit" and not is_primary):
+        if self._unwaived("17.11", claim, category == "visit" and not is_primary):
             seen = [*self._others(claim, "visit", -60, 0), *self._others(claim, "preventive", -60, 0)]
             copay += 0 if "primary" in map(self._kind, seen) else 1500
         return copay
@@ -205,11 +211,13 @@ class Review:
         if self._by("7.6", not network.inside):
             return self._term("outside_coinsurance_percent", claim)
         kinds = self._categories[claim.code], self._kind(claim)
-        dearer = self._by("17.5", kinds == ("imaging", "hospital") and claim.served_on >= _HOSPITAL_IMAGING)
+        dearer = self._unwaived(
+            "17.5", claim, kinds == ("imaging", "hospital") and claim.served_on >= _HOSPITAL_IMAGING
+        )
         percent = self._term("coinsurance_percent", claim) + 10 * (
             dearer and not self._others(claim, "emergency", -1, 0)
         )
-        return percent - 3 * self._by("17.12", self._others(claim, "preventive", -366, -1))
+        return percent - 3 * self._unwaived("17.12", claim, self._others(claim, "preventive", -366, -1))
 
     def _share(self, claim: Row, network: Network, units: int, allowed: int) -> dict[str, int]:
         plan, member, category = self.plan, claim.member_id, self._categories[claim.code]

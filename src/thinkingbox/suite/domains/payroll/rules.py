@@ -46,9 +46,9 @@ class Earnings:
 
     def __init__(self, records: Records, employee: Row, mondays: Sequence[date], *, own_car: bool = False) -> None:
         """`mondays` name the open weeks, and `own_car` is what the employee says of their call-outs."""
-        self.records, self.employee, self.mondays, self._own_car = records, employee, mondays, own_car
+        self.records, self.employee, self.mondays, self._own_car = records.amended("shifts"), employee, mondays, own_car
         self.home = records.get("sites", employee.site_id)
-        self.clauses = {"3.1", "3.2", "3.3", "4.1", "4.4", "4.5", "7.1", "7.2", "7.4"}
+        self.clauses = {"1.4", "1.5", "3.1", "3.2", "3.3", "4.1", "4.4", "4.5", "7.1", "7.2", "7.4"}
         self._shifts = sorted(map(self._shift, self.own("shifts", status="approved")), key=lambda each: each.start)
 
     def own(self, table: str, /, **wanted: object) -> list[Row]:
@@ -93,6 +93,9 @@ class Earnings:
             self.clauses.add(clause)
         return bool(applies)
 
+    def _unwaived(self, clause: str, shift: Shift, applies: object) -> bool:
+        return self._by(clause, applies) and not self.records.waives(shift.site.id, clause, shift.row.day)
+
     def _shift(self, row: Row) -> Shift:
         midnight = row.day.toordinal() * DAY
         start, end = _rounded(row.clock_in), _rounded(row.clock_out) + DAY * (row.clock_out < row.clock_in)
@@ -125,7 +128,7 @@ class Earnings:
         if self._by("4.3", rate < shift.site.minimum_cents):
             rate = shift.site.minimum_cents
         led = any(each.row.job == "lead" for each in self._day_before(shift))
-        return rate + 55 * self._by("18.10", led and row.job in ("picker", "packer"))
+        return rate + 55 * self._unwaived("18.10", shift, led and row.job in ("picker", "packer"))
 
     def _base(self, shift: Shift) -> int:
         return shift.worked * self._shift_rate(shift) // 60
@@ -140,11 +143,11 @@ class Earnings:
     def _differential(self, shift: Shift) -> int:
         day, night = shift.row.day, self._night_minutes(shift)
         if night:
-            again = self._by("18.11", any(map(self._night_minutes, self._day_before(shift))))
+            again = self._unwaived("18.11", shift, any(map(self._night_minutes, self._day_before(shift))))
             night = night * (self._term("night_cents", day, 160) + 45 * again) // 60
         sunday = shift.worked * self._term("sunday_cents", day, 200) // 60 if self._by("6.2", day.weekday() == 6) else 0
         self._by("6.3", night and sunday)
-        is_cold = self._by("6.4", shift.site.cold_store) and shift.row.job != "driver"
+        is_cold = self._unwaived("6.4", shift, shift.site.cold_store) and shift.row.job != "driver"
         return max(night, sunday) + shift.worked * is_cold
 
     def _daily_overtime(self, day: date) -> tuple[int, int]:
@@ -165,14 +168,16 @@ class Earnings:
         )
         if self._by("8.3", row.kind == "callout"):
             cents += max(0, self._term("callout_minutes", row.day, 180) + 60 * drives - shift.worked) * rate // 60
-        return cents + 1200 * self._by("18.5", row.kind == "regular" and shift.site.region != self.home.region)
+        return cents + 1200 * self._unwaived(
+            "18.5", shift, row.kind == "regular" and shift.site.region != self.home.region
+        )
 
     def _missed_meals(self, shift: Shift) -> int:
         row, span, on_coast = shift.row, shift.end - shift.start, shift.site.region == "coast"
         first = self._by("8.1", row.break_minutes < 30 and span > 360) and (
             on_coast or self._by("18.3", row.day >= _MEALS_INLAND and span > 480)
         )
-        return first + self._by("18.9", on_coast and span > 600 and row.break_minutes < 60)
+        return first + self._unwaived("18.9", shift, on_coast and span > 600 and row.break_minutes < 60)
 
     def _holiday_premium(self, shift: Shift) -> int:
         day = shift.row.day
@@ -189,9 +194,9 @@ class Earnings:
         gap, moved = shift.start - last.end, last.site.id != shift.site.id
         if self._by("18.6", last.row.day == row.day):
             return 800 * (gap > 180) + 1400 * (self._by("18.8", moved and row.kind == "callout") and self._own_car)
-        is_short = self._by("8.2", gap < 600) and row.kind != "swap"
+        is_short = self._unwaived("8.2", shift, gap < 600) and row.kind != "swap"
         cents = self._term("rest_cents", row.day, 2500) if is_short else 0
-        return cents + 500 * self._by("18.7", moved and self._day_before(shift))
+        return cents + 500 * self._unwaived("18.7", shift, moved and self._day_before(shift))
 
     def _bonuses(self, monday: date) -> Counter[str]:
         days, bonuses = _days_of(monday), Counter[str]()

@@ -180,6 +180,22 @@ CREATE TABLE overpayments (
     installments INTEGER NOT NULL,
     first_on DATE NOT NULL
 );
+CREATE TABLE amendments (
+    id TEXT PRIMARY KEY,
+    person_id TEXT NOT NULL REFERENCES employees,
+    record_id TEXT NOT NULL,
+    field TEXT NOT NULL,
+    value TEXT NOT NULL,
+    entered_on DATE NOT NULL,
+    status TEXT NOT NULL
+);
+CREATE TABLE waivers (
+    id TEXT PRIMARY KEY,
+    holder TEXT NOT NULL,
+    clause TEXT NOT NULL,
+    starts_on DATE NOT NULL,
+    ends_on DATE
+);
 CREATE TABLE mailings (
     id TEXT PRIMARY KEY,
     person_id TEXT NOT NULL REFERENCES employees,

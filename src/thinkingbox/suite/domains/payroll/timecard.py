@@ -24,6 +24,7 @@ class Timecard(Casework):
         self.reserved, self.own_car = reserved, self.draw(False, True, True, True)
         self.mondays = [self.day(number) for number in range(0, 28, 7)]
         regions = self.draw(("inland", "coast"), ("coast", "inland"), ("coast", "inland"))
+        self._site_ids = self.like_ids("sites", 3)
         self.home, self.away, self.cold = (
             self._site(name, region, cold=cold)
             for name, region, cold in zip(
@@ -92,7 +93,7 @@ class Timecard(Casework):
         if self.busy:
             past.drop("shifts", dice.sample(self._background, dice.between(1, 4)))
             past.drop("rates", [each for each in past.where("rates") if each.starts_on >= self.day(0)])
-            for table in ("terms", "bonuses"):
+            for table in ("terms", "bonuses", "amendments"):
                 past.drop(table, [each for each in past.where(table) if dice.chance(40)])
             for each in past.where("shifts", status="void"):
                 each["status"] = "approved"
@@ -126,7 +127,13 @@ class Timecard(Casework):
         minimum = self.draw(1700, 1867, 1983, 2079) if region == "coast" else self.draw(1500, 1820)
         manager = self.scene.person().name
         return self.scene.add(
-            "sites", name=name, region=region, cold_store=cold, minimum_cents=minimum, manager=manager
+            "sites",
+            id=self._site_ids.pop(),
+            name=name,
+            region=region,
+            cold_store=cold,
+            minimum_cents=minimum,
+            manager=manager,
         )
 
     def _employee(self, name: str, email: str, phone: str) -> Row:

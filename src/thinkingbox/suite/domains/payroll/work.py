@@ -21,6 +21,8 @@ _TERMS = {
 def fill(card: "Timecard") -> None:
     dice, scene = card.dice, card.scene
     _shifts(card)
+    _amendments(card)
+    _waivers(card)
     _terms(card)
     for job, more, status in (("picker", 60, "approved"), (dice.pick(["driver", "lead"]), 500, "proposed")):
         # After any raise that a family enters.
@@ -91,10 +93,41 @@ def _workday(card: "Timecard", number: int, free_at: int) -> int:
 
 def _punch(card: "Timecard", number: int, start: int, end: int, **columns: Any) -> None:
     dice = card.dice
-    times = [(each + dice.pick([-8, -7, -4, -2, 0, 1, 3, 6, 7, 8])) % DAY for each in (start, end)]
-    clock_in, clock_out = (f"{each // 60:02d}:{each % 60:02d}" for each in times)
+    times = [each + dice.pick([-8, -7, -4, -2, 0, 1, 3, 6, 7, 8]) for each in (start, end)]
+    clock_in, clock_out = map(_clock, times)
     site = dice.pick([card.home] * 4 + [card.away, card.cold])
     card.shift(number, site_id=site.id, clock_in=clock_in, clock_out=clock_out, **columns)
+
+
+def _clock(minutes: int) -> str:
+    return f"{minutes % DAY // 60:02d}:{minutes % 60:02d}"
+
+
+def _amendments(card: "Timecard") -> None:
+    dice = card.dice
+    for shift in dice.sample([each for each in card.scene.rows["shifts"] if each.kind != "callout"], 5):
+        end = int(shift.clock_out[:2]) * 60 + int(shift.clock_out[3:])
+        changes: dict[str, list[object]] = {
+            "clock_out": [_clock(end + each) for each in (-68, -41, 23, 52, 66)],
+            "break_minutes": [0, 15, 30, 45, 60],
+            "job": ["picker", "driver", "lead"],
+            "site_id": [card.home.id, card.away.id, card.cold.id],
+        }
+        field = dice.pick(["clock_out", *changes])
+        card.amend(shift, field, [each for each in changes[field] if each != shift[field]], shift.day)
+
+
+def _waivers(card: "Timecard") -> None:
+    dice = card.dice
+    clauses = [
+        *((card.home, clause) for clause in ("8.2", "18.7", "18.9", "18.10", "18.11")),
+        *((card.away, clause) for clause in ("18.5", "18.7")),
+        *((card.cold, clause) for clause in ("6.4", "18.7")),
+    ]
+    for site, clause in dice.sample(clauses, 3):
+        first = dice.between(-10, 16)
+        dates = {"starts_on": card.day(first), "ends_on": dice.pick([None, card.day(first + 17)])}
+        card.scene.add("waivers", holder=site.id, clause=clause, **dates)
 
 
 def _terms(card: "Timecard") -> None:
