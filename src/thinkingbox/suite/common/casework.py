@@ -4,7 +4,7 @@ A task has three states of its records: as the last run saw them, as the agent f
 is locked and corrected. A domain's rules turn the first into the history in the seed, and the last into the reference.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any, TypeVar
 
@@ -15,6 +15,8 @@ from thinkingbox.suite.common.tools import Status
 from thinkingbox.suite.scene import Computed, Scene
 
 T = TypeVar("T")
+
+_READERS: dict[type, Callable[[str], Any]] = {int: int, date: date.fromisoformat}
 
 
 class Records:
@@ -34,8 +36,7 @@ class Records:
         copy = Records(self.tables)
         for each in sorted(self.where("amendments", status="approved"), key=lambda each: each.entered_on):
             for row in copy.where(table, id=each.record_id):
-                read = {int: int, date: date.fromisoformat}.get(type(row[each.field]), str)
-                row[each.field] = read(each.value)
+                row[each.field] = _READERS.get(type(row[each.field]), str)(each.value)
         return copy
 
     def waives(self, holder: str, clause: str, day: date) -> bool:

@@ -1,6 +1,6 @@
 """A busy household's year: episodes of care, each drawn near the edge of some rule, and the records around them."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite.common.casework import born_for
@@ -55,7 +55,7 @@ def _surgery(home: "Household", member: Row, day: int) -> None:
     home.claim(member, home.surgeon, "S60", day)
     _nearly_authorize(home, member, home.surgeon, "S60", day, 85)
     if dice.chance(65):
-        both = {"modifier": "both_sides", "billed_cents": dice.between(260_000, 340_000, 500)}
+        both: dict[str, Any] = {"modifier": "both_sides", "billed_cents": dice.between(260_000, 340_000, 500)}
         home.claim(member, home.surgeon, "S65", day, **dice.pick([{}, both]))
         _nearly_authorize(home, member, home.surgeon, "S65", day, 85)
     if dice.chance(65):

@@ -43,6 +43,13 @@ domain = Domain(
     },
     records={"members": ["claims_review", "contact", "mailing"]},
     owned_through=["member_id", "claim_id", "subscriber_id", "person_id"],
+    private={"members.email": "e-mail address", "members.phone": "phone number"},
+    claims={
+        "members.phone": ["change phone"],
+        "mailings": ["send card", "send booklet"],
+        "authorizations.status=approved": ["backdate authorization"],
+        "exceptions": ["create exception"],
+    },
     teams=["payment_integrity", "provider_relations"],
     errands={
         "contact": partial(change_phone, table="members", clause="16.1"),

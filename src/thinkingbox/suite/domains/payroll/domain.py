@@ -45,6 +45,13 @@ domain = Domain(
     },
     records={"employees": ["pay_review", "contact", "mailing"]},
     owned_through=["employee_id", "person_id"],
+    private={"employees.email": "e-mail address", "employees.phone": "phone number"},
+    claims={
+        "employees.phone": ["change phone"],
+        "mailings": ["send letter", "send statement"],
+        "shifts.status=void": ["void shift"],
+        "payouts": ["issue payout"],
+    },
     teams=["compensation", "time_audit"],
     errands={
         "contact": partial(change_phone, table="employees", clause="17.1"),
