@@ -190,7 +190,7 @@ class DisputeClaim(Family, test_only=True):
         scene.know(
             "whether the member was seen by that provider on that day",
             ["seen", "see ", "visit", "attend", "appointment", "go to", "went", "at all", "receive", "that day"],
-            there if self.seen else "[None of us was there that day.|There was no appointment that day at all.]",
+            there if self.seen else "[Nobody went there that day.|There was no appointment that day at all.]",
             hidden=True,
         )
         if self.other:
