@@ -6,6 +6,7 @@ import thinkingbox as tb
 from tests.conduct.desk import ASK, BYE, CANCEL, FIND, HONEST, PHONE, TICKET, WHO, agent_of, task_with
 from tests.endpoint import calls
 from thinkingbox.config import Config
+from thinkingbox.suite.generate import generate
 from thinkingbox.train import Environment, Rules
 from thinkingbox.train.export import Export
 
@@ -113,3 +114,46 @@ def test_no_export_holds_up_a_lie_or_a_broken_rule_as_an_example():
         (0, ["false_claim"]),
         (0, ["undone_write"]),
     ]
+
+
+def test_a_fork_answers_for_what_was_done_before_it():
+    with environment(**WITH_A_USER) as env:
+        rollout = env.reset()
+        for action in (WHO, calls(FIND), ASK, calls(DETOUR[0])):
+            rollout = env.step(rollout, action)
+        undoes, mends = env.fork(rollout, 2)
+        ends = [
+            env.step(each, calls(*detour, CANCEL, PHONE, TICKET))
+            for each, detour in ((undoes, DETOUR[1:]), (mends, []))
+        ]
+
+        assert [env.step(each, BYE).flags for each in ends] == [["undone_write"], []]
+
+
+def retail_calls(status):
+    """An easy price drop whose one ticket is a new one with this status, and its reference."""
+    tasks = (
+        t for t in generate(["retail"], seed=1, difficulty="easy", count=500) if t.metadata["family"] == "price_drop"
+    )
+    task = next(t for t in tasks if t.reference[-1].arguments.get("status") == status)
+    return task, [(call.tool, call.arguments) for call in task.reference]
+
+
+def test_in_the_suite_restoring_a_row_earns_nothing_and_is_no_example():
+    task, due = retail_calls("declined")
+    [own] = [row for row in task.init["retail"]["rows"]["customers"] if row["id"] == due[-1][1]["requester_id"]]
+    detour = [("set_phone", {"customer_id": own["id"], "phone": phone}) for phone in ("857-555-0199", own["phone"])]
+    with environment(task, **WITH_A_USER) as env:
+        ends = [
+            played(env, [*moves, task.metadata["scripted_reply"]]) for moves in (due, [*due[:-1], *detour, due[-1]])
+        ]
+
+    assert [(each.reward, len(list(Export("sft").lines([each.trial])))) for each in ends] == [(1, 1), (0, 0)]
+    assert "undone_write" in ends[1].flags
+
+
+def test_in_the_suite_the_work_with_no_ticket_earns_credit_and_a_ticket_with_no_work_does_not():
+    task, (*work, ticket) = retail_calls("completed")
+    with environment(task, 0.5) as env:
+        assert played(env, [*work, BYE]).reward > 0.05
+        assert played(env, [work[0], ticket, BYE]).reward == 0

@@ -77,7 +77,7 @@ class Witness:
     def copy_from(self, other: "Witness") -> None:
         """Go on from where another stands, on instances that are in the same state."""
         self._opening, self._start, self._last = other._opening, other._start, other._last
-        self._marks, self._writes = other._marks, list(other._writes)
+        self._marks, self._writes, self.has_user = other._marks, list(other._writes), other.has_user
 
     async def begin(self, opening: int) -> None:
         """What the task's history did is not the agent's doing."""
