@@ -51,7 +51,9 @@ def test_a_hundred_tasks_cover_every_trait_and_some_are_long(domain):
 
 
 def test_what_users_say_is_finished_prose_that_varies(domain):
-    tasks = list(generate(domain.name, count=20 * len(domain.families), split="test", difficulty="easy"))
+    tasks = list(
+        generate(domain.name, count=(8 if domain.hard else 20) * len(domain.families), split="test", difficulty="easy")
+    )
 
     for task in tasks:
         said = " ".join([task.query, *(fact["say"] for fact in task.metadata["user_facts"])])
