@@ -142,17 +142,21 @@ class Sandbox:
 
     async def prepare(self, tasks: Sequence[Task]) -> None:
         """Start what the tasks' trials share, and refuse a task that could not run."""
-        agent, is_scripted = self.config.agent_model, isinstance(self.config.agent_model, BuiltinSettings)
-        if agent and not (is_scripted or self._user) and any(task.is_tau2 for task in tasks):
-            raise InputError(
-                f"In τ²-bench a model plays the user, who opens the conversation. Give {option('--user-model')} one."
-            )
+        for task in tasks if self.config.agent_model else ():
+            self.check_user(task)
         for task in tasks if self._by_sheet else ():
             if task.user_context:
                 sheet_of(task)
         if graded := [task for task in tasks if task.resources]:
             self.expectations.check(graded)
         await self.resources.prepare(tasks)
+
+    def check_user(self, task: Task) -> None:
+        """Without a user, nobody would tell the agent what a τ²-bench task is. Only a script needs no telling."""
+        if task.is_tau2 and not (self._user or isinstance(self.config.agent_model, BuiltinSettings)):
+            raise InputError(
+                f"In τ²-bench a model plays the user, who opens the conversation. Give {option('--user-model')} one."
+            )
 
     def user(self, seed: int | None = None, task: Task | None = None) -> User | None:
         """The configured user, for one conversation. The fact-sheet user needs the `task`."""

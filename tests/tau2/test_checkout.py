@@ -9,6 +9,8 @@ from thinkingbox.config import Config
 from thinkingbox.core.errors import InputError
 from thinkingbox.fingerprints.digests import Fingerprints
 from thinkingbox.sandbox import Sandbox
+from thinkingbox.suite.faults import with_tool_faults
+from thinkingbox.train import AsyncEnvironment
 from thinkingbox.train.held_out import refuse_task
 
 DATA = "data/tau2/domains/retail"
@@ -57,6 +59,17 @@ async def test_a_real_agent_needs_a_model_for_the_user(checkout, endpoint):
     async with Sandbox(config) as sandbox:
         with pytest.raises(InputError, match="a model plays the user"):
             await sandbox.prepare(load_tau2("tau2/retail", checkout))
+
+
+async def test_a_policy_needs_a_model_for_the_user(checkout, stand_in):
+    async with AsyncEnvironment(load_tau2("tau2/retail:train", checkout), servers_python=stand_in) as environment:
+        with pytest.raises(InputError, match="a model plays the user"):
+            await environment.reset()
+
+
+def test_tool_faults_are_refused(checkout):
+    with pytest.raises(InputError, match="cannot have faults"):
+        with_tool_faults(load_tau2("tau2/retail", checkout)[0], 0.5)
 
 
 def test_only_the_train_split_may_be_trained_on(checkout):

@@ -47,9 +47,10 @@ def stated_failure(trial: Trial, exchanges: Sequence[Exchange]) -> Stated | None
     if failed := next((each for each in unrecovered(exchanges) if each.call.name in names and not each.is_users), None):
         return Stated(part, "tool_usage", line, failed=failed)
     if part != "DB":
-        is_acted = any(each.call.name in names for each in extra)
-        signature = "wrong_update" if is_acted else "incomplete_resolution" if made else "no_action"
-        return Stated(part, signature, line, None if part == "ACTION" else True)  # type: ignore[arg-type]
+        is_wrong = None if part == "ACTION" else True
+        if any(each.call.name in names for each in extra):
+            return Stated(part, "wrong_update", line, is_wrong)
+        return Stated(part, "incomplete_resolution" if made else "no_action", line, is_wrong)
     if extra:
         return Stated(part, "wrong_update", _unexpected(extra[0].call, missing))
     if missing:

@@ -15,6 +15,8 @@ def with_tool_faults(task: Task, rate: float) -> Task:
     """That share of calls fails, comes back empty, or commits and then times out. Twins meet the same faults."""
     if not 0 <= rate <= 1:
         raise InputError(f"The rate of tool faults is {rate}. Give a share from 0 to 1, such as 0.2.")
+    if task.is_tau2:
+        raise InputError(f"{task.uid}: τ²-bench grades by making each call again, so its tools cannot have faults.")
     if not (kinds := task.resources):
         raise InputError(f"{task.uid}: tool faults need a world or another resource, and this task has none.")
     worlds = [name for at, name in enumerate(kinds) if at == 0 or kinds[name] == "sql"]

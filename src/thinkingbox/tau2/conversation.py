@@ -5,14 +5,15 @@ user's as well as the agent's, cuts it short. All that decides these is in the r
 """
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import cast
 
 from thinkingbox.core.errors import Fault
-from thinkingbox.core.messages import MessageT, ParallelToolCall, Text, ToolCall, ToolResponse, calls_in
+from thinkingbox.core.messages import MessageT, ParallelToolCall, Text, ToolCall, ToolResponse, calls_in, spoken
 from thinkingbox.core.model import Model, Reply
-from thinkingbox.core.task import TAU2, UNLIMITED, AgentConfig, Task
+from thinkingbox.core.task import TAU2, AgentConfig, Task
 from thinkingbox.core.toolbox import Toolbox
-from thinkingbox.core.trial import Trial, UserCalls
+from thinkingbox.core.trial import FinishReason, Trial, UserCalls
 from thinkingbox.core.verdict import TestContext
 from thinkingbox.episode import Episode, Step
 from thinkingbox.grading.grader import Grader
@@ -96,7 +97,6 @@ class Tau2Episode(Episode):
             "bot_instructions": opening["policy"],
             "history": task.history or [Text(role="assistant", content=opening["greeting"])],
             "user_context": task.user_context and opening["user_prompt"],
-            "max_agent_sim_turns": UNLIMITED,
         }
         super().__init__(task.model_copy(update=filled), toolbox, user=user, grader=grader)
 
@@ -125,15 +125,17 @@ class Tau2Episode(Episode):
     def _is_cut_short(self) -> bool:
         """As in τ²-bench, a limit that is reached by the user's last words counts."""
         steps, errors = _counts(self.trial, self.state.opening)
-        reason = "agent_error" if errors >= self._opening["max_errors"] else None
+        reason: FinishReason | None = "agent_error" if errors >= self._opening["max_errors"] else None
         reason = reason or ("agent_limit" if steps >= self._opening["max_steps"] else None)
         if reason and not (self.done and self.trial.finish_reason == reason):
-            self.end(reason)  # type: ignore[arg-type]
+            self.end(reason)
         return reason is not None
 
     async def _close_turn(self) -> None:
-        last = self.messages[-1]
-        if not (isinstance(last, Text) and last.role == "assistant" and last.content.strip()):
+        said = takewhile(lambda each: getattr(each, "role", "") == "assistant", reversed(self.messages))
+        if self.state.actions_left <= 0:
+            self.end("agent_limit")
+        elif not any(each.content.strip() for each in spoken(said)):
             self.flag("agent_empty_reply")
             self.end("agent_error")
         elif self._is_cut_short():

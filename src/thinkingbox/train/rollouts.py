@@ -121,6 +121,7 @@ class Play:
 
     def __init__(self, trial: OpenTrial, rules: Rules) -> None:
         task = trial.task
+        trial.runner.sandbox.check_user(task)
         self._lacks_user = bool(task.user_context) and not trial.runner.sandbox.config.user_model
         if self._lacks_user and task.conduct:
             _warn_once(
