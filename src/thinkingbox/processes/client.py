@@ -138,6 +138,18 @@ class ForkServer:
             transport.close()
 
 
+class PausedServer(ForkServer):
+    """A child that is given `descriptor` as it starts, and serves once it has paused."""
+
+    def __init__(self) -> None:
+        super().__init__([], {"mode": "exec", "memory_mb": None}, None, None, None)
+        self.descriptor = self._theirs.fileno()
+
+    async def _start(self) -> None:
+        # Only now, so that we hear of it if the child is gone.
+        self._theirs.close()
+
+
 class PackageServer:
     """A fork server that has imported a package. Its forks are the fork servers of that package's modules."""
 

@@ -9,13 +9,14 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from typing import Self
 
 from thinkingbox.core.background import see_out
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 from thinkingbox.processes.binding.variables import BINDING, with_startup
 from thinkingbox.processes.child import Child
-from thinkingbox.processes.client import ForkServer, PackageServer
+from thinkingbox.processes.client import ForkServer, PackageServer, PausedServer
 
 log = logging.getLogger(__name__)
 
@@ -88,19 +89,24 @@ class Launcher:
         linger: float = 0,
         words: Sequence[str] = (),
         logs_only: bool = False,
+        pausing_for: "Forks | None" = None,
     ) -> Child:
         """A `warm_up` child is one that no trial will use. What it imports is warmed, even the program's own modules.
 
         A child has not exited until what it started has too, or has gone on for `linger` seconds without it.
         An application, and one that starts cold, runs `words` in place of the command.
         With `logs_only`, its standard output goes where its errors do.
+        With `pausing_for`, it is audited until it is asked to pause, and serves no trial itself.
         """
         if env and BINDING in self._own and "PYTHONPATH" in env:
             env = with_startup(env)
+        request = {"warm_up": warm_up, "env": env, "linger": linger, "words": list(words)}
+        return await self._start(request, logs_only, pausing_for)
+
+    async def _start(self, request: Json, logs_only: bool, pausing_for: "Forks | None") -> Child:
+        control = [os.dup(pausing_for.server.descriptor)] if pausing_for else []
         # Shielded, because a child that started with nobody to stop it would run until we close.
-        starting = asyncio.ensure_future(
-            self._spawn({"warm_up": warm_up, "env": env, "linger": linger, "words": list(words)}, logs_only)
-        )
+        starting = asyncio.ensure_future(self._spawn(request | {"pauses": bool(control)}, logs_only, control))
         try:
             return await asyncio.shield(starting)
         except asyncio.CancelledError:
@@ -112,16 +118,16 @@ class Launcher:
                 await see_out(stopping)
             raise
 
-    async def _spawn(self, request: Json, logs_only: bool) -> Child:
+    async def _spawn(self, request: Json, logs_only: bool, control: list[int]) -> Child:
         (stdin, to_child), (from_child, stdout), (errors, stderr) = os.pipe(), os.pipe(), os.pipe()
         try:
-            server, pid, exited = await self._fork([stdin, stderr if logs_only else stdout, stderr], request)
+            server, pid, exited = await self._fork([stdin, stderr if logs_only else stdout, stderr, *control], request)
         except BaseException:
             for descriptor in (to_child, from_child, errors):
                 os.close(descriptor)
             raise
         finally:
-            for descriptor in (stdin, stdout, stderr):
+            for descriptor in (stdin, stdout, stderr, *control):
                 os.close(descriptor)
         child = Child(pid, exited, lambda: server.kill(pid))
         await child.connect(to_child, from_child, errors)
@@ -176,6 +182,29 @@ class Launcher:
         servers = [*self._retired, *filter(None, [self._server])]
         self._server, self._retired, self._closed = None, [], True
         await asyncio.gather(*(server.close() for server in servers))
+
+
+class Forks(Launcher):
+    """Starts forks of a child that has paused at a checkpoint."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__([], name=name, warm=False)
+        self.server = self._server = PausedServer()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    async def spawn_fork(self, search: tuple[str, int], view: str | None, pausing_for: "Forks | None" = None) -> Child:
+        """It may connect to `search` alone, and does so from the address `view` if there is one."""
+        return await self._start({"search": search, "view": view}, False, pausing_for)
+
+    async def _fork(self, streams: list[int], request: Json) -> tuple[ForkServer, int, asyncio.Future[int]]:
+        if "pid" not in (answer := await self.server.request(streams, request)):
+            raise Fault("harness", f"The checkpoint of {self._name} is gone or out of date.")
+        return self.server, answer["pid"], answer["exited"]
 
 
 _stopping: set[asyncio.Future[None]] = set()

@@ -11,9 +11,9 @@ from aiohttp.typedefs import Handler
 
 from thinkingbox.core.jsonio import Json
 from thinkingbox.search.guard import MAX_BODY, read_object, refuse_foreign_origin, reply
-from thinkingbox.search.protocol import OURS_HEADER
+from thinkingbox.search.protocol import OURS_HEADER, VIEWS_PATH
 from thinkingbox.search.query import Search
-from thinkingbox.search.store import Refusal, Store, unsupported
+from thinkingbox.search.store import Refusal, Store, Views, unsupported
 
 if TYPE_CHECKING:
     from thinkingbox.search.ranking import Ranker
@@ -33,7 +33,7 @@ class Api:
         """`announce` tells the runs of an event, with its message."""
         self._ranker = ranker
         self._announce = announce
-        self._store = Store()
+        self._views = Views()
         self._embedders = ThreadPoolExecutor(_EMBEDDERS)
         self._being_embedded: list[tuple[str, ...]] = []
         # Trials that post the same documents wait for the same work.
@@ -65,7 +65,23 @@ class Api:
         app.router.add_post("/collections/{name}/documents{slash:/?}", self._add)
         app.router.add_get("/collections/{name}/documents/search", self._search)
         app.router.add_post("/multi_search", self._multi_search)
+        app.router.add_post(VIEWS_PATH, self._open_view)
+        app.router.add_get(VIEWS_PATH + "/{address}", self._list_view)
+        app.router.add_delete(VIEWS_PATH + "/{address}", self._close_view)
         return app
+
+    def _store(self, request: web.Request) -> Store:
+        return self._views.seen_from(request.remote)
+
+    async def _open_view(self, request: web.Request) -> web.Response:
+        return reply({"address": self._views.open(request.query.get("of"))}, 201)
+
+    async def _list_view(self, request: web.Request) -> web.Response:
+        return reply({"names": self._views.named(request.match_info["address"]).names()})
+
+    async def _close_view(self, request: web.Request) -> web.Response:
+        self._views.close(request.match_info["address"])
+        return reply({})
 
     async def _health(self, request: web.Request) -> web.Response:
         response = reply({"ok": True})
@@ -74,13 +90,13 @@ class Api:
 
     async def _create(self, request: web.Request) -> web.Response:
         _accept_only(request)
-        return reply(self._store.create(await read_object(request)).describe(), 201)
+        return reply(self._store(request).create(await read_object(request)).describe(), 201)
 
     async def _retrieve(self, request: web.Request) -> web.Response:
-        return reply(self._store.get(request.match_info["name"]).describe())
+        return reply(self._store(request).get(request.match_info["name"]).describe())
 
     async def _delete(self, request: web.Request) -> web.Response:
-        return reply(self._store.delete(request.match_info["name"]).describe())
+        return reply(self._store(request).delete(request.match_info["name"]).describe())
 
     async def _add(self, request: web.Request) -> web.Response:
         _accept_only(request, "action")
@@ -88,10 +104,12 @@ class Api:
         if action not in ("create", "upsert"):
             raise unsupported(f"the action `{action}`", "Use create or upsert")
         document = await read_object(request)
-        return reply(self._store.get(request.match_info["name"]).add(document, replace=action == "upsert"), 201)
+        return reply(
+            self._store(request).get(request.match_info["name"]).add(document, replace=action == "upsert"), 201
+        )
 
     async def _search(self, request: web.Request) -> web.Response:
-        search = Search(self._store.for_search(request.match_info["name"]), dict(request.query))
+        search = Search(self._store(request).for_search(request.match_info["name"]), dict(request.query))
         return reply(await self._run(request, search))
 
     async def _multi_search(self, request: web.Request) -> web.Response:
@@ -109,7 +127,7 @@ class Api:
             if not isinstance(parameters.get("collection"), str):
                 raise Refusal(400, "Parameter `collection` is required, and must be a string.")
             try:
-                collection = self._store.for_search(parameters["collection"])
+                collection = self._store(request).for_search(parameters["collection"])
             except Refusal as refusal:
                 results.append({"code": refusal.status, "error": str(refusal)})
                 continue

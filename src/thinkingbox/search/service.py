@@ -18,10 +18,10 @@ from pathlib import Path
 
 import aiohttp
 
-from thinkingbox.core.errors import InputError, ThinkingBoxError
+from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json, loads
 from thinkingbox.search.limits import PausingLimits
-from thinkingbox.search.protocol import DEFAULT_MODEL, HOST, INSTALLING, LEASE_PATH, OURS_HEADER, THREADS
+from thinkingbox.search.protocol import DEFAULT_MODEL, HOST, INSTALLING, LEASE_PATH, OURS_HEADER, THREADS, VIEWS_PATH
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +48,35 @@ class SearchService:
     """Grows whenever a search may have failed. A trial during which it grew must not be graded."""
     limits: PausingLimits = field(default_factory=PausingLimits)
     """For operations that may search."""
+    address: tuple[str, int] = (HOST, 8108)
+    http: aiohttp.ClientSession | None = None
+
+    @property
+    def has_views(self) -> bool:
+        return self.engine != "typesense"
+
+    @asynccontextmanager
+    async def view(self, of: str | None = None) -> AsyncIterator[str]:
+        """The address from which a client sees a copy of another view, or a new one."""
+        address: str = (await self._ask("POST", f"?of={of or ''}"))["address"]
+        try:
+            yield address
+        finally:
+            with suppress(Fault):
+                await self._ask("DELETE", f"/{address}")
+
+    async def names_in(self, view: str) -> str:
+        return " ".join((await self._ask("GET", f"/{view}"))["names"])
+
+    async def _ask(self, method: str, rest: str) -> Json:
+        assert self.http
+        url = f"http://{HOST}:{self.address[1]}{VIEWS_PATH}{rest}"
+        try:
+            async with asyncio.timeout(_ANSWER_SECONDS), self.http.request(method, url, raise_for_status=True) as reply:
+                answer: Json = loads(await reply.read())
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Fault("harness", f"The search service does not answer: {error}") from None
+        return answer
 
 
 @asynccontextmanager
@@ -62,12 +91,13 @@ async def search_service(*, port: int = 8108, model: str | None = None) -> Async
     connector = aiohttp.TCPConnector(force_close=True)
     async with (
         aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as http,
+        aiohttp.ClientSession() as lasting,
         aclosing(_Holder(http, port)) as holder,
     ):
         served = await holder.join(wanted)
         if served is None and model:
             log.warning("Typesense is running on port %d, so the search model %s is not used.", port, model)
-        service = SearchService(_engine(served))
+        service = SearchService(_engine(served), address=(HOST, port), http=lasting)
         watching = asyncio.create_task(holder.watch(service, served))
         try:
             yield service

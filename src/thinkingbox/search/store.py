@@ -1,5 +1,7 @@
 """Collections and their documents, in memory. Storing only checks and keeps; all indexing waits for a search."""
 
+import copy
+import secrets
 import time
 from collections import OrderedDict, deque
 from functools import lru_cache
@@ -9,6 +11,7 @@ from thinkingbox.core.jsonio import Json
 
 MAX_COLLECTIONS = 10_000
 IDLE_SECONDS = 6 * 3600
+_VIEW_NETWORK = "127.108."
 
 _TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
@@ -113,9 +116,22 @@ class Collection:
 class Store:
     """A killed trial never deletes its collection, so those long unused make way for new ones."""
 
-    def __init__(self) -> None:
+    def __init__(self, behind: "Store | None" = None) -> None:
+        """What it does not hold itself is looked for `behind` it."""
+        self._behind = behind
         self._collections: OrderedDict[str, Collection] = OrderedDict()
         self._expired: deque[str] = deque(maxlen=MAX_COLLECTIONS)
+
+    def copy(self) -> "Store":
+        """Documents are replaced whole and never changed, so the copies share them."""
+        store = Store(self._behind)
+        for name, collection in self._collections.items():
+            store._collections[name] = copy.copy(collection)
+            store._collections[name].documents = dict(collection.documents)
+        return store
+
+    def names(self) -> list[str]:
+        return [name for each in self._collections.values() for name in (each.name, *each.documents)]
 
     def create(self, schema: Json) -> Collection:
         collection = Collection(schema)
@@ -130,6 +146,8 @@ class Store:
 
     def get(self, name: str) -> Collection:
         if name not in self._collections:
+            if self._behind:
+                return self._behind.get(name)
             raise Refusal(404, f"Collection `{name}` not found.")
         self._collections.move_to_end(name)
         self._collections[name].used = time.monotonic()
@@ -141,7 +159,42 @@ class Store:
         return self.get(name)
 
     def delete(self, name: str) -> Collection:
+        if self._behind and name not in self._collections:
+            return self._behind.delete(name)
         return self._collections.pop(self.get(name).name)
+
+
+class Views:
+    """A store for each address that we have handed out, and a common one for all other clients."""
+
+    def __init__(self) -> None:
+        self._common = Store()
+        self._views: dict[str, Store] = {}
+
+    def seen_from(self, address: str | None) -> Store:
+        if address in self._views:
+            return self._views[address]
+        if address and address.startswith(_VIEW_NETWORK):
+            raise Expired(f"the view {address} is gone")
+        return self._common
+
+    def open(self, of: str | None) -> str:
+        store = self.named(of).copy() if of else Store(self._common)
+        if len(self._views) >= MAX_COLLECTIONS:
+            del self._views[next(iter(self._views))]
+        # At random, so that a client which outlived a restart of the service does not get another's.
+        while (address := f"{_VIEW_NETWORK}{secrets.randbelow(256)}.{1 + secrets.randbelow(254)}") in self._views:
+            pass
+        self._views[address] = store
+        return address
+
+    def named(self, address: str) -> Store:
+        if address not in self._views:
+            raise Refusal(404, f"There is no view {address}.")
+        return self._views[address]
+
+    def close(self, address: str) -> None:
+        self._views.pop(address, None)
 
 
 def _is_field(field: object) -> bool:

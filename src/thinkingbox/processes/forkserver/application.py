@@ -138,7 +138,7 @@ class Application(Program):
         if self.django:
             self.django.check()
         elif any(self.is_own(getattr(sys.modules[each], "__dict__", {})) for each in sys.modules.keys() - before):
-            raise Impure(f"{name} loads the application's own code")
+            raise Impure("loads the application's own code", name)
 
     def set_django_up(self, path: list[str], first: dict[str, str], second: dict[str, str]) -> None:
         sys.path[:] = path

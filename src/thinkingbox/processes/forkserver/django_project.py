@@ -124,7 +124,7 @@ class DjangoProject:
 
     def check(self) -> None:
         if self.module in sys.modules:
-            raise Impure("it imports its settings module itself")
+            raise Impure("imports its settings module itself", "it")
 
     def fill_caches(self) -> None:
         """What Django works out from its models and routes at their first use."""

@@ -175,7 +175,7 @@ class Program:
         importlib.import_module(name)
         if path != ours:
             if sys.path != path:
-                raise Impure(f"its import of {name} changes sys.path")
+                raise Impure("changes sys.path", f"its import of {name}")
             sys.path[:] = ours
 
     def report_hints(self) -> None:
@@ -217,7 +217,6 @@ class Program:
         """In a child, before the program."""
 
     def run(self) -> NoReturn:
-        self.reports.close()
         self.report_hints()
         # Most of what a short-lived server allocates stays alive, so frequent collections find nothing.
         gc.set_threshold(max(100_000, gc.get_threshold()[0]))

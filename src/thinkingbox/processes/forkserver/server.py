@@ -18,6 +18,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from .application import Application
+from .checkpoint import Checkpoint
 from .descendants import children, kill, outlast, shut_down
 from .program import Program, Stale
 from .watch import Impure
@@ -95,7 +96,8 @@ class Server:
 
     def spawn(self, streams: list[int], request: dict[str, Any]) -> int:
         me = os.getpid()
-        pid = self.program.watch.fork(keep_watching=self.is_package) if self.program else os.fork()
+        pauses = request.get("pauses", False)
+        pid = self.program.watch.fork(keep_watching=self.is_package or pauses) if self.program else os.fork()
         if pid:
             self.running.add(pid)
             return pid
@@ -108,6 +110,9 @@ class Server:
                 serve(streams[3], self.program)
             if self.program:
                 self.program.begin(request)
+                self.program.reports.close()
+                if pauses:
+                    Checkpoint(self.program, serve_paused).head_for(streams[3])
                 self.program.run()
             for number in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(number, signal.SIG_DFL)
@@ -148,6 +153,39 @@ class Server:
 
     def send(self, event: dict[str, Any]) -> None:
         self.control.send(json.dumps(event).encode())
+
+
+class Resumed(Exception):
+    """Leaves a paused server's loop, in a fork of it."""
+
+
+class PausedServer(Server):
+    """A child that stands at a checkpoint. Its forks go on from there."""
+
+    def __init__(self, control: socket.socket, paused: Program) -> None:
+        super().__init__(control, None)
+        self.paused = paused
+
+    def handle(self, request: dict[str, Any], streams: list[int]) -> None:
+        self.warm(self.paused.check_sources)
+        super().handle(request, streams)
+
+    def spawn(self, streams: list[int], request: dict[str, Any]) -> int:
+        me = os.getpid()
+        if pid := self.paused.watch.fork(keep_watching=request["pauses"]):
+            self.running.add(pid)
+            return pid
+        self.become_child([], me)
+        raise Resumed(request, streams)
+
+
+def serve_paused(control: int, program: Program) -> tuple[dict[str, Any], list[int]]:
+    try:
+        with contextlib.suppress(ConnectionError):
+            PausedServer(socket.socket(fileno=control), program).serve()
+        shut_down()
+    except Resumed as resumed:
+        return resumed.args[0], resumed.args[1]
 
 
 def main() -> None:

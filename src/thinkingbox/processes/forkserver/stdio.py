@@ -11,10 +11,13 @@ import io
 import os
 import stat
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 _CHUNK_BYTES = 1 << 16
+
+intercept: Callable[[bytes], Awaitable[bool]] | None = None
+"""Sees each line first, and says whether it was for us and not the server."""
 
 
 def serve_without_threads() -> None:
@@ -60,7 +63,8 @@ class _Pipe:
             *ends, rest = data.split(b"\n")
             for end in ends:
                 line, parts = b"".join([*parts, end, b"\n"]), []
-                yield line.decode(self.file.encoding, self.file.errors)
+                if not (intercept and await intercept(line)):
+                    yield line.decode(self.file.encoding, self.file.errors)
             parts.append(rest)
             await sys.modules["anyio"].wait_readable(descriptor)
             # We send only whole lines, so nothing is left over.

@@ -6,6 +6,7 @@ One request is in flight at a time. Time limits are the caller's: a reply that c
 import asyncio
 import itertools
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -100,15 +101,19 @@ def _is_json_object(text: Any) -> bool:
 
 
 class McpClient:
-    def __init__(self, name: str, transport: Transport) -> None:
+    def __init__(self, name: str, transport: Transport, *, after: "McpClient | None" = None) -> None:
+        """With `after`, the server is a fork of one that has had that client's handshake."""
         self.name = name
         self.transport = transport
-        self._ids = itertools.count(1)
-        self._meta: Json = {}
+        self._ids: Iterator[int] = after._ids if after else itertools.count(1)
+        self._meta: Json = after._meta if after else {}
+
+    async def close(self, *, abruptly: bool = False) -> None:
+        await self.transport.close(abruptly=abruptly)
 
     async def handshake(self) -> None:
         try:
-            await self._request(
+            await self.request(
                 "initialize", {"protocolVersion": HANDSHAKE_VERSIONS[0], "capabilities": {}, "clientInfo": _CLIENT}
             )
         except Refused as refusal:
@@ -125,7 +130,7 @@ class McpClient:
             return refusal.data.get("supported")
         try:
             async with asyncio.timeout(_DISCOVERY_SECONDS):
-                return (await self._request("server/discover", {})).get("supportedVersions")
+                return (await self.request("server/discover", {})).get("supportedVersions")
         except (Fault, TimeoutError):
             return None
 
@@ -133,7 +138,7 @@ class McpClient:
         tools: list[Json] = []
         cursor = None
         for _ in range(MAX_PAGES):
-            page = await self._request("tools/list", {"cursor": cursor} if cursor else {})
+            page = await self.request("tools/list", {"cursor": cursor} if cursor else {})
             tools += self._objects(page, "tools")
             if not (cursor := page.get("nextCursor")):
                 return tools
@@ -154,7 +159,7 @@ class McpClient:
     async def _call(self, name: str, arguments: Json) -> Json:
         state: Json = {}
         for _ in range(MAX_ROUNDS):
-            result = await self._request("tools/call", {"name": name, "arguments": arguments, **state})
+            result = await self.request("tools/call", {"name": name, "arguments": arguments, **state})
             if result.get("resultType") != "input_required":
                 return result
             if result.get("inputRequests") or "requestState" not in result:
@@ -164,7 +169,7 @@ class McpClient:
             await asyncio.sleep(0.05)
         raise self._nonsense(f"no result for {name} in {MAX_ROUNDS} rounds")
 
-    async def _request(self, method: str, params: Json) -> Json:
+    async def request(self, method: str, params: Json) -> Json:
         number = next(self._ids)
         await self.transport.send({"jsonrpc": "2.0", "id": number, "method": method, "params": params | self._meta})
         while True:

@@ -11,6 +11,7 @@ from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolDef
 from thinkingbox.processes.launcher import Packages
+from thinkingbox.resources.mcp.checkpoints import Checkpoints
 from thinkingbox.resources.mcp.environment import build_environment, find_packages
 from thinkingbox.resources.mcp.pool import Connection, Pool, ProcessPool
 from thinkingbox.resources.mcp.remote import RemotePool
@@ -40,6 +41,7 @@ class LocalHost:
         self._search_model = search_model
         self._packages = find_packages(servers.file.parent) if servers.file else []
         self._pools: dict[str, Pool] = {}
+        self._checkpoints: dict[str, Checkpoints] = {}
         self._imported = Packages()
         self._loaded: dict[frozenset[str], asyncio.Event] = {}
         self._built: str | None = None
@@ -51,6 +53,7 @@ class LocalHost:
         return self
 
     async def __aexit__(self, *error: object) -> None:
+        await asyncio.gather(*(each.close() for each in self._checkpoints.values()))
         await asyncio.gather(*(pool.close() for pool in self._pools.values()))
         await self._imported.close()
         await self._resources.aclose()
@@ -84,9 +87,12 @@ class LocalHost:
         connections: dict[str, Connection] = {}
 
         async def connect(name: str) -> None:
-            connections[name] = await self._pools[name].connect(
-                max(options.timeout, 30), options.addresses, options.copies
-            )
+            pool, timeout = self._pools[name], max(options.timeout, 30)
+            if search and pool.needs_search and isinstance(pool, ProcessPool) and not options.addresses:
+                checkpoints = self._checkpoints.setdefault(name, Checkpoints(pool, search))
+                connections[name] = await checkpoints.connect(state[name], timeout)
+            else:
+                connections[name] = await pool.connect(timeout, options.addresses, options.copies)
 
         def check_search() -> None:
             # Servers pass a failed search to the agent as ordinary text, and the agent would take the blame.
@@ -112,7 +118,7 @@ class LocalHost:
                 await _briefly(toolbox.tear_down(), 2 if abruptly else None)
         finally:
             loaded.set()
-            await together(each.client.transport.close(abruptly=abruptly) for each in connections.values())
+            await together(each.client.close(abruptly=abruptly) for each in connections.values())
 
     async def _after_the_first(self, names: Iterable[str]) -> asyncio.Event:
         """Give the servers' first trial a head start: the libraries that loading a state imports are then warm."""

@@ -11,8 +11,8 @@ from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolDef
 from thinkingbox.processes.database_variables import NOWHERE
-from thinkingbox.processes.launcher import Launcher, Packages
-from thinkingbox.resources.mcp.client import McpClient, Transport
+from thinkingbox.processes.launcher import Forks, Launcher, Packages
+from thinkingbox.resources.mcp.client import McpClient, ToolResult, Transport
 from thinkingbox.resources.mcp.schemas import SchemaError, simplify
 from thinkingbox.resources.mcp.servers import ProcessServer
 from thinkingbox.resources.mcp.stdio import StdioTransport
@@ -24,6 +24,8 @@ _CANNOT_IMPORT = re.compile(r"ModuleNotFoundError|ImportError|No module named")
 class Connection:
     client: McpClient
     tools: dict[str, ToolDef]
+    init: ToolResult | None = None
+    """Its reply to the trial's init, if it has had that already."""
 
 
 class Pool(ABC):
@@ -35,7 +37,7 @@ class Pool(ABC):
         self.name = name
         self._keep_siblings = keep_siblings
         self._listed: list[Json] = []
-        self._tools: dict[str, ToolDef] = {}
+        self.tools: dict[str, ToolDef] = {}
         self._preparing = asyncio.Lock()
         self._is_ready = False
 
@@ -45,7 +47,7 @@ class Pool(ABC):
             if not self._is_ready:
                 await self._get_ready(timeout)
                 self._is_ready = True
-        return self._tools
+        return self.tools
 
     @abstractmethod
     async def _get_ready(self, timeout: float) -> None: ...
@@ -85,8 +87,8 @@ class Pool(ABC):
                     problem = f"Server {self.name} gives {name} an unusable input schema: {error}."
                     raise Fault("tool_server", problem, retryable=False) from None
                 tools[name] = ToolDef(name=name, description=str(tool.get("description") or ""), input_schema=schema)
-            self._listed, self._tools = listed, tools
-        return self._tools
+            self._listed, self.tools = listed, tools
+        return self.tools
 
 
 class ProcessPool(Pool):
@@ -154,12 +156,14 @@ class ProcessPool(Pool):
 
     async def _start_and_list(self, launcher: Launcher, timeout: float, *, warm_up: bool) -> dict[str, ToolDef]:
         connection = await self._start(launcher, timeout, warm_up=warm_up)
-        await connection.client.transport.close()
+        await connection.client.close()
         return connection.tools
 
-    async def _start(self, launcher: Launcher, timeout: float, *, warm_up: bool = False) -> Connection:
+    async def _start(
+        self, launcher: Launcher, timeout: float, *, warm_up: bool = False, pausing_for: Forks | None = None
+    ) -> Connection:
         async def spawn() -> Transport:
-            return StdioTransport(self.name, await launcher.spawn(warm_up=warm_up))
+            return StdioTransport(self.name, await launcher.spawn(warm_up=warm_up, pausing_for=pausing_for))
 
         return await self._open(spawn, timeout)
 
@@ -168,6 +172,11 @@ class ProcessPool(Pool):
             return await self._open(lambda: self._spawn_with(addresses, copies), timeout)
         assert self._launcher
         return await self._start(self._launcher, timeout)
+
+    async def start_for(self, forks: Forks, timeout: float) -> Connection | None:
+        """A server that may be asked to pause. None if it starts cold."""
+        assert self._launcher
+        return await self._start(self._launcher, timeout, pausing_for=forks) if self._launcher.is_warm else None
 
     async def _spawn_with(self, addresses: Mapping[str, str], copies: Mapping[str, str], /) -> Transport:
         entry, inherited = self._entry, self._environment

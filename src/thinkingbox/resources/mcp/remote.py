@@ -20,7 +20,7 @@ class RemotePool(Pool):
             self._account.establish()
 
     async def _get_ready(self, timeout: float) -> None:
-        await (await self.connect(timeout)).client.transport.close()
+        await (await self.connect(timeout)).client.close()
 
     async def connect(self, timeout: float, *_: Mapping[str, str]) -> Connection:
         # Importing aiohttp is slow, and most runs have no remote server.

@@ -79,7 +79,7 @@ class LocalToolbox:
     async def initialise(self, state: Mapping[str, Json]) -> None:
         for name, config in state.items():
             self._initialised.append(name)
-            result = await self._reserved(name, INIT, {"config": config})
+            result = self._servers[name].init or await self._reserved(name, INIT, {"config": config})
             reply = _parsed(result.text) if result else {}
             if result and (result.is_error or not isinstance(reply, dict) or (reply and reply.get("status") != "ok")):
                 raise Fault("tool_server", f"Error calling {name} init: {result.text}")

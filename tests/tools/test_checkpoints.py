@@ -1,0 +1,132 @@
+"""`started` and `loaded` are readings of the clock, so they are equal only in trials that share a start or an init."""
+
+import asyncio
+import contextlib
+import functools
+import json
+import os
+import signal
+
+import pytest
+import pytest_asyncio
+
+from tests.search.conftest import SMALL_MODEL, free_port, listeners
+from tests.tools.support import PROGRAMS, eventually, host_of, is_running, python_with, trial
+from thinkingbox.core.errors import Fault
+from thinkingbox.resources.mcp import checkpoints
+from thinkingbox.search import service
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+DOCUMENTS = "ask('GET')['num_documents']"
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module", params=["fastmcp3", "mcp2"])
+async def host(request):
+    port, sdk = free_port(), request.param
+    start = functools.partial(service.search_service, port=port)
+    command = [python_with(sdk), str(PROGRAMS / "indexing_server.py"), sdk, str(port)]
+    with pytest.MonkeyPatch.context() as patch:
+        # However busy the machine is.
+        patch.setattr(checkpoints, "LIFE_SECONDS", 600)
+        patch.setattr(service, "search_service", lambda model: start(model=SMALL_MODEL))
+        async with host_of(command, search=True, env={"FASTMCP_CHECK_FOR_UPDATES": "off"}) as host:
+            yield host
+
+
+@contextlib.asynccontextmanager
+async def trials(host, count=2, **config):
+    """Open at once, after one that shows the task to repeat. What earlier ones taught the host is forgotten."""
+    if earlier := host._checkpoints.pop("s", None):
+        await earlier.close()
+    async with trial(host, config=config):
+        pass
+    async with contextlib.AsyncExitStack() as stack:
+        yield [await stack.enter_async_context(trial(host, "run", config=config)) for _ in range(count)]
+
+
+async def run(box, code):
+    return json.loads(await box.call("run", {"code": code}))
+
+
+async def distinct(boxes, code):
+    return len({repr(await run(box, code)) for box in boxes})
+
+
+async def test_trials_of_a_task_share_its_init_and_nothing_that_they_do(host):
+    async with trials(host, task=1) as (first, second):
+        assert await distinct([first, second], "loaded") == 1
+        assert await distinct([first, second], "random.random()") == 2
+        assert first.init_result == second.init_result == {"s": {"task": 1}}
+        await run(first, "[notes.append(1), ask('POST', '/documents'), search.close(), ask('POST', '/documents')]")
+        assert [await run(box, f"[notes, {DOCUMENTS}]") for box in (first, second)] == [[[1], 3], [[], 1]]
+        # Each loop must hear its own wake-ups.
+        waiting = "asyncio.get_running_loop().call_soon_threadsafe(notes.append, 2) and None"
+        await asyncio.gather(*(run(box, waiting) for box in (first, second) for _ in range(20)))
+        await first.tear_down()
+        assert await run(second, f"[len(notes), {DOCUMENTS}]") == [20, 1]
+        async with trial(host, "run", config={"task": 2}) as other:
+            assert await run(other, f"[config, notes, {DOCUMENTS}]") == [{"task": 2}, [], 1]
+            assert (await distinct([second, other], "started"), await distinct([second, other], "loaded")) == (1, 2)
+            lineage = [await run(box, "os.getppid()") for box in (second, other)]
+    # The first task's checkpoint has been replaced, and the second's waits for more trials.
+    await eventually(lambda: not is_running(lineage[0]))
+    assert is_running(lineage[1])
+
+
+async def test_an_init_that_leaves_anything_is_run_for_each_trial(host, tmp_path):
+    leavings = [
+        "price = random.random()",
+        "token = uuid.uuid4()",
+        "row = Row()",
+        "name = os.getpid()",
+        "pipe = os.pipe()",
+        "threading.Thread(target=time.sleep, args=[60], daemon=True).start()",
+        "asyncio.get_running_loop().call_later(60, print)",
+        f"open({str(tmp_path / 'log')!r}, 'a').write('init ')",
+    ]
+    for code in [*leavings, "price = 1"]:
+        async with trials(host, code=code) as boxes:
+            assert await distinct(boxes, "loaded") == (2 if code in leavings else 1), code
+    assert (tmp_path / "log").read_text() == "init " * 3
+
+
+async def test_a_fork_that_would_reach_outside_starts_afresh_and_repeats_nothing_there(host, tmp_path):
+    write = f"open(os.path.join({str(tmp_path)!r}, collection), 'a').write(str(notes))"
+    async with trials(host, 3) as (*boxes, unrepeatable):
+        assert await distinct(boxes, "notes.append(7)") == 1
+        await run(unrepeatable, "random.random()")
+        assert await distinct(boxes, write) == 1
+        with pytest.raises(Fault, match="answered run otherwise"):
+            await run(unrepeatable, write)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["[7]", "[7]"]
+
+
+async def test_a_checkpoint_ends_with_its_time_its_inputs_or_the_search_service(host, tmp_path, monkeypatch):
+    (price := tmp_path / "price").write_text("1")
+    code = f"price = open({str(price)!r}).read()"
+    async with trials(host, code=code) as boxes:
+        assert await distinct(boxes, "loaded") == 1
+        price.write_text("2")
+        async with trial(host, "run", config={"code": code}) as later:
+            assert await run(later, "price") == "2"
+
+    async with trials(host, 1):
+        [daemon] = listeners(port := host._search.address[1])
+        os.kill(daemon, signal.SIGKILL)
+        await eventually(lambda: listeners(port) - {daemon, os.getpid()})
+        async with trial(host, "run") as later:
+            assert await run(later, DOCUMENTS) == 1
+
+    monkeypatch.setattr(checkpoints, "LIFE_SECONDS", 1)
+    async with trials(host, 1) as [early]:
+        await asyncio.sleep(1)
+        async with trial(host, "run") as later:
+            assert await distinct([early, later], "started") == 2
+
+
+async def test_what_a_server_does_as_it_exits_is_done_once_for_each_trial(host, tmp_path):
+    code = f"import atexit; atexit.register(lambda: open({str(tmp_path / 'log')!r}, 'a').write('.'))"
+    async with trials(host, code=code) as boxes:
+        assert await distinct(boxes, "loaded") == 1
+    assert (tmp_path / "log").read_text() == "..."
