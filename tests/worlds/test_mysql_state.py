@@ -15,6 +15,7 @@ from tests.worlds.test_mysql_scripts import DUMPS
 from thinkingbox import Expect, World, insert, update, world_task
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.resources.sql.mysql.copies import start
+from thinkingbox.resources.sql.mysql.private import installed_server
 from thinkingbox.worlds import Session, SqlError
 
 SCHEMA = """
@@ -218,3 +219,12 @@ async def test_a_trial_whose_connections_were_ended_has_no_verdict(sandbox, worl
         with pytest.raises(Fault, match="MySQL had an outage"):
             await episode.toolbox.effects()
     assert (await play(sandbox, world_task(world, "Go.", expect=REFUSAL), ("look", {}))).outcome == "pass"
+
+
+def test_an_option_of_the_database_is_a_difference_and_reaches_no_later_trial(world):
+    with Session.scratch(world) as session:
+        sql(session.copy.url(), "ALTER DATABASE " + ("COMMENT 'x'" if installed_server()[1] else "READ ONLY = 1"))
+        assert list(session.copy.delta(()).redefined) == [("(database)", "options")]
+    with Session.scratch(world) as session:
+        url = session.copy.url()
+        assert "'x'" not in sql(url, "DELETE FROM child", f"SHOW CREATE DATABASE {url.rpartition('/')[2]}")[0][1]

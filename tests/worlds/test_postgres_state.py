@@ -1,5 +1,7 @@
 """All that a PostgreSQL database holds is graded, unless an outage has put it in doubt."""
 
+import os
+import signal
 from contextlib import closing, suppress
 from datetime import timedelta
 
@@ -94,6 +96,28 @@ def test_a_row_of_a_child_or_a_partition_is_counted_once(postgres, monkeypatch, 
     delta = delta_after(image, "UPDATE cars SET n = 2 WHERE n = 1; TRUNCATE rest; INSERT INTO log VALUES (2)")
     assert delta.rows == {"vans": ([(1,)], [(2,)]), "log": ([(1,)], [(2,)])}
     assert bool(image.rows._remembered) == (largest < 0)
+
+
+def test_tables_that_have_to_stay_unlogged_are_graded_and_put_back_on_a_private_server(superuser):
+    script = """CREATE UNLOGGED TABLE a (n int UNIQUE); CREATE UNLOGGED TABLE b (n int UNIQUE REFERENCES a (n));
+        ALTER TABLE a ADD m int REFERENCES b (n); INSERT INTO a VALUES (1)"""
+    image = built(superuser, script)
+    for n in (2, 3):
+        assert delta_after(image, f"UPDATE a SET n = {n}").rows == {"a": ([(1, None)], [(n, None)])}
+
+
+def test_a_crash_of_a_private_server_leaves_its_images_whole(superuser):
+    # With a role, the world has the server to itself.
+    image = built(superuser, f"{ORDERS} GRANT ALL ON orders TO app", role="app")
+    assert delta_after(image, "DELETE FROM orders").rows
+    with closing(image.copy()) as copy, closing(psycopg.connect(copy.url(), autocommit=True)) as agent:
+        agent.execute("UPDATE orders SET status = 'lost'")
+        os.kill(agent.info.backend_pid, signal.SIGKILL)
+        with pytest.raises(Fault, match="outage"):
+            while True:
+                copy.delta(())
+    for _ in range(2):
+        assert delta_after(image, "DELETE FROM orders WHERE id = 1").rows == {"orders": ([(1, "new")], [])}
 
 
 def test_each_time_is_shifted_once_whatever_the_role_may_write(postgres):

@@ -43,8 +43,7 @@ class _Taken:
 
     def __init__(self, server: Server, name: str) -> None:
         """The database has been vacated."""
-        server.run("CHECKPOINT")
-        folder = _folder_of(server, name)
+        folder = _flushed(server, name)
         self.path = Path(tempfile.mkdtemp(dir=folder.parents[2]))
         weakref.finalize(self, _remove, self.path, os.getpid())
         folder.rename(self.path)
@@ -114,10 +113,8 @@ class ImageFiles:
 
         It covers all that has been committed by now.
         """
-        self._server.run("CHECKPOINT")
-        folder, found = _folder_of(self._server, name), dict[str, list[str]]()
         try:
-            listed = _listed(folder)
+            listed, found = _listed(folder := _flushed(self._server, name)), dict[str, list[str]]()
         except OSError as error:
             raise Fault("harness", f"A trial's database could not be read: {error}.") from None
         for file in {file for file, _ in listed.items() ^ self._files.items()}:
@@ -170,6 +167,16 @@ def _vacated(server: Server, name: str) -> str:
         time.sleep(0.001)
     server.keep(name, new_name := server.new_name())
     return new_name
+
+
+def _flushed(server: Server, name: str) -> Path:
+    """Its folder, once the server has written all that it held for it."""
+    server.run("CHECKPOINT")
+    folder = _folder_of(server, name)
+    if any(file.endswith("_init") for file in os.listdir(folder)):
+        # A table is unlogged, and only the checkpoint with which a clone begins writes those.
+        server.drop(server.clone("template0"))
+    return folder
 
 
 def _folder_of(server: Server, name: str) -> Path:

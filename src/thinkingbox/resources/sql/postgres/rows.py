@@ -22,8 +22,8 @@ SELECT name, relkind = 'p', relispopulated, size, files, concat_ws(' ', ARRAY(
 ), (SELECT md5(string_agg(oid || enumlabel, ',' ORDER BY oid)) FROM pg_enum), (
     SELECT md5(string_agg((attrelid, attnum, attisdropped)::text, ',' ORDER BY attrelid, attnum))
     FROM pg_attribute WHERE attrelid = ANY (ARRAY(
-        SELECT typrelid FROM pg_type t WHERE typrelid >= 16384
-            AND EXISTS (SELECT FROM pg_depend WHERE refobjid IN (t.oid, typarray) AND deptype = 'n')
+        SELECT typrelid FROM pg_type t, unnest(ARRAY[t.oid, typarray]) used WHERE typrelid >= 16384
+            AND used IN (SELECT refobjid FROM pg_depend WHERE refclassid = 'pg_type'::regclass AND deptype = 'n')
     ))
 ))
 FROM unnest($1::text[], $2::text[]) tables (name, sql) JOIN pg_class c ON c.oid = to_regclass(sql), LATERAL (
@@ -33,9 +33,7 @@ FROM unnest($1::text[], $2::text[]) tables (name, sql) JOIN pg_class c ON c.oid 
 ) stored (parts, files, size)
 """
 _BLOCK = "(ctid::text::point)[0]::bigint"
-_VERSION = (
-    "sum(hashtidextended(ctid, tableoid::bigint << 32 | (age(xmin) - (SELECT age('3'::xid)::bigint)) & 4294967295))"
-)
+_VERSION = "sum(hashtidextended(ctid, (age(xmin) - (SELECT age('3'::xid)::bigint)) & 4294967295))"
 """A clone's rows keep their places and the transactions that wrote them, until they are written again."""
 
 Blocks = frozenset[int] | None
@@ -50,6 +48,7 @@ class _Storage(NamedTuple):
     """A materialized view that has never been refreshed is not, and cannot be read."""
     files: list[str]
     layout: str
+    """Its columns by number, and what enums and composite types there are."""
 
 
 class Rows:
@@ -91,18 +90,15 @@ class Rows:
         """
         now = self._storage if has_same_catalog else {name: at for name, *_, at in self._stored(connection, names)}
         for name in names:
-            blocks: Blocks = None
             if name == LARGE_OBJECTS.name:
-                if has_same_catalog:
-                    continue
-            elif (storage := self._storage[name]) != now[name]:
-                pass
-            elif written is not None:
-                if not (files := [written[file] for file in storage.files if file in written]):
-                    continue
-                blocks = None if name in self._small else _joined([each() for each in files])
-            elif name not in self._small:
-                blocks = self._scanned(connection, name)
+                blocks: Blocks = frozenset() if has_same_catalog else None
+            elif self._storage[name] != now.get(name):
+                blocks = None
+            elif written is None:
+                blocks = None if name in self._small else self._scanned(connection, name)
+            else:
+                files = [written[file] for file in self._storage[name].files if file in written]
+                blocks = None if files and name in self._small else _joined([find() for find in files])
             if blocks is None or blocks:
                 blocks = blocks if blocks and len(blocks) <= _MOST_BLOCKS else None
                 is_readable = name not in now or now[name].is_populated
