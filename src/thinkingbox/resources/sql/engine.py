@@ -47,6 +47,9 @@ class Copy(Protocol):
     def watch_deletes(self, tables: Collection[str]) -> set[tuple[str, Any]]:
         """A set that will gain the table and key of each deleted row whose key may be used again."""
 
+    def watch_chance(self) -> set[str] | None:
+        """A set that will gain each function that reads the clock or draws a random value. None if it cannot tell."""
+
     def move_counters(self, jumps: Mapping[Place, int]) -> None:
         """Where it can, make the next value of each of these generated columns so much higher."""
 

@@ -26,6 +26,7 @@ from thinkingbox.resources.sql.digest import Database, digest
 from thinkingbox.resources.sql.engine import Copy, Image
 from thinkingbox.resources.sql.engines import ENGINES, Engine, engine_at
 from thinkingbox.resources.sql.migrate.commands import Built, CacheUnusable, Commands, Step, steps_of
+from thinkingbox.resources.sql.seed_cache import load_once
 from thinkingbox.resources.sql.seeds.loading import ScriptError, Seed, load_seeds, on_none, sources_of
 from thinkingbox.resources.sql.source_guard import SourceGuard
 from thinkingbox.resources.sql.tool import Tool
@@ -301,7 +302,8 @@ class World:
                 from thinkingbox.resources.sql.migrate.template import migrate
 
                 self.migrated = migrate(copy, self._steps, schemas, now, self.zone)
-            load_seeds(copy, [[] if self._steps else schemas, seeds], now)
+            load = load_seeds if self._steps or self._database else load_once
+            load(copy, [[] if self._steps else schemas, seeds], now)
             return copy.freeze(self._annotated(copy.schema()))
         except BaseException as error:
             copy.close()

@@ -166,6 +166,9 @@ class MysqlCopy:
         with self._connected(EXACT) as connection:
             return read_schema(connection, read_parts(connection)[0])
 
+    def watch_chance(self) -> None:
+        """A server does not say which functions it has run."""
+
     def watch_deletes(self, tables: Collection[str]) -> set[tuple[str, Any]]:
         """AUTO_INCREMENT never gives a value twice."""
         return set()

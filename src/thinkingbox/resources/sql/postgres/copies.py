@@ -276,6 +276,9 @@ class PostgresCopy:
         with self._connected() as connection:
             return read_schema(connection)
 
+    def watch_chance(self) -> None:
+        """A server does not say which functions it has run."""
+
     def watch_deletes(self, tables: Collection[str]) -> set[tuple[str, Any]]:
         """A sequence never gives a value twice."""
         return set()

@@ -28,7 +28,7 @@ from thinkingbox.resources.sql.sqlite.catalog import (
     read_roots,
     read_schema,
 )
-from thinkingbox.resources.sql.sqlite.experiments import move_counters, shift_times, watch_deletes
+from thinkingbox.resources.sql.sqlite.experiments import move_counters, shift_times, watch_chance, watch_deletes
 from thinkingbox.resources.sql.sqlite.files import FILE, connect, copied, error_code, is_open, written
 from thinkingbox.resources.sql.sqlite.large import Original, WorkingFile
 from thinkingbox.resources.sql.sqlite.rows import all_rows, differing_rows, indexed_words
@@ -241,6 +241,9 @@ class SqliteCopy:
         assert self._image
         # Nothing can watch the connections of others.
         return set() if self._idle else watch_deletes(self.connection, [self._image.schema[name] for name in tables])
+
+    def watch_chance(self) -> set[str]:
+        return watch_chance(self.connection)
 
     def move_counters(self, jumps: Mapping[Place, int]) -> None:
         assert self._image

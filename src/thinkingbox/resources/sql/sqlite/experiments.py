@@ -1,10 +1,11 @@
-"""What is done to a copy on SQLite to learn how a reference behaves. No agent ever sees such a copy."""
+"""What is done to a copy on SQLite to learn how a reference or a seed behaves. No agent ever sees such a copy."""
 
 import re
 import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from thinkingbox.diff.schema import Table
@@ -12,6 +13,10 @@ from thinkingbox.diff.values import shifted
 from thinkingbox.resources.sql.schema import quote
 
 _KEY_CLAUSE = re.compile(r"primary\s+key(\s*\([^)]*|(\s+asc)?(\s+on\s+conflict\s+\w+)?)", re.IGNORECASE)
+_TIMES = {"date": 1, "time": 1, "datetime": 1, "julianday": 1, "unixepoch": 1, "strftime": 2, "timediff": 2}
+"""With fewer arguments than this, each reads the clock."""
+_RANDOM = ("random", "randomblob")
+_OF_THIS_MACHINE = re.compile(r"(?i)now|subsec|localtime|utc")
 
 
 def watch_deletes(connection: sqlite3.Connection, tables: Sequence[Table]) -> set[tuple[str, Any]]:
@@ -22,6 +27,26 @@ def watch_deletes(connection: sqlite3.Connection, tables: Sequence[Table]) -> se
             action = f"SELECT tb_deleted({at}, old.{quote(table.key[0])})"
             connection.execute(f"CREATE TEMP TRIGGER tb_{at} AFTER DELETE ON main.{table.sql} BEGIN {action}; END")
     return deleted
+
+
+def watch_chance(connection: sqlite3.Connection) -> set[str]:
+    """Each such function is replaced by one that notes the call, and asks another connection for the answer."""
+    used: set[str] = set()
+    plain = sqlite3.connect(":memory:", check_same_thread=False, factory=_Unattended)
+
+    def answer(name: str, *values: Any) -> Any:
+        if name not in _TIMES or len(values) < _TIMES[name] or _OF_THIS_MACHINE.search(repr(values)):
+            used.add(name)
+        return plain.execute(f'SELECT "{name}"({", ".join("?" * len(values))})', values).fetchone()[0]
+
+    for name in (*_TIMES, *_RANDOM, "current_date", "current_time", "current_timestamp"):
+        connection.create_function(name, -1, partial(answer, name), deterministic=name not in _RANDOM)
+    return used
+
+
+class _Unattended(sqlite3.Connection):
+    def __del__(self) -> None:
+        self.close()
 
 
 def move_counters(connection: sqlite3.Connection, columns: Sequence[tuple[Table, str, int]]) -> None:
