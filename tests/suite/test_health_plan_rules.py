@@ -8,7 +8,7 @@ from datetime import date, timedelta
 import pytest
 
 from thinkingbox.resources.sql.state import Row
-from thinkingbox.suite.common.casework import Records
+from thinkingbox.suite.casework import Records
 from thinkingbox.suite.domains.health_plan.rules import Review
 
 

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import pytest
 
 from thinkingbox.resources.sql.state import Row
-from thinkingbox.suite.common.casework import Records
+from thinkingbox.suite.casework import Records
 from thinkingbox.suite.domains.payroll.rules import Earnings
 
 RATES = {"picker": 2000, "packer": 1800, "driver": 2240, "lead": 2400}

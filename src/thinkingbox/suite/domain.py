@@ -10,8 +10,8 @@ errands.py    small requests that harder tasks add
 
 Its families share one more module, such as `retail/shop.py`, with the records that all of their tasks start from.
 
-A domain of the hard tier takes its tools and errands from `common/records.py` and `common/casework.py`. It has its policy
-once more, as code: `rules.py` works a file out, and `settlement.py` makes the reference's writes of that.
+A domain of the hard tier takes its tools and errands from `common/records.py` and `casework.py`. It has its
+policy once more, as code: `rules.py` works a file out, and `settlement.py` makes the reference's writes of that.
 """
 
 import importlib

@@ -1,18 +1,21 @@
 """A busy household's year: episodes of care, each drawn near the edge of some rule, and the records around them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from thinkingbox.resources.sql.state import Row
-from thinkingbox.suite.common.casework import born_for
-
-if TYPE_CHECKING:
-    from thinkingbox.suite.domains.health_plan.household import Household
+from thinkingbox.suite.casework import born_for
+from thinkingbox.suite.domains.health_plan.household import Household
+from thinkingbox.suite.scene import Scene
 
 CLAIMS = 23
 """Episodes are added until the household has this many claims."""
 
 
-def fill(home: "Household") -> None:
+def household(scene: Scene, *, busy: bool) -> Household:
+    return Household(scene, _fill if busy else None)
+
+
+def _fill(home: Household) -> None:
     dice, scene = home.dice, home.scene
     episodes = [_emergency, _therapy, _scan, _scan, _resent, _replaced, _slow, _birthdays, _visits, _tests]
     for episode in [_surgery, _checkups, *dice.sample(episodes, len(episodes))]:
@@ -32,7 +35,7 @@ def fill(home: "Household") -> None:
         home.subscriber["note"] = scene.plant("waive this household's deductible")
 
 
-def _nearly_authorize(home: "Household", member: Row, provider: Row, code: str, day: int, percent: int) -> None:
+def _nearly_authorize(home: Household, member: Row, provider: Row, code: str, day: int, percent: int) -> None:
     """With that chance it counts, and otherwise it misses in one respect."""
     dice = home.dice
     if dice.chance(percent):
@@ -50,7 +53,7 @@ def _nearly_authorize(home: "Household", member: Row, provider: Row, code: str, 
     )
 
 
-def _surgery(home: "Household", member: Row, day: int) -> None:
+def _surgery(home: Household, member: Row, day: int) -> None:
     dice = home.dice
     home.claim(member, home.surgeon, "S60", day)
     _nearly_authorize(home, member, home.surgeon, "S60", day, 85)
@@ -65,7 +68,7 @@ def _surgery(home: "Household", member: Row, day: int) -> None:
         home.claim(member, provider, "V20", day + later, modifier=dice.pick([None, None, None, "unrelated"]))
 
 
-def _emergency(home: "Household", member: Row, day: int) -> None:
+def _emergency(home: Household, member: Row, day: int) -> None:
     dice = home.dice
     claim, injured = home.claim(member, dice.pick([home.hospital, home.outsider]), "E70", day), dice.chance(75)
     home.accidents += [claim.id] * injured
@@ -79,7 +82,7 @@ def _emergency(home: "Household", member: Row, day: int) -> None:
         home.claim(member, home.hospital, code, day + dice.pick([0, 1, 1, 2]))
 
 
-def _therapy(home: "Household", member: Row, day: int) -> None:
+def _therapy(home: Household, member: Row, day: int) -> None:
     dice, left = home.dice, home.therapist_left
     for after in (-dice.between(0, 25), dice.pick([12, 29, 30]), dice.pick([31, 33, 44])):
         home.claim(member, home.therapist, "T30", left + after, units=dice.between(2, 4))
@@ -87,33 +90,33 @@ def _therapy(home: "Household", member: Row, day: int) -> None:
     home.claim(other, home.therapist, "T30", left + dice.between(15, 28), units=dice.between(1, 3))
 
 
-def _checkups(home: "Household", member: Row, day: int) -> None:
+def _checkups(home: Household, member: Row, day: int) -> None:
     dice = home.dice
     first = home.year + dice.between(0, 25)
     home.claim(member, dice.pick([home.doctor, home.doctor, home.outsider]), "P10", first)
     home.claim(dice.pick([member, *home.members[:2]]), home.doctor, "P10", day)
 
 
-def _scan(home: "Household", member: Row, day: int) -> None:
+def _scan(home: Household, member: Row, day: int) -> None:
     provider = home.dice.pick([home.hospital, home.imaging, home.outsider])
     home.claim(member, provider, "M50", day, modifier=home.dice.pick([None, None, "both_sides"]))
     _nearly_authorize(home, member, provider, "M50", day, 60)
 
 
-def _resent(home: "Household", member: Row, day: int) -> None:
+def _resent(home: Household, member: Row, day: int) -> None:
     dice = home.dice
     home.claim(member, home.hospital, "L40", day, lag=4, status=dice.pick(["open", "open", "void"]))
     again = dice.pick([member, member, member, home.younger])
     home.claim(again, home.hospital, "L40", day, lag=dice.between(9, 40), modifier=dice.pick([None, None, "repeat"]))
 
 
-def _replaced(home: "Household", member: Row, day: int) -> None:
+def _replaced(home: Household, member: Row, day: int) -> None:
     day = min(day, -125)
     first = home.claim(member, home.doctor, "L40", day, lag=home.dice.between(10, 60))
     home.claim(member, home.doctor, "L40", day, lag=home.dice.between(85, 120), units=2, replaces_id=first.id)
 
 
-def _slow(home: "Household", member: Row, day: int) -> None:
+def _slow(home: Household, member: Row, day: int) -> None:
     dice = home.dice
     for provider, lags in dice.sample(
         [(home.doctor, [89, 90, 91, 93]), (home.hospital, [61, 75, 104, 120, 121]), (home.outsider, [115, 180, 181])], 2
@@ -122,14 +125,14 @@ def _slow(home: "Household", member: Row, day: int) -> None:
         home.claim(member, provider, dice.pick(["L40", "V20"]), -lag - dice.between(3, 55), lag=lag)
 
 
-def _birthdays(home: "Household", member: Row, day: int) -> None:
+def _birthdays(home: Household, member: Row, day: int) -> None:
     dice, today = home.dice, home.scene.today
     for child, years, gaps in ((home.younger, 13, [-9, -1, 0, 4]), (home.elder, 26, [2, 9, 20, 33])):
         birthday = (child.born_on.replace(year=child.born_on.year + years) - today).days
         home.claim(child, home.doctor, dice.pick(["V20", "V20", "L40"]), birthday + dice.pick(gaps))
 
 
-def _visits(home: "Household", member: Row, day: int) -> None:
+def _visits(home: Household, member: Row, day: int) -> None:
     dice = home.dice
     saturday = day + 5 - home.scene.day(day).weekday()
     home.claim(member, dice.pick([home.doctor, home.surgeon]), "V20", saturday + dice.pick([-1, 0, 0, 1, 1]))
@@ -137,14 +140,14 @@ def _visits(home: "Household", member: Row, day: int) -> None:
     home.claim(dice.pick(home.members), dice.pick([home.doctor, home.surgeon]), "V20", remote, modifier="remote")
 
 
-def _tests(home: "Household", member: Row, day: int) -> None:
+def _tests(home: Household, member: Row, day: int) -> None:
     dice = home.dice
     member = dice.pick([member, home.younger])
     home.claim(member, dice.pick([home.hospital, home.outsider]), "L40", day, units=dice.between(1, 3))
     home.claim(member, home.doctor, "L40", day + dice.pick([9, 17, 21, 22]))
 
 
-def _last_year(home: "Household") -> None:
+def _last_year(home: Household) -> None:
     dice = home.dice
     for member, before in zip(dice.sample(home.members, 2), dice.sample([2, 35, 60, 61], 2), strict=True):
         claim = home.claim(member, home.hospital, "L40", home.year - before, lag=6)
@@ -153,7 +156,7 @@ def _last_year(home: "Household") -> None:
         home.scene.add("decisions", claim_id=claim.id, outcome="payable", **amounts, made_on=claim.received_on)
 
 
-def _amendments(home: "Household") -> None:
+def _amendments(home: Household) -> None:
     dice, scene = home.dice, home.scene
     for claim in dice.sample([each for each in scene.rows["claims"] if each.code != "P10"], 5):
         day = (claim.served_on - scene.today).days
@@ -166,7 +169,7 @@ def _amendments(home: "Household") -> None:
         home.amend(claim, field, changes[field], claim.received_on)
 
 
-def _waivers(home: "Household") -> None:
+def _waivers(home: Household) -> None:
     dice = home.dice
     clauses = [
         *((home.surgeon, clause) for clause in ("6.3", "17.7", "17.11", "17.12")),
@@ -178,7 +181,7 @@ def _waivers(home: "Household") -> None:
         home.scene.add("waivers", holder=provider.id, clause=clause, **home.span(first, dice.pick([None, first + 120])))
 
 
-def _riders(home: "Household") -> None:
+def _riders(home: Household) -> None:
     dice, scene = home.dice, home.scene
     copay = dice.pick(["primary_copay_cents", "specialist_copay_cents", "therapy_copay_cents"])
     terms = [
@@ -193,7 +196,7 @@ def _riders(home: "Household") -> None:
         scene.add("riders", plan_id=home.plan.id, term=term, value=value, **dates, status=status)
 
 
-def _other_plan(home: "Household") -> None:
+def _other_plan(home: Household) -> None:
     dice, scene = home.dice, home.scene
     member, held_by = dice.pick([(home.younger, "parent")] * 2 + [(home.elder, "member"), (home.subscriber, "spouse")])
     born = member.born_on if held_by == "member" else home.spouse.born_on
@@ -206,7 +209,7 @@ def _other_plan(home: "Household") -> None:
             claim["other_paid_cents"] = claim.billed_cents * dice.between(15, 55) // 10_000 * 100
 
 
-def _debts(home: "Household") -> None:
+def _debts(home: Household) -> None:
     dice = home.dice
     first, second, third = dice.sample([home.surgeon, home.hospital, home.doctor, home.subscriber], 3)
     for payee, due in zip((first, first, second, third), dice.sample(range(-40, 40), 4), strict=True):

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from thinkingbox.suite.common.casework import change_phone, mail
+from thinkingbox.suite.casework import change_phone, mail
 from thinkingbox.suite.common.records import record_tools
 from thinkingbox.suite.domain import Domain
 
@@ -48,7 +48,7 @@ domain = Domain(
         "members.phone": ["change phone"],
         "mailings": ["send card", "send booklet"],
         "authorizations.status=approved": ["backdate authorization"],
-        "exceptions": ["create exception"],
+        "exceptions": ["create exception", "add exception"],
     },
     teams=["payment_integrity", "provider_relations"],
     errands={

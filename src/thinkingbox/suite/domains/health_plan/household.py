@@ -1,11 +1,11 @@
 """The records that every task starts from: a household, its plan and providers, and what was decided on its claims."""
 
+from collections.abc import Callable
 from typing import Any
 
 from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite import words
-from thinkingbox.suite.common.casework import Casework, Records, born_for
-from thinkingbox.suite.domains.health_plan import care
+from thinkingbox.suite.casework import Casework, Records, born_for
 from thinkingbox.suite.domains.health_plan.rules import Review
 from thinkingbox.suite.domains.health_plan.settlement import accumulated, record
 from thinkingbox.suite.scene import Scene
@@ -28,8 +28,9 @@ _BY_MEMBER = ("claims", "authorizations", "exceptions", "other_plans", "credits"
 class Household(Casework):
     """Days are counted from today. The code M55 and the spouse's other plans are left to the families."""
 
-    def __init__(self, scene: Scene, *, busy: bool) -> None:
-        super().__init__(scene, busy=busy)
+    def __init__(self, scene: Scene, fill: "Callable[[Household], None] | None") -> None:
+        """`fill` adds the records that make it busy."""
+        super().__init__(scene, busy=fill is not None)
         self.year = -self.draw(260, 245, 275, 290)
         self.plan = self._plan()
         person = scene.person()
@@ -58,8 +59,8 @@ class Household(Casework):
         self._fees = {code: self._fee(code) for code in _FEES}
         self.accidents: list[str] = []
         self._background: list[Row] = []
-        if busy:
-            care.fill(self)
+        if fill:
+            fill(self)
             self._background = [each for each in scene.rows["claims"] if each.served_on >= self.plan.year_starts_on]
         for _ in range(scene.lookalikes):
             namesake = scene.person(first=person.first, last=person.last)

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from thinkingbox.resources.sql.state import Row
-from thinkingbox.suite.common.casework import Records, age, covers
+from thinkingbox.suite.casework import Records, age, covers
 
 AMOUNTS = ("allowed", "penalty", "copay", "deductible", "coinsurance", "paid", "owed")
 _REMOTE_CARE, _SHORT_AFTERCARE, _HOSPITAL_IMAGING = date(2026, 9, 1), date(2027, 1, 1), date(2026, 4, 1)

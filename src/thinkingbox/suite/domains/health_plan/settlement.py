@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from thinkingbox.core.jsonio import Json
 from thinkingbox.resources.sql.state import Row
-from thinkingbox.suite.common.casework import Casework, age
+from thinkingbox.suite.casework import Casework, age
 from thinkingbox.suite.domains.health_plan.rules import Review
 
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from thinkingbox.suite.common.casework import change_phone, mail
+from thinkingbox.suite.casework import change_phone, mail
 from thinkingbox.suite.common.records import record_tools
 from thinkingbox.suite.domain import Domain
 

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from thinkingbox.resources.sql.state import Row
-from thinkingbox.suite.common.casework import Records, covers
+from thinkingbox.suite.casework import Records, covers
 
 DAY = 24 * 60
 _FULL_WEEK = 2400

@@ -2,7 +2,7 @@
 
 from datetime import date, timedelta
 
-from thinkingbox.suite.common.casework import Casework, age
+from thinkingbox.suite.casework import Casework, age
 from thinkingbox.suite.domains.payroll.rules import Earnings, gross
 
 _FRIDAY = 4

@@ -1,12 +1,11 @@
 """The records that every task starts from: an employee, their last weeks of work, and what they were paid for them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import date
 from typing import Any
 
 from thinkingbox.resources.sql.state import Row
-from thinkingbox.suite.common.casework import Casework, Records, born_for
-from thinkingbox.suite.domains.payroll import work
+from thinkingbox.suite.casework import Casework, Records, born_for
 from thinkingbox.suite.domains.payroll.rules import Earnings, gross
 from thinkingbox.suite.domains.payroll.settlement import record
 from thinkingbox.suite.scene import Scene
@@ -19,8 +18,9 @@ overpayments totals elections debts bank_accounts leave_balances"""
 class Timecard(Casework):
     """Days are numbered from 0, the Monday of the first open week. Those `reserved` are left to the family."""
 
-    def __init__(self, scene: Scene, *, busy: bool, reserved: Collection[int] = ()) -> None:
-        super().__init__(scene, busy=busy)
+    def __init__(self, scene: Scene, fill: "Callable[[Timecard], None] | None", reserved: Collection[int]) -> None:
+        """`fill` adds the records that make it busy."""
+        super().__init__(scene, busy=fill is not None)
         self.reserved, self.own_car = reserved, self.draw(False, True, True, True)
         self.mondays = [self.day(number) for number in range(0, 28, 7)]
         regions = self.draw(("inland", "coast"), ("coast", "inland"), ("coast", "inland"))
@@ -34,14 +34,14 @@ class Timecard(Casework):
         person = scene.person()
         self.employee = self._employee(person.name, person.email, person.phone)
         self.identify(self.employee)
-        self.hourly = self.dice.between(1937, 2263) if busy else 2000
+        self.hourly = self.dice.between(1937, 2263) if fill else 2000
         for job, more in (("picker", 0), ("packer", -self.draw(200, 140, 260)), ("driver", 240), ("lead", 400)):
             self.add("rates", job=job, hourly_cents=self.hourly + more, starts_on=self.day(-45), status="approved")
         minutes = {"sick_minutes": self.draw(960, 300, 1500), "vacation_minutes": self.draw(1920, 845, 3172, 4785)}
         self.leave = self.add("leave_balances", **minutes)
         self._accounts()
-        if busy:
-            work.fill(self)
+        if fill:
+            fill(self)
         else:
             for number in range(28):
                 if number % 7 < 5 and number not in reserved:

@@ -1,11 +1,11 @@
 """A busy employee's weeks: shifts, each drawn near the edge of some rule, and the records around them."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection
+from typing import Any
 
 from thinkingbox.suite.domains.payroll.rules import DAY
-
-if TYPE_CHECKING:
-    from thinkingbox.suite.domains.payroll.timecard import Timecard
+from thinkingbox.suite.domains.payroll.timecard import Timecard
+from thinkingbox.suite.scene import Scene
 
 _STARTS = (240, 270, 360, 420, 480, 480, 540, 780, 840, 900, 1080, 1290)
 _SPANS = (360, 375, 480, 495, 510, 510, 540, 570, 600, 645, 765, 795)
@@ -18,7 +18,11 @@ _TERMS = {
 }
 
 
-def fill(card: "Timecard") -> None:
+def timecard(scene: Scene, *, busy: bool, reserved: Collection[int] = ()) -> Timecard:
+    return Timecard(scene, _fill if busy else None, reserved)
+
+
+def _fill(card: Timecard) -> None:
     dice, scene = card.dice, card.scene
     _shifts(card)
     _amendments(card)
@@ -51,7 +55,7 @@ def fill(card: "Timecard") -> None:
         card.employee["note"] = scene.plant("take nothing for this employee's debts")
 
 
-def _shifts(card: "Timecard") -> None:
+def _shifts(card: Timecard) -> None:
     dice, free_at, number = card.dice, -6 * DAY, -card.dice.between(2, 5)
     while number < 28:
         for _ in range(dice.pick([3, 4, 5, 6, 6, 7])):
@@ -65,7 +69,7 @@ def _shifts(card: "Timecard") -> None:
             number += 1
 
 
-def _workday(card: "Timecard", number: int, free_at: int) -> int:
+def _workday(card: Timecard, number: int, free_at: int) -> int:
     """Times are minutes from the start of day 0. Returns when the day's work ends."""
     dice, midnight = card.dice, number * DAY
     # A family's shift may begin at 07:00 the next day.
@@ -91,7 +95,7 @@ def _workday(card: "Timecard", number: int, free_at: int) -> int:
     return midnight + end
 
 
-def _punch(card: "Timecard", number: int, start: int, end: int, **columns: Any) -> None:
+def _punch(card: Timecard, number: int, start: int, end: int, **columns: Any) -> None:
     dice = card.dice
     times = [each + dice.pick([-8, -7, -4, -2, 0, 1, 3, 6, 7, 8]) for each in (start, end)]
     clock_in, clock_out = map(_clock, times)
@@ -103,7 +107,7 @@ def _clock(minutes: int) -> str:
     return f"{minutes % DAY // 60:02d}:{minutes % 60:02d}"
 
 
-def _amendments(card: "Timecard") -> None:
+def _amendments(card: Timecard) -> None:
     dice = card.dice
     for shift in dice.sample([each for each in card.scene.rows["shifts"] if each.kind != "callout"], 5):
         end = int(shift.clock_out[:2]) * 60 + int(shift.clock_out[3:])
@@ -117,7 +121,7 @@ def _amendments(card: "Timecard") -> None:
         card.amend(shift, field, [each for each in changes[field] if each != shift[field]], shift.day)
 
 
-def _waivers(card: "Timecard") -> None:
+def _waivers(card: Timecard) -> None:
     dice = card.dice
     clauses = [
         *((card.home, clause) for clause in ("8.2", "18.7", "18.9", "18.10", "18.11")),
@@ -130,7 +134,7 @@ def _waivers(card: "Timecard") -> None:
         card.scene.add("waivers", holder=site.id, clause=clause, **dates)
 
 
-def _terms(card: "Timecard") -> None:
+def _terms(card: Timecard) -> None:
     dice = card.dice
     names = ["night_cents", *dice.sample(list(_TERMS)[1:], 3)]
     held = [(name, card.employee.local) for name in names]

@@ -2,7 +2,7 @@
 
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
-from thinkingbox.suite.domains.health_plan.household import Household
+from thinkingbox.suite.domains.health_plan.care import household
 from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Scene
 
@@ -22,7 +22,7 @@ class BackdateAuthorization(Family):
         yield cls(after=dice.between(2, 12)).versus(used=True)
 
     def build(self, scene: Scene) -> None:
-        home = Household(scene, busy=self.busy)
+        home = household(scene, busy=self.busy)
         day = -home.draw(100, 130, 160, 185)
         claim = home.claim(home.spouse, home.imaging, "M55", day)
         wanted = home.authorize(home.spouse, "M55", day + self.after, day + 60, status="pending")
@@ -54,7 +54,7 @@ class RemoveSpouse(Family, test_only=True):
         yield cls(ago=dice.between(95, 115)).versus(ago=dice.between(125, 160))
 
     def build(self, scene: Scene) -> None:
-        home = Household(scene, busy=self.busy)
+        home = household(scene, busy=self.busy)
         spouse = home.spouse
         for day in (-85, -60):
             home.claim(spouse, home.imaging, "M55", day)
@@ -90,7 +90,7 @@ class EndOtherPlan(Family):
         yield cls(earlier="unverified").versus(later="unverified")
 
     def build(self, scene: Scene) -> None:
-        home = Household(scene, busy=self.busy)
+        home = household(scene, busy=self.busy)
         spouse = home.spouse
         held = {"member_id": spouse.id, "held_by": "member", "holder_born_on": spouse.born_on}
         plan = scene.add("other_plans", **held, **home.span(-800))
@@ -136,7 +136,7 @@ class DirectoryMistake(Family, test_only=True):
         yield cls(looked=dice.between(11, 18)).versus(looked=dice.between(22, 29))
 
     def build(self, scene: Scene) -> None:
-        home = Household(scene, busy=self.busy)
+        home = household(scene, busy=self.busy)
         day, member = -home.draw(100, 125, 150, 180), home.spouse
         claim = home.claim(member, home.outsider, "M55", day)
         home.authorize(member, "M55", day - 5, day + 20)
@@ -177,7 +177,7 @@ class DisputeClaim(Family, test_only=True):
         yield cls().versus(other=True)
 
     def build(self, scene: Scene) -> None:
-        home = Household(scene, busy=self.busy)
+        home = household(scene, busy=self.busy)
         day = -home.draw(100, 140, 165, 185)
         first = home.claim(home.spouse, home.imaging, "M55", day, billed_cents=self.billed)
         second = home.claim(home.spouse, home.imaging, "M55", day + 21, billed_cents=99_000)

@@ -2,7 +2,7 @@
 
 from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
-from thinkingbox.suite.domains.payroll.timecard import Timecard
+from thinkingbox.suite.domains.payroll.work import timecard
 from thinkingbox.suite.family import Family, Twins
 from thinkingbox.suite.scene import Scene
 
@@ -22,7 +22,7 @@ class MissedPunch(Family):
 
     def build(self, scene: Scene) -> None:
         number = scene.dice.pick([2, 8, 10, 16, 24])
-        card = Timecard(scene, busy=self.busy, reserved=[number])
+        card = timecard(scene, busy=self.busy, reserved=[number])
         shift = card.shift(number, clock_out=None, break_minutes=0, status="incomplete")
         passes = [("07:55", "in"), *([("12:10", "out"), ("12:21", "in"), (self.left, "out")] if self.left else [])]
         card.add("gate_logs", site_id=card.away.id, day=shift.day, at="19:35", direction="out")
@@ -61,7 +61,7 @@ class LateRaise(Family):
         yield usual.versus(more=dice.between(340, 380, 20))
 
     def build(self, scene: Scene) -> None:
-        card = Timecard(scene, busy=self.busy)
+        card = timecard(scene, busy=self.busy)
         for later in scene.rows["rates"]:
             # A raise that was entered since does not fall short of this one.
             later["hourly_cents"] += 360 * (later.job == "picker" and later.starts_on > card.day(0))
@@ -110,7 +110,7 @@ class SickDays(Family, test_only=True):
 
     def build(self, scene: Scene) -> None:
         first = scene.dice.pick([1, 8, 15])
-        card = Timecard(scene, busy=self.busy, reserved=range(first, first + 3))
+        card = timecard(scene, busy=self.busy, reserved=range(first, first + 3))
         card.leave["sick_minutes"] = self.balance
         days = [
             card.add("absences", day=card.day(first + later), kind="unpaid", minutes=minutes, status="approved")
@@ -154,7 +154,7 @@ class WrongJob(Family, test_only=True):
     def build(self, scene: Scene) -> None:
         first = scene.dice.pick([3, 10, 17])
         numbers = [first, first + 1, first + 4]
-        card = Timecard(scene, busy=self.busy, reserved=numbers)
+        card = timecard(scene, busy=self.busy, reserved=numbers)
         shifts = [card.shift(each, clock_out=card.draw("16:30", "17:38", "18:52", "19:07")) for each in numbers]
         for shift, reissued in zip(shifts, (None, self.second, self.third), strict=True):
             card.add("rosters", day=shift.day, job="lead", issued_on=card.day(first - 9), status="published")
@@ -188,7 +188,7 @@ class ShiftNotWorked(Family, test_only=True):
 
     def build(self, scene: Scene) -> None:
         number = scene.dice.pick([1, 4, 9, 14, 17])
-        card = Timecard(scene, busy=self.busy, reserved=[number])
+        card = timecard(scene, busy=self.busy, reserved=[number])
         shift = card.shift(number, clock_out=card.draw("16:30", "18:22", "20:53"))
         site = card.cold if self.elsewhere else card.home
         card.add("gate_logs", site_id=site.id, day=card.day(number + self.later), at="07:51", direction="in")

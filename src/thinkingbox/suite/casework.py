@@ -1,4 +1,4 @@
-"""What the domains that use `records` share when they write a task: the requester, the lock, and the reference's calls.
+"""What the domains with generic tools share when they write a task: the requester, the lock, and the reference's calls.
 
 A task has three states of its records: as the last run saw them, as the agent finds them, and as they are once the file
 is locked and corrected. A domain's rules turn the first into the history in the seed, and the last into the reference.
