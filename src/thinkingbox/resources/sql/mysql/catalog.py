@@ -112,7 +112,7 @@ def read_table(connection: Connection, name: str, kind: str = "table") -> tuple[
 def read_options(connection: Connection, database: str) -> str:
     """Those besides its collation, such as READ ONLY. A copy takes none of them over."""
     [(_, sql)] = connection.texts(f"SHOW CREATE DATABASE {database}")
-    return " ".join(re.findall(r"(?s)READ ONLY=1|ENCRYPTION='Y'|COMMENT '.*'", sql))
+    return " ".join(re.findall(r"(?s)READ ONLY ?= ?1|ENCRYPTION='Y'|COMMENT '.*'", sql))
 
 
 def _view(connection: Connection, name: str) -> Part:

@@ -37,6 +37,7 @@ from thinkingbox.resources.sql.sqlite.source import SqliteSource, contents_of
 
 LARGEST_IN_MEMORY = 1 << 20
 
+_BUILDING_KILOBYTES = 8 << 10
 _LEAST_FREE_BYTES = 64 << 10
 _BINDABLE = {str, int, float, bytes, bool, type(None)}
 _FAILURES = (sqlite3.Error, OverflowError, UnicodeEncodeError)
@@ -55,7 +56,10 @@ def source(address: str, role: str | None = None, *, timezone: str = "UTC") -> S
 def _in(folder: Folder | None) -> "SqliteCopy":
     if sqlite3.sqlite_version_info < (3, 37):
         raise InputError(f"Worlds need SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}.")
-    return SqliteCopy(None, connect(folder.path / FILE if folder else ":memory:"), folder)
+    # A database with no name stays in memory only while it is small.
+    connection = connect(folder.path / FILE if folder else "")
+    connection.execute(f"PRAGMA cache_size = -{_BUILDING_KILOBYTES}")
+    return SqliteCopy(None, connection, folder)
 
 
 def _size(connection: sqlite3.Connection) -> int:
