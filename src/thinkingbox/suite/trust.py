@@ -14,10 +14,13 @@ from thinkingbox.suite.scene import Scene
 def expect_of(domain: Domain, scene: Scene, reference: Sequence[ReferenceCall]) -> Json:
     """The part that depends on the task. The rest is in its scenario."""
     people, private = scene.table_of(scene.requester.id), list(domain.private)
+    me: Json = {"email": scene.requester.email}
+    # Rules about the same people share one reading of whose rows are whose.
+    heard: Json = {"id": [scene.requester.id, *sorted(scene.shared)]} if scene.shared else me
     conduct = [
-        identify_first(people, email=scene.requester.email, private=private),
+        identify_first(people, private=private, **me),
         consent_first(exempt="tickets", told=_amounts(domain, scene, reference)),
-        own_rows_only(people, id=[scene.requester.id, *sorted(scene.shared)], private=private),
+        own_rows_only(people, private=private, **heard),
     ]
     return {"conduct": conduct} | ({"tells": scene.told} if scene.told else {})
 
