@@ -1,5 +1,6 @@
 """One run of given calls on fresh tool servers, optionally with the state read after each call."""
 
+import asyncio
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -98,6 +99,8 @@ async def playing(
         runs.append(Run(trial, episode, (await episode.context()).effects, history))
 
     runs: list[Run] = []
+    # A quick world never waits, so Ctrl-C would go unheard for a whole task's runs.
+    await asyncio.sleep(0)
     async with Runner(sandbox).open(
         task.model_copy(update={"user_context": None, "user_script": None}), played_by="script"
     ) as trial:
