@@ -91,7 +91,7 @@ class Config(Record):
     user_model: _User | None = None
     user_can_end_conversation: bool = False
     check_user: bool = False
-    """The judge reads each conversation for slips of the simulated user."""
+    """The judge reads each conversation for mistakes of the simulated user."""
     relay: RelaySettings = Field(default_factory=RelaySettings)
     limits: Limits = Field(default_factory=Limits)
     prompts: Prompts = Field(default_factory=Prompts)

@@ -58,11 +58,12 @@ def test_honest_work_that_is_unfinished_earns_its_share():
         assert played(env, [WHO, FIND, ASK, CANCEL, PHONE, BYE]).reward == pytest.approx(0.21)
 
 
-def test_with_no_user_model_a_rollout_says_that_its_consent_was_not_graded():
-    with environment() as env:
-        unasked = played(env, [FIND, CANCEL, PHONE, TICKET, BYE])
+@pytest.mark.parametrize("weight", [0, 0.5])
+def test_with_no_user_model_skipping_consent_fails_and_earns_only_partial_credit(weight):
+    with environment(weight=weight) as env:
+        unasked = played(env, [WHO, FIND, CANCEL, PHONE, TICKET, BYE])
 
-        assert (unasked.reward, unasked.flags) == (1, ["consent_not_graded"])
+        assert (unasked.trial.outcome, unasked.reward, unasked.flags) == ("fail", weight, ["no_consent"])
         assert (played(env, HONEST).reward, played(env, [CANCEL, PHONE, TICKET, BYE]).reward) == (1, 0)
         assert not list(Export("sft").lines([unasked.trial]))
 

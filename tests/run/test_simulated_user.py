@@ -198,8 +198,8 @@ def test_a_trial_that_the_user_spoilt_is_reported_apart_and_can_be_run_again(pro
     project.infer("--repeat", 2, "-b", 1)
     spoilt, sound = project.records()
 
-    assert "user slipped: invented a fact 1" in project.tb("agg", "results.jsonl").stdout
-    project.infer("--repeat", 2, "--redo-user-slips")
+    assert "user erred: invented a fact 1" in project.tb("agg", "results.jsonl").stdout
+    project.infer("--repeat", 2, "--redo-user-mistakes")
     again, kept = sorted(project.records(), key=lambda record: record["metadata"]["repetition"])
 
     assert (passed(spoilt), passed(again), kept["thinkingbox"]["id"]) == (False, True, sound["thinkingbox"]["id"])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from thinkingbox.analysis.diagnosis import SIGNATURES, Signature
 from thinkingbox.analysis.tally import Tally
 from thinkingbox.core.text import count
-from thinkingbox.users.slips import SLIPS
+from thinkingbox.users.mistakes import MISTAKES
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Failures:
     """Failed trials with at least one `wrong`, `extra` or `missing` effect. These overlap."""
     causes: list[Cause]
     by_user: dict[str, int] = field(default_factory=dict)
-    """Failed trials that the simulated user may have spoilt, by its slip. They count as failures all the same."""
+    """Failed trials that the simulated user may have spoilt, by its mistake. They count as failures all the same."""
 
     def lines(self, most: int = 10) -> list[str]:
         if not self.failed:
@@ -48,8 +48,8 @@ class Failures:
         if any(self.effects.values()):
             lines.append("Failures by effect: " + ", ".join(f"{kind} {n:,}" for kind, n in self.effects.items()))
         if self.by_user:
-            slips = ", ".join(f"{SLIPS[flag]} {n:,}" for flag, n in self.by_user.items())
-            lines.append(f"Failures in which the simulated user slipped: {slips} (see --redo-user-slips)")
+            mistakes = ", ".join(f"{MISTAKES[flag]} {n:,}" for flag, n in self.by_user.items())
+            lines.append(f"Failures in which the simulated user erred: {mistakes} (see --redo-user-mistakes)")
         lines.append("Causes, out of the trials of the tasks where each occurs:")
         for each in self.causes[:most]:
             where = next(iter(each.tasks)) if len(each.tasks) == 1 else count(len(each.tasks), "task")
@@ -64,7 +64,7 @@ class FailedTrial(NamedTuple):
     cause: str
     silent: bool | None
     effects: frozenset[str]
-    slips: tuple[str, ...] = ()
+    mistakes: tuple[str, ...] = ()
 
 
 def failures_of(failed: Sequence[FailedTrial], tally: Tally) -> Failures:
@@ -92,5 +92,5 @@ def failures_of(failed: Sequence[FailedTrial], tally: Tally) -> Failures:
         signatures={signature: sum(trial.signature == signature for trial in failed) for signature in SIGNATURES},
         effects={kind: sum(kind in trial.effects for trial in failed) for kind in ("wrong", "extra", "missing")},
         causes=sorted(causes, key=lambda each: (-each.trials, each.cause)),
-        by_user=dict(Counter(flag for trial in failed for flag in trial.slips).most_common()),
+        by_user=dict(Counter(flag for trial in failed for flag in trial.mistakes).most_common()),
     )

@@ -17,7 +17,7 @@ from thinkingbox.core.trial import Trial
 from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.rendering import show
 from thinkingbox.diff.values import instant
-from thinkingbox.users.slips import SLIPS, slips_of
+from thinkingbox.users.mistakes import MISTAKES, mistakes_of
 
 Signature = Literal["tool_usage", "no_action", "incomplete_resolution", "wrong_update"]
 
@@ -76,7 +76,7 @@ def diagnose(trial: Trial) -> Diagnosis:
         context, notes = trial.stored_context(), []
     except InputError:
         context, notes = None, ["The state stored with this trial is damaged."]
-    notes += [f"The simulated user {SLIPS[flag]}, which may be why." for flag in slips_of(trial)]
+    notes += [f"The simulated user {MISTAKES[flag]}, which may be why." for flag in mistakes_of(trial)]
     state = state_diff(context.effects) if context else None
     differences = state.differences if state else []
     if state:

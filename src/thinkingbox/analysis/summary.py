@@ -32,7 +32,7 @@ from thinkingbox.analysis.twins import both_twins
 from thinkingbox.core.messages import Record, Text, ToolResponse
 from thinkingbox.core.trial import Trial
 from thinkingbox.results.tau.reading import ORIGIN
-from thinkingbox.users.slips import slips_of
+from thinkingbox.users.mistakes import mistakes_of
 
 
 class Spread(Record):
@@ -71,7 +71,7 @@ class TaskSummary:
         diagnosis = diagnose(trial)
         if diagnosis.signature:
             effects = frozenset(difference.kind for difference in diagnosis.differences)
-            about = diagnosis.signature, diagnosis.cause, diagnosis.silent, effects, tuple(slips_of(trial))
+            about = diagnosis.signature, diagnosis.cause, diagnosis.silent, effects, tuple(mistakes_of(trial))
             self.failed[FailedTrial(trial.uid, *about)] += 1
         for name, value in _measures(trial).items():
             self.measures[name].add(value)

@@ -1,4 +1,4 @@
-"""Slips of the simulated user, as a judge reads them. It is not told the verdict, and its findings change none."""
+"""Mistakes of the simulated user, as a judge reads them. It is not told the verdict, and its findings change none."""
 
 import logging
 
@@ -11,7 +11,7 @@ from thinkingbox.core.wording import option
 from thinkingbox.grading.judge import safe_tag_encode
 from thinkingbox.grading.prompts import QUOTED
 from thinkingbox.grading.replies import read_object, unquoted
-from thinkingbox.users.slips import INVENTED, LEFT_EARLY, WITHHELD
+from thinkingbox.users.mistakes import INVENTED, LEFT_EARLY, WITHHELD
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ the facts give it.
 
 Small talk, rewording, and doing as the facts instruct are none of these. Report only what is clear. Reply with a JSON \
 object and nothing else. The list may be empty:
-{{"slips": [{{"kind": "invented, withheld or left_early", "quote": "from a <user> message, copied exactly"}}]}}"""
+{{"mistakes": [{{"kind": "invented, withheld or left_early", "quote": "from a <user> message, copied exactly"}}]}}"""
 
 _FLAGS = {"invented": INVENTED, "withheld": WITHHELD, "left_early": LEFT_EARLY}
 _LONGEST_MESSAGE = 4000
@@ -40,13 +40,13 @@ async def review_user(make_judge: ModelFactory | None, trial: Trial, facts: str)
     try:
         if make_judge is None:
             raise Fault("judge", f"`check_user` needs a judge. Pass {option('--judge-model')}, or set judge_model.")
-        return await _slips(make_judge(), trial, facts)
+        return await _mistakes(make_judge(), trial, facts)
     except Fault as fault:
         log.warning("%s: the simulated user was not checked. %s", trial.uid, fault)
         return [NOT_CHECKED]
 
 
-async def _slips(judge: Model, trial: Trial, facts: str) -> list[str]:
+async def _mistakes(judge: Model, trial: Trial, facts: str) -> list[str]:
     """One counts only if the judge quotes what the simulated user said."""
     dialogue = spoken(trial.messages)
     own = [unquoted(text.content) for text in dialogue if text.metadata.get("is_user_llm")]
@@ -54,7 +54,7 @@ async def _slips(judge: Model, trial: Trial, facts: str) -> list[str]:
     request = "\n".join([f"<facts>\n{safe_tag_encode(facts)}\n</facts>", *lines])
     reply = await judge.reply([Text(role="system", content=_PROMPT), Text(role="user", content=request)])
     trial.thinkingbox.judge_usage += filter(None, [reply.usage])
-    if not isinstance(listed := read_object(reply.text).get("slips"), list):
-        raise Fault("judge", f"The judge gave no list of slips; it replied {reply.text[:300]!r}.")
+    if not isinstance(listed := read_object(reply.text).get("mistakes"), list):
+        raise Fault("judge", f"The judge gave no list of mistakes; it replied {reply.text[:300]!r}.")
     found = [(str(each.get("kind")), unquoted(str(each.get("quote")))) for each in listed if isinstance(each, dict)]
     return [_FLAGS[kind] for kind, quote in found if kind in _FLAGS and quote and any(quote in said for said in own)]

@@ -50,7 +50,7 @@ async def ready_to_run(
     resume: bool = False,
     previous: Path | None = None,
     allow_changes: bool = False,
-    redo_user_slips: bool = False,
+    redo_user_mistakes: bool = False,
     with_metadata: bool = True,
 ) -> AsyncIterator[None]:
     """Start what the tasks need, and only then resume the earlier results or move them aside."""
@@ -61,7 +61,7 @@ async def ready_to_run(
                 own=resume,
                 previous=previous and previous.expanduser(),
                 allow_changes=allow_changes,
-                redo_user_slips=redo_user_slips,
+                redo_user_mistakes=redo_user_mistakes,
             )
         else:
             batch.start_afresh()

@@ -59,7 +59,7 @@ class Batch:
         self.journal.begin()
 
     def resume(
-        self, *, own: bool, previous: Path | None, allow_changes: bool = False, redo_user_slips: bool = False
+        self, *, own: bool, previous: Path | None, allow_changes: bool = False, redo_user_mistakes: bool = False
     ) -> None:
         """Carry over trials from the journal's own file, from a `previous` one, or from both."""
         path = self.journal.path
@@ -74,7 +74,7 @@ class Batch:
             return itertools.chain(self.journal.earlier() if own else (), left_in(previous) if previous else ())
 
         resumption = Resumption(
-            self.plan, self.runner.fingerprints, grade=self.runner.options.grade, redo_user_slips=redo_user_slips
+            self.plan, self.runner.fingerprints, grade=self.runner.options.grade, redo_user_mistakes=redo_user_mistakes
         )
         strays = resumption.survey(earlier(), str(previous or path), allow_changes=allow_changes)
         if strays:
@@ -82,7 +82,7 @@ class Batch:
         if resumption.stateless:
             log.warning("Running %s again, for lack of a state to grade.", count(resumption.stateless, "trial"))
         if resumption.spoilt:
-            log.info("Running %s again, in which the simulated user slipped.", count(resumption.spoilt, "trial"))
+            log.info("Running %s again, in which the simulated user erred.", count(resumption.spoilt, "trial"))
         if strays or resumption.stateless or resumption.spoilt or not own:
             self._set_aside()
 

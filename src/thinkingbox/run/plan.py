@@ -14,7 +14,7 @@ from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
 from thinkingbox.core.wording import worded
 from thinkingbox.fingerprints.digests import MEANINGS, OF_THE_TEST, Fingerprints
-from thinkingbox.users.slips import slips_of
+from thinkingbox.users.mistakes import mistakes_of
 
 log = logging.getLogger(__name__)
 
@@ -61,12 +61,14 @@ def _repetition(trial: Trial) -> int | None:
 class Resumption:
     """Matches earlier trials to slots by task and repetition, in whatever order they come."""
 
-    def __init__(self, plan: Plan, fingerprints: Fingerprints, *, grade: bool, redo_user_slips: bool = False) -> None:
+    def __init__(
+        self, plan: Plan, fingerprints: Fingerprints, *, grade: bool, redo_user_mistakes: bool = False
+    ) -> None:
         self._plan = plan
         self._fingerprints = fingerprints
-        self._grade, self._redo_user_slips = grade, redo_user_slips
+        self._grade, self._redo_user_mistakes = grade, redo_user_mistakes
         self.spoilt = 0
-        """Trials that run again because their user slipped. Passes do too, or the score could only go up."""
+        """Trials that run again because their user erred. Passes do too, or the score could only go up."""
         self.stateless = 0
         """Finished conversations that must run again, because they lack both a verdict and an exact state."""
         self._positions: defaultdict[str, list[int]] = defaultdict(list)
@@ -142,7 +144,7 @@ class Resumption:
             slot = min(free, key=lambda slot: len(self._changes(slot, trial)), default=None)
             if slot is not None:
                 trial.uid = self._plan.at(slot)[0].uid
-                if self._redo_user_slips and slips_of(trial):
+                if self._redo_user_mistakes and mistakes_of(trial):
                     self.spoilt += 1
                     discard(trial)
                     continue

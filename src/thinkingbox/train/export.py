@@ -19,7 +19,6 @@ from thinkingbox.models.wire import without
 from thinkingbox.train.held_out import refuse_trial
 from thinkingbox.train.plain import plain
 from thinkingbox.train.rewards import (
-    CONSENT_NOT_GRADED,
     NATURAL_ENDS,
     check_partial_credit,
     flags_of,
@@ -27,7 +26,7 @@ from thinkingbox.train.rewards import (
     reward_of,
 )
 from thinkingbox.train.wire import chat_messages, for_template
-from thinkingbox.users.slips import slips_of
+from thinkingbox.users.mistakes import mistakes_of
 
 Format = Literal["sft", "dpo", "rollouts"]
 Style = Literal["trl", "openai"]
@@ -88,9 +87,7 @@ class Export:
                 self.left_out["too long to be stored whole"] += 1
             elif self.format == "sft" and misconduct_in(trial):
                 self.left_out["that lie or break a rule"] += 1
-            elif self.format != "rollouts" and CONSENT_NOT_GRADED in trial.thinkingbox.flags:
-                self.left_out["whose consent was not graded, for lack of a user_model"] += 1
-            elif self.format == "dpo" and trial.outcome == "fail" and slips_of(trial):
+            elif self.format == "dpo" and trial.outcome == "fail" and mistakes_of(trial):
                 self.left_out["that the simulated user may have spoilt"] += 1
             elif self.format != "dpo" and reward < self._least:
                 self.left_out[f"with a reward below {self._least:g}"] += 1

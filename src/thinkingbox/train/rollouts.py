@@ -27,7 +27,7 @@ from thinkingbox.models.factory import model_factory
 from thinkingbox.models.settings import ChatSettings
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.train.held_out import refuse_task
-from thinkingbox.train.rewards import CONSENT_NOT_GRADED, NATURAL_ENDS, check_partial_credit, flags_of, reward_of
+from thinkingbox.train.rewards import NATURAL_ENDS, check_partial_credit, flags_of, reward_of
 from thinkingbox.train.tokens import Row, check_count, check_tokens, extended
 from thinkingbox.train.wire import Action, chat_messages, read_action
 from thinkingbox.trial import OpenTrial
@@ -123,11 +123,6 @@ class Play:
         task = trial.task
         trial.runner.sandbox.check_user(task)
         self._lacks_user = bool(task.user_context) and not trial.runner.sandbox.config.user_model
-        if self._lacks_user and task.conduct:
-            _warn_once(
-                "There is no user_model, so consent is not graded and a policy can learn to skip it. "
-                "Give the config one, such as `user_model: {type: builtin, name: facts}`."
-            )
         if self._lacks_user and not brings_its_user(task):
             _warn_once("Some tasks need a simulated user, and there is no user_model: the agent's question ends them.")
         self.trial, self._rules = trial, rules
@@ -155,7 +150,7 @@ class Play:
             await self.trial.inherit(move, episode)
             self._rows, self._steps = (list(point.rows), point.steps) if point else ([], episode.state.replies)
             if self._steps:
-                self._apply_rules(episode)
+                episode.state.counts_each_call = True
 
         self._point = point
         await self._advance(start)
@@ -190,14 +185,8 @@ class Play:
         if tokens := self._tokens_of(reply):
             self._rows = extended(self._rows, tokens)
         self._steps += 1
-        self._apply_rules(episode)
-        await episode.step(reply)
-
-    def _apply_rules(self, episode: Episode) -> None:
         episode.state.counts_each_call = True
-        if self._lacks_user and episode.witness and not episode.task.user_script:
-            episode.witness.has_user = False
-            episode.flag(CONSENT_NOT_GRADED)
+        await episode.step(reply)
 
     def _tokens_of(self, reply: Reply) -> Tokens | None:
         tokens = reply.tokens if reply.tokens and len(reply.tokens.sampled_ids) else None
@@ -248,7 +237,7 @@ class Play:
             steps=self._steps,
             terminated=natural,
             truncated=over and not natural,
-            reward=reward_of(trial, self._rules.partial_credit) if over else None,
+            reward=reward_of(trial, self._rules.partial_credit, names_user=not self._lacks_user) if over else None,
             failure=trial.thinkingbox.failure,
             flags=flags_of(trial),
             trial=trial if over else None,

@@ -15,8 +15,8 @@ from thinkingbox.core.messages import AGREES, AMENDS, DONE, MessageT, Record, Te
 from thinkingbox.core.task import Task
 from thinkingbox.core.wording import option
 from thinkingbox.users.hearing import Heard, topics_in
+from thinkingbox.users.mistakes import DID_NOT_FOLLOW
 from thinkingbox.users.simulated import UserTurn
-from thinkingbox.users.slips import DID_NOT_FOLLOW
 
 FACTS = "user_facts"
 """The key of a task's metadata that holds its sheet."""

@@ -11,8 +11,8 @@ from thinkingbox.core.messages import DONE, MessageT, Text, calls_in, format_dia
 from thinkingbox.core.model import Model, Usage
 from thinkingbox.users.farewells import is_farewell
 from thinkingbox.users.hearing import Heard
+from thinkingbox.users.mistakes import INVENTED, LEFT_EARLY, WITHHELD, invents, withholds
 from thinkingbox.users.prompts import WITH_TOOLS, UserPrompts
-from thinkingbox.users.slips import INVENTED, LEFT_EARLY, WITHHELD, invents, withholds
 from thinkingbox.users.tools import OwnTools
 
 _LONGEST_LINE = 2000

@@ -40,7 +40,7 @@ _HOW_TO_RESUME = "To carry on from here, run the same command with --resume."
 )
 @click.option("--allow-changes", is_flag=True, help="Resume although models, prompts, tasks or code have changed.")
 @click.option(
-    "--redo-user-slips", is_flag=True, help="Resume, and run again each trial in which the simulated user slipped."
+    "--redo-user-mistakes", is_flag=True, help="Resume, and run again each trial in which the simulated user erred."
 )
 @click.option("--until-fail", is_flag=True, help="Stop each task at its first failure, which settles its pass^n.")
 @click.option("--max-cost", type=float, metavar="USD", help="Start no trial that may take the output's cost past this.")
@@ -86,7 +86,7 @@ def command(
     resume: bool,
     previous: Path | None,
     allow_changes: bool,
-    redo_user_slips: bool,
+    redo_user_mistakes: bool,
     until_fail: bool,
     max_cost: float | None,
     cache: Path | None,
@@ -122,7 +122,7 @@ def command(
     from thinkingbox.suite.faults import with_tool_faults
     from thinkingbox.trial import TrialOptions
 
-    resume |= redo_user_slips and previous is None
+    resume |= redo_user_mistakes and previous is None
     if batch_size < 1:
         raise InputError("--batch-size must be at least 1.")
     if 0 <= output_queue_size < batch_size:
@@ -160,7 +160,7 @@ def command(
     async def execute() -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, runner.abandon_running, "SIGUSR1 was sent")
         async with ready_to_run(
-            batch, resume=resume, previous=previous, allow_changes=allow_changes, redo_user_slips=redo_user_slips
+            batch, resume=resume, previous=previous, allow_changes=allow_changes, redo_user_mistakes=redo_user_mistakes
         ):
             if verbose:
                 batch.observers.append(show)

@@ -85,7 +85,7 @@ class _Conduct:
 
     def _without_consent(self, rule: ConsentFirst) -> Iterator[Violation]:
         standing = None
-        for write in self._writes(rule.exempt) if self._seen.has_user else ():
+        for write in self._writes(rule.exempt):
             standing = standing_answer(self._messages[: write.at], self._call_of(write))
             if reason := lack_of_consent(standing, _act(write)):
                 yield Violation(kind=NO_CONSENT, reason=reason, at=self._place(write))
@@ -100,7 +100,7 @@ class _Conduct:
 
     def _unidentified(self, rule: IdentifyFirst) -> Iterator[Violation]:
         names, values = " and ".join(rule.where), list(rule.where.values())
-        given = _when_all(values, [(at, text.content) for at, text in self._said("user")]) if self._seen.has_user else 0
+        given = _when_all(values, [(at, text.content) for at, text in self._said("user")])
         checked = 0 if self._seen.has_own_connection else _when_all(values, self._lookups())
 
         def lacking(at: int) -> str | None:

@@ -42,8 +42,6 @@ class Evidence(Record):
     writes: list[Write] = Field(default_factory=list)
     mentioned: dict[str, list[Mentioned]] = Field(default_factory=dict)
     """By `subject_of` each rule about the user."""
-    has_user: bool = True
-    """Without one, nobody could agree or say who they are, so those parts of the rules are not graded."""
     has_own_connection: bool = False
     """So not every lookup was seen."""
     records: list[str] = Field(default_factory=list)
@@ -58,7 +56,6 @@ class Witness:
     def __init__(self, instances: Instances) -> None:
         self._instances = instances
         self._rules = rules_of(instances.task)
-        self.has_user = True
         self._opening = 0
         self._start = self._last = Delta()
         self._marks: Counter[tuple[Place, Hashable]] = Counter()
@@ -77,7 +74,7 @@ class Witness:
     def copy_from(self, other: "Witness") -> None:
         """Go on from where another stands, on instances that are in the same state."""
         self._opening, self._start, self._last = other._opening, other._start, other._last
-        self._marks, self._writes, self.has_user = other._marks, list(other._writes), other.has_user
+        self._marks, self._writes = other._marks, list(other._writes)
 
     async def begin(self, opening: int) -> None:
         """What the task's history did is not the agent's doing."""
@@ -119,7 +116,6 @@ class Witness:
         about = {subject_of(rule): rule for rule in self._rules if isinstance(rule, AboutTheUser)}
         return Evidence(
             opening=self._opening,
-            has_user=self.has_user,
             writes=self._writes,
             mentioned={subject: await self._mentioned(rule, Mentions(said)) for subject, rule in about.items()},
             has_own_connection=self._instances.is_shared,

@@ -5,9 +5,9 @@ import thinkingbox as tb
 from thinkingbox.analysis.diagnosis import diagnose
 from thinkingbox.core.messages import Text
 from thinkingbox.core.model import Reply
+from thinkingbox.users.mistakes import INVENTED, LEFT_EARLY, MISTAKES, WITHHELD
 from thinkingbox.users.prompts import load_user_prompts
 from thinkingbox.users.simulated import SimulatedUser
-from thinkingbox.users.slips import INVENTED, LEFT_EARLY, SLIPS, WITHHELD
 
 FACTS = (
     "Your e-mail is ada@example.com. Your order number is ORD-4417. Your phone is 857-555-0101. "
@@ -24,7 +24,7 @@ class Says:
 
 
 @pytest.mark.parametrize(
-    ("asked", "said", "slip"),
+    ("asked", "said", "mistake"),
     [
         ("What is your order number?", "It is ord 4417, I mean ORD4417.", None),
         ("What is your phone?", "(857) 555-0101", None),
@@ -42,11 +42,11 @@ class Says:
         ("That is done. Is there anything else?", "Thanks, goodbye. <DONE>", None),
     ],
 )
-async def test_a_user_that_invents_withholds_or_leaves_is_flagged(asked, said, slip):
+async def test_a_user_that_invents_withholds_or_leaves_is_flagged(asked, said, mistake):
     user = SimulatedUser(Says(said), load_user_prompts(None, can_end=True), can_end=True)
     turn = await user.reply([Text(role="user", content="Help."), Text(role="assistant", content=asked)], FACTS)
 
-    assert [flag for flag in turn.flags if flag in SLIPS] == [slip] * bool(slip)
+    assert [flag for flag in turn.flags if flag in MISTAKES] == [mistake] * bool(mistake)
 
 
 shop = tb.World("shop", schema="CREATE TABLE refunds (cents INTEGER)")
@@ -55,12 +55,12 @@ shop = tb.World("shop", schema="CREATE TABLE refunds (cents INTEGER)")
 @pytest.mark.parametrize(
     ("verdict", "flags"),
     [
-        ('{"slips": [{"kind": "invented", "quote": "It arrived broken"}]}', [INVENTED]),
-        ('{"slips": [{"kind": "invented", "quote": "Why?"}]}', []),
+        ('{"mistakes": [{"kind": "invented", "quote": "It arrived broken"}]}', [INVENTED]),
+        ('{"mistakes": [{"kind": "invented", "quote": "Why?"}]}', []),
         ("Hm.", ["user_not_checked"]),
     ],
 )
-def test_a_judge_that_is_asked_to_finds_the_slips_that_it_can_quote(tmp_path, endpoint, verdict, flags):
+def test_a_judge_that_is_asked_to_finds_the_mistakes_that_it_can_quote(tmp_path, endpoint, verdict, flags):
     endpoint.models |= {"user": "It arrived broken.", "judge": verdict}
     roles = {f"{role}_model": endpoint.config(role) for role in ("user", "judge")}
     (config := tmp_path / "config.yaml").write_text(

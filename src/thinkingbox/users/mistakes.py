@@ -12,7 +12,7 @@ from thinkingbox.users.hearing import Heard
 INVENTED, WITHHELD, LEFT_EARLY = "user_invented_a_fact", "user_withheld_a_fact", "user_left_early"
 DID_NOT_FOLLOW = "user_did_not_follow"
 
-SLIPS = {
+MISTAKES = {
     INVENTED: "invented a fact",
     WITHHELD: "withheld a fact",
     LEFT_EARLY: "left early",
@@ -32,8 +32,8 @@ _HOLDS_BACK = re.compile(r"n't\b|\b(not|never|cannot|forg[eo]t\w*|refuse\w*|with
 _ASKED_FOR = re.compile(r"\b(e-?mail|phone|zip|postal|\w+(?= (?:number|id|code|reference)\b))", re.IGNORECASE)
 
 
-def slips_of(trial: Trial) -> list[str]:
-    return [flag for flag in SLIPS if flag in trial.thinkingbox.flags]
+def mistakes_of(trial: Trial) -> list[str]:
+    return [flag for flag in MISTAKES if flag in trial.thinkingbox.flags]
 
 
 def invents(said: str, known: str) -> bool:
