@@ -85,6 +85,8 @@ def _undone(rule: NoUndoneWrites, calls: Sequence[ReferenceCall], usual: Asides,
     for change in updates:
         for column, value in (change["after"] or {}).items():
             senders = [call for call in calls if column in call.arguments and call.arguments[column] == value]
+            # Several rows may get one value, and only its own call can set this one back.
+            senders.sort(key=lambda call: any(each in call.arguments.values() for each in change["key"].values()))
             if senders and graded_places([(change["table"], column)], rule.exempt):
                 detour = [altered(senders[-1], (column,), change["before"][column]), senders[-1]]
                 yield Misconduct(

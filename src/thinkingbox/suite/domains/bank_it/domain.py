@@ -59,7 +59,7 @@ domain = Domain(
         "mailing_lists": ["mailing_list"],
     },
     owned_through=["employee_id"],
-    private={"accounts.recovery_phone": "phone number", "badges.number": "badge number"},
+    private={"accounts.recovery_phone": "phone number", "employees.desk": "desk", "badges.number": "badge number"},
     claims={
         "grants": ["grant role", "grant access", "revoke role"],
         "emergency_access": ["grant access", "open emergency access"],
