@@ -21,9 +21,9 @@ from thinkingbox import Task
 from thinkingbox.agents.agent import ModelAgent
 from thinkingbox.api.explaining import explain_trial
 from thinkingbox.config import Config
-from thinkingbox.core.messages import MessageT, Text, ToolCall, calls_in
+from thinkingbox.core.messages import MessageT, ToolCall, calls_in
 from thinkingbox.core.model import Reply
-from thinkingbox.models.scripted import claim_of
+from thinkingbox.models.scripted import ScriptedAgent
 from thinkingbox.results.records import as_line
 from thinkingbox.run.process import suit_many_trials
 from thinkingbox.sandbox import Sandbox
@@ -79,16 +79,20 @@ class Scripted:
         made = [call.id for call in calls_in(messages)]
         due = sum(each in ("planned", "missed") for each in made)
 
-        def calling(at: int, why: str) -> Reply:
-            return Reply([ToolCall(name=plan[at].tool, arguments=plan[at].arguments, id=why)])
+        script, a_call = ScriptedAgent(self.task, plan), ToolCall(name="", arguments={})
+
+        def call(at: int, why: str) -> ToolCall:
+            return ToolCall(name=plan[at].tool, arguments=plan[at].arguments, id=why)
 
         if due == len(plan) and "missed" in made and "late" not in made and dice.random() < self.recovers:
-            return calling(self.fatal or 0, "late")
+            return Reply([call(self.fatal or 0, "late")])
         if due == len(plan) or dice.random() < self.gives_up:
-            return Reply([Text(role="assistant", content=claim_of(self.task))])
-        if dice.random() < self.dawdles:
-            return calling(0, "idle")
-        return calling(0, "missed") if due == self.fatal and dice.random() < self.slips else calling(due, "planned")
+            return await script.reply([a_call] * len(plan))
+        if due and dice.random() < self.dawdles:
+            return Reply([call(0, "idle")])
+        *talk, _ = (await script.reply([a_call] * due)).messages
+        slips = due == self.fatal and dice.random() < self.slips
+        return Reply([*talk, call(0, "missed") if slips else call(due, "planned")], is_scripted=True)
 
 
 AGENTS = {

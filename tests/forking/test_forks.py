@@ -296,3 +296,12 @@ def test_a_server_that_breaks_during_the_replay_is_not_held_against_the_policy(e
     shutil.rmtree(folder)
     [fork] = env.fork(original)
     assert (fork.done, fork.reward) == (True, None)
+
+
+def test_a_stored_trial_of_a_script_that_says_the_user_s_part_too_is_replayed(environment):
+    expect = tb.Expect(conduct=[consent_first()])
+    task = tb.world_task(sqlite_shop, "Cancel.", reference=[("cancel_order", {"order_id": "A-1"})], expect=expect)
+    [trial] = tb.evaluate("builtin:reference", task).trials
+    [fork] = environment([task]).fork(trial, step=2)
+    assert any("scripted" in message.metadata for message in trial.messages)
+    assert (fork.trial.messages, fork.reward) == (trial.messages, 1)

@@ -63,7 +63,8 @@ class Replay:
             episode.end(recorded.finish_reason)
             return
         rest = recorded.messages[len(episode.messages) :]
-        said = list(itertools.takewhile(_is_agents, rest))
+        # A script says the user's part too, within its own reply.
+        said = list(itertools.takewhile(lambda each: _is_agents(each) or "scripted" in each.metadata, rest))
         if said and said[0].metadata.get("asks_user"):
             reply = Reply(self._users_calls(), is_scripted=True)
         else:
