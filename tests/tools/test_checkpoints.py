@@ -69,9 +69,9 @@ async def test_trials_of_a_task_share_its_init_and_nothing_that_they_do(host):
             assert await run(other, f"[config, notes, {DOCUMENTS}]") == [{"task": 2}, [], 1]
             assert (await distinct([second, other], "started"), await distinct([second, other], "loaded")) == (1, 2)
             lineage = [await run(box, "os.getppid()") for box in (second, other)]
-    # The first task's checkpoint has been replaced, and the second's waits for more trials.
-    await eventually(lambda: not is_running(lineage[0]))
-    assert is_running(lineage[1])
+    assert all(map(is_running, lineage))
+    async with trial(host, config={"task": 3}):
+        await eventually(lambda: not any(map(is_running, lineage)))
 
 
 async def test_an_init_that_leaves_anything_is_run_for_each_trial(host, tmp_path):

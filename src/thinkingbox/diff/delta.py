@@ -61,10 +61,16 @@ class Delta:
                             rows[at] = tuple(theirs if now == mine else now for now, mine, theirs in cells)
 
     def note_rows(self, table: str, before: Sequence[Cells], after: Sequence[Cells]) -> None:
-        if before != after:
-            old, new = Counter(before), Counter(after)
-            if old != new:
-                self.rows[table] = list((old - new).elements()), list((new - old).elements())
+        if before == after:
+            return
+        old, new = set(before), set(after)
+        if (len(old), len(new)) == (len(before), len(after)):
+            went, came = [row for row in before if row not in new], [row for row in after if row not in old]
+        else:
+            had, has = Counter(before), Counter(after)
+            went, came = list((had - has).elements()), list((has - had).elements())
+        if went or came:
+            self.rows[table] = went, came
 
     def note_shapes(self, schema: Schema, now: Mapping[str, list[str]], skip: Collection[str]) -> None:
         for name in dict.fromkeys([*schema, *now]):

@@ -80,6 +80,9 @@ def table_named(schema: Schema, name: str) -> Table:
 
 def columns_named(schema: Schema, name: str) -> list[tuple[str, str]]:
     """The columns meant by `table.column` or `*.column`. Either name may itself hold a dot."""
+    table, _, column = name.partition(".")
+    if table in schema and column in schema[table].columns and "." not in column:
+        return [(table, column)]
     known = {f"{each.name}.{column}": (each.name, column) for each in schema.values() for column in each.columns}
     if name in known:
         return [known[name]]

@@ -5,8 +5,10 @@ is allowed. A fork that would touch anything outside itself is replaced by a fre
 """
 
 import asyncio
+import hashlib
 import logging
 import time
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
@@ -32,6 +34,7 @@ log = logging.getLogger(__name__)
 
 LIFE_SECONDS = 10.0
 """For new trials. It bounds how much older than its trial a server's reading of the clock can be."""
+_REMEMBERED = 32
 
 _Call = tuple[str, Json, ToolResult]
 
@@ -47,17 +50,21 @@ class _Paused:
     leaves_nothing: bool = False
 
 
+_Reach = Callable[[AsyncExitStack], Awaitable[_Paused | None]]
+"""Starts a server and pauses it. The stack is closed when the checkpoint ends."""
+
+
 class _Checkpoint:
     """It closes once it is retired and nothing uses it."""
 
-    def __init__(self, key: bytes, reach: Callable[[AsyncExitStack], Awaitable[_Paused | None]]) -> None:
-        self.key, self.uses, self._users = key, 0, 0
+    def __init__(self, reach: _Reach) -> None:
+        self.users = 0
         self.is_retired = False
         self._expiry = asyncio.get_running_loop().call_later(LIFE_SECONDS, self.retire)
         self._paused: asyncio.Future[_Paused | None] = asyncio.get_running_loop().create_future()
         self.living = asyncio.create_task(self._live(reach))
 
-    async def _live(self, reach: Callable[[AsyncExitStack], Awaitable[_Paused | None]]) -> None:
+    async def _live(self, reach: _Reach) -> None:
         async with AsyncExitStack() as held:
             try:
                 # A fresh server will show the error, or else work.
@@ -70,53 +77,56 @@ class _Checkpoint:
                 await asyncio.Event().wait()
 
     async def use(self, held: AsyncExitStack) -> _Paused | None:
-        self.uses, self._users = self.uses + 1, self._users + 1
+        self.users += 1
         held.callback(self._release)
         return await asyncio.shield(self._paused)
 
     def _release(self) -> None:
-        self._users -= 1
+        self.users -= 1
         if self.is_retired:
             self.retire()
 
     def retire(self) -> None:
         self.is_retired = True
         self._expiry.cancel()
-        if not self._users and not self.living.cancelling():
+        if not self.users and not self.living.cancelling():
             self.living.cancel()
 
 
 class _Stage:
-    """The latest checkpoint of one kind. One is made only where it is likely to serve more than one trial."""
+    """The checkpoints of one kind. One is made only where it is likely to serve more than one trial."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.is_allowed = True
-        self.latest: _Checkpoint | None = None
-        self.living: dict[asyncio.Task[None], _Checkpoint] = {}
-        self._asked: tuple[bytes | None, float] = None, 0
+        self._current: dict[bytes, _Checkpoint] = {}
+        self._living: dict[asyncio.Task[None], _Checkpoint] = {}
+        self._asked: deque[tuple[bytes, float]] = deque(maxlen=_REMEMBERED)
 
-    async def use(
-        self, key: bytes, reach: Callable[[AsyncExitStack], Awaitable[_Paused | None]], held: AsyncExitStack
-    ) -> _Paused | None:
-        (last_key, last_time), self._asked = self._asked, (key, now := time.monotonic())
-        latest = self.latest
-        if not latest or latest.key != key or latest.is_retired:
-            if latest:
-                latest.retire()
-            repeats = key == last_key or (latest is not None and latest.uses > 1)
-            self.latest = latest = None
-            if self.is_allowed and repeats and now - last_time < LIFE_SECONDS:
-                self.latest = latest = _Checkpoint(key, reach)
-                self.living[latest.living] = latest
-                latest.living.add_done_callback(self.living.pop)
-        return await latest.use(held) if latest and self.is_allowed else None
+    async def use(self, key: bytes, reach: _Reach, held: AsyncExitStack) -> _Paused | None:
+        if not self.is_allowed:
+            return None
+        digest, now = hashlib.sha256(key).digest(), time.monotonic()
+        self._asked.append((digest, now))
+        if digest not in self._current or self._current[digest].is_retired:
+            for checkpoint in self._current.values():
+                if not checkpoint.users:
+                    checkpoint.retire()
+            self._current = {each: kept for each, kept in self._current.items() if not kept.is_retired}
+            lately = Counter(each for each, asked in self._asked if now - asked < LIFE_SECONDS)
+            # Its own trials have come close together, or those of another task.
+            if max(lately.values()) < 2:
+                return None
+            made = self._current[digest] = _Checkpoint(reach)
+            self._living[made.living] = made
+            made.living.add_done_callback(self._living.pop)
+        return await self._current[digest].use(held)
 
     async def close(self) -> None:
         self.is_allowed = False
-        for checkpoint in self.living.values():
+        for checkpoint in self._living.values():
             checkpoint.retire()
-        await asyncio.gather(*self.living, return_exceptions=True)
+        await asyncio.gather(*self._living, return_exceptions=True)
 
 
 class Checkpoints:
@@ -154,7 +164,7 @@ class Checkpoints:
 
     async def _initialise(
         self,
-        started: Callable[[AsyncExitStack], Awaitable[_Paused | None]],
+        started: _Reach,
         config: Json,
         timeout: float,
         held: AsyncExitStack,

@@ -100,6 +100,14 @@ def _table(connection: sqlite3.Connection, name: str, without_rowid: bool, defin
     return Table(name, quote(name), columns, key, constraints=definition)
 
 
+def read_owners(connection: sqlite3.Connection) -> dict[int, str]:
+    """The table or index of each page in use. Empty if this SQLite was built without `dbstat`, or a table hides it."""
+    try:
+        return dict(connection.execute("SELECT pageno, name FROM dbstat('main')"))
+    except sqlite3.OperationalError:
+        return {}
+
+
 def read_roots(connection: sqlite3.Connection) -> dict[str, int]:
     """The page at which each table starts. A virtual table has none."""
     return dict(connection.execute("SELECT name, rootpage FROM sqlite_master WHERE type = 'table' AND rootpage"))

@@ -25,6 +25,7 @@ from thinkingbox.resources.sql.sqlite.catalog import (
     read_columns,
     read_definitions,
     read_master,
+    read_owners,
     read_roots,
     read_schema,
 )
@@ -89,12 +90,13 @@ class SqliteImage:
         else:
             self.definitions = read_definitions(connection)
             self.contentless = contentless(self.definitions)
-        self._roots: dict[int, str] = {page: name for page, name, _ in self.master if page}
+        self._owners: dict[int, str] = {}
         if folder:
             connection.execute("PRAGMA journal_mode = DELETE")
         is_small = self.size <= LARGEST_IN_MEMORY
         if is_small:
             self._data = connection.serialize() if self.size else b""
+            self._owners = read_owners(connection) or {page: name for page, name, _ in self.master if page}
         for name, table in schema.items():
             if table.columns and (is_small or name in self.contentless):
                 try:
@@ -116,14 +118,14 @@ class SqliteImage:
     def untouched(self, data: bytes) -> set[str]:
         """Tables that are certainly the same in a serialised copy with the same schema, which saves reading them.
 
-        Only a root page has a known owner, so a change to any other page, bar the header's, proves nothing.
+        A change to a page whose owner is unknown, bar the header's, proves nothing.
         """
         size = self.page_size
         starts = range(size, len(self._data), size)
         changed = {at // size + 1 for at in starts if data[at : at + size] != self._data[at : at + size]}
-        if changed - self._roots.keys():
+        if changed - self._owners.keys():
             return set()
-        return {name for page, name in self._roots.items() if page not in changed}
+        return set(self._owners.values()).difference(map(self._owners.get, changed))
 
     def copy(self) -> "SqliteCopy":
         if self.file:
