@@ -19,7 +19,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-SUITE = "business-v2"
+SUITE = "business-v2/standard"
 
 
 def family(pid: int) -> list[int]:
@@ -71,6 +71,11 @@ async def infer(output: Path, *words: object) -> dict:
     }
 
 
+def _gist(role: str | None, content: str, heard: tuple[str, ...]) -> str:
+    """After the query, the user's words differ from the script's."""
+    return "" if role == "user" and heard else content
+
+
 class SlowModel:
     """Repeats a scripted run. It gives no answer until all the episodes wait for one, so all are live together."""
 
@@ -83,16 +88,20 @@ class SlowModel:
             heard: tuple[str, ...] = ()
             for message in record["messages"]:
                 if message["T"] == "ToolResponse" or message.get("role") == "user":
-                    heard += (message["content"],)
+                    heard += (_gist(message.get("role"), message["content"], heard),)
+                elif message.get("role") == "assistant":
+                    ending = " <DONE>" * (message is record["messages"][-1] and "<DONE>" not in message["content"])
+                    self._moves[heard] = {"content": message["content"] + ending}
                 elif message["T"] == "ParallelToolCall":
                     [call] = message["tool_calls"]
                     function = {"name": call["name"], "arguments": json.dumps(call["arguments"])}
                     self._moves[heard] = {"tool_calls": [{"id": call["id"], "type": "function", "function": function}]}
 
     async def answer(self, request: web.Request) -> web.Response:
-        heard = tuple(
-            each["content"] for each in (await request.json())["messages"] if each["role"] in ("user", "tool")
-        )
+        heard: tuple[str, ...] = ()
+        for each in (await request.json())["messages"]:
+            if each["role"] in ("user", "tool"):
+                heard += (_gist(each["role"], each["content"], heard),)
         self.requests += 1
         self._waiting += 1
         self.most_waiting = max(self.most_waiting, self._waiting)
