@@ -11,7 +11,7 @@ import pytest
 import pytest_asyncio
 
 from tests.search.conftest import SMALL_MODEL, free_port, listeners
-from tests.tools.support import PROGRAMS, eventually, host_of, is_running, python_with, trial
+from tests.tools.support import PROGRAMS, eventually, host_of, is_running, probes, python_with, trial, write_server
 from thinkingbox.core.errors import Fault
 from thinkingbox.resources.mcp import checkpoints
 from thinkingbox.search import service
@@ -130,3 +130,12 @@ async def test_what_a_server_does_as_it_exits_is_done_once_for_each_trial(host, 
     async with trials(host, code=code) as boxes:
         assert await distinct(boxes, "loaded") == 1
     assert (tmp_path / "log").read_text() == "..."
+
+
+async def test_a_server_that_cannot_pause_starts_afresh_for_each_trial(tmp_path, monkeypatch):
+    typesense = contextlib.nullcontext(service.SearchService("typesense"))
+    monkeypatch.setattr(service, "search_service", lambda model: typesense)
+    async with host_of(
+        write_server(tmp_path, "import time; started = time.time_ns()", "started"), search=True
+    ) as plain:
+        assert len(set(await probes(plain, 4))) == 4

@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 
 LIFE_SECONDS = 10.0
 """For new trials. It bounds how much older than its trial a server's reading of the clock can be."""
+_PAUSE_SECONDS = 10
 _REMEMBERED = 32
 
 _Call = tuple[str, Json, ToolResult]
@@ -187,7 +188,10 @@ class Checkpoints:
 
     async def _pause(self, stage: _Stage, paused: _Paused) -> _Paused | None:
         names = await self._search.names_in(paused.view) if paused.view else ""
-        reply = await paused.client.request("ping", {PAUSE: names})
+        reply: Json = {}
+        # A server that is not on the SDK gets the request itself, and may do anything with it.
+        with suppress(Fault, TimeoutError):
+            reply = await asyncio.wait_for(paused.client.request("ping", {PAUSE: names}), _PAUSE_SECONDS)
         if objection := reply.get(PAUSE, "cannot be paused"):
             self._forbid(stage, f"it {objection}")
         return None if objection else paused
