@@ -1,6 +1,6 @@
 """Whatever is written, by whatever route, the diff is that of a full comparison and the next trial starts clean.
 
-THINKINGBOX_RANDOM_TRIALS sets how many trials each engine gets.
+TB_TEST_RANDOM_TRIALS sets how many trials each engine gets.
 """
 
 import os
@@ -25,7 +25,7 @@ from thinkingbox.resources.sql.mysql import template
 from thinkingbox.resources.sql.postgres import rows
 from thinkingbox.resources.sql.sqlite import copies
 
-TRIALS = int(os.environ.get("THINKINGBOX_RANDOM_TRIALS", 24))
+TRIALS = int(os.environ.get("TB_TEST_RANDOM_TRIALS", 24))
 ROWS = 1200
 REFUSED = (SqlError, sqlite3.Error, psycopg.Error, pymysql.Error)
 
