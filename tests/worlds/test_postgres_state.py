@@ -95,7 +95,7 @@ def test_a_row_of_a_child_or_a_partition_is_counted_once(postgres, monkeypatch, 
     image = built(postgres, script)
     delta = delta_after(image, "UPDATE cars SET n = 2 WHERE n = 1; TRUNCATE rest; INSERT INTO log VALUES (2)")
     assert delta.rows == {"vans": ([(1,)], [(2,)]), "log": ([(1,)], [(2,)])}
-    assert bool(image.rows._remembered) == (largest < 0)
+    assert bool(image.rows._image.found) == (largest < 0)
 
 
 def test_tables_that_have_to_stay_unlogged_are_graded_and_put_back_on_a_private_server(superuser):
@@ -104,6 +104,19 @@ def test_tables_that_have_to_stay_unlogged_are_graded_and_put_back_on_a_private_
     image = built(superuser, script)
     for n in (2, 3):
         assert delta_after(image, f"UPDATE a SET n = {n}").rows == {"a": ([(1, None)], [(n, None)])}
+
+
+def test_a_private_server_plans_for_its_large_tables_and_tidies_up_after_trials(superuser, monkeypatch):
+    monkeypatch.setattr("thinkingbox.resources.sql.postgres.files._DROPS_BETWEEN_VACUUMS", 1)
+    script = """CREATE TABLE a AS SELECT generate_series(1, 9000) n; CREATE TABLE b AS TABLE a;
+        CREATE FUNCTION g(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT n';
+        CREATE FUNCTION f(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN g(n); END';"""
+    # From version 17, such an index cannot be made.
+    script += "CREATE INDEX ON a (f(n))" * (int(sql(superuser, "SHOW server_version_num")[0][0]) < 170000)
+    image, count = built(superuser, script), "SELECT pg_stat_get_vacuum_count('pg_shdepend'::regclass)"
+    before = sql(superuser, count)
+    assert found(image, "SELECT attname FROM pg_stats WHERE tablename = 'b'") == [("n",)]
+    assert sql(superuser, count) > before
 
 
 def test_a_crash_of_a_private_server_leaves_its_images_whole(superuser):
@@ -131,7 +144,7 @@ def test_each_time_is_shifted_once_whatever_the_role_may_write(postgres):
 def test_a_large_table_that_is_ignored_is_never_read(postgres):
     image = built(postgres, f"{ORDERS} CREATE TABLE events AS SELECT generate_series(1, 10000) AS n")
     assert not delta_after(image, "DELETE FROM events WHERE n = 1", skip=["events"]).rows
-    assert image.rows.held == 2 and not image.rows._remembered
+    assert image.rows.held == 2 and not image.rows._image.found
 
 
 async def test_changes_may_be_expected_of_a_table_with_rules(sandbox, postgres):

@@ -231,7 +231,7 @@ class MysqlCopy:
                 # A new copy was read by the same statements, so only what was done to it can make them wrong.
                 return Delta(damage=self._named(str(error)))
         for name, buckets, read, rows in now:
-            delta.note_rows(name, image.template.read(("rows", name, buckets), read), rows)
+            delta.note_rows(name, image.template.reads.get(("rows", name, buckets), read), rows)
         delta.rows = {
             name: (self._named_rows(went), self._named_rows(came)) for name, (went, came) in delta.rows.items()
         }

@@ -24,9 +24,9 @@ class Hashing:
     def __init__(self, part: Part, columns: Collection[Column]) -> None:
         self._table = quote(part.name)
         key = re.search(r"(?m)^  PRIMARY KEY .*", part.sql)
-        self.is_plain = part.kind == "table" and bool(re.search(r"(?m)^\) ENGINE=InnoDB\b", part.sql))
+        is_innodb = part.kind == "table" and bool(re.search(r"(?m)^\) ENGINE=InnoDB\b", part.sql))
+        self.is_plain = is_innodb and not re.search(r"(?m)^  (FULLTEXT|SPATIAL|VECTOR) KEY ", part.sql)
         """Rows that have come and gone leave no trace in what a query gives, but for the order of those with no key."""
-        self.is_plain &= not re.search(r"(?m)^  (FULLTEXT|SPATIAL|VECTOR) KEY ", part.sql)
         self.has_key = bool(key)
         stored = [each for each in columns if not each.computed]
         keys = [each for each in stored if key and quote(each.name) in key[0]] or stored

@@ -12,6 +12,7 @@ import ssl
 import threading
 import time
 import weakref
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode
 
@@ -281,6 +282,12 @@ class Database:
             connection = self.server.connect(self.name, self._password, settings, for_script=for_script)
         self._ours.add(connection.id)
         return connection
+
+    @contextlib.contextmanager
+    def entered(self, settings: str = EXACT) -> Iterator[Connection]:
+        with self.connect(settings) as connection:
+            connection.run(f"USE {self.name}")
+            yield connection
 
     def url(self) -> str:
         return self.server.url(self.name, self._password)

@@ -69,8 +69,7 @@ class MysqlSource(ServerSource):
             blueprint = Blueprint(connection, database.name, [self._moved(part, database) for part in self._parts])
             blueprint.fill(database, self._server.database, counters, blueprint.columns)
             hashes = blueprint.hashes(connection)
-        with database.connect() as connection:
-            connection.run(f"USE {database.name}")
+        with database.entered() as connection:
             return Template(database, blueprint, counters, hashes) if blueprint.hashes(connection) == hashes else None
 
     def _refuse_what_cannot_be_copied(self, connection: Connection) -> None:

@@ -38,12 +38,6 @@ class Stamps:
             for table, defined, written, counter, past in (connection.texts(_STAMPS) if connection else ())
         }
 
-    def without(self, tables: Collection[str]) -> "Stamps":
-        """Those tables have been changed since."""
-        rest = Stamps()
-        rest._of = {table: stamp for table, stamp in self._of.items() if table not in tables}
-        return rest
-
     def parts(self, connection: Connection, then: "Stamps", parts: list[Part]) -> tuple[list[Part], dict[str, int]]:
         """As `read_parts`, given what they were `then`."""
         same = self._defined_as(then)

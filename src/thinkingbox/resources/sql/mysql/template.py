@@ -4,11 +4,9 @@ Making tables is the slow part. A database that a trial is done with is therefor
 only what differs from the template is made again. One whose definitions were changed is dropped.
 """
 
-import threading
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
 
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.resources.sql.errors import SqlError
@@ -18,15 +16,14 @@ from thinkingbox.resources.sql.mysql.hashes import Buckets, Hash, Hashing, in_un
 from thinkingbox.resources.sql.mysql.server import EXACT, USE_PRIVATE, Database, Server
 from thinkingbox.resources.sql.mysql.stamps import Stamps
 from thinkingbox.resources.sql.mysql.syntax import quote
+from thinkingbox.resources.sql.recent import RecentReads
 
-T = TypeVar("T")
 Hashes = dict[str, Hash]
 
 LARGEST_WHOLE = 1000
 """In rows. A larger table is compared and put back by buckets, and is quicker to make again than to empty."""
 _MOST_SPARES = 64
 _MOST_BUCKETS = 24
-_MOST_REMEMBERED = 1024
 _NEEDS_SUPER = 1419
 
 
@@ -80,8 +77,7 @@ class Blueprint:
         Of those `kept`, the rows in these buckets are replaced instead.
         """
         where = {table: self.hashing[table].where(buckets) for table, buckets in (kept or {}).items()}
-        with database.connect() as connection:
-            connection.run(f"USE {database.name}")
+        with database.entered() as connection:
             for part in self.parts:
                 if part.table in where:
                     connection.run(f"DROP TRIGGER {quote(part.name)}")
@@ -106,21 +102,7 @@ class Template:
     def __init__(self, database: Database, blueprint: Blueprint, counters: dict[str, int], hashes: Hashes) -> None:
         self.database, self.blueprint, self.counters, self.hashes = database, blueprint, counters, hashes
         self.server: Server = database.server
-        self._remembered: dict[object, Any] = {}
-        self._reading = threading.Lock()
-
-    def read(self, key: object, read: Callable[[Connection], T]) -> T:
-        """What was last read under this key, if that is still remembered."""
-        with self._reading:
-            if key not in self._remembered:
-                with self.database.connect() as connection:
-                    connection.run(f"USE {self.database.name}")
-                    self._remembered[key] = read(connection)
-            found: T = self._remembered.pop(key)
-            self._remembered[key] = found
-            if len(self._remembered) > _MOST_REMEMBERED:
-                del self._remembered[next(iter(self._remembered))]
-            return found
+        self.reads = RecentReads(database.entered)
 
     def differing(self, connection: Connection, known: Hashes, tables: Collection[str]) -> dict[str, Buckets]:
         """Where the rows of these tables are not the template's, in the database in use. Some hashes are `known`."""
@@ -136,7 +118,7 @@ class Template:
         return found
 
     def _buckets(self, table: str) -> dict[int, Hash]:
-        return self.read(("buckets", table), self.blueprint.hashing[table].by_bucket)
+        return self.reads.get(("buckets", table), self.blueprint.hashing[table].by_bucket)
 
     def copy(self) -> Built:
         with self.server.filling:
@@ -147,14 +129,11 @@ class Template:
                 built.database.drop()
             built = Built(Database(self.server, self.blueprint.parts[0].collation))
             try:
-                with built.database.connect() as connection:
-                    connection.run(f"USE {built.database.name}")
+                with built.database.entered() as connection:
                     others = [part for part in self.blueprint.parts[1:] if not part.has_rows]
                     self._make(connection, built.database, self.hashes, others, {})
-                    built.parts, built.options = (
-                        read_parts(connection)[0],
-                        read_options(connection, built.database.name),
-                    )
+                    built.parts, _ = read_parts(connection)
+                    built.options = read_options(connection, built.database.name)
                     built.hashes, built.stamps = self.hashes, Stamps(connection)
                 return built
             except BaseException:
@@ -168,8 +147,7 @@ class Template:
 
     def _restored(self, built: Built) -> bool:
         database, hashing = built.database, self.blueprint.hashing
-        with database.connect(f"{EXACT}, lock_wait_timeout = 2") as connection:
-            connection.run(f"USE {database.name}")
+        with database.entered(f"{EXACT}, lock_wait_timeout = 2") as connection:
             _refuse_if_locked(connection, built.parts)
             stamps = Stamps(connection)
             parts, counters = stamps.parts(connection, built.stamps, built.parts)
@@ -190,20 +168,19 @@ class Template:
                     connection.run(f"ALTER TABLE {quote(part.name)} AUTO_INCREMENT = {wanted[1]}")
                     if read_table(connection, part.name) != wanted:
                         return False
-            built.hashes, built.stamps = self.hashes, stamps.without([*stale, *moved])
+            # What we have changed since has other stamps by now, and will be read again.
+            built.hashes, built.stamps = self.hashes, stamps
             return True
 
     def _stale(self, connection: Connection, known: Hashes, *, is_ours: bool) -> dict[str, Buckets]:
         """What is to be put back, so that rows also come in the order in which a new copy gives them."""
         hashing = self.blueprint.hashing
-        stale: dict[str, Buckets] = {
-            name: None for name in self.hashes if not hashing[name].is_plain and name not in known
-        }
+        stale: dict[str, Buckets] = dict.fromkeys(t for t in self.hashes if not hashing[t].is_plain and t not in known)
         stale |= self.differing(connection, known, [name for name in self.hashes if name not in stale])
         for name in (each for each in self.hashes if not hashing[each].has_key):
             # Another template may have had the same rows in another order.
             order, is_unsure = hashing[name].in_order, self.hashes[name][0] > 1 and not (is_ours and name in known)
-            if name in stale or (is_unsure and order(connection) != self.read(("order", name), order)):
+            if name in stale or (is_unsure and order(connection) != self.reads.get(("order", name), order)):
                 stale[name] = None
         return stale
 

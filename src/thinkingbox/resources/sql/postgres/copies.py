@@ -18,7 +18,6 @@ import psycopg
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.diff.delta import Cells, Definitions, Delta
 from thinkingbox.diff.schema import Schema
-from thinkingbox.diff.values import stored
 from thinkingbox.resources.sql.engine import Result
 from thinkingbox.resources.sql.errors import SqlError, Violation
 from thinkingbox.resources.sql.postgres.catalog import (
@@ -36,12 +35,12 @@ from thinkingbox.resources.sql.postgres.files import ImageFiles, vacuum
 from thinkingbox.resources.sql.postgres.handover import grant_data_roles, hand_over
 from thinkingbox.resources.sql.postgres.private import PrivateServer, private_server, private_url
 from thinkingbox.resources.sql.postgres.roles import USE_PRIVATE, Login, Roles
-from thinkingbox.resources.sql.postgres.rows import Rows
+from thinkingbox.resources.sql.postgres.rows import Rows, note_shapes
 from thinkingbox.resources.sql.postgres.script import BuildingScript, Script
 from thinkingbox.resources.sql.postgres.sequences import MOVE, Sequences, advance_sequences
 from thinkingbox.resources.sql.postgres.server import Connection, Server, server_at
 from thinkingbox.resources.sql.postgres.source import PostgresSource, contents_of
-from thinkingbox.resources.sql.postgres.statements import ends_transaction, numbered
+from thinkingbox.resources.sql.postgres.statements import bound, ends_transaction, numbered
 from thinkingbox.resources.sql.schema import Syntax, quote
 
 _EMPTY_DATABASE_BYTES = 8 << 20
@@ -240,9 +239,7 @@ class PostgresCopy:
         with self._connected() as connection, connection.transaction():
             # In a pipeline, as with parameters, the server takes only one statement.
             with connection.pipeline() if ";" in statement and not parameters else contextlib.nullcontext():
-                cursor = connection.execute(
-                    numbered(statement) if parameters else statement, _bound(parameters) or None
-                )
+                cursor = connection.execute(numbered(statement) if parameters else statement, bound(parameters) or None)
             rows = cursor.fetchall() if cursor.description else []
             # A declared change's rows are looked for in the delta.
             rows = self._named(rows) if connection.info.user == self._roles.login.name else rows
@@ -256,7 +253,7 @@ class PostgresCopy:
                 connection.execute(f"SET LOCAL ROLE {self._roles.owner}")
                 self._undo += defer_constraints(connection)
             statement = f"INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE VALUES ({marks})"
-            connection.cursor().executemany(statement, map(_bound, rows))
+            connection.cursor().executemany(statement, map(bound, rows))
 
     def script(self, statements: str) -> None:
         """Once the world is built, a script is something that an agent might run, and runs as an agent's would."""
@@ -310,7 +307,7 @@ class PostgresCopy:
                 # After the transaction's first query, so that it covers all that the transaction sees.
                 written = image.template.files.written(self._name) if image.template.files else None
                 is_same = written is not None and written.keys() <= image.own_files
-                unread = {*skip} if is_same else self._note_shapes(connection, delta, skip)
+                unread = {*skip} if is_same else note_shapes(connection, image.schema, delta, skip)
                 graded = [name for name in image.schema if name not in unread]
                 try:
                     for name, *rows in image.rows.differing(connection, graded, written, has_same_catalog=is_same):
@@ -334,19 +331,6 @@ class PostgresCopy:
             if key[1] != "privileges" or (old and new)
         }
         return delta
-
-    def _note_shapes(self, connection: Connection, delta: Delta, skip: Collection[str]) -> set[str]:
-        """Returns the tables whose rows are not to be read."""
-        assert self._image
-        before, schema = self._image.schema, read_schema(connection)
-        columns = {name: list(table.columns) for name, table in schema.items()}
-        if LARGE_OBJECTS.name in before:
-            columns[LARGE_OBJECTS.name] = list(LARGE_OBJECTS.columns)
-        # A view that came, went or has other columns is a changed definition, which a reference may allow.
-        views = {name for each in (before, schema) for name, table in each.items() if table.is_view}
-        views = {name for name in views if name not in before or columns.get(name) != list(before[name].columns)}
-        delta.note_shapes(before, columns, {*skip, *views})
-        return {*skip, *views, *delta.reshaped}
 
     def _named(self, rows: list[Cells]) -> list[Cells]:
         """What `current_user` or `session_user` wrote is graded as the name that the application would have."""
@@ -458,18 +442,3 @@ class PostgresCopy:
         elif self._drop.alive and self._image and self._image.template.files and not self._outage:
             self._image.template.files.take_back(self._name)
         self._drop()
-
-
-def _bound(values: Sequence[Any]) -> list[Any]:
-    """Scalars go as text of no stated type, which the server reads as whatever the column is."""
-    return [_bindable(value) for value in values]
-
-
-def _bindable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return stored(value, "json")
-    if isinstance(value, list | tuple):
-        return _bound(value)
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return value if value is None or isinstance(value, bytes) else str(int(value) if isinstance(value, bool) else value)

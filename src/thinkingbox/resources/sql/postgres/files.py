@@ -29,10 +29,10 @@ _ENDING_SECONDS = 5
 _DROPS_BETWEEN_VACUUMS = 200
 _SHARED_CATALOGS = "pg_database, pg_shdepend, pg_authid, pg_auth_members, pg_db_role_setting"
 _UNVACUUMED = """
-SELECT string_agg(oid::regclass::text, ', ') FILTER (WHERE oid < 16384),
-    string_agg(oid::regclass::text, ', ') FILTER (WHERE oid >= 16384)
+SELECT oid::regclass::text, oid >= 16384
 FROM pg_class WHERE relkind IN ('r', 'm') AND NOT relisshared AND relpersistence = 'p'
     AND (pg_relation_filenode(oid)::text = ANY ($1) OR $1 IS NULL) AND (oid < 16384 OR pg_table_size(oid) > $2)
+ORDER BY 2 DESC
 """
 _stamps = itertools.count(_LATEST_STAMP // 2, 2 * 10**9)
 _drops = itertools.count(1)
@@ -151,11 +151,13 @@ def vacuum(server: Server, name: str, parent: ImageFiles | None) -> None:
     """Or else merely reading its rows would write to their pages. A private server never does this on its own."""
     with server.connect(name, "SET search_path = pg_catalog") as connection:
         written = list(parent.written(name)) if parent else None
-        [(catalogs, tables)] = connection.execute(_UNVACUUMED, [written, LARGEST_READ_AT_ONCE]).fetchall()
-        if tables:
-            connection.execute(f"VACUUM (FREEZE, ANALYZE {parent is None}) {tables}")
-        if catalogs:
-            connection.execute(f"VACUUM (FREEZE) {catalogs}")
+        found = connection.execute(_UNVACUUMED, [written, LARGEST_READ_AT_ONCE]).fetchall()
+        for table in (table for table, is_own in found if is_own and not parent):
+            # A function in one of its indexes may need another search path.
+            with suppress(psycopg.ProgrammingError):
+                connection.execute(f"ANALYZE {table}")
+        if found:
+            connection.execute(f"VACUUM (FREEZE) {', '.join(table for table, _ in found)}")
 
 
 def _vacated(server: Server, name: str) -> str:

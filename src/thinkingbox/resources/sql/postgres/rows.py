@@ -1,20 +1,19 @@
 """Finding the rows in which a copy differs from its image. Of a large table, only the blocks that differ are read."""
 
-import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
-from thinkingbox.diff.delta import Cells
+from thinkingbox.diff.delta import Cells, Delta
 from thinkingbox.diff.schema import Schema
-from thinkingbox.resources.sql.postgres.catalog import LARGE_OBJECTS
+from thinkingbox.resources.sql.postgres.catalog import LARGE_OBJECTS, read_schema
 from thinkingbox.resources.sql.postgres.server import Connection
+from thinkingbox.resources.sql.recent import RecentReads
 from thinkingbox.resources.sql.schema import column_list
 
 LARGEST_READ_AT_ONCE = 128 << 10
 """In bytes on disk."""
 _MOST_BLOCKS = 512
-_MOST_REMEMBERED = 256
 _STORAGE = """
 SELECT name, relkind = 'p', relispopulated, size, files, concat_ws(' ', ARRAY(
     SELECT (attnum, atttypid, attmissingval) FROM pg_attribute WHERE attrelid = ANY (parts) AND attnum > 0
@@ -55,14 +54,12 @@ class Rows:
     """An image's. All is read with only pg_catalog on the search path."""
 
     def __init__(self, connection: Connection, schema: Schema, image: Opener, *, has_files: bool) -> None:
-        self._schema, self._image = schema, image
+        self._schema, self._image = schema, RecentReads(image)
         self.own = {LARGE_OBJECTS.name: LARGE_OBJECTS.sql}
         """How a statement names each table's own rows."""
         self._storage: dict[str, _Storage] = {}
         self._small: dict[str, list[Cells]] = {}
         self._versions: dict[str, Any] = {}
-        self._remembered: dict[object, list[Cells]] = {}
-        self._reading = threading.Lock()
         [(self._most_in_a_block,)] = connection.execute("SELECT current_setting('block_size')::int / 28")
         if LARGE_OBJECTS.name in schema:
             self._small[LARGE_OBJECTS.name] = self._read(connection, LARGE_OBJECTS.name)
@@ -119,23 +116,13 @@ class Rows:
         if self._version(connection, name) == self._versions[name]:
             return frozenset()
         query = f"SELECT {_BLOCK}, {_VERSION} FROM {self.own[name]} GROUP BY 1"
-        before = self._from_image(query, lambda image: image.execute(query).fetchall())
+        before = self._image.get(query, lambda image: image.execute(query).fetchall())
         return frozenset(block for block, _ in set(before) ^ set(connection.execute(query)))
 
     def _before(self, name: str, blocks: Blocks) -> list[Cells]:
         if name in self._small:
             return self._small[name]
-        return self._from_image((name, blocks), lambda image: self._read(image, name, blocks))
-
-    def _from_image(self, key: object, read: Callable[[Connection], list[Cells]]) -> list[Cells]:
-        with self._reading:
-            if (found := self._remembered.pop(key, None)) is None:
-                with self._image() as image:
-                    found = read(image)
-            self._remembered[key] = found
-            if len(self._remembered) > _MOST_REMEMBERED:
-                del self._remembered[next(iter(self._remembered))]
-            return found
+        return self._image.get((name, blocks), lambda image: self._read(image, name, blocks))
 
     def _read(self, connection: Connection, name: str, blocks: Blocks = None) -> list[Cells]:
         table = self._schema[name]
@@ -146,6 +133,19 @@ class Rows:
         rows = connection.execute(f"SELECT {column_list(table)} FROM {self.own[name]}{where}").fetchall()
         has_arrays = any(column.kind == "other" for column in table.columns.values())
         return list(map(_frozen, rows)) if has_arrays else rows
+
+
+def note_shapes(connection: Connection, before: Schema, delta: Delta, skip: Collection[str]) -> set[str]:
+    """Returns the tables whose rows are not to be read."""
+    schema = read_schema(connection)
+    columns = {name: list(table.columns) for name, table in schema.items()}
+    if LARGE_OBJECTS.name in before:
+        columns[LARGE_OBJECTS.name] = list(LARGE_OBJECTS.columns)
+    # A view that came, went or has other columns is a changed definition, which a reference may allow.
+    views = {name for each in (before, schema) for name, table in each.items() if table.is_view}
+    views = {name for name in views if name not in before or columns.get(name) != list(before[name].columns)}
+    delta.note_shapes(before, columns, {*skip, *views})
+    return {*skip, *views, *delta.reshaped}
 
 
 def _joined(parts: list[Blocks]) -> Blocks:

@@ -6,13 +6,15 @@ is read here.
 
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from sqlglot.dialects.postgres import Postgres
 from sqlglot.tokens import Token, TokenType  # type: ignore[attr-defined]
 
+from thinkingbox.diff.values import stored
 from thinkingbox.resources.sql.statements import TokenizedStatement, line_end, tokens_in
 
 _WINDOW = 4096
@@ -121,3 +123,18 @@ def _split(window: str, *, is_last: bool) -> Iterator[tuple[list[Token], Token]]
 def _takes_rows(statement: Statement) -> bool:
     is_copy = bool(statement.tokens) and statement.tokens[0].token_type == TokenType.COPY
     return is_copy and " FROM STDIN " in " ".join([*statement.words, ""])
+
+
+def bound(values: Sequence[Any]) -> list[Any]:
+    """Scalars go as text of no stated type, which the server reads as whatever the column is."""
+    return [_bindable(value) for value in values]
+
+
+def _bindable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return stored(value, "json")
+    if isinstance(value, list | tuple):
+        return bound(value)
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return value if value is None or isinstance(value, bytes) else str(int(value) if isinstance(value, bool) else value)
