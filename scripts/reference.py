@@ -18,13 +18,14 @@ from thinkingbox.pytest_plugin import pytest_addoption
 FOLDER = Path(__file__).parents[1] / "docs/reference"
 NOTICE = "Written by `scripts/reference.py`, from the code."
 
-MODULES = ("thinkingbox", "thinkingbox.worlds", "thinkingbox.train")
+MODULES = ("thinkingbox", "thinkingbox.worlds", "thinkingbox.resources.http", "thinkingbox.train")
 OPTIONS = "thinkingbox.api.arguments:Options"
 METHODS = {
     "World": ("tool", "user_tool"),
     "Results": ("pass_all", "check"),
     "Tool": ("acall",),
     "WorldState": ("sql",),
+    "Rows": ("get", "find", "where", "first", "count", "insert", "update", "update_where", "delete", "delete_where"),
     "Environment": ("reset", "reset_group", "step", "step_many", "fork", "abandon", "roll_out", "close"),
     "Rollout": ("done",),
     "ChatTemplate": ("prompt", "sample"),

@@ -39,7 +39,12 @@ def evaluate(
     resume: bool = False,
     **options: Unpack[Options],
 ) -> Results:
-    """Run each task `repeat` times and grade it. This blocks, and works where a loop is running, as in a notebook."""
+    """Run each task `repeat` times and grade it. This blocks, and works where a loop is running, as in a notebook.
+
+    Args:
+        agent: A function, any name that `tb infer --model` takes, or None for the config file's agent.
+        output: A JSONL file, written as trials finish. An earlier one is moved aside, unless `resume` is set.
+    """
     __tracebackhide__ = True
     with closing(Evaluations()) as evaluations:
         return evaluations.wait(aevaluate(agent, listed(tasks), repeat=repeat, output=output, resume=resume, **options))

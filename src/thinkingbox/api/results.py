@@ -17,7 +17,10 @@ _LAST_LINES = 8
 
 
 class Results:
-    """True when every trial passed. Printing it shows the score and the commonest failures."""
+    """True when every trial passed. Printing it shows the score and the commonest failures.
+
+    `passed`, `failed` and `errored` are numbers of trials, and `trials` has their records in the order of the tasks.
+    """
 
     def __init__(self, trials: Iterable[Trial]) -> None:
         self.trials: Sequence[Trial] = [masked(trial) for trial in trials]

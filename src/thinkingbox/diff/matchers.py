@@ -36,6 +36,7 @@ def anything() -> Json:
 
 
 def nonempty() -> Json:
+    """Anything but NULL or blank."""
     return {"$nonempty": True}
 
 
@@ -60,6 +61,7 @@ def text(*pieces: str | Json) -> Json:
 
 
 def one_of(*values: Any) -> Json:
+    """One of these values or matchers."""
     return {"$one_of": plain(values)}
 
 

@@ -26,7 +26,9 @@ class Faults(Strict):
     """Failures that the agent should recover from. The same calls always meet the same ones."""
 
     at: list[PlannedFault] = Field(default_factory=list)
+    """Each a `tool`, a `kind` and which `call` of it, by default the first."""
     rate: float = Field(default=0, ge=0, le=1)
+    """The share of calls that fail, never twice running for one tool."""
     seed: int | str = 0
     kinds: list[FaultKind] = Field(default=["transient", "empty", "timeout"])
 

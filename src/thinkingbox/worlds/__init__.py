@@ -16,7 +16,7 @@ from thinkingbox.resources.faults import Faults
 from thinkingbox.resources.sql.errors import SqlError
 from thinkingbox.resources.sql.seeds.csv_files import Csv
 from thinkingbox.resources.sql.session import Session
-from thinkingbox.resources.sql.state import Row, WorldState
+from thinkingbox.resources.sql.state import Row, Rows, WorldState
 from thinkingbox.worlds.checks import confirmed_before_writing
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "Faults",
     "Outcome",
     "Row",
+    "Rows",
     "Session",
     "SqlError",
     "WorldState",

@@ -77,6 +77,7 @@ def world_task(
             Without it, the conversation ends after the agent's turn.
         history: The conversation before `query`. Its tool calls are made again at the start of each trial.
         clauses: The parts of the policy that decide the outcome, or those mapped to their text. A failure cites them.
+        policy: The rules that the agent is told to follow.
         rows: Added to the world's seed.
         tools: The visible ones; by default, all.
     """

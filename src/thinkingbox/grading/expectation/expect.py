@@ -76,12 +76,14 @@ def insert(table: str, columns: Mapping[str, Any] | None = None, /, **values: An
 
 
 def update(table: str, where: Mapping[str, Any], /, **values: Any) -> Declared:
+    """The rows that `where` picks, as in `{"id": 7}`, get these values. Their other columns must not change."""
     if not isinstance(where, Mapping):
         raise InputError(f"update({table!r}, {where!r}): choose the rows by their columns, as in {{'id': {where!r}}}.")
     return Declared(update=table, where=plain(where), set=plain(values))
 
 
 def delete(table: str, /, **where: Any) -> Declared:
+    """The rows with these values are deleted."""
     return Declared(delete=table, where=plain(where))
 
 
@@ -94,8 +96,10 @@ class Outcome(Strict):
     """One acceptable end state: the seed after `calls`, then `sql`, then `changes`."""
 
     calls: list[Call] | None = None
+    """Each `(tool, arguments)`."""
     sql: Texts = Field(default_factory=list)
     changes: Annotated[list[Declared], BeforeValidator(_as_list)] = Field(default_factory=list)
+    """Made with `insert`, `update`, `delete` and `refresh`."""
     refusal: bool = False
     """The right outcome may be that nothing changes."""
     match: dict[str, Json] = Field(default_factory=dict)
@@ -110,8 +114,9 @@ class Expect(Outcome, Words):
     """With no `calls`, `sql` or `changes`, the calls are the task's `reference`."""
 
     alternatives: list[Outcome] = Field(default_factory=list)
+    """Other acceptable end states. A failure is shown against the nearest."""
     ignore: Texts = Field(default_factory=list)
-    """Tables, `table.column`s and `*.column`s."""
+    """Tables, `table.column`s, `*.column`s, and `+table` for one that the agent may create."""
     checks: list[Annotated[str | Callable[..., Any], BeforeValidator(_as_address)]] = Field(default_factory=list)
     """Functions of `x`, `world` or both, run when the state is right."""
     conduct: Conduct = Field(default_factory=list)

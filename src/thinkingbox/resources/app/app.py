@@ -103,9 +103,12 @@ class App:
     ) -> None:
         """A command that is started for each trial. It and `env` may hold `{port}`, `{database_url}` and the like.
 
+        No shell reads it, and programs are looked for beside the running Python first.
+
         Args:
-            name: Tells several apart, in errors and as `{NAME.url}`.
-            ready: A path that answers once it has started, or a function that then returns True.
+            name: Tells several apart, in errors and as `{NAME_url}`.
+            ready: A path that answers with 2xx or 3xx once it has started, or a hook that then returns True. By
+                default a server is ready when its port is open.
             idle: The same for having no work left. Grading then waits for that, and not for stillness.
             cwd: Starts at the file that makes the app.
             warm: False starts a Python app afresh for each trial.

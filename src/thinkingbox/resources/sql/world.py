@@ -74,7 +74,8 @@ class World:
             files: Each trial has a folder of its own: a copy of this one, or with True an empty one.
             mail: Each trial has an SMTP listener of its own.
             http: Each trial has an HTTP stub of its own, with these replies: `{"POST /v1/refunds": {"id": "re_1"}}`.
-            include: Worlds whose tables, seeds and tools this one has too.
+            include: Worlds whose tables, seeds and tools this one has too. `other.without_data()` brings only tools.
+            now: The clock that tools see. Default: 2026-01-15T12:00:00Z.
             timezone: In which the application writes times without saying so, such as `"Asia/Tokyo"`.
             ids: Table to the pattern of its generated keys, such as `"ORD-{:05d}"`, or `"uuid"`.
             links: Foreign keys that the schema does not declare, as `{"table.column": "parent"}`.
