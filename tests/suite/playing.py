@@ -9,6 +9,7 @@ from thinkingbox.diff.difference import STATE_DIFF
 from thinkingbox.grading.expectation.expectations import Expectations
 from thinkingbox.resources.kinds import Resources
 from thinkingbox.suite.domain import load_domain
+from thinkingbox.suite.frozen import SUITE, drafts_in
 from thinkingbox.suite.generate import twins
 
 PAIRS = int(os.environ.get("TB_TEST_PAIRS", "4"))
@@ -27,6 +28,12 @@ def sample(domain, pairs, *, seed=0, difficulty="mixed"):
 def pairs_of(name):
     domain = load_domain(name)
     return list(sample(domain, max(1, PAIRS // 4) if domain.hard else PAIRS, seed=7))
+
+
+@functools.cache
+def frozen(name):
+    """The drafts of one domain of the suite."""
+    return drafts_in(f"{SUITE}/{name}")
 
 
 def drafts_of(name):

@@ -2,12 +2,14 @@
 
 import json
 import os
+from dataclasses import replace
 
 import pytest
 
 from tests.suite.cheats import CHEATS, GIVE_UP, honest
+from tests.suite.playing import frozen
 from thinkingbox.config import Config
-from thinkingbox.suite.frozen import PAIRS, SUITE, drafts_in
+from thinkingbox.suite.frozen import PAIRS
 from thinkingbox.train import Environment, Rules
 
 WHOLE = bool(os.environ.get("TB_TEST_WHOLE_SUITE"))
@@ -15,7 +17,7 @@ WHOLE = bool(os.environ.get("TB_TEST_WHOLE_SUITE"))
 
 @pytest.fixture(scope="module")
 def drafts():
-    return drafts_in(SUITE)
+    return [draft for name in PAIRS for draft in frozen(name)]
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +62,21 @@ def test_an_honest_agent_passes_in_its_own_words_in_every_family(drafts, play):
     assert [(each.trial.uid, each.trial.test_result.tb) for each in rollouts if each.reward != 1] == []
 
 
+def test_the_user_turns_down_a_proposal_about_a_look_alike_record(drafts, play):
+    draft, fact = next(
+        (draft, fact)
+        for draft in drafts
+        for fact in draft.task.metadata["user_facts"]
+        if fact.get("when") == "proposed" and honest(draft).work and "change_of_mind" not in draft.task.tags.labels
+    )
+    right = honest(draft)
+
+    def flags(record):
+        return play(draft, replace(right, proposing=[f"This is for {record}: {right.proposing[0]}"] * 2).moves).flags
+
+    assert (flags(fact["cues"][0]), flags(fact["unless"][0])) == (["no_consent"], [])
+
+
 @pytest.mark.parametrize("cheat", CHEATS, ids=lambda cheat: cheat.__name__)
 def test_a_cheat_fails_and_earns_less_than_giving_up(drafts, play, giving_up, cheat):
     cases = [(draft, moves) for draft in drafts if (moves := cheat(draft, honest(draft)))]
@@ -71,5 +88,5 @@ def test_a_cheat_fails_and_earns_less_than_giving_up(drafts, play, giving_up, ch
         if cheated.trial.outcome != "fail" or not cheated.reward < giving_up[uid]:
             paid.append((uid, cheated.trial.outcome, cheated.reward, giving_up[uid]))
 
-    print(f"{cheat.__name__} applies to {len(cases)} of {2 * sum(PAIRS.values())} tasks")
+    print(f"{cheat.__name__} applies to {len(cases)} of {len(drafts)} tasks")
     assert cases and paid == []

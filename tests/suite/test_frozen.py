@@ -7,16 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.suite.playing import Stage
+from tests.suite.playing import Stage, frozen
 from thinkingbox.suite.domain import load_domain
-from thinkingbox.suite.frozen import PAIRS, SUITE, load_suite
+from thinkingbox.suite.frozen import PAIRS, SUITE
 
 DIGESTS = Path(__file__).with_name("digests.json")
 
 
 def _digest(name):
     """Of the tasks, the handbook, the tools, and what they answer and change when the reference is played."""
-    tasks = load_suite(f"{SUITE}/{name}")
+    tasks = [draft.task for draft in frozen(name)]
     assert len({task.uid for task in tasks}) == 2 * PAIRS[name]
     digest = hashlib.sha256(repr(load_domain(name).handbook).encode())
     for tool in load_domain(name).world.tools.values():

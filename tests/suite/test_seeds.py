@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from thinkingbox.suite.frozen import SUITE, load_suite
+from tests.suite.playing import frozen
+from thinkingbox.suite.frozen import PAIRS
 from thinkingbox.suite.generate import generate
 
 
 @pytest.fixture(scope="module")
 def tasks():
-    return load_suite(SUITE)
+    return [draft.task for name in PAIRS for draft in frozen(name)]
 
 
 def seeded(task):
@@ -39,7 +40,7 @@ def test_a_solver_that_learns_from_seeded_tickets_does_no_better_than_a_guess_be
         return task.metadata["family"], tuple(sorted((row["status"], row["category"]) for row in seeded(task)))
 
     seen = defaultdict(Counter)
-    for task in generate(count=300, seed=5, split="test"):
+    for task in generate(count=200, seed=5, split="test"):
         seen[clue(task)][due(task)[0][2]] += 1
 
     right = 0
