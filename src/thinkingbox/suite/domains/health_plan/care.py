@@ -7,7 +7,7 @@ from thinkingbox.suite.casework import born_for
 from thinkingbox.suite.domains.health_plan.household import Household
 from thinkingbox.suite.scene import Scene
 
-CLAIMS = 23
+CLAIMS = 10
 """Episodes are added until the household has this many claims."""
 
 
@@ -158,7 +158,7 @@ def _last_year(home: Household) -> None:
 
 def _amendments(home: Household) -> None:
     dice, scene = home.dice, home.scene
-    for claim in dice.sample([each for each in scene.rows["claims"] if each.code != "P10"], 5):
+    for claim in dice.sample([each for each in scene.rows["claims"] if each.code != "P10"], 3):
         day = (claim.served_on - scene.today).days
         changes: dict[str, list[object]] = {"served_on": [scene.day(day + each) for each in (-3, -2, -1, 1, 2)]}
         if claim.code in ("L40", "T30"):

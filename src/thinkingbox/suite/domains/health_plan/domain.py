@@ -16,6 +16,8 @@ _READ_ONLY = {
     "listings": "LST",
     "credits": "CRE",
     "documents": "DOC",
+    "bills": "BIL",
+    "allowances": "ALW",
 }
 _WRITABLE = {
     "members": "MEM",
@@ -29,6 +31,8 @@ _WRITABLE = {
     "payments": "PAY",
     "recoveries": "REC",
     "reviews": "REV",
+    "draws": "DRW",
+    "statements": "STM",
     "mailings": "MAIL",
 }
 _PAPERS = {"member_card": "a new member card", "plan_booklet": "a copy of the plan booklet"}
@@ -37,7 +41,7 @@ domain = Domain(
     "health_plan",
     ids=_READ_ONLY | _WRITABLE,
     categories={
-        "claims_review": "a correction to claims or coverage, with the review that follows it. The subscriber.",
+        "claims_review": "a correction to claims or coverage, with the review and the bills that follow it. The subscriber.",
         "contact": "the phone number. The subscriber.",
         "mailing": "a member card or a plan booklet. The subscriber.",
     },

@@ -6,6 +6,7 @@ from typing import Any
 from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite import words
 from thinkingbox.suite.casework import Casework, Records, born_for
+from thinkingbox.suite.domains.health_plan.bills import Bills
 from thinkingbox.suite.domains.health_plan.rules import Review
 from thinkingbox.suite.domains.health_plan.settlement import accumulated, record
 from thinkingbox.suite.scene import Scene
@@ -59,6 +60,7 @@ class Household(Casework):
         self._fees = {code: self._fee(code) for code in _FEES}
         self.accidents: list[str] = []
         self._background: list[Row] = []
+        self._bills = Bills(self) if fill else None
         if fill:
             fill(self)
             self._background = [each for each in scene.rows["claims"] if each.served_on >= self.plan.year_starts_on]
@@ -96,6 +98,8 @@ class Household(Casework):
             "[Then please go over all our claims for this year and put them right.|And please review the rest of this "
             "year's claims while you are at it.|I'd also like our claims for the year reviewed.]"
         )
+        if self._bills:
+            scene.ask("[Please also pay|And please settle] our [dental and other|other] bills from our allowances.")
         self._decide_the_past()
         scene.cite("2.1", "2.3", "2.4", "2.5", *clauses)
         members, providers = [each.id for each in self.members], [each.id for each in scene.rows["providers"]]
@@ -106,17 +110,19 @@ class Household(Casework):
             self.read(table, member_id=members)
         for table in ("decisions", "notices"):
             self.read(table, claim_id=[each.id for each in scene.rows["claims"] if each.member_id in members])
-        for table in ("fees", "providers", "contracts", "listings"):
+        for table in ("fees", "providers", "contracts", "listings", "draws"):
             self.read(table)
         self.read("recoveries", payee_id=[*providers, self.subscriber.id])
-        for table in ("payments", "reviews"):
+        for table in ("payments", "reviews", "bills", "allowances", "statements"):
             self.read(table, subscriber_id=self.subscriber.id)
         self.lock()
 
     def finish(self, *, refused: bool = False, team: str | None = None) -> None:
-        """Once the family has made its correction: the review and the ticket."""
+        """Once the family has made its correction: the review, the bills and the ticket."""
         review = Review(self.records, self.subscriber, self.accidents)
         owed, held = record(self, review)
+        if self._bills:
+            self._bills.record()
         self.close("claims_review", owed, {"2.6", *review.clauses}, held=held, refused=refused, team=team)
 
     def _decide_the_past(self) -> None:

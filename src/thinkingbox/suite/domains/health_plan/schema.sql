@@ -174,6 +174,36 @@ CREATE TABLE reviews (
     owed_cents INTEGER NOT NULL,
     made_on DATE NOT NULL DEFAULT CURRENT_DATE
 );
+CREATE TABLE bills (
+    id TEXT PRIMARY KEY,
+    subscriber_id TEXT NOT NULL REFERENCES members,
+    kind TEXT NOT NULL,
+    billed_on DATE NOT NULL,
+    amount_cents INTEGER NOT NULL
+);
+CREATE TABLE allowances (
+    id TEXT PRIMARY KEY,
+    subscriber_id TEXT NOT NULL REFERENCES members,
+    dental_percent INTEGER,
+    vision_percent INTEGER,
+    hearing_percent INTEGER,
+    pharmacy_percent INTEGER,
+    fee_cents INTEGER NOT NULL,
+    limit_cents INTEGER NOT NULL,
+    starts_on DATE NOT NULL,
+    ends_on DATE NOT NULL
+);
+CREATE TABLE draws (
+    id TEXT PRIMARY KEY,
+    bill_id TEXT NOT NULL REFERENCES bills,
+    allowance_id TEXT NOT NULL REFERENCES allowances,
+    paid_cents INTEGER NOT NULL
+);
+CREATE TABLE statements (
+    id TEXT PRIMARY KEY,
+    subscriber_id TEXT NOT NULL REFERENCES members,
+    left_to_pay_cents INTEGER NOT NULL
+);
 CREATE TABLE amendments (
     id TEXT PRIMARY KEY,
     person_id TEXT NOT NULL REFERENCES members,

@@ -19,6 +19,8 @@ _READ_ONLY = {
     "top_ups": "TOP",
     "elections": "ELE",
     "bank_accounts": "BANK",
+    "vacancies": "VAC",
+    "relief_workers": "RLF",
 }
 _WRITABLE = {
     "employees": "EMP",
@@ -31,6 +33,8 @@ _WRITABLE = {
     "debts": "DEBT",
     "payouts": "PAY",
     "overpayments": "OVER",
+    "bookings": "BKG",
+    "cover_plans": "COV",
     "mailings": "MAIL",
 }
 _PAPERS = {"wage_statement": "a wage statement", "employment_letter": "an employment letter"}
@@ -39,7 +43,7 @@ domain = Domain(
     "payroll",
     ids=_READ_ONLY | _WRITABLE,
     categories={
-        "pay_review": "a correction to hours or pay, with the review that follows it. The employee.",
+        "pay_review": "a correction to hours or pay, with the review and the cover that follow it. The employee.",
         "contact": "the phone number. The employee.",
         "mailing": "a wage statement or an employment letter. The employee.",
     },

@@ -180,6 +180,36 @@ CREATE TABLE overpayments (
     installments INTEGER NOT NULL,
     first_on DATE NOT NULL
 );
+CREATE TABLE vacancies (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    day DATE NOT NULL,
+    starts_at TEXT NOT NULL,
+    hours INTEGER NOT NULL,
+    job TEXT NOT NULL
+);
+CREATE TABLE relief_workers (
+    id TEXT PRIMARY KEY,
+    packer_cents INTEGER,
+    picker_cents INTEGER,
+    driver_cents INTEGER,
+    lead_cents INTEGER,
+    travel_cents INTEGER NOT NULL,
+    hours_left INTEGER NOT NULL,
+    away_from DATE NOT NULL,
+    away_to DATE NOT NULL
+);
+CREATE TABLE bookings (
+    id TEXT PRIMARY KEY,
+    vacancy_id TEXT NOT NULL REFERENCES vacancies,
+    worker_id TEXT NOT NULL REFERENCES relief_workers,
+    cost_cents INTEGER NOT NULL
+);
+CREATE TABLE cover_plans (
+    id TEXT PRIMARY KEY,
+    employee_id TEXT NOT NULL REFERENCES employees,
+    total_cents INTEGER NOT NULL
+);
 CREATE TABLE amendments (
     id TEXT PRIMARY KEY,
     person_id TEXT NOT NULL REFERENCES employees,

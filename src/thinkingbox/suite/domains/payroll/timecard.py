@@ -6,13 +6,14 @@ from typing import Any
 
 from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite.casework import Casework, Records, born_for
+from thinkingbox.suite.domains.payroll.cover import Cover
 from thinkingbox.suite.domains.payroll.rules import Earnings, gross
 from thinkingbox.suite.domains.payroll.settlement import record
 from thinkingbox.suite.scene import Scene
 
 _PLACES = ("Anchor Road", "Bell Quay", "Cannery Row", "Depot Lane", "Ferry Point", "Granary Park")
 _BY_EMPLOYEE = """shifts absences rosters gate_logs rates letters bonuses payslips top_ups adjustments payouts
-overpayments totals elections debts bank_accounts leave_balances"""
+overpayments totals elections debts bank_accounts leave_balances vacancies cover_plans"""
 
 
 class Timecard(Casework):
@@ -46,6 +47,7 @@ class Timecard(Casework):
             for number in range(28):
                 if number % 7 < 5 and number not in reserved:
                     self.shift(number)
+        self._cover = Cover(self) if fill else None
         self._background = list(scene.rows["shifts"])
         for _ in range(scene.lookalikes):
             namesake = scene.person(first=person.first, last=person.last)
@@ -69,22 +71,26 @@ class Timecard(Casework):
             "[Then please check my last few weeks and put them right.|And please go over my recent pay while you are "
             "at it.|I'd also like my recent payslips reviewed.]"
         )
+        if self._cover:
+            self.scene.ask("[My shifts also need cover|Please also book cover] [for my time off|while I am away].")
         self._pay_the_past()
         self.scene.cite("2.1", "2.3", "2.4", "2.5", *clauses)
         for table in _BY_EMPLOYEE.split():
             self.read(table, employee_id=self.employee.id)
         self.read("terms", holder=[self.employee.id, self.employee.local])
-        self.read("sites")
-        self.read("holidays")
+        for table in ("sites", "holidays", "relief_workers", "bookings"):
+            self.read(table)
         self.lock()
 
     def earnings(self) -> Earnings:
         return Earnings(self.records, self.employee, self.mondays, own_car=self.own_car)
 
     def finish(self, *, refused: bool = False, team: str | None = None) -> None:
-        """Once the family has made its correction: the review and the ticket."""
+        """Once the family has made its correction: the review, the cover and the ticket."""
         earnings = self.earnings()
         cents, held = record(self, earnings)
+        if self._cover:
+            self._cover.record()
         self.close("pay_review", cents, {"2.6", *earnings.clauses}, held=held, refused=refused, team=team)
 
     def _pay_the_past(self) -> None:

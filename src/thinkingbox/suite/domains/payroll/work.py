@@ -58,12 +58,12 @@ def _fill(card: Timecard) -> None:
 def _shifts(card: Timecard) -> None:
     dice, free_at, number = card.dice, -6 * DAY, -card.dice.between(2, 5)
     while number < 28:
-        for _ in range(dice.pick([3, 4, 5, 6, 6, 7])):
+        for _ in range(dice.pick([2, 2, 2, 3, 3, 6])):
             if number < 28 and number not in card.reserved:
                 free_at = _workday(card, number, free_at)
             number += 1
-        for _ in range(dice.pick([1, 1, 2])):
-            if 0 <= number < 28 and number not in card.reserved and dice.chance(45):
+        for _ in range(dice.pick([3, 4, 5])):
+            if 0 <= number < 28 and number not in card.reserved and dice.chance(15):
                 kind, status = dice.pick(["vacation", "vacation", "sick"]), dice.pick(["approved"] * 5 + ["denied"])
                 card.add("absences", day=card.day(number), kind=kind, minutes=dice.pick([240, 480, 480]), status=status)
             number += 1
@@ -109,7 +109,7 @@ def _clock(minutes: int) -> str:
 
 def _amendments(card: Timecard) -> None:
     dice = card.dice
-    for shift in dice.sample([each for each in card.scene.rows["shifts"] if each.kind != "callout"], 5):
+    for shift in dice.sample([each for each in card.scene.rows["shifts"] if each.kind != "callout"], 3):
         end = int(shift.clock_out[:2]) * 60 + int(shift.clock_out[3:])
         changes: dict[str, list[object]] = {
             "clock_out": [_clock(end + each) for each in (-68, -41, 23, 52, 66)],
