@@ -1,7 +1,7 @@
 """Giving items to holders of limited room so as to save the most: the generalized assignment problem, solved exactly.
 
-A price on each item splits the problem into one small knapsack for each holder, and bounds what any plan can save. A plan
-falls short of that bound by a sum of losses, one for each holder, so a search can drop it as soon as they pass a limit.
+A price on each item splits the problem into one small knapsack for each holder, and bounds what any plan can save.
+A plan falls short of that bound by a loss for each holder, so a search can drop it as soon as they pass a limit.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -105,7 +105,7 @@ class _Search:
         return found
 
     def _bundles(self, holder: Holder, prices: Sequence[int], *, gainful: bool) -> list[tuple[int, int, int]]:
-        """Each set that fits, between its saving less its prices and the room that it leaves."""
+        """For each set that fits: its saving less its prices, the set, and the room that it leaves."""
         bundles = [(0, 0, holder.room)]
         for item, saving in holder.savings.items():
             if (gain := saving - prices[item]) > 0 or not gainful:
@@ -118,7 +118,7 @@ class _Search:
         return bundles
 
     def _price(self) -> tuple[int, list[int]]:
-        """A bound and its prices, by subgradient steps. Poor prices would slow the search, but not change its result."""
+        """A bound and its prices, by subgradient steps. Any prices give a true bound, and good ones a close one."""
         places = range(len(self._sizes))
         most = [max(holder.savings.get(item, 0) for holder in self._holders) for item in places]
         prices, moves, tried = [each // 7 for each in most], [0 for _ in places], []

@@ -12,6 +12,7 @@ Its families share one more module, such as `retail/shop.py`, with the records t
 
 A domain of the hard tier takes its tools and errands from `common/records.py` and `casework.py`. It has its
 policy once more, as code: `rules.py` works a file out, and `settlement.py` makes the reference's writes of that.
+One more module, such as `payroll/cover.py`, poses the choice whose best plan `allocation.py` finds.
 """
 
 import importlib

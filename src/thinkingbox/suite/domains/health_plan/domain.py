@@ -41,7 +41,7 @@ domain = Domain(
     "health_plan",
     ids=_READ_ONLY | _WRITABLE,
     categories={
-        "claims_review": "a correction to claims or coverage, with the review and the bills that follow it. The subscriber.",
+        "claims_review": "a correction to claims or coverage, with its review and the other bills. The subscriber.",
         "contact": "the phone number. The subscriber.",
         "mailing": "a member card or a plan booklet. The subscriber.",
     },
