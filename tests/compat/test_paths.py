@@ -8,8 +8,8 @@ from thinkingbox.common.config_types import TestCase
 from thinkingbox.common.http_client import initialize_dns_cache
 from thinkingbox.common.tag_types import Domain
 
-PAGE = Path(__file__).parents[2] / "docs/python-compat.md"
-ROWS = re.findall(r"^\| (`.*) \| (.*) \|$", PAGE.read_text(), re.MULTILINE)
+PAGE = Path(__file__).parents[2] / "docs/reference/compatibility.md"
+ROWS = re.findall(r"^\| (`.*) \| (.*) \|$", PAGE.read_text().partition("Python API\n")[2], re.MULTILINE)
 
 
 @pytest.mark.parametrize(("modules", "names"), ROWS, ids=[row[0].split("`")[1] for row in ROWS])
