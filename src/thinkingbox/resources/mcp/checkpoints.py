@@ -36,6 +36,7 @@ LIFE_SECONDS = 10.0
 """For new trials. It bounds how much older than its trial a server's reading of the clock can be."""
 _PAUSE_SECONDS = 10
 _REMEMBERED = 32
+"""Starts of trials, from which to tell whether tasks repeat."""
 
 _Call = tuple[str, Json, ToolResult]
 
@@ -163,13 +164,7 @@ class Checkpoints:
             return await self._pause(self._started, _Paused(connection.client, connection.tools, forks, None, []))
         return None
 
-    async def _initialise(
-        self,
-        started: _Reach,
-        config: Json,
-        timeout: float,
-        held: AsyncExitStack,
-    ) -> _Paused | None:
+    async def _initialise(self, started: _Reach, config: Json, timeout: float, held: AsyncExitStack) -> _Paused | None:
         if not (parent := await started(held)):
             return None
         view = await held.enter_async_context(self._search.view())
