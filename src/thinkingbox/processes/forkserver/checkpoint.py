@@ -46,6 +46,8 @@ class Checkpoint:
         if not self.is_fork:
             self.pipes = [files[number] for number in range(3)]
         self.watch.drawn = []
+        # What came before is stamped already, and to look at it again would copy its pages. So would freeing it.
+        self.modules, self.earlier_inputs, self.watch.inputs = len(sys.modules), self.watch.inputs, set()
         self.auditing.enter_context(self.watch.imports(self.renewable))
         stdio.intercept = self.intercept
 
@@ -96,7 +98,7 @@ class Checkpoint:
             return "draws a random value"
         # These were removed again, and a fork that makes one anew must be noticed.
         self.watch.made.clear()
-        self.program.stamp_sources()
+        self.program.stamp_sources(self.modules)
         sys.stdout.flush()
         sys.stderr.flush()
         gc.freeze()

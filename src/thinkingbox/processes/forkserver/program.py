@@ -8,6 +8,7 @@ import contextlib
 import gc
 import importlib
 import importlib.util
+import itertools
 import json
 import os
 import signal
@@ -130,17 +131,19 @@ class Program:
             sys.stdout.flush()
             sys.stderr.flush()
 
-    def own_modules(self) -> list[types.ModuleType]:
-        modules = [module for module in list(sys.modules.values()) if type(module) is types.ModuleType]
+    def own_modules(self, since: int = 0) -> list[types.ModuleType]:
+        """Of those imported since there were so many."""
+        latest = list(itertools.islice(reversed(sys.modules.values()), max(0, len(sys.modules) - since)))
+        modules = [module for module in reversed(latest) if type(module) is types.ModuleType]
         return [module for module in modules if self.is_own(vars(module))]
 
-    def stamp_sources(self) -> None:
-        sources = {(READ, vars(module).get("__file__") or "") for module in self.own_modules()}
+    def stamp_sources(self, since: int = 0) -> None:
+        sources = {(READ, vars(module).get("__file__") or "") for module in self.own_modules(since)}
         elsewhere = ("/proc/", "/sys/", "/dev/", *LIBRARY_ROOTS)
         for use, path in self.watch.inputs:
             if not path.startswith(elsewhere) and "__pycache__" not in path:
                 sources.add((use, path))
-        self.stamps = {source: state_of(*source) for source in sources} | self.stamps
+        self.stamps.update({source: state_of(*source) for source in sources - self.stamps.keys()})
 
     def listen(self) -> None:
         with contextlib.suppress(BlockingIOError):
