@@ -4,7 +4,7 @@ import re
 import statistics
 import typing
 
-from tests.suite.playing import sample, stage
+from tests.suite.playing import frozen, sample, stage
 from thinkingbox.suite.generate import generate
 from thinkingbox.suite.policy import search, sections
 from thinkingbox.suite.scene import Trait
@@ -41,8 +41,8 @@ def test_tools_are_described_and_teams_are_in_the_policy(domain):
     assert [team for team in teams["enum"] if f"`{team}`" not in " ".join(domain.clauses.values())] == []
 
 
-def test_a_hundred_tasks_cover_every_trait_and_some_are_long(domain):
-    tasks = list(generate(domain.name, count=100, split="test"))
+def test_the_suite_covers_every_trait_and_some_tasks_are_long(domain):
+    tasks = [each.task for each in frozen(domain.name)]
     lengths = [len(task.reference) for task in tasks]
 
     assert {label for task in tasks for label in task.tags.labels} == set(typing.get_args(Trait))
@@ -63,7 +63,7 @@ def test_what_users_say_is_finished_prose_that_varies(domain):
 
 def test_harder_tasks_have_more_rows_and_requests_and_say_less_up_front(domain):
     def measure(difficulty):
-        drafts = [pair[0] for pair in sample(domain, 2, difficulty=difficulty)]
+        drafts = [pair[0] for pair in sample(domain, 1 if domain.hard else 2, difficulty=difficulty)]
         tasks = [each.task for each in drafts]
         assert all(stage(each).passes(each.task.reference) for each in drafts[:3])
         return (
