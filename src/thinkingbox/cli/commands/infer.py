@@ -119,6 +119,7 @@ def command(
     from thinkingbox.run.budget import Budget, Pilot
     from thinkingbox.run.notices import warn_of_gaps
     from thinkingbox.run.plan import Plan
+    from thinkingbox.run.process import suit_many_trials
     from thinkingbox.suite.faults import with_tool_faults
     from thinkingbox.trial import TrialOptions
 
@@ -141,6 +142,8 @@ def command(
         raise InputError("--max-cost must be more than 0 US dollars.")
     refuse_to_replace(output, inputs, test_list, servers, models["config"])
     options = TrialOptions(not no_test, skip_agent, _dumps(dump), repeat if until_fail else None)
+    # Already, since reading tasks makes many objects and no garbage.
+    suit_many_trials()
     tasks = select_tasks(dataset, agent, name, inputs, test_list, suite)
     plan = Plan([with_tool_faults(task, tool_faults) for task in tasks] if tool_faults else tasks, repeat)
     config = resolve_config(**models, need_agent=not skip_agent, need_keys=not cache_only)
