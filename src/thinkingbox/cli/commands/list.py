@@ -69,7 +69,8 @@ def command(
 ) -> None:
     """Choose tests and write a list for --test-list. With no filter, every test that can run.
 
-    --inputs, --tag, --without-tag, --match, --exclude and --results can be repeated.
+    --inputs, --tag, --without-tag, --match, --exclude and --results can be repeated. In a pass rate, errors count as
+    failures, and tests with no trials are dropped.
     """
     from thinkingbox.datasets import listing
     from thinkingbox.datasets.dataset import Dataset
