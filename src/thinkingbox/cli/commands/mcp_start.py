@@ -17,19 +17,36 @@ log = logging.getLogger("thinkingbox.proxy")
 
 @click.command(context_settings={"show_default": True})
 @click.option("--host", metavar="ADDRESS", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", metavar="PORT", type=click.IntRange(0, 65535), default=7111, show_default=True, help="0 takes any free port.")
+@click.option(
+    "--port",
+    metavar="PORT",
+    type=click.IntRange(0, 65535),
+    default=7111,
+    show_default=True,
+    help="0 takes any free port.",
+)
 @click.option("--servers", type=EXISTING_FILE, help="A servers.yaml. Without one, only cloud_drive exists.")
 @servers_python_option
 @click.option("--search-model", metavar="NAME", help="The embedded search's model: a Hugging Face name or a folder.")
 @click.option(
-    "--max-sessions", metavar="N", type=click.IntRange(1), default=1024, show_default=True, help="Further sessions are refused with 429."
+    "--max-sessions",
+    metavar="N",
+    type=click.IntRange(1),
+    default=1024,
+    show_default=True,
+    help="Further sessions are refused with 429.",
 )
 @click.option(
     "--server-memory-mb", metavar="MB", type=click.IntRange(1), help="The memory that each server process may allocate."
 )
 @click.option("--gc-enable", is_flag=True, help="Destroy sessions that are left idle.")
 @click.option(
-    "--gc-minutes", metavar="MINUTES", type=click.FloatRange(0), default=15.0, show_default=True, help="How long a session may be idle."
+    "--gc-minutes",
+    metavar="MINUTES",
+    type=click.FloatRange(0),
+    default=15.0,
+    show_default=True,
+    help="How long a session may be idle.",
 )
 @click.option("--require-auth", is_flag=True, help="Require `Authorization: Bearer KEY` on everything but /health.")
 @click.option("--api-key", metavar="KEY", help="The key. By default, THINKINGBOX_SESSION_PROXY_KEY.")
