@@ -56,6 +56,7 @@ def table(heads: tuple[str, ...], rows: list[tuple[str, ...]]) -> list[str]:
 def commands() -> Iterator[str]:
     yield f"# Commands\n\n{NOTICE} `tb COMMAND --help` prints the same."
     yield "Exit codes: 0 finished; 1 could not run, was cut short or graded nothing; 2 usage; 3 a gate said no."
+    yield 'For completion in bash, run `eval "$(_TB_COMPLETE=bash_source tb)"`; zsh has `zsh_source`.'
     root = click.Context(main, info_name="tb")
     for job, names in JOBS.items():
         yield f"## {job}"
