@@ -312,10 +312,14 @@ async def test_a_matched_text_may_be_copied_into_json_and_frees_no_cell_that_onl
     assert await outcomes(sandbox, make(), Expect(sql=add("drip", "drip"), match=match), *trials) == ["pass", "fail"]
 
 
+DASHES = itertools.cycle(["", "-"])
+
+
 @pytest.mark.parametrize(
     "code",
     [
         lambda title: f"/in/{secrets.token_urlsafe(24)}?role={title}&sig={secrets.token_urlsafe(24)}",
+        lambda title: f"/in/{secrets.token_hex(16)}?role={title}&sig={secrets.token_hex(16)}{next(DASHES)}",
         lambda title: json.dumps({str(uuid.uuid4()): title, str(uuid.uuid4()): "Z"}),
     ],
 )

@@ -35,9 +35,12 @@ class Quotes:
     def pieces(self, text: str, *, is_a_key: bool) -> list[str]:
         """With each key as one piece, unless it is all of a cell that `is_a_key`."""
         pieces, joined, at = pieces_of(text), [], 0
-        sizes = [size for size in self._sizes if size < len(pieces) + (not is_a_key)]
+        sizes = [size for size in self._sizes if size <= len(pieces)]
+        # Short of a last dash, the cell would still read as its own key.
+        own = key_text(text) if is_a_key else None
         while sizes and at < len(pieces):
-            size = next((n for n in sizes if key_text("".join(pieces[at : at + n])) in self._texts), 1)
+            spans = ((n, key_text("".join(pieces[at : at + n]))) for n in sizes)
+            size = next((n for n, key in spans if key in self._texts and key != own), 1)
             joined.append("".join(pieces[at : at + size]))
             at += size
         return joined or pieces
