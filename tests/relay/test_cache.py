@@ -16,6 +16,7 @@ from tests.relay.support import KEY, NOTE, NOTHING, agent, ask, client, note_tak
 from tests.run.project import Project, passed, pays
 from thinkingbox.core.messages import spoken
 from thinkingbox.models.cache import entries
+from thinkingbox.models.cache.requests import Request
 
 
 @pytest.fixture
@@ -71,6 +72,37 @@ def test_what_varies_is_carried_into_a_reply_that_streamed_it_in_pieces(api, end
 
     assert len(endpoint.requests) == 1
     assert [said(trial) for trial in trials] == sent and sent[0] != sent[1]
+
+
+OLD, NEW = "3f2a1b9c-55d0-4e11-8a02-9b7d61c04242", "c81e728d-9d4c-4f63-b067-f89cc1487c1e"
+
+
+def request_of(*texts):
+    return Request({"messages": list(texts)}, (), time.time())
+
+
+@pytest.mark.parametrize(
+    "quote",
+    [
+        lambda id: f"Order\n{id[:8]} is paid.",
+        lambda id: f"ORD-{id[:8].upper()}, or {id.upper()}",
+        lambda id: f"{id[:4]}…{id[-4:]}",
+        lambda id: f"The one ending in **{id[-4:]}**",
+        lambda id: f"{id[:13]}, {id[-12:]} or {id.replace('-', '')}",
+    ],
+)
+def test_an_id_that_is_quoted_in_part_is_this_trials_also_in_the_next_request(quote):
+    entry = entries.Entry.of(request_of(OLD), {"content": quote(OLD), "created": 4242})
+
+    assert entry.reply_to(request_of(NEW)) == {"content": quote(NEW), "created": 4242}
+    assert request_of(OLD, quote(OLD)).key == request_of(NEW, quote(NEW)).key != request_of(NEW, quote(OLD)[::-1]).key
+
+
+@pytest.mark.parametrize(("asked", "reply"), [("", "That is $4242."), ("last4: 4242", "Your card ending in 4242.")])
+def test_a_number_that_an_id_ends_in_by_chance_is_left_alone(asked, reply):
+    entry = entries.Entry.of(request_of(OLD, asked), {"content": reply})
+
+    assert entry.reply_to(request_of(NEW, asked)) == {"content": reply}
 
 
 def test_an_edited_prompt_misses_and_is_told_where(endpoint, cache):

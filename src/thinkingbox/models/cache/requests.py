@@ -16,6 +16,7 @@ from thinkingbox.core import jsonio
 from thinkingbox.core.jsonio import Json
 from thinkingbox.diff.clock import real_time
 from thinkingbox.models.cache import times
+from thinkingbox.models.cache.parts import Part, Parts
 
 _START = r"(?:(?<![0-9A-Za-z])|(?<=\\[nrt])|(?<=%2F))"
 _END = r"(?![0-9A-Za-z])"
@@ -34,6 +35,7 @@ _AFTER = (rf"(?<={_START}{re.escape(each)})" for each in _BEFORE_A_PORT)
 _PORT = rf"(?=[2-6]\d{{4}})(?:{'|'.join(_AFTER)})\d{{5}}"
 _SAID = ("choices", "output", "content", "messages")
 _LISTS = ("messages", "input")
+_STRING = re.compile(r'"(?:[^"\\]+|\\.)*+"')
 
 
 @cache
@@ -58,11 +60,15 @@ class Request:
     def __init__(self, body: Json, literal: Collection[str], began: float) -> None:
         self.times: list[times.Time] = []
         self._numbers: dict[str, int] = {}
+        self._ids: dict[str, int] = {}
         self._literal, self._began, self._now = literal, began, real_time()
         parts = {
             name: [self._masked(each) for each in (value if name in _LISTS and isinstance(value, list) else [value])]
             for name, value in sorted(body.items())
         }
+        self._parts = Parts(self._ids)
+        for texts in parts.values():
+            texts[:] = [self._parts.replaced(text, lambda part, _: f"\0part {tuple(part)}\0") for text in texts]
         self.key = digest([parts, body.get("model")])
         self.outline = {name: " ".join(digest(each, 4) for each in texts) for name, texts in parts.items()}
         """Enough to tell where another request differs, and none of its words."""
@@ -74,7 +80,10 @@ class Request:
             if found["time"]:
                 self.times.append(times.seen(found[0], self._began, self._now))
                 return "\0time\0"
-            return f"\0{found.lastgroup} {self._numbers.setdefault(found[0], len(self._numbers))}\0"
+            number = self._numbers.setdefault(found[0], len(self._numbers))
+            if found["id"]:
+                self._ids[found[0]] = number
+            return f"\0{found.lastgroup} {number}\0"
 
         return _pattern().sub(mask, jsonio.dumps(value).decode())
 
@@ -87,7 +96,7 @@ class Request:
         return digest([each.is_past for each in self.times], 12)
 
     def echoes_in(self, reply: Json) -> tuple[Json, dict[str, int]]:
-        """The reply with a stand-in for each varying value that it repeats, and the number of each one's value."""
+        """The reply with a stand-in for each varying value or part of an id that it repeats, and each one's number."""
         echoes: dict[str, int] = {}
         stand_ins: dict[str, str] = {}
         text = jsonio.dumps(reply).decode()
@@ -96,7 +105,14 @@ class Request:
                 # A port may be a JSON number.
                 stand_ins[value] = value if value.isdigit() else f"{{tb:{number}}}"
                 echoes[stand_ins[value]] = number
-        return _replaced(reply, stand_ins), echoes
+
+        def stand_in(part: Part, word: str) -> str:
+            name = f"{{tb:{part.number}:{part.size}:{'-' * part.has_hyphens}{'U' * word.isupper()}}}"
+            echoes[name] = part.number
+            return name
+
+        text = jsonio.dumps(_replaced(reply, stand_ins)).decode()
+        return jsonio.loads(_STRING.sub(lambda found: self._parts.replaced(found[0], stand_in), text)), echoes
 
     def refitted(self, reply: Json, echoes: Mapping[str, int], moves: list[tuple[str, str]]) -> Json | None:
         """A recorded reply, as it would be to this request. None if its times cannot be brought up to date."""
@@ -109,7 +125,14 @@ class Request:
                 return None
             reply = reply | jsonio.loads(_pattern().sub(lambda found: now.get(found[0]) or found[0], said))
         values = list(self._numbers)
-        return _replaced(reply, {stand_in: values[number] for stand_in, number in echoes.items()})
+        return _replaced(reply, {stand_in: _echo(stand_in, values[number]) for stand_in, number in echoes.items()})
+
+
+def _echo(stand_in: str, value: str) -> str:
+    if not (found := re.fullmatch(r"\{tb:(\d+):(-?\d+):(-?)(U?)\}", stand_in)):
+        return value
+    part = Part(int(found[1]), int(found[2]), bool(found[3])).of(value)
+    return part.upper() if found[4] else part
 
 
 def _replaced(reply: Json, changes: Mapping[str, str]) -> Json:
