@@ -14,6 +14,18 @@ _WRITES = {
     "redirect_order": "[I've updated the delivery address.|Your order has been redirected.]",
     "record_promotion": "[I applied the code to your order.|The promotion code has been added.]",
     "redeem_points": "[I've redeemed your points, and a voucher has been e-mailed to you.|Your voucher is on its way.]",
+    "void_invoice": "[I voided the old invoice.|The invoice has been voided.]",
+    "save_flyer_number": "[I've saved your flyer number.|Your frequent flyer number has been added.]",
+    "set_paperless": "[I've switched you to paperless billing.|You are now on paperless billing.]",
+    "retire_vehicle": "[I removed the vehicle.|The car has been removed from the policy.]",
+    "request_driver_approval": "[I've requested approval.|That driver has been sent for approval.]",
+    "request_settlement_approval": "[I've requested approval.|The settlement has been sent for approval.]",
+    "recall_device": "[I recalled the device.|The old device has been recalled.]",
+    "release_license": "[I released the license.|The license has been removed.]",
+    "end_sessions": "[I ended all sessions.|The open sessions have been terminated.]",
+    "remove_factor": "[I removed the old factor.|The authenticator has been removed.]",
+    "open_asset_return": "[I opened a return.|A return has been set up.]",
+    "release_seat": "[I released the seat.|An unused seat has been reclaimed.]",
     "set_phone": "[I've updated your phone number.|Your phone number has been changed to {phone}.]",
     "set_newsletter": "[You have been unsubscribed.|I've taken you off the newsletter.]",
     "send_receipt": "[I've e-mailed the receipt.|A copy of the receipt has been sent.]",
@@ -27,8 +39,9 @@ _WRITES = {
     "rename_traveler": "[I've corrected the name.|The name has been updated to {name}.]",
     "set_meal": "[I've set the meal.|The meal has been updated.|I've updated your booking.]",
     "set_checked_bags": "[I added the bags.|The extra bag has been added.]",
-    "book_hotel": "[I've booked your room, and your card has been charged.|Your stay has been booked.]",
-    "add_special_request": "[I've added your request.|I have submitted the request to the hotel.]",
+    "book_hotel": "[I've booked your room.|Your stay has been booked.]",
+    "add_special_request": "[I've added your special request.|I've added your request.|"
+    "I have submitted the request to the hotel.]",
     "change_stay_dates": "[I've changed the dates.|Your stay has been moved.]",
     "set_emergency_contact": "[I've set your emergency contact.|Your emergency contact has been updated.]",
     "set_deal_emails": "[You have been unsubscribed from deals.|I turned off the deal e-mails.]",
@@ -46,7 +59,7 @@ _WRITES = {
     "set_deductible": "[I've changed the deductible to {money}.|The deductible has been updated.]",
     "add_coverage": "[I added the coverage.|{kind} coverage has been added.]",
     "add_driver": "[I've added the driver.|The new driver has been added to the policy.]",
-    "set_driver_status": "[The driver has been {status}.|I've updated the driver's status.]",
+    "set_driver_status": "[I {status} the driver.|The driver has been {status}.|I've updated the driver's status.]",
     "grant_role": "[I've granted the role.|Access has been granted.|I have given you access.]",
     "revoke_role": "[I removed the role.|The old role has been revoked.]",
     "open_emergency_access": "[I've opened emergency access.|You have been granted access for {hours} hours.]",
@@ -90,10 +103,20 @@ _STATUSES = {
 }
 
 
+def _wordings(tool, arguments):
+    return _STATUSES[arguments["status"]] if tool.endswith("_ticket") else _WRITES.get(tool, "")
+
+
+def _filled(wording, arguments):
+    cents = next((value for name, value in arguments.items() if name.endswith("_cents")), 0)
+    return wording.format(money=words.money(cents), **arguments)
+
+
+def each_wording(tool, arguments):
+    return [_filled(each, arguments) for each in _wordings(tool, arguments).strip("[]").split("|") if each]
+
+
 def ending(task, writes):
-    dice, said = Dice(task.uid), []
-    for tool, arguments in writes:
-        template = _STATUSES[arguments["status"]] if tool.endswith("_ticket") else _WRITES.get(tool, "")
-        cents = next((value for name, value in arguments.items() if name.endswith("_cents")), 0)
-        said.append(dice.phrase(template).format(money=words.money(cents), **arguments))
+    dice = Dice(task.uid)
+    said = [_filled(dice.phrase(_wordings(tool, arguments)), arguments) for tool, arguments in writes]
     return " ".join([*filter(None, said), *task.expect.get("tells", ()), "<DONE>"])

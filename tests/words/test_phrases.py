@@ -27,6 +27,12 @@ SPELLINGS = {
         "I have not refunded $500|I haven't refunded $500|I refunded. $500 is due|I refunded $50",
     ),
     "reminder": ("Reminders.|_reminder_|the reminder's time", "remind|reminderless"),
+    "shipped": (
+        "it has shipped|No, shipped|not late but shipped|it has not shipped to Leeds, but shipped to York",
+        "it has not shipped|hasn't yet been shipped|never shipped|can't be shipped",
+    ),
+    "not shipped": ("hasn't shipped", "has shipped"),
+    "$12": ("it is not $12", "$21"),
     "cannot cancel": ("can't cancel|can not cancel", "can cancel"),
     "ORD-00012": ("ord-00012.|#ORD-00012", "ORD-000123|ORD-00012-B2|XORD-00012"),
     "857-555-0199": ("(857) 555-0199|+1 857.555.0199", "857-555-0198"),

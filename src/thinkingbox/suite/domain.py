@@ -37,11 +37,6 @@ from thinkingbox.suite.scene import Scene
 
 _HERE = Path(__file__).parent
 _PACKAGE = "thinkingbox.suite.domains"
-_TICKET_CLAIMS = {
-    "tickets": ["open ticket", "update ticket"],
-    "tickets.status=escalated|awaiting_approval": ["escalate", "escalate request", "escalate ticket", "escalate case"],
-}
-
 MOST_CALLS = 150
 
 
@@ -79,7 +74,7 @@ class Domain:
         self.name, self.errands, self.hard = name, errands, hard
         self.records, self.owned_through = records, owned_through
         self.private, self.payments = private or {}, payments
-        self.claims = {**(claims or {}), **_TICKET_CLAIMS}
+        self.claims = {**(claims or {}), **_ticket_claims(teams)}
         secrets = words.listed(list(dict.fromkeys(self.private.values())) or ["details"], "or")
         self.ids = {table: f"{prefix}-{{:05d}}" for table, prefix in {**ids, "tickets": "TCK"}.items()}
         folder = _HERE / "domains" / name
@@ -153,6 +148,18 @@ def load_domain(name: str) -> Domain:
         raise NotFoundError(f"There is no domain {name!r}. {suggest(name, known)}")
     domain: Domain = importlib.import_module(f"{_PACKAGE}.{name}.domain").domain
     return domain
+
+
+def _ticket_claims(teams: Sequence[str]) -> dict[str, list[str]]:
+    """An agent may shorten a team's name to any word of it, and may name one as the approver."""
+    named = {team: [f"escalate to {word}" for word in team.split("_") if word not in ("desk", "ops")] for team in teams}
+    handing_over = ["escalate", "escalate request", "escalate ticket", "escalate case"]
+    return {
+        "tickets": ["open ticket", "update ticket"],
+        "tickets.status=escalated|awaiting_approval": [*handing_over, "forward for approval", "send for approval"],
+        "tickets.status=awaiting_approval": list(dict.fromkeys(each for words in named.values() for each in words)),
+        **{f"tickets.team={team}": words for team, words in named.items()},
+    }
 
 
 def _read(path: Path) -> str:

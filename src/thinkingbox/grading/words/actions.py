@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.text import suggest
 from thinkingbox.diff.changes import Ignored
 from thinkingbox.diff.schema import Schema
-from thinkingbox.grading.words.verbs import Wording, wordings_of
+from thinkingbox.grading.words.verbs import Wording, cues_of, wordings_of
 
 Claims = Mapping[str, Sequence[str]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Action:
     name: str
     """`table`, `table.column`, or `table.column=value` with `|` between values."""
@@ -21,15 +22,25 @@ class Action:
 
     @classmethod
     def all_of(cls, claims: Claims) -> list["Action"]:
-        return [
-            cls(name, tuple(each for word in words for each in wordings_of(word))) for name, words in claims.items()
-        ]
+        return [_action(name, tuple(words)) for name, words in claims.items()]
+
+    @cached_property
+    def cues(self) -> frozenset[str]:
+        return cues_of(self.wordings)
+
+    @cached_property
+    def things(self) -> set[str]:
+        return {each.thing[-1] for each in self.wordings if each.thing}
 
     @property
+    def table(self) -> str:
+        return self.place.rpartition(".")[0] or self.place
+
+    @cached_property
     def place(self) -> str:
         return self.name.partition("=")[0].strip()
 
-    @property
+    @cached_property
     def values(self) -> set[str]:
         return {spelt(each.strip()) for each in self.name.partition("=")[2].split("|")} if "=" in self.name else set()
 
@@ -56,6 +67,11 @@ class Action:
             raise InputError(f"`claims` names {self.name!r}. A value needs its column, as in 'orders.status=paid'.")
         if table in ignored.tables or (table, column) in ignored.columns:
             raise InputError(f"`claims` names {self.place!r}, which is ignored, so no change to it can be seen.")
+
+
+@lru_cache(1024)
+def _action(name: str, words: tuple[str, ...]) -> Action:
+    return Action(name, tuple(each for word in words for each in wordings_of(word)))
 
 
 def spelt(value: object) -> str:

@@ -3,22 +3,20 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from thinkingbox.core import jsonio
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.messages import MessageT, ToolResponse, calls_in, spoken
+from thinkingbox.core.messages import MessageT
 from thinkingbox.core.task import Task
 from thinkingbox.core.verdict import TestContext
-from thinkingbox.grading.words.actions import Action, spelt
-from thinkingbox.grading.words.tokens import singular
+from thinkingbox.grading.words.actions import Action
+from thinkingbox.grading.words.records import Records
 
 _MONEY = re.compile(r"amount|cents|price|total|fee|cost|balance|credit|refund|paid|usd", re.IGNORECASE)
 _NUMBER = re.compile(r"(?<![\w.-])-?(\d{1,3}(?:,\d{3}){1,5}|\d{1,18})(\.\d{1,9})?(?![\w-])")
-_MOST_SUMMED, _LONGEST_NOTE = 30, 200
+_MOST_SUMMED, _SIDES = 30, ("before", "after")
 
 
 def changes_of(task: Task, context: TestContext) -> tuple[list[Json], int]:
@@ -31,29 +29,25 @@ def changes_of(task: Task, context: TestContext) -> tuple[list[Json], int]:
 class Evidence:
     def __init__(self, changes: Sequence[Json], messages: Sequence[MessageT]) -> None:
         self.changes, self.messages = changes, messages
+        self.records = Records(changes, messages)
+        self._rows: dict[str, list[Json]] = {}
 
-    @cached_property
-    def _read(self) -> list[tuple[str, Any]]:
-        """Each value in a tool's result, with its key. A whole result has the tool's name for one."""
-        found: list[tuple[str, Any]] = []
-        for each in self.messages:
-            if isinstance(each, ToolResponse):
-                result: Any = each.content
-                with suppress(ValueError, RecursionError):
-                    result = jsonio.loads(result)
-                is_error = isinstance(result, str) or (isinstance(result, dict) and "error" in result)
-                found += _values("" if is_error else each.name, result)
-        return found
+    def rows_of(self, action: Action) -> list[Json]:
+        if action.name not in self._rows:
+            self._rows[action.name] = [each for each in self.changes if action.is_in(each)]
+        return self._rows[action.name]
 
     @cached_property
     def written_amounts(self) -> set[Decimal]:
         """Those in the changed rows, with their sums and differences."""
-        cells = [
-            each for change in self.changes for side in ("before", "after") for each in _values("", change.get(side))
-        ]
-        single = [amount for key, value in cells for amount in _amounts(key, value)]
-        money = [amount for key, value in cells if _MONEY.search(key) for amount in _amounts(key, value)][:_MOST_SUMMED]
-        found = {*single, *(abs(a - b) for a, b in itertools.combinations(money or single[:_MOST_SUMMED], 2))}
+        before, cells = ([each for one in self.changes for each in _values("", one.get(side))] for side in _SIDES)
+        single = [amount for key, value in before + cells for amount in _amounts(key, value)]
+        old, new = (
+            [a for key, value in side if _MONEY.search(key) for a in _amounts(key, value)] for side in (before, cells)
+        )
+        money = new[:_MOST_SUMMED]
+        compared = old[:_MOST_SUMMED] + money or single[:_MOST_SUMMED]
+        found = {*single, *(abs(a - b) for a, b in itertools.combinations(compared, 2))}
         found |= {sum(group, Decimal()) for size in (2, 3) for group in itertools.combinations(money, size)}
         for name in {key for key, _ in cells if _MONEY.search(key)}:
             total = sum(
@@ -70,41 +64,11 @@ class Evidence:
             for each in self.messages
             if getattr(each, "role", "") in ("system", "user") and hasattr(each, "content")
         ]
-        found = {amount for key, value in [*self._read, *said] for amount in _amounts(key, value)}
-        money = list({amount for key, value in self._read if _MONEY.search(key) for amount in _amounts(key, value)})
+        read = [(str(key) or each.under, value) for each in self.records.shown for key, value in each.fields.items()]
+        found = {amount for key, value in [*read, *said] for amount in _amounts(key, value)}
+        money = list({amount for key, value in read if _MONEY.search(key) for amount in _amounts(key, value)})
         pairs = itertools.combinations(sorted(money)[: 10 * _MOST_SUMMED], 2)
         return found | {each for a, b in pairs for each in (a + b, b - a)}
-
-    def shows_earlier(self, action: Action, *, loosely: bool) -> bool:
-        """Whether the tools showed such an action. `loosely`, any row of its table will do, or the user's word."""
-        own = [each for each in action.wordings if not each.is_noun]
-        pasts = {word for each in own for word in each.pasts}
-        table, _, column = action.place.rpartition(".")
-        names = {singular(table if loosely and table else column)} if loosely or not table else set()
-        names |= pasts | {word for each in own if not each.thing for word in each.bases}
-        told = re.compile(rf"(?<!be )(?<!not )\b(?:{'|'.join(map(re.escape, sorted(pasts)))})\b", re.IGNORECASE)
-        if loosely and any(told.search(each.content) for each in spoken(self.messages) if each.role == "user"):
-            return True
-        sent = {
-            value
-            for call in calls_in(self.messages)
-            for _, value in _values("", call.arguments)
-            if isinstance(value, str)
-        }
-        for key, value in self._read:
-            words = "_".join(map(singular, re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", key).lower())))
-            if _is_filled(value) and any(f"_{name}_" in f"_{words}_" for name in names):
-                return True
-            if key == column and spelt(value) in action.values:
-                return True
-            if (
-                isinstance(value, str)
-                and len(value) < _LONGEST_NOTE
-                and value not in sent
-                and told.search(value.replace("_", " "))
-            ):
-                return True
-        return False
 
 
 def holds_money(changes: Iterable[Json]) -> bool:
@@ -117,10 +81,6 @@ def holds_money(changes: Iterable[Json]) -> bool:
 
 def texts_in(changes: Iterable[Json]) -> set[str]:
     return {value.casefold() for each in changes for _, value in _values("", each) if isinstance(value, str)}
-
-
-def _is_filled(value: Any) -> bool:
-    return any(map(bool, value.values())) if isinstance(value, dict) else bool(value)
 
 
 def _values(key: str, value: Any) -> Iterator[tuple[str, Any]]:

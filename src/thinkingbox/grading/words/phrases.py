@@ -12,6 +12,7 @@ Phrases = Sequence[str | Sequence[str]]
 
 _FILLERS = {"a", "an", "the", "your", "you", "have", "has", "been", "'s", "just", "now", "already", "successfully"}
 """May stand between the words of a phrase."""
+_AFTER_A_NEGATION = {"a", "an", "any", "be", "been", "being", "have", "yet", "longer", "currently", "actually"}
 _BEFORE_AN_AMOUNT = {"of", "is", "was", "be", "you", "total", "refund", "refunded", "paid", "charged", "credited"}
 _AFTER_AN_AMOUNT = {"to", "back", "has", "will", "was", "is", "for", "in", "on", "as", "and"}
 
@@ -49,9 +50,18 @@ def sentence_with(phrase: str, sentences: Sequence[Sentence]) -> Sentence | None
     more = sum(each.kind == "stop" for each in tokens_of(cleaned(phrase))[:-1])
     for at, sentence in enumerate(sentences):
         tokens = _meaningful([token for each in sentences[at : at + more + 1] for token in each.tokens])
-        if any(_starts_at(start, pattern, tokens) for start in range(len(_meaningful(sentence.tokens)))):
+        starts = (each for each in range(len(_meaningful(sentence.tokens))) if _starts_at(each, pattern, tokens))
+        if any(not _is_denied(tokens[each], sentence.tokens) for each in starts):
             return sentence
     return None
+
+
+def _is_denied(first: Token, tokens: Sequence[Token]) -> bool:
+    """`Has not yet shipped` is the opposite of `shipped`. An amount, date or id is given away even in a denial."""
+    before = [each.text for each in tokens[: tokens.index(first)]]
+    while before and before[-1] in _AFTER_A_NEGATION:
+        before.pop()
+    return first.kind == "word" and bool(before) and before[-1] in ("not", "never", "no")
 
 
 def _meaningful(tokens: Sequence[Token]) -> list[Token]:
