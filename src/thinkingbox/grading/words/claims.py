@@ -49,7 +49,7 @@ def _meanings(
 ) -> Iterator[list[tuple[Action, Statement]]]:
     """For each thing that is said to be done, the actions that have the most words for it. Any may be meant."""
     words = {each.text for each in sentence.tokens}
-    meant: dict[tuple[int, int], list[tuple[Action, Statement]]] = defaultdict(list)
+    meant: dict[tuple[int, ...], list[tuple[Action, Statement]]] = defaultdict(list)
     for action in actions:
         if not words.isdisjoint(action.cues):
             for statement in statements(sentence.tokens, action.wordings, headlines=headlines):

@@ -75,7 +75,8 @@ class Records:
 
     def concerned(self, rows: Sequence[Record]) -> list[Record]:
         """With the records that they name, and those that these name."""
-        found, seen = list(rows), set()
+        found = list(rows)
+        seen: set[Id] = set()
         for _ in range(_LINKS_FOLLOWED):
             new = {link for each in found for link in each.links} - seen
             found += [each for link in new for each in self.by_id.get(link, ())]

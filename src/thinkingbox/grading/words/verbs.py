@@ -81,7 +81,7 @@ class Wording:
 
 def cues_of(wordings: Iterable[Wording]) -> frozenset[str]:
     """A sentence with none of these words says nothing of the action."""
-    found = set()
+    found: set[str] = set()
     for each in wordings:
         if not each.thing:
             found |= each.bases | each.pasts
