@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from types import SimpleNamespace
 from typing import Any
@@ -26,6 +27,9 @@ from tau2.user import user_simulator
 from tau2.utils.llm_utils import extract_json_from_llm_response
 
 Json = dict[str, Any]
+
+_TIMING = re.compile(r"\[Timing: [^\]]*\]$")
+"""A search ends with how long it took, so that no replay, fork or cache would ever find it the same."""
 
 _replay = EnvironmentEvaluator.calculate_reward
 _requests, _answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
@@ -73,6 +77,7 @@ class Trial:
         # A tool may keep or change what it is given.
         result = self._live.get_response(call.model_copy(deep=True))
         self._live.sync_tools()
+        result.content = _TIMING.sub(lambda found: re.sub(r"\d+", "0", found[0]), result.content)
         self._calls += [kind(role=role, tool_calls=[call]), result]
         is_refused = result.error or result.content.startswith("Error")
         return {
