@@ -364,7 +364,7 @@ class Episode:
     async def _user_reply(self, user: User, context: str) -> UserTurn:
         own = OwnTools(user_tools_of(self.toolbox), self.trial.thinkingbox.user_calls)
         with self._waiting("user"):
-            turn = await (user.reply(self.messages, context, own) if own.tools else user.reply(self.messages, context))
+            turn = await (user.reply(self.messages, context, own) if any(own) else user.reply(self.messages, context))
         self.state.user_exchanges.append(turn.exchange)
         self.trial.thinkingbox.user_usage += filter(None, [turn.usage])
         self.flag(*turn.flags)
