@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from tests.endpoint import calls
 from tests.run.project import Project
 from tests.train.ledger import pay, play, task
 from tests.train.records import paid, said, trial
+from thinkingbox.config import Config
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.verdict import TestContext
 from thinkingbox.datasets.select import load_tasks
@@ -91,10 +91,10 @@ def test_exactly_the_benchmarks_tasks_are_refused_in_its_checkout(benchmark_data
 
 
 def test_generated_tasks_train_without_end_unless_they_are_the_test_split(environment):
-    env = environment(generate(), config=None, rules=Rules(partial_credit=0.5))
-    chosen, _ = env.draw()
+    config = Config.model_validate({"orchestrator": {"agent_model": {"type": "builtin", "name": "reference"}}})
+    env = environment(generate(), config=config, rules=Rules(partial_credit=0.5))
 
-    assert play(env, [*(calls((each.tool, each.arguments)) for each in chosen.reference), None], chosen).reward == 1
+    assert env.roll_out()[0].reward == 1
     assert not env.reset().done
     with pytest.raises(InputError, match="test split"):
         environment(generate(split="test")).reset()
