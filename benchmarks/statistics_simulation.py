@@ -1,4 +1,4 @@
-"""Measures what docs/results.md claims: interval coverage, the gate's error rates, `--until-fail` and memory.
+"""Measures what docs/measurements.md claims: interval coverage, the gate's error rates, `--until-fail` and memory.
 
     python benchmarks/statistics_simulation.py [--runs 2000] [coverage] [gate] [until-fail] [memory]
 

@@ -1,4 +1,4 @@
-"""Why a trial failed, from its record alone and with no model. docs/diagnosis.md states the rules."""
+"""Why a trial failed, from its record alone and with no model. docs/guides/diagnosis.md states the rules."""
 
 import re
 from dataclasses import dataclass, field

@@ -294,26 +294,33 @@ class Environment:
         return self._inner.draw()
 
     def reset(self, task: Task | None = None, *, seed: int | None = None) -> Rollout:
+        """Open one more episode, on `task` or else the next. It is `done` already if its tools could not start."""
         return self._wait(self._inner.reset(task, seed=seed))
 
     def reset_group(self, size: int, task: Task | None = None, *, seed: int | None = None) -> list[Rollout]:
+        """Open episodes that share a task and a seed, each with tools of its own."""
         return self._wait(self._inner.reset_group(size, task, seed=seed))
 
     def step(self, rollout: Rollout, action: Action | None) -> Rollout:
+        """Run the action's calls, or have the user answer it. At the end, grade."""
         return self._wait(self._inner.step(rollout, action))
 
     def step_many(self, rollouts: Sequence[Rollout], actions: Sequence[Action | None]) -> list[Rollout]:
+        """Step them concurrently, passing over those that are done."""
         return self._wait(self._inner.step_many(rollouts, actions))
 
     def fork(
         self, rollout: Rollout | Trial, n: int = 1, *, step: int | None = None, task: Task | None = None
     ) -> list[Rollout]:
+        """Independent copies of an open episode, or of an ended one after `step` replies."""
         return self._wait(self._inner.fork(rollout, n, step=step, task=task))
 
     def abandon(self, *rollouts: Rollout) -> None:
+        """Free their resources without grading."""
         self._wait(self._inner.abandon(*rollouts))
 
     def roll_out(
         self, policy: Policy | None = None, size: int = 1, task: Task | None = None, *, seed: int | None = None
     ) -> list[Rollout]:
+        """Play a group to the end. `policy(rollout)` gives each action; with none, the config's agent plays."""
         return self._wait(self._inner.roll_out(policy, size, task, seed=seed))

@@ -46,7 +46,9 @@ class Rules:
     tokens: bool = False
     """Every reply must come with its token ids. The configured agent's server is asked for them."""
     merge_system_messages: bool = False
+    """For chat templates that take only one."""
     allow_held_out: bool = False
+    """Accept tasks that exist to measure models."""
 
     def __post_init__(self) -> None:
         check_partial_credit(self.partial_credit)
@@ -68,6 +70,7 @@ class Rollout:
     uid: str
     seed: int
     messages: list[Json] = field(repr=False)
+    """The conversation, in the Chat Completions format, as are `tools`."""
     tools: list[Json] = field(repr=False)
     rows: list[Row] = field(repr=False)
     """One, unless an earlier turn was rewritten. Empty if the actions came with no tokens."""
@@ -79,7 +82,9 @@ class Rollout:
     reward: float | None = None
     """None until the end, and after a fault."""
     failure: Failure | None = None
+    """Who broke it, if anybody did."""
     flags: list[str] = field(default_factory=list)
+    """What is worth knowing of it, such as the rules that it broke."""
     trial: Trial | None = field(default=None, repr=False)
     """At the end, the record that `tb infer` would write."""
     fork: Fork | None = None
