@@ -422,3 +422,20 @@ def test_django_does_without_a_broker_and_a_cache_that_its_settings_name(tmp_pat
     app = tb.App("python show.py", cwd=tmp_path, env={"DJANGO_SETTINGS_MODULE": "settings", **env}, warm=False)
 
     assert only(lambda turn: "No.", asked("/"), app=app, **quick).thinkingbox.output == {"app": shown}
+
+
+def test_an_apps_hard_coded_file_is_led_to_the_trial_and_its_cache_is_left_alone(tmp_path, quick):
+    with closing(sqlite3.connect(real := tmp_path / "shop.db")) as db:
+        db.executescript(SCHEMA)
+    (program := tmp_path / "own.py").write_text(f"""
+import sqlite3
+def respond(turn):
+    sqlite3.connect("{tmp_path}/cache.db").execute("CREATE TABLE IF NOT EXISTS seen (a)")
+    sqlite3.connect("{real}").executescript("UPDATE orders SET status = 'cancelled'")
+    return "Done."
+""")
+    before = real.read_bytes()
+
+    found = outcomes(either_way("cancel"), f"python:{program}:respond", process=True, database=True, **quick)
+
+    assert (found, real.read_bytes() == before, (tmp_path / "cache.db").exists()) == (["pass", "fail"], True, True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -237,8 +238,40 @@ def test_a_database_whose_dump_does_not_load_is_built_each_time(tmp_path, postgr
         assert rows(tb.World(migrate=command, postgres=postgres), "SELECT * FROM a") == [(1,)]
 
 
+def test_a_driver_with_an_address_in_its_code_builds_the_world(tmp_path, postgres, mysql):
+    connect = {
+        "postgres": "import psycopg; db = psycopg.connect('postgresql://me@%2Fdev%2Fnull/shop', autocommit=True)",
+        "mysql": "import pymysql; db = pymysql.connect(unix_socket='/dev/null', user='me', database='shop')",
+        None: "import sqlite3; db = sqlite3.connect('shop.db')",
+    }
+    for engine, url in [(None, None), ("postgres", postgres), ("mysql", mysql)]:
+        (tmp_path / "own.py").write_text(f"{connect[engine]}; db.cursor().execute('CREATE TABLE t (a int)')")
+        world = tb.World(migrate=tb.Migrate("python own.py", cwd=tmp_path), **({engine: url} if engine else {}))
+
+        assert rows(world, "SELECT * FROM t") == [] and not (tmp_path / "shop.db").exists()
+
+
+@pytest.mark.parametrize("opened", ["'old.db', 'shop.db'", "'old.db', given", "given, 'old.db'"])
+def test_a_second_database_is_refused_unless_it_is_only_read(tmp_path, opened):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as db:
+        db.executescript("CREATE TABLE t (a); INSERT INTO t VALUES (7)")
+
+    def build(opened):
+        (tmp_path / "own.py").write_text(f"""
+import os, sqlite3
+given = os.environ["DATABASE_URL"][10:]
+old, new = (sqlite3.connect(each, uri=True) for each in ({opened}))
+old.backup(new)
+""")
+        return rows(tb.World(migrate=tb.Migrate("python own.py", cwd=tmp_path)), "SELECT * FROM t")
+
+    with pytest.raises(InputError, match="opens several databases"):
+        build(opened)
+    assert build("'file:old.db?mode=ro', 'shop.db'") == [(7,)]
+
+
 def test_a_command_that_wrote_elsewhere_stops_the_build_at_once(tmp_path, server):
-    (tmp_path / "own.py").write_text("import sqlite3\nsqlite3.connect('own.db').execute('CREATE TABLE t (a)')")
+    (tmp_path / "own.py").write_text("open('own.db', 'w')")
     commands = tb.Migrate("python own.py", "touch later", cwd=tmp_path)
 
     with pytest.raises(InputError, match="`python own.py` succeeded, but wrote nothing to the world's database"):

@@ -38,6 +38,8 @@ class Options(TypedDict, total=False):
     """Called before each trial."""
     teardown: Hook | None
     """Called after each trial."""
+    hosts: str | Sequence[str] | None
+    """Outside hosts that apps, and an agent with `process`, may call for real. `"*"` allows all."""
     cache: str | Path | None
     """A folder of model replies to replay and add to."""
     cache_only: bool
@@ -69,7 +71,7 @@ def listed(tasks: Task | Iterable[Task]) -> list[Task]:
 
 def bound(tasks: Task | Iterable[Task], options: Options) -> list[Task]:
     """With the app and the hooks, which are taken out of the `options`."""
-    given = options.pop("app", None), options.pop("setup", None), options.pop("teardown", None)
+    given = [options.pop(name, None) for name in ("app", "setup", "teardown", "hosts")]
     return [with_app(task, *given) for task in listed(tasks)]
 
 

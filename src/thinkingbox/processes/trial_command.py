@@ -13,11 +13,13 @@ from typing import Any
 
 from thinkingbox.core.background import together
 from thinkingbox.core.errors import NotFoundError
+from thinkingbox.net.masking import protect_environment
 from thinkingbox.processes.binding.variables import binding
 from thinkingbox.processes.child import Child
 from thinkingbox.processes.database_variables import NOWHERE, DatabaseVariables, in_dotenv_files
 from thinkingbox.processes.launcher import Launcher
 from thinkingbox.processes.mail_variables import leading_to_mailbox, mail_variables
+from thinkingbox.processes.outside_proxy import OutsideProxy
 from thinkingbox.processes.placeholders import filled, with_parts
 
 _PYTHON_SCRIPT = re.compile(rb"#! *(?:\S*/env +)?(\S*python[\d.]*)\s*\n")
@@ -49,6 +51,7 @@ class TrialCommand:
         self._folders = [self._cwd, *(each.parent for each in files)]
         self.dotenv = dict(in_dotenv_files(self._folders)) if is_app else {}
         """What an app may read for itself, and so print."""
+        protect_environment(self.dotenv)
         self._mail = mail_variables(self._folders)
         self._variables: dict[tuple[str, ...], DatabaseVariables] = {}
         self._launchers: dict[object, Launcher] = {}
@@ -81,7 +84,13 @@ class TrialCommand:
             yield
 
     async def spawn(
-        self, addresses: Mapping[str, str], copies: Mapping[str, str], *, linger: float = 0, logs_only: bool = False
+        self,
+        addresses: Mapping[str, str],
+        copies: Mapping[str, str],
+        *,
+        linger: float = 0,
+        logs_only: bool = False,
+        proxy: OutsideProxy | None = None,
     ) -> Child:
         """`copies` has each of the user's databases, and the trial's copy of it if that may be used."""
         if (sources := tuple(copies)) not in self._variables:
@@ -95,6 +104,8 @@ class TrialCommand:
             )
         if self._is_app or "smtp_url" in addresses:
             own |= leading_to_mailbox(self._mail, addresses.get("smtp_url"))
+        if proxy:
+            own |= proxy.variables(addresses, self._env or {}, {**self.dotenv, **os.environ})
         own = {name: value for name, value in own.items() if not name.startswith("THINKINGBOX_")}
         fixed: dict[str, str] = {}
         if self._env is not None:

@@ -206,6 +206,8 @@ class Setting:
         """The addresses of the user's own databases, and the instance that is a copy of each."""
         self.is_shared = False
         """The agent or an app has the database's address."""
+        self.hosts: Sequence[str] = ()
+        """The outside hosts that its apps may call for real."""
         self.agent_activity: Callable[[], Awaitable[Activity]] = _no_activity
         self.relay: Relayed | None = None
         self.logs: dict[str, Callable[[], str]] = {}

@@ -15,6 +15,9 @@ _CONNECTING = (
     *("ssl", "require", "channel_binding", "target_session_attrs", "assume_role", "uri", "auth_plugin"),
 )
 
+replaced: set[str] = set()
+"""The databases that this process has been led away from. Empty text stands for one that the trial knows."""
+
 
 class Database(NamedTuple):
     engine: str
@@ -76,13 +79,19 @@ class Trial:
         self.nowhere = Database.at(_NOWHERE)
         self.database = Database.at(url) if (url := self.addresses.get("database_url")) else None
         copies = {Database.at(source).address: Database.at(url) for source, url in given.get("copies", {}).items()}
-        self._copies = copies | {each.address: each for each in (*copies.values(), self.database) if each}
+        own = [
+            Database.at(url)
+            for url in self.addresses.values()
+            if url.startswith(("sqlite:", "postg", "mysql")) and "://" in url
+        ]
+        self._copies = copies | {each.address: each for each in (*own, *copies.values(), self.database) if each}
 
     def copy_of(self, database: Database) -> Database | None:
         """If it is one of the trial's, or one that those stand in for."""
         return self._copies.get(database.address)
 
     def note_bound(self, old: Database) -> None:
+        replaced.add(old.address if old.name and not self.copy_of(old) else "")
         report({"bound": None if self.copy_of(old) or not old.name else old.address})
 
 

@@ -9,6 +9,8 @@ BINDING = "TB_BINDING"
 """A trial's addresses, as JSON. Empty, it leaves the program's settings alone."""
 REPORT = "TB_BINDING_REPORT"
 """A file to which each process adds what it bound and what it read."""
+OUTSIDE = "TB_BINDING_HOSTS"
+"""The port of the proxy that refuses outside hosts, and then those that are allowed, with commas between."""
 
 _STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 

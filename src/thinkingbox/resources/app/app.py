@@ -76,9 +76,15 @@ class Entry(Strict):
     apps: list[AppSettings] = Field(default_factory=list)
     setup: _Hook = None
     teardown: _Hook = None
+    hosts: Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)] = []
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        for host in self.hosts:
+            if not re.fullmatch(r"\*|\w[\w.-]*|[\da-f]*:[\da-f]*:[\da-f:.]*", host, re.ASCII):
+                raise ValueError(
+                    f'`hosts` has {host!r}. Write a name such as example.com, which covers its subdomains, or "*"'
+                )
         for name, times in Counter(each.name for each in self.apps).items():
             if times > 1:
                 raise ValueError(f"{times} apps are called {name!r}. Give each a `name`")
@@ -126,17 +132,24 @@ class App:
             raise InputError(f"The app cannot be used. {error}") from None
 
 
-def with_app(task: Task, app: App | Sequence[App] | None, setup: Hook | None, teardown: Hook | None) -> Task:
+def with_app(
+    task: Task,
+    app: App | Sequence[App] | None,
+    setup: Hook | None,
+    teardown: Hook | None,
+    hosts: str | Sequence[str] | None = None,
+) -> Task:
     apps: list[Any] = list(app) if isinstance(app, list | tuple) else [] if app is None else [app]
     if not all(isinstance(each, App) for each in apps):
         raise InputError('`app` must be an App, or a list of them. Write app=App("command").')
-    if not (apps or setup or teardown):
+    if not (apps or setup or teardown or hosts):
         return task
     if NAME in task.state:
         raise InputError(
             f"{task.uid} already has a world or resource called {NAME!r}. Rename that, or leave out `app`."
         )
     settings = [each.settings(place) for place, each in enumerate(apps, 1)]
-    entry = Entry.parse({"apps": settings, "setup": setup, "teardown": teardown}).model_dump(exclude_defaults=True)
+    given = {"apps": settings, "setup": setup, "teardown": teardown, "hosts": hosts or []}
+    entry = Entry.parse(given).model_dump(exclude_defaults=True)
     state = task.scenario.world_state | {NAME: {KIND: NAME, **entry}}
     return task.model_copy(update={"scenario": task.scenario.model_copy(update={"world_state": state})})

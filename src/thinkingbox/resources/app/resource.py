@@ -96,6 +96,7 @@ class _Running(Instance):
         self._trial, entry = cast(Instances, trial), self._entry
         self._others = await trial.addresses() | ({"model_url": trial.relay.url} if trial.relay else {})
         trial.is_shared |= bool(entry.apps)
+        trial.hosts = entry.hosts
         async with self._trial.starting("The app", is_first=True, usual=self._first_starts):
             if entry.setup:
                 more = await self._call(entry.setup)

@@ -1,0 +1,145 @@
+"""A driver that is used with no framework connects to the trial's database, even if its address is in the code.
+
+A program has one database of its own that is led there. If it opens a second, nothing tells which is which.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from contextlib import closing, suppress
+from typing import Any
+from urllib.parse import quote, unquote
+
+from .trial import Database, Trial, current, replaced
+from .variables import REPORT
+
+_opened: set[str] = set()
+"""What it has opened as its main database with no framework, by the addresses that it gave."""
+
+
+def patch(module: Any) -> None:
+    patches = {
+        "sqlite3": _patch_sqlite,
+        "psycopg": _patch_psycopg,
+        "psycopg2": _patch_psycopg2,
+        "pymysql": _patch_pymysql,
+    }
+    patches[module.__name__.partition(".")[0]](module)
+
+
+def _place(trial: Trial, old: Database, *, is_side_file: bool = False) -> Database | None:
+    """Where to connect in place of `old`, if that is anywhere else."""
+    new, main = trial.copy_of(old), trial.database
+    if new and new.address == old.address:
+        # A framework's connections come this way too.
+        if trial.is_app and new == main and replaced <= _opened:
+            _count(old.address)
+        return None
+    if not new:
+        if not (main and trial.is_app) or is_side_file or _is_given_both(old, main):
+            return None
+        _count(old.address, *replaced)
+        new = main
+    if new.engine != old.engine or not new.name:
+        raise ConnectionRefusedError(f"This trial has no {old.engine} database to use in place of {old.address}.")
+    trial.note_bound(old)
+    return new
+
+
+def _count(*addresses: str) -> None:
+    if len(every := _opened.union(addresses)) > 1:
+        raise ConnectionRefusedError(
+            f"This program opens several databases ({', '.join(sorted(filter(None, every)))}), and only one can be "
+            "the trial's. Open another SQLite file with mode=ro, or set TB_BINDING= in `env` to reach the real ones."
+        )
+    _opened.update(addresses)
+
+
+def _is_given_both(old: Database, main: Database) -> bool:
+    """On its command line, so that it can tell them apart."""
+    words = " ".join(sys.argv[1:])
+    return main.name in words and os.path.basename(old.name) in words
+
+
+def _patch_sqlite(dbapi: Any) -> None:
+    original = dbapi.connect
+
+    def tables(path: str) -> set[Any]:
+        with suppress(dbapi.Error), closing(original(f"file:{quote(path)}?mode=ro&immutable=1", uri=True)) as file:
+            return set(file.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"))
+        return set()
+
+    def is_side_file(trial: Trial, path: str, *, is_read_only: bool) -> bool:
+        """An app may keep a cache, which has none of the world's tables. A migration's world has none to go by."""
+        if is_read_only or path.startswith("/dev/"):
+            return True
+        if not (trial.is_app and trial.database) or trial.copy_of(Database("sqlite", path)):
+            return False
+        own = tables(trial.database.name) if trial.database.engine == "sqlite" else set()
+        return not os.environ.get(REPORT) and (not own or 2 * len(own & tables(path)) <= len(own))
+
+    @functools.wraps(original)
+    def connect(database: Any, *args: Any, **options: Any) -> Any:
+        text = os.fsdecode(database)
+        query = text.partition("?")[2] if text.startswith("file:") else ""
+        old = Database.named("sqlite", unquote(text) if text.startswith("file:") else text)
+        if not old.is_in_memory and (trial := current()):
+            is_side = is_side_file(trial, old.name, is_read_only="mode=ro" in query or "immutable=1" in query)
+            if new := _place(trial, old, is_side_file=is_side):
+                database = f"file:{quote(new.name)}?{query}" if query else new.name
+        return original(database, *args, **options)
+
+    dbapi.connect = connect
+    # It may have copied the name already.
+    vars(sys.modules["sqlite3"])["connect"] = connect
+
+
+def _led(engine: str, given: dict[str, Any]) -> dict[str, Any] | None:
+    """A server driver's options for the trial's database, unless they may stay."""
+    if not (trial := current()):
+        return None
+    name = given.get("dbname") or given.get("database") or given.get("db")
+    old = Database.named(engine, name)
+    # The server keeps the trial's own login from every other database.
+    has_its_login = trial.database and given.get("user") == trial.database.user and not trial.copy_of(old)
+    # With no name, libpq takes the trial's from the environment.
+    if has_its_login or (engine == "postgresql" and not name) or not (new := _place(trial, old)):
+        return None
+    place = {"host": new.host, "port": new.port, "user": new.user, "password": new.password}
+    return new.kept(old, given) | place | {"dbname" if engine == "postgresql" else "database": new.name}
+
+
+def _patch_psycopg(psycopg: Any) -> None:
+    def leading(original: Any) -> Any:
+        @functools.wraps(original)
+        def connect(kind: type, conninfo: str = "", **options: Any) -> Any:
+            led = _led("postgresql", psycopg.conninfo.conninfo_to_dict(conninfo) | options)
+            return original(kind, **led) if led else original(kind, conninfo, **options)
+
+        return classmethod(connect)
+
+    for kind in (psycopg.Connection, psycopg.AsyncConnection):
+        kind.connect = leading(kind.connect.__func__)
+    psycopg.connect = psycopg.Connection.connect
+
+
+def _patch_psycopg2(psycopg2: Any) -> None:
+    original = psycopg2._connect
+
+    def connect(dsn: str, *args: Any, **options: Any) -> Any:
+        led = _led("postgresql", psycopg2.extensions.parse_dsn(dsn))
+        return original(psycopg2.extensions.make_dsn(**led) if led else dsn, *args, **options)
+
+    psycopg2._connect = connect
+
+
+def _patch_pymysql(connections: Any) -> None:
+    original = connections.Connection.__init__
+
+    @functools.wraps(original)
+    def start(self: Any, *args: Any, **options: Any) -> None:
+        original(self, *args, **(_led("mysql", options) or options))
+
+    connections.Connection.__init__ = start
