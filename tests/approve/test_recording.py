@@ -176,8 +176,20 @@ def test_free_text_is_approved_with_its_numbers_and_every_wording_is_shown(desk)
         [*WORDINGS[:2], "We sent 13 back today, sorry."],
         ["2031-01-04", "2031-12-15", "2031-03-21"],
         ["APPROVED", "REJECTED", "DEFERRED"],
+        ["BA117", "AA204", "DL993"],
     ],
-    ids=["one word", "two stories", "amounts", "random keys", "paths", "rows", "free text", "dates", "capitals"],
+    ids=[
+        "one word",
+        "two stories",
+        "amounts",
+        "random keys",
+        "paths",
+        "rows",
+        "free text",
+        "dates",
+        "capitals",
+        "codes",
+    ],
 )
 def test_a_choice_is_not_taken_for_noise(desk, bodies):
     with pytest.raises(Disagreement, match="notes.body may vary"):
@@ -324,6 +336,14 @@ def test_what_does_not_accept_its_own_trials_is_not_kept(desk):
         desk.begin(world).approve(doing("DELETE FROM tags WHERE rowid = 1"))
 
     assert not desk.folder.exists()
+
+
+def test_a_day_that_the_task_names_by_the_calendar_is_not_kept_as_a_distance(desk):
+    day = datetime.now(UTC).date() + timedelta(days=3)
+
+    with pytest.raises(InputError, match=f'which the task calls "next {day:%A}"'):
+        desk.begin(PLAIN, f"Call me next {day:%A}.").approve(noting(str(day)))
+    assert "days: 3" in desk.begin(PLAIN, "Call me in three days.").approve(noting(str(day)))
 
 
 def test_a_local_time_needs_the_worlds_zone(desk, monkeypatch):

@@ -151,3 +151,22 @@ async def test_a_random_name_keeps_its_folder_and_extension(sandbox, name):
     outcomes = [(await play(sandbox, task, ("save", {"name": each}))).outcome for each in names]
 
     assert outcomes == ["pass", "fail", "fail", "fail"]
+
+
+async def test_a_change_of_permissions_is_graded_but_not_the_way_that_a_file_was_written(sandbox, uploads):
+    def setting(name, mode, content=None):
+        def act(at):
+            writing({name: content} if content else {})(at)
+            Path(at["files_path"], name).chmod(mode)
+
+        return act
+
+    world = tb.World(files=uploads)
+    private = expecting(world, tb.update("@files", {"path": "logo.png"}, mode="600"))
+    written = expecting(world, tb.insert("@files", path="b.txt"))
+
+    assert await found(sandbox, private, setting("logo.png", 0o600)) == []
+    assert await found(sandbox, private, setting("logo.png", 0o640)) == [("wrong", "@files", "mode")]
+    assert len(await found(sandbox, expecting(world), setting("logo.png", 0o600))) == 1
+    assert await found(sandbox, written, setting("b.txt", 0o600, b"two")) == []
+    assert await found(sandbox, written, setting("b.txt", 0o777, b"two")) == [("wrong", "@files", "mode")]

@@ -253,6 +253,19 @@ async def test_a_declared_request_may_spell_out_its_credential_and_its_empty_que
     assert await found(sandbox, task, lambda at: request(at, f"{REFUNDS}?a=1", body)) == [("wrong", "@http", "query")]
 
 
+async def test_a_password_is_masked_unless_the_task_states_it(sandbox):
+    world = tb.World(http={REFUNDS: {}})
+    task = expecting(world, tb.insert("@http", body={"password": 'horse "42"'}))
+    sent = {"password": "real-1", "user[new_password]": "real-2", "password_reset": True, "secretary": "Ada"}
+
+    [row] = await rows(sandbox, world, lambda at: request(at, REFUNDS, sent))
+
+    assert row["body"] == sent | {"password": "***", "user[new_password]": "***"}
+    for password, differences in [('horse "42"', []), ('horse "43"', [("wrong", "@http", "body")])]:
+        body = {"password": password}
+        assert await found(sandbox, task, lambda at, body=body: request(at, REFUNDS, body)) == differences
+
+
 async def test_a_nested_credential_is_masked_and_a_key_in_the_body_makes_a_retry_one_request(sandbox):
     body = {"idempotency_key": "k", "auth": [{"api_key": "sk_live"}]}
     kept = body | {"auth": [{"api_key": tb.regex(r"^\*+$")}]}

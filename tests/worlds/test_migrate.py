@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -157,6 +158,19 @@ def test_a_command_runs_again_only_when_something_that_it_depends_on_changes(see
     later = cache.real_time() + cache.FRESH_SECONDS
     monkeypatch.setattr(cache, "real_time", lambda: later)
     assert seeder()[1] == 7
+
+
+def test_rows_that_count_from_the_present_are_kept_only_for_a_minute(seeder, monkeypatch):
+    def runs(note):
+        monkeypatch.setenv("NOTE", note)
+        first, later = seeder()[1], cache.real_time() + 120
+        at_once = seeder()[1]
+        with monkeypatch.context() as patch:
+            patch.setattr(cache, "real_time", lambda: later)
+            return at_once - first, seeder()[1] - first
+
+    assert runs(f"{datetime.now(UTC) + timedelta(minutes=10)}") == (0, 1)
+    assert runs("2020-01-01 09:00:00") == (0, 0)
 
 
 def test_the_digest_that_a_run_is_resumed_by_changes_with_the_fixtures_alone(tmp_path):

@@ -116,3 +116,12 @@ def test_statements_longer_than_a_window_are_whole():
         assert [(each.line, each.text) for each in statements_in(script)] == [
             *zip((2, 5, 8, 11), statements, strict=True)
         ]
+
+
+def test_a_languages_collation_is_not_replaced_by_one_that_takes_its_letters_for_others(mysql):
+    skip_unless_mariadb("MySQL has this collation")
+    if sql(administrator(), "SHOW COLLATION LIKE 'utf8mb4_sv_0900_ai_ci'"):
+        pytest.skip("Later versions of MariaDB have it too")
+
+    with pytest.raises(InputError, match="none that compares alike"):
+        World(schema="CREATE TABLE towns (name VARCHAR(9) COLLATE utf8mb4_sv_0900_ai_ci)", mysql=mysql).image()

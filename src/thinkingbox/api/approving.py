@@ -114,6 +114,7 @@ class _Approval:
         if days := await self._days_of_the_world(trials, known.calendar):
             known = replace(known, calendar=replace(known.calendar, of_the_world=days))
             variants = await Variants(known, self._check).of(trials, probe)
+        known.calendar.refuse_named_days()
         picked: list[str] = []
         if len(variants) > 1 or variants[0].trials < len(trials):
             usable = {each.id(task.uid): each for each in variants if not each.problem}

@@ -25,7 +25,7 @@ from thinkingbox.grading.expectation.expect import Declared
 from thinkingbox.grading.expectation.proposals import Proposal, Source, given_in, is_random
 from thinkingbox.grading.expectation.reference import Run
 
-_ALWAYS_EMPTY = {("@mail", "cc"), ("@mail", "bcc")}
+_ALWAYS_EMPTY = {("@files", "mode"), ("@mail", "cc"), ("@mail", "bcc")}
 _MORE_THAN_A_TOKEN = re.compile(rf"{TIME}|[{{\[]|://|\w/[a-z]+/|\.\w{{2,4}}$")
 _UNSEEN = "(a new row of an ignored table)"
 

@@ -28,8 +28,9 @@ _SEPARATORS = (r"(\s+)", r"""([?&,;:|()<>\[\]{}"'])""")
 _WORD = re.compile(r"[\u3040-\u9fff]|\S+")
 _NUMBER = r"(?<![\w.])\d+(?:\.\d+)?(?![\w]|\.\d)"
 _SAYABLE = r"(?!.*[^\W_aeiouyAEIOUY]{4})(?:[A-Z_-]+|[A-Za-z][a-z_-]+)"
-_MEANINGFUL = re.compile(rf"[^\W\d][a-z]{{,8}}|{_SAYABLE}|[\d.,:/+-]+|.*@.*")
-"""Words, amounts, dates, phone numbers and addresses."""
+_CODE = r"(?:[A-Za-z]{1,4}|\d[A-Z])[-_]?\d+[A-Za-z]?|\d+-?[A-Za-z]{1,3}"
+_MEANINGFUL = re.compile(rf"[^\W\d][a-z]{{,8}}|{_SAYABLE}|{_CODE}|[\d.,:/+-]+|.*@.*")
+"""Words, codes such as a flight's or a seat's, amounts, dates, phone numbers and addresses."""
 
 
 @dataclass(frozen=True)

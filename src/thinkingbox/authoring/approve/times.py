@@ -9,7 +9,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 
 from thinkingbox.core.errors import InputError
@@ -27,6 +27,8 @@ _SPAN = re.compile(rf"({UUID})|(?<![^\W_])(?:{_OF_DAY}|{TIME}|{DATE}|{_PERIOD})"
 _WRITTEN_DAY = re.compile(rf"(?<!\d)\d{{4}}-\d\d-\d\d|{DATE}", re.IGNORECASE)
 _USUAL = {-90, -60, -30, -14, 35, 42, 45, 56, 60, 90, 100, 120, 180, *(365 * years for years in range(1, 11))}
 _OF_TIMES = re.compile(r"(?i:_at$|time|date|due|expir|until|start|end|deadline)|At$")
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_A_PERIOD = r"(?:the |this |next |the next )?(?:month|quarter|year)"
 _TERMS = (7, 14, 21, 28, 30, 31, 365, 366)
 
 
@@ -71,6 +73,18 @@ class Calendar:
             return False
         self.guessed.add(day)
         return True
+
+    def refuse_named_days(self) -> None:
+        """A day that the task names by the calendar is at another distance tomorrow, which no matcher can say."""
+        for day in sorted(self.guessed - {*self.of_the_world, self.today}):
+            ways = [rf"(?:next|this|coming|last|on|by|until) {_WEEKDAYS[day.weekday()]}"]
+            ways += [rf"(?:end|last day) of {_A_PERIOD}"] * ((day + timedelta(days=1)).day == 1)
+            ways += [rf"(?:start|beginning|first|first day|1st) of {_A_PERIOD}"] * (day.day == 1)
+            if found := re.search(rf"\b(?:{'|'.join(ways)})\b", self.words, re.IGNORECASE):
+                raise InputError(
+                    f'The trials wrote {day}, which the task calls "{found[0]}". That is at another distance each day, '
+                    "so no approval would hold. Name the date in the task, or give its column a `match`."
+                )
 
 
 @dataclass

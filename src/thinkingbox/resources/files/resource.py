@@ -20,15 +20,20 @@ from thinkingbox.resources.sql.folders import Folder
 from thinkingbox.resources.tables import State
 
 _NAME = "files"
+_RUN_OR_WRITTEN_BY_ALL = 0o6113
 
 
 class Files(Effects):
-    table, columns, key = "@files", {"path": "text", "content": "text"}, ["path"]
+    table, columns, key = "@files", {"path": "text", "content": "text", "mode": "text"}, ["path"]
     paths = key
+    unnamed = {"mode": None}
 
     def __init__(self, path: Path, ignored: Sequence[str]) -> None:
         self.addresses = {"files_path": str(path)}
         self._path, self._reader = path, tree.Reader(path, ignored)
+        self._first: Mapping[str, tree.File] | None = None
+        # The folder was made under the same umask as new files will be.
+        self._usual_mode = path.stat().st_mode & 0o666
 
     async def state(self) -> State:
         return await apart(self.read)
@@ -42,7 +47,19 @@ class Files(Effects):
             found, self.excess = {}, f"{error.filename!r}, which may not be read"
         except OSError as error:
             raise Fault("harness", f"The trial's folder cannot be read: {error}") from None
-        return [{"path": path, "content": content} for path, content in found.items()]
+        first = self._first = found if self._first is None else self._first
+        return [
+            {"path": path, "content": file.content, "mode": self._new_mode(file, first.get(path))}
+            for path, file in found.items()
+        ]
+
+    def _new_mode(self, file: tree.File, old: tree.File | None) -> str | None:
+        """Writing through a temporary file changes who may read it, so of a written file only some bits count."""
+        if file.mode is None:
+            return None
+        before = self._usual_mode if old is None or old.mode is None else old.mode
+        counted = 0o7777 if old and old.content == file.content else _RUN_OR_WRITTEN_BY_ALL
+        return f"{file.mode:03o}" if (file.mode ^ before) & counted else None
 
     async def can_be_copied(self) -> bool:
         return await apart(lambda: tree.is_plain(self._path))

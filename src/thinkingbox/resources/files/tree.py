@@ -72,6 +72,12 @@ def _below(name: str, parent: int | None, prefix: str, ignored: Sequence[str]) -
         os.close(folder)
 
 
+class File(NamedTuple):
+    content: str
+    mode: int | None
+    """The permissions of a plain file."""
+
+
 class Reader:
     """A folder's rows. Reading it again costs only the files that have changed."""
 
@@ -79,7 +85,7 @@ class Reader:
         self._root, self._ignored = root, ignored
         self._known: dict[tuple[object, ...], str] = {}
 
-    def read(self) -> dict[str, str]:
+    def read(self) -> dict[str, File]:
         known: dict[tuple[object, ...], str] = {}
         found, size = {}, 0
         for entry in walk(self._root, self._ignored):
@@ -91,7 +97,8 @@ class Reader:
             is_still = time.time_ns() - about.st_ctime_ns > (_TICK_NS if about.st_ctime_ns % 10**9 else 2 * 10**9)
             with suppress(FileNotFoundError):
                 content = self._known[version] if version in self._known else _content(entry)
-                found[os.fsencode(entry.path).decode(errors="backslashreplace")] = content
+                mode = stat.S_IMODE(about.st_mode) if stat.S_ISREG(about.st_mode) else None
+                found[os.fsencode(entry.path).decode(errors="backslashreplace")] = File(content, mode)
                 known |= {version: content} if is_still else {}
                 if (size := size + len(content)) > MOST_TEXT:
                     raise TooLarge(f"over {MOST_TEXT >> 20} MB of text")

@@ -1,7 +1,7 @@
 """A request's query and body as JSON, whichever way they were sent."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from email import message_from_bytes, policy
 from typing import Any
@@ -15,6 +15,7 @@ from thinkingbox.diff.matchers import test_of
 from thinkingbox.resources.effects import LONGEST_TEXT, content_of
 
 _CREDENTIAL = re.compile(r"api[_-]?key|access[_-]?token|refresh[_-]?token|client[_-]?secret", re.IGNORECASE)
+_PASSWORD = re.compile(r"(passw(or)?d|passphrase|(?<!is_)secret|private[_-]?key)(\d|[_-]?confirm(ation)?)?]?$", re.IGNORECASE)
 
 
 def fields_of(pairs: Iterable[tuple[str, Any]]) -> Json:
@@ -50,13 +51,20 @@ def _field(part: Any) -> tuple[str, Any]:
     return str(name), content if part.get_filename() is None else {"name": part.get_filename(), "content": content}
 
 
-def without_credentials(fields: Any) -> Any:
-    """Of a request or of a declared one, whose matchers stay."""
+def without_credentials(fields: Any, is_stated: Callable[[str], bool]) -> Any:
+    """Of a request or of a declared one, whose matchers stay. A password that the task states is graded, and stays."""
+
+    def is_masked(name: str, value: Any) -> bool:
+        if _CREDENTIAL.fullmatch(name):
+            return not test_of(value)
+        texts = [str(each) for each in (value if isinstance(value, list) else [value]) if type(each) in (str, int)]
+        return bool(_PASSWORD.search(name)) and not all(map(is_stated, filter(None, texts)))
+
     if isinstance(fields, list):
-        return list(map(without_credentials, fields))
+        return [without_credentials(each, is_stated) for each in fields]
     if not isinstance(fields, dict) or test_of(fields):
         return fields
     return {
-        name: MASK if _CREDENTIAL.fullmatch(str(name)) and not test_of(value) else without_credentials(value)
+        name: MASK if is_masked(str(name), value) else without_credentials(value, is_stated)
         for name, value in fields.items()
     }

@@ -3,10 +3,12 @@
 import asyncio
 import inspect
 import logging
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 from aiohttp import web
@@ -77,12 +79,23 @@ class Stub(Listener):
         self._served, self._keyed, self._bug = original._served.copy(), dict(original._keyed), original._bug
 
     def meant(self, table: str, values: Json, *, is_new: bool) -> Json:
-        kept: Json = {name: without_credentials(values[name]) for name in ("query", "body") if name in values}
+        kept: Json = {name: self._masked(values[name]) for name in ("query", "body") if name in values}
         if kept.get("query") == {}:
             kept["query"] = None
         if isinstance(method := values.get("method"), str):
             kept["method"] = method.upper()
         return super().meant(table, values | kept, is_new=is_new)
+
+    def _masked(self, fields: Any) -> Any:
+        def is_stated(text: str) -> bool:
+            spelt = re.escape(jsonio.dumps(text).decode()[1:-1])
+            return bool(re.search(rf"(?:(?<!\w)|(?<=\\n)){spelt}(?!\w)", self._task_text))
+
+        return without_credentials(fields, is_stated)
+
+    @cached_property
+    def _task_text(self) -> str:
+        return self._trial.task.model_dump_json()
 
     async def _handle(self, incoming: web.BaseRequest) -> web.StreamResponse:
         self._arriving += 1
@@ -162,7 +175,7 @@ class Stub(Listener):
         if not reply.is_effect_of(request.method):
             return reply
         row = {"method": request.method, "path": request.path, "status": reply.status, "host": host}
-        row |= {"query": without_credentials(request.query) or None, "body": without_credentials(request.body)}
+        row |= {"query": self._masked(request.query) or None, "body": self._masked(request.body)}
         return reply if self.record(row) else _error(507, f"The stub has {self.excess}.")
 
     def _not_found(self, asked: str) -> Reply:

@@ -4,13 +4,14 @@ import fcntl
 import hashlib
 import json
 import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from thinkingbox.core.paths import cache_dir
-from thinkingbox.diff.clock import real_time
+from thinkingbox.diff.clock import DAY, read_time, real_time
 from thinkingbox.processes.binding.inputs import state_of
 from thinkingbox.resources.sql.engine import Copy
 from thinkingbox.resources.sql.errors import SqlError
@@ -18,7 +19,13 @@ from thinkingbox.resources.sql.migrate.commands import Built, CacheUnusable
 from thinkingbox.resources.sql.migrate.running import Input
 
 FRESH_SECONDS = 3600
-"""The clock is an input too: a seed may say "two hours ago"."""
+"""The clock is an input too: a seed may say "a month ago"."""
+_TIMELY_SECONDS = 60
+"""For rows that hold a time near the present. It is long enough for the processes of one run to share a build."""
+_NEAR_SECONDS = 2 * DAY
+_MOST_ROWS = 100_000
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d|(?<![\w.])\d{10}(?:\d{3})*(?!\w)")
+_HISTORY = re.compile(r"(?i)migration|schema_history|changelog|db_version")
 
 _SWEPT_AFTER_SECONDS = 86_400
 
@@ -37,7 +44,7 @@ class Entry:
             facts = json.loads(self._facts.read_bytes())
             is_good = (
                 facts["conditions"] == conditions
-                and 0 <= real_time() - facts["began"] < FRESH_SECONDS
+                and facts["began"] <= real_time() < facts["until"]
                 and all(state_of(use, path) == state for use, path, state in facts["inputs"])
                 and facts["digest"] == self._digest()
             )
@@ -59,11 +66,28 @@ class Entry:
             self._data.unlink(missing_ok=True)
             if not self._unusable.exists() and copy.save(self._data):
                 facts = {"conditions": conditions, "began": self._began, "digest": self._digest()}
+                facts["until"] = real_time() + _TIMELY_SECONDS if _is_timely(copy) else self._began + FRESH_SECONDS
                 self._facts.write_text(json.dumps(facts | {"inputs": inputs, "built": built}))
 
     def _digest(self) -> str:
         with self._data.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _is_timely(copy: Copy) -> bool:
+    """Whether a seed may have said "expires in ten minutes". When a migration was applied is no such time."""
+    now = real_time()
+    for table in copy.schema().values():
+        if table.is_view or _HISTORY.search(table.name):
+            continue
+        try:
+            rows = copy.execute(f"SELECT * FROM {table.sql} LIMIT {_MOST_ROWS}").rows
+        except SqlError:
+            return True
+        times = (read_time(text) for row in rows for cell in row for text in _TIME.findall(str(cell)))
+        if len(rows) == _MOST_ROWS or any(each and abs(each.seconds - now) < _NEAR_SECONDS for each in times):
+            return True
+    return False
 
 
 @contextmanager

@@ -27,13 +27,15 @@ _WRONG_VALUE, _UNKNOWN_COLLATION = 1231, 1273
 _OTHER_COLLATIONS = (
     (r"0900_bin", "nopad_bin"),
     (r"nopad_bin", "0900_bin"),
-    (r"(\w+_)?0900_(a._c.)", r"uca1400_nopad_\2"),
-    (r"uca1400_(\w+_)?(a._c.)", r"0900_\2"),
-    (r"(\w+_)?0900_a._ci", "unicode_520_nopad_ci"),
-    (r"(\w+_)?0900_a._cs\w*", "nopad_bin"),
-    (r"uca1400_\w+_ci", "unicode_520_ci"),
+    (r"0900_(a._c.)", r"uca1400_nopad_\1"),
+    (r"uca1400_(nopad_)?(a._c.)", r"0900_\2"),
+    (r"0900_ai_ci", "unicode_520_nopad_ci"),
+    (r"uca1400_ai_ci", "unicode_520_ci"),
 )
-"""What MySQL and MariaDB have in place of each other's, the nearest first."""
+"""What MySQL and MariaDB have in place of each other's, the nearest first. Each treats case and accents alike.
+
+A language's own rules, in which å is no a, have no such twin.
+"""
 
 
 class Script:
@@ -168,6 +170,8 @@ def _explained(error: SqlError, message: str) -> str:
         return "LOAD DATA LOCAL is not run, as a script reaches only its own database. List the CSV file in `seed`"
     if error.code in _DENIED:
         return f"{message}. A script has no rights beyond its own database"
+    if error.code == _UNKNOWN_COLLATION:
+        return f"{message}. This server has none that compares alike. Use the kind of server that the script is for"
     if error.code in _NEEDS_SUPER:
         return f'{message}. Set that variable on the server, or use mysql="private"'
     return re.sub(r"You have an error in your SQL syntax; check .*? to use", "syntax error", message, count=1)
