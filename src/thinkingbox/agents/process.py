@@ -14,6 +14,7 @@ from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.models.outside import FunctionSettings
+from thinkingbox.net.masking import protect_environment
 from thinkingbox.processes.child import describe_exit
 from thinkingbox.processes.trial_command import Commands, lasting
 from thinkingbox.resources.app.process import TrialProcess
@@ -35,6 +36,7 @@ class AgentProcesses:
             secrets=secrets,
             is_app=True,
         )
+        protect_environment(self._command.dotenv)
 
     @asynccontextmanager
     async def open(self, trial: Instances, addresses: Mapping[str, str]) -> AsyncIterator["ProcessDriver"]:

@@ -71,8 +71,9 @@ def listed(tasks: Task | Iterable[Task]) -> list[Task]:
 
 def bound(tasks: Task | Iterable[Task], options: Options) -> list[Task]:
     """With the app and the hooks, which are taken out of the `options`."""
-    given = [options.pop(name, None) for name in ("app", "setup", "teardown", "hosts")]
-    return [with_app(task, *given) for task in listed(tasks)]
+    given = options.pop("app", None), options.pop("setup", None), options.pop("teardown", None)
+    hosts = options.pop("hosts", None)
+    return [with_app(task, *given, hosts) for task in listed(tasks)]
 
 
 def check_arguments(agent: Agent, repeat: int, options: Options) -> None:

@@ -13,7 +13,6 @@ from typing import Any
 
 from thinkingbox.core.background import together
 from thinkingbox.core.errors import NotFoundError
-from thinkingbox.net.masking import protect_environment
 from thinkingbox.processes.binding.variables import binding
 from thinkingbox.processes.child import Child
 from thinkingbox.processes.database_variables import NOWHERE, DatabaseVariables, in_dotenv_files
@@ -51,7 +50,6 @@ class TrialCommand:
         self._folders = [self._cwd, *(each.parent for each in files)]
         self.dotenv = dict(in_dotenv_files(self._folders)) if is_app else {}
         """What an app may read for itself, and so print."""
-        protect_environment(self.dotenv)
         self._mail = mail_variables(self._folders)
         self._variables: dict[tuple[str, ...], DatabaseVariables] = {}
         self._launchers: dict[object, Launcher] = {}

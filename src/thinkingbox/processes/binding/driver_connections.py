@@ -114,7 +114,7 @@ def _led(engine: str, given: dict[str, Any]) -> dict[str, Any] | None:
 def _patch_psycopg(psycopg: Any) -> None:
     def leading(original: Any) -> Any:
         @functools.wraps(original)
-        def connect(kind: type, conninfo: str = "", **options: Any) -> Any:
+        def connect(kind: Any, /, conninfo: str = "", **options: Any) -> Any:
             led = _led("postgresql", psycopg.conninfo.conninfo_to_dict(conninfo) | options)
             return original(kind, **led) if led else original(kind, conninfo, **options)
 

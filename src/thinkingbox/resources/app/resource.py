@@ -14,6 +14,7 @@ from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
 from thinkingbox.core.locate import find, folders_of
 from thinkingbox.core.task import Task
 from thinkingbox.diff.delta import Delta
+from thinkingbox.net.masking import protect_environment
 from thinkingbox.processes.trial_command import Commands, TrialCommand, lasting
 from thinkingbox.resources.app.app import AppSettings, Entry, is_route
 from thinkingbox.resources.app.ports import reserved_port
@@ -72,6 +73,7 @@ class Apps(Resource):
                 is_app=True,
                 warm=app.warm,
             )
+            protect_environment(made.dotenv)
             _refuse_shared_services(app, {**made.dotenv, **os.environ})
             self._commands[key] = made
         return self._commands[key]

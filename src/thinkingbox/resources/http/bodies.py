@@ -15,7 +15,9 @@ from thinkingbox.diff.matchers import test_of
 from thinkingbox.resources.effects import LONGEST_TEXT, content_of
 
 _CREDENTIAL = re.compile(r"api[_-]?key|access[_-]?token|refresh[_-]?token|client[_-]?secret", re.IGNORECASE)
-_PASSWORD = re.compile(r"(passw(or)?d|passphrase|(?<!is_)secret|private[_-]?key)(\d|[_-]?confirm(ation)?)?]?$", re.IGNORECASE)
+_PASSWORD = re.compile(
+    r"(passw(or)?d|passphrase|(?<!is_)secret|private[_-]?key)(\d|[_-]?confirm(ation)?)?]?$", re.IGNORECASE
+)
 
 
 def fields_of(pairs: Iterable[tuple[str, Any]]) -> Json:
