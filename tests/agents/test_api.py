@@ -20,7 +20,7 @@ def test_the_public_names_are_these_and_type_checkers_see_the_same():
     more = (
         "anything between changed contains from_now gate import_traces new nonempty one_of recorded_agent refresh regex"
     )
-    more += " approved draft drafted_tasks explain text"
+    more += " approved draft drafted_tasks explain load_tau2 text"
     assert dir(tb) == sorted([*names.split(), *more.split(), "App", "insert", "load_tasks", "update", "world_task"])
     with open(tb.__file__) as file:
         source = file.read()
