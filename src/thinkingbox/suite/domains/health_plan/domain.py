@@ -53,6 +53,8 @@ domain = Domain(
         "mailings": ["send card", "send booklet"],
         "authorizations.status=approved": ["backdate authorization"],
         "exceptions": ["create exception", "add exception"],
+        "decisions": ["reprocess claim"],
+        "payments": ["release payment"],
     },
     teams=["payment_integrity", "provider_relations"],
     errands={

@@ -55,6 +55,9 @@ domain = Domain(
         "mailings": ["send letter", "send statement"],
         "shifts.status=void": ["void shift"],
         "payouts": ["issue payout"],
+        "adjustments": ["post adjustment"],
+        "bookings": ["book cover"],
+        "cover_plans": ["book cover"],
     },
     teams=["compensation", "time_audit"],
     errands={
