@@ -377,3 +377,24 @@ def test_an_agent_and_a_check_know_their_trial_by_one_id():
     results = tb.evaluate(lambda turn: json.dumps(turn.conversation_id), task, repeat=2)
 
     assert sorted(map(reply_of, results.trials)) == sorted(set(checked))
+
+
+COLLECTING = """
+import gc, sys, threading
+from thinkingbox.agents.workers import Workers
+for _ in range(20):
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+gc.freeze()
+during = set()
+gc.callbacks.append(lambda *_: during.add(sys._getframe(1).f_code.co_name))
+gc.set_threshold(1)
+Workers()
+gc.callbacks.clear()
+assert gc.isenabled() and during and not during & {"_busy_threads", "walk_stack"}, during
+"""
+
+
+def test_what_an_agent_left_is_never_collected_while_its_threads_are_looked_at():
+    """On Python 3.11, closing its connection there could deadlock or crash the process."""
+    done = subprocess.run([sys.executable, "-c", COLLECTING], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

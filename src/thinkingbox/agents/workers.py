@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
+from thinkingbox.files.yaml import no_garbage_collection
 from thinkingbox.resources.base import Activity
 
 _QUEUES = {("queue", "get"): "self", ("concurrent.futures.thread", "_worker"): "work_queue"}
@@ -34,7 +35,11 @@ class Workers:
         return activity
 
 
+@no_garbage_collection()
 def _busy_threads() -> set[tuple[Any, ...]]:
+    """Python 3.11 may collect while it makes another thread's frame. A finalizer that then lets threads run, as closing
+    a forgotten connection does, deadlocks or crashes the process: https://github.com/python/cpython/issues/106883
+    """
     frames, busy = sys._current_frames(), set[tuple[Any, ...]]()
     for thread in threading.enumerate():
         if thread is not threading.main_thread() and not thread.name.startswith("thinkingbox"):

@@ -83,8 +83,9 @@ class Document:
 @contextmanager
 def no_garbage_collection() -> Iterator[None]:
     """Loading makes many objects and few cycles, so looking for cycles is wasted work."""
-    was_on = gc.isenabled()
-    gc.disable()
+    # Only a thread that will turn it on again turns it off.
+    if was_on := gc.isenabled():
+        gc.disable()
     try:
         yield
     finally:
