@@ -251,9 +251,17 @@ def test_the_diff_is_that_of_a_full_comparison_and_the_next_trial_starts_clean(e
 
 @pytest.mark.parametrize("engine", ["mysql"], indirect=True)
 def test_what_is_done_to_a_table_that_had_long_been_left_alone_is_seen_and_undone(engine):
-    """Only such a table goes unread."""
-    _, image = engine
+    """Only such a table goes unread, and only if it has a foreign key or no other has its columns."""
+    linked = "ADD FOREIGN KEY (id) REFERENCES parents (id) ON DELETE CASCADE"
+    image = frozen(
+        engine[1].copy(),
+        f"""ALTER TABLE parents ADD day DATE; ALTER TABLE keyless ADD hour TIME;
+        ALTER TABLE twin_a {linked}; ALTER TABLE twin_b {linked};
+        CREATE TABLE one (id INT); CREATE TABLE two (id INT); INSERT INTO one VALUES (1); INSERT INTO two VALUES (2)""",
+    )
+    exchanges = (f"ALTER TABLE p EXCHANGE PARTITION p0 WITH TABLE {each}" for each in ("one", "two", "one"))
     steps = [
+        f"CREATE TABLE p (id INT) PARTITION BY HASH (id); {'; '.join(exchanges)}; DROP TABLE p",
         "DELETE FROM parents WHERE id = 3",
         "SET timestamp = 5; UPDATE parents SET n = 0 WHERE id = 3",
         "TRUNCATE twin_a",

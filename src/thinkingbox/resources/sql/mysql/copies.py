@@ -221,7 +221,7 @@ class MysqlCopy:
                 if (options := read_options(connection, self._database.name)) != built.options:
                     delta.redefined["(database)", "options"] = built.options or None, options or None
                 graded = [name for name in image.schema if name not in skip and name not in delta.reshaped]
-                known = stamps.hashes(connection, built.stamps, built.hashes, graded)
+                known = image.template.known(connection, built, stamps, graded)
                 for name, buckets in image.template.differing(connection, known, graded).items():
                     read = partial(_read, image.schema[name], image.template.blueprint.hashing[name].where(buckets))
                     now.append((name, buckets, read, read(connection)))

@@ -4,11 +4,14 @@ Making tables is the slow part. A database that a trial is done with is therefor
 only what differs from the template is made again. One whose definitions were changed is dropped.
 """
 
+import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from thinkingbox.core.errors import Fault, InputError
+from thinkingbox.diff.schema import Column
 from thinkingbox.resources.sql.errors import SqlError
 from thinkingbox.resources.sql.mysql.catalog import Part, read_columns, read_options, read_parts, read_table
 from thinkingbox.resources.sql.mysql.connection import Connection
@@ -48,6 +51,7 @@ class Blueprint:
         self.columns = read_columns(connection, parts)
         self.spares: list[Built] = []
         self.hashing = {part.name: Hashing(part, self.columns[part.name].values()) for part in parts if part.has_rows}
+        self.exchangeable = _exchangeable(parts, self.columns)
         # The history of such a table is out of sight.
         self._is_reusable = not any("SYSTEM VERSIONING" in part.sql for part in parts)
 
@@ -104,6 +108,10 @@ class Template:
         self.server: Server = database.server
         self.reads = RecentReads(database.entered)
 
+    def known(self, connection: Connection, built: Built, stamps: Stamps, tables: Iterable[str]) -> Hashes:
+        """The hashes of those of these tables which need not be read."""
+        return stamps.hashes(connection, built.stamps, built.hashes, set(tables) - self.blueprint.exchangeable)
+
     def differing(self, connection: Connection, known: Hashes, tables: Collection[str]) -> dict[str, Buckets]:
         """Where the rows of these tables are not the template's, in the database in use. Some hashes are `known`."""
         large = {name for name in tables if self.hashes[name][0] > LARGEST_WHOLE}
@@ -153,7 +161,7 @@ class Template:
             parts, counters = stamps.parts(connection, built.stamps, built.parts)
             if (parts, read_options(connection, database.name)) != (built.parts, built.options):
                 return False
-            known = stamps.hashes(connection, built.stamps, built.hashes, self.hashes)
+            known = self.known(connection, built, stamps, self.hashes)
             stale = self._stale(connection, known, is_ours=built.hashes is self.hashes)
             kept = {
                 name: buckets
@@ -203,6 +211,14 @@ class Template:
             if not is_right:
                 raise SqlError(f"the rows of {table} did not come out as they are in the world")
         define(connection, database, parts, self.blueprint.name)
+
+
+def _exchangeable(parts: list[Part], columns: Mapping[str, Mapping[str, Column]]) -> set[str]:
+    """EXCHANGE PARTITION gives a table the rows and the stamp of one with like columns, unless it has a foreign key."""
+    shapes = {name: tuple(each.type_name for each in own.values()) for name, own in columns.items()}
+    counts = Counter(shapes.values())
+    linked = {part.name for part in parts if re.search(r"(?m)^  CONSTRAINT `[^`]+` FOREIGN KEY ", part.sql)}
+    return {name for name, shape in shapes.items() if counts[shape] > 1} - linked
 
 
 def _refuse_if_locked(connection: Connection, parts: list[Part]) -> None:
