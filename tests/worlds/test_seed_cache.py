@@ -6,6 +6,7 @@ import pytest
 
 from thinkingbox import World
 from thinkingbox.resources.sql import seed_cache
+from thinkingbox.resources.sql.migrate import cache
 from thinkingbox.worlds import Session
 
 TABLE = "CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT, at DEFAULT {})"
@@ -39,6 +40,14 @@ def test_seeds_are_loaded_again_only_when_something_about_them_has_changed(build
         assert build(more=[{"t": [{"id": 2, "v": value}]}])[0][1] == (2, value, 0)
     (tmp_path / "u.sql").write_text("DELETE FROM t")
     assert build() == ([], True)
+
+
+def test_many_rows_are_kept_as_long_as_few(build, monkeypatch):
+    monkeypatch.setattr(cache, "_MOST_ROWS", 1)
+    build()
+    later = cache.real_time() + 120
+    monkeypatch.setattr(cache, "real_time", lambda: later)
+    assert build() == ([(1, "a", 0)], False)
 
 
 @pytest.mark.parametrize(

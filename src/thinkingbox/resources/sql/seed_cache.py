@@ -38,7 +38,7 @@ def load_once(copy: Copy, stages: Sequence[Sequence[tuple[Seed, Path]]], now: da
         # A file may have been saved meanwhile.
         with suppress(OSError):
             if entry and not chance and not warnings and _conditions(files, stages, now) == conditions:
-                entry.save(copy, conditions, [], Built())
+                entry.save(copy, conditions, [], Built(), may_read_clock=False)
     return None
 
 

@@ -61,12 +61,15 @@ class Entry:
             raise CacheUnusable from None
         return built
 
-    def save(self, copy: Copy, conditions: str, inputs: Sequence[Input], built: Built) -> None:
+    def save(
+        self, copy: Copy, conditions: str, inputs: Sequence[Input], built: Built, *, may_read_clock: bool = True
+    ) -> None:
         with suppress(OSError):
             self._data.unlink(missing_ok=True)
             if not self._unusable.exists() and copy.save(self._data):
                 facts = {"conditions": conditions, "began": self._began, "digest": self._digest()}
-                facts["until"] = real_time() + _TIMELY_SECONDS if _is_timely(copy) else self._began + FRESH_SECONDS
+                is_timely = may_read_clock and _is_timely(copy)
+                facts["until"] = real_time() + _TIMELY_SECONDS if is_timely else self._began + FRESH_SECONDS
                 self._facts.write_text(json.dumps(facts | {"inputs": inputs, "built": built}))
 
     def _digest(self) -> str:
