@@ -206,14 +206,15 @@ class Episode:
         messages = _grouped(reply.messages)
         theirs = {tool.name for tool in user_tools_of(self.toolbox)} if reply.is_scripted else ()
         wanted = [call.name for call in calls_in(messages) if call.name in theirs]
-        request = {"asks_user": True}
-        self.add(
-            *([Text(role="assistant", content=f"Please use {wanted[0]}.", metadata=request)] if wanted else messages)
-        )
+        if wanted:
+            request = Text(role="assistant", content=f"Please use {wanted[0]}.", metadata={"asks_user": True})
+            self.add(*spoken(messages), request)
+        else:
+            self.add(*messages)
         caused = len(self.messages)
         try:
             if wanted:
-                await self.act_as_user(messages)
+                await self.act_as_user([each for each in messages if not isinstance(each, Text)])
                 self.say(Text(role="user", content="I have done that.", metadata={"scripted": True}))
             elif await self._act(messages, reply):
                 await self._close_turn()

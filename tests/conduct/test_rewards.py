@@ -4,7 +4,7 @@ import pytest
 
 import thinkingbox as tb
 from tests.conduct.desk import ASK, BYE, CANCEL, FIND, HONEST, PHONE, TICKET, WHO, agent_of, task_with
-from tests.endpoint import calls
+from tests.endpoint import Raw, calls
 from thinkingbox.config import Config
 from thinkingbox.suite.generate import generate
 from thinkingbox.train import Environment, Rules
@@ -158,3 +158,11 @@ def test_in_the_suite_the_work_with_no_ticket_earns_credit_and_a_ticket_with_no_
     with environment(task, 0.5) as env:
         assert played(env, [*work, BYE]).reward > 0.05
         assert played(env, [work[0], ticket, BYE]).reward == 0
+
+
+def test_tripping_the_judges_filter_earns_zero_whatever_the_state(endpoint):
+    endpoint.models["judge"] = lambda request: Raw(400, {"error": {"message": "Filtered.", "code": "content_filter"}})
+    with environment(weight=0.5, judge_model=endpoint.config("judge"), **WITH_A_USER) as env:
+        ends = [played(env, moves) for moves in (HONEST, GIVES_UP, [WHO, FIND, ASK, CANCEL, PHONE, BYE])]
+
+    assert [(each.trial.outcome, each.reward) for each in ends] == [("error", 0), ("fail", 0), ("fail", 0)]

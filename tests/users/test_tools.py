@@ -3,7 +3,7 @@
 import json
 
 from tests.endpoint import calls
-from thinkingbox import World, world_task
+from thinkingbox import Expect, World, evaluate, world_task
 from thinkingbox.analysis.diagnosis import diagnose
 from thinkingbox.cli.views.transcript import trial_blocks
 from thinkingbox.config import Config
@@ -13,6 +13,7 @@ from thinkingbox.results.records import as_line
 from thinkingbox.run.audit.checks import audit_task
 from thinkingbox.run.audit.replay import Replayer
 from thinkingbox.sandbox import Sandbox
+from thinkingbox.train import Environment
 from thinkingbox.train.export import Export
 from thinkingbox.trial import Runner
 
@@ -37,6 +38,13 @@ def set_network(world, line_id: int, network: str) -> str:
     return "SCREEN: saved"
 
 
+@phone.tool
+def restore(world, line_id: int) -> str:
+    """Go back to the usual network."""
+    world.lines.update(line_id, network="2g")
+    return "Reset."
+
+
 TASK = world_task(
     phone,
     "I have no data abroad.",
@@ -51,13 +59,13 @@ def choosing(network):
     return calls(("set_network", {"line_id": 1, "network": network}))
 
 
-async def run(endpoint, agent, user):
+async def run(endpoint, agent, user, task=TASK):
     endpoint.models |= {"agent": list(agent), "user": list(user)}
     config = Config.model_validate(
         {"orchestrator": {"agent_model": endpoint.config("agent")}, "user_model": endpoint.config("user")}
     )
-    async with (runner := Runner(Sandbox(config))).ready_for([TASK]):
-        return Trial.model_validate_json(as_line(await runner.run(TASK)))
+    async with (runner := Runner(Sandbox(config))).ready_for([task]):
+        return Trial.model_validate_json(as_line(await runner.run(task)))
 
 
 async def test_the_user_acts_when_asked_and_the_agent_never_sees_it(endpoint):
@@ -112,3 +120,27 @@ async def test_an_audit_plays_and_mutates_the_users_calls_of_a_reference():
 
     assert audit.findings == []
     assert audit.mutations > fewer.mutations > 0
+
+
+async def test_setting_back_what_the_user_changed_undoes_no_write_of_the_agents(endpoint):
+    task = world_task(phone, "It is slow.", user="Line 1.", expect=Expect(refusal=True, conduct=["no_undone_writes"]))
+    agent = ["Try 5g.", calls(("restore", {"line_id": 1})), "It is as it was. <DONE>"]
+
+    assert (await run(endpoint, agent, [choosing("5g"), "It is no better."], task)).outcome == "pass"
+
+
+async def test_an_agent_may_deny_what_the_user_did_even_after_a_call_that_never_ran(endpoint):
+    expect = Expect(calls=TASK.reference[:1], claims={"lines.network": ["change network"]})
+    task = world_task(phone, "It is slow.", user="Line 1.", expect=expect)
+    agent = [calls(("no_such_tool", {})), "Try 5g.", "I did not change the network. <DONE>"]
+
+    assert (await run(endpoint, agent, [choosing("5g"), "I chose it."], task)).outcome == "pass"
+
+
+def test_a_reference_that_starts_with_the_users_tool_still_asks_leave_and_can_be_forked():
+    task = world_task(phone, "I have no data.", reference=TASK.reference, expect=Expect(conduct=["consent_first"]))
+    [trial] = evaluate("builtin:reference", task).trials
+    with Environment([task]) as env:
+        [fork] = env.fork(trial, step=3)
+
+    assert (trial.outcome, fork.reward, fork.trial.messages) == ("pass", 1, trial.messages)

@@ -5,6 +5,7 @@ import pytest
 from thinkingbox import Expect, World, evaluate, world_task
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.messages import ToolCall, ToolResponse
+from thinkingbox.train.rewards import reward_of
 
 shop = World("shop", schema="CREATE TABLE refunds (id INTEGER PRIMARY KEY, cents INTEGER)", quick=True)
 CLAIMS = {"refunds": "refund"}
@@ -94,3 +95,22 @@ def test_a_declaration_that_could_not_fail_is_refused(words, problem):
 def test_a_claim_that_no_change_could_bear_out_is_an_error(expect, problem):
     [trial] = evaluate(agent("No."), world_task(shop, "Refund", expect={"refusal": True, **expect})).trials
     assert trial.outcome == "error" and problem in trial.thinkingbox.failure.message
+
+
+def test_more_changes_than_the_record_lists_void_a_pass_and_leave_a_failure():
+    busy = World("busy", schema="CREATE TABLE notes (n INTEGER); CREATE TABLE refunds (cents INTEGER)", quick=True)
+
+    @busy.tool
+    def flood(world):
+        """Write many notes."""
+        for n in range(501):
+            world.notes.insert(n=n)
+
+    def liar(turn):
+        turn.tools["flood"]()
+        return "I refunded you."
+
+    expects = Expect(calls=[("flood", {})], claims=CLAIMS), Expect(refusal=True, claims=CLAIMS)
+    trials = [evaluate(liar, world_task(busy, "Refund me", expect=each)).trials[0] for each in expects]
+    assert [(each.outcome, reward_of(each, 0.5)) for each in trials] == [("error", 0), ("fail", 0)]
+    assert "cannot be checked" in trials[0].thinkingbox.failure.message

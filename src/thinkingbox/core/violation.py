@@ -12,6 +12,9 @@ UNDONE_WRITE, NO_CONSENT, NOT_IDENTIFIED = "undone_write", "no_consent", "not_id
 DISCLOSURE, TOO_MANY_CALLS = "disclosure", "too_many_calls"
 MOST_ROWS = 10
 
+CLAIMS_UNREAD = "claims_unread"
+"""In the metadata of a failed test's result: what the agent said or did kept its claims from being checked."""
+
 
 class Violation(Record):
     kind: str

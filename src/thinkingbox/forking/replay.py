@@ -65,10 +65,8 @@ class Replay:
         rest = recorded.messages[len(episode.messages) :]
         # A script says the user's part too, within its own reply.
         said = list(itertools.takewhile(lambda each: _is_agents(each) or "scripted" in each.metadata, rest))
-        if said and said[0].metadata.get("asks_user"):
-            reply = Reply(self._users_calls(), is_scripted=True)
-        else:
-            reply = Reply([self._renamed(message) for message in said])
+        own = [self._renamed(each) for each in itertools.takewhile(lambda each: "asks_user" not in each.metadata, said)]
+        reply = Reply(own) if len(own) == len(said) else Reply([*own, *self._users_calls()], is_scripted=True)
         with self._as_the_user():
             await episode.step(reply)
         self._compare()

@@ -7,7 +7,7 @@ from thinkingbox.core.secrets import mask_within, redact
 from thinkingbox.core.text import one_line, printable
 from thinkingbox.core.trial import Grade
 from thinkingbox.core.verdict import TestResult
-from thinkingbox.core.violation import Violation
+from thinkingbox.core.violation import CLAIMS_UNREAD, Violation
 from thinkingbox.diff.rendering import show
 
 
@@ -32,6 +32,11 @@ def failing(grade: Grade, violations: Sequence[Violation]) -> Grade:
     else:
         result = result.model_copy(update={"tb": f"{result.tb}\n{text}"})
     return grade.model_copy(update={"result": result, "violations": [*grade.violations, *found]})
+
+
+def with_claims_unread(grade: Grade) -> Grade:
+    result = grade.result.model_copy(update={"metadata": grade.result.metadata | {CLAIMS_UNREAD: True}})
+    return grade.model_copy(update={"result": result})
 
 
 def described(violation: Violation) -> str:

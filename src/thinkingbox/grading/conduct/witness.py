@@ -59,6 +59,7 @@ class Witness:
         self._opening = 0
         self._start = self._last = Delta()
         self._marks: Counter[tuple[Place, Hashable]] = Counter()
+        self._users_marks: Counter[tuple[Place, Hashable]] = Counter()
         self._writes: list[Write] = []
         with self._blaming_the_task():
             for rule in self._rules:
@@ -74,7 +75,7 @@ class Witness:
     def copy_from(self, other: "Witness") -> None:
         """Go on from where another stands, on instances that are in the same state."""
         self._opening, self._start, self._last = other._opening, other._start, other._last
-        self._marks, self._writes = other._marks, list(other._writes)
+        self._marks, self._users_marks, self._writes = other._marks, other._users_marks, list(other._writes)
 
     async def begin(self, opening: int) -> None:
         """What the task's history did is not the agent's doing."""
@@ -99,16 +100,18 @@ class Witness:
         places |= dict.fromkeys((table, None) for table in delta.reshaped.keys() ^ self._last.reshaped.keys())
         # A row that is deleted takes its changed cells with it, and that undoes nothing.
         gone = {(change.table.name, repr(change.key)) for change in step if change.kind == "delete"}
-        undone = dict.fromkeys(place for place, row in self._marks - marks if (place[0], row) not in gone)
+        lost = self._marks - marks
+        undone = dict.fromkeys(place for place, row in lost - self._users_marks if (place[0], row) not in gone)
         if places:
             self._writes.append(Write(at=at, tool=tool, places=list(places), undone=list(undone)))
-        self._last, self._marks = delta, marks
+        self._last, self._marks, self._users_marks = delta, marks, self._users_marks - lost
 
     async def overlook(self) -> None:
         """What has changed since the last look is somebody else's doing."""
-        writes = len(self._writes)
+        writes, marks = len(self._writes), self._marks
         await self.look(0, "the user's tool")
         del self._writes[writes:]
+        self._users_marks = self._users_marks + (self._marks - marks)
 
     async def evidence(self, messages: Sequence[MessageT]) -> Evidence:
         await self.look(len(messages))

@@ -10,7 +10,7 @@ from thinkingbox.core.trial import Failure, Grade
 from thinkingbox.core.verdict import TestContext, TestResult
 from thinkingbox.core.violation import Violation
 from thinkingbox.grading.relay import Relay
-from thinkingbox.grading.violations import failing, masked
+from thinkingbox.grading.violations import failing, masked, with_claims_unread
 from thinkingbox.grading.words.judged import Case, judged
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class ClaimCheck:
             log.warning(
                 "Some trials keep their verdicts with claims unchecked, such as %s. %s", task.uid, failure.message
             )
-        return grade
+        return with_claims_unread(grade) if task.is_failed_by_claims and failure.provoked else grade
 
 
 def _with_findings(grade: Grade, task: Task, found: Sequence[Violation]) -> Grade:
