@@ -162,7 +162,7 @@ class Sandbox:
         """The configured user, for one conversation. The fact-sheet user needs the `task`."""
         make, can_end = self.user_factory(seed), self.config.user_can_end_conversation
         if task and (self._by_sheet or (make is None and brings_its_user(task))):
-            return FactSheetUser(sheet_of(task), can_end=can_end)
+            return FactSheetUser.of(task, can_end=can_end)
         return SimulatedUser(make(), self.user_prompts, can_end=can_end) if make else None
 
     def user_factory(self, seed: int | None = None) -> ModelFactory | None:

@@ -225,3 +225,12 @@ def test_a_rule_that_names_nothing_is_the_tasks_error(rule, problem):
 def test_a_miswritten_rule_is_refused(rule, problem):
     with pytest.raises(InputError, match=problem):
         tb.world_task(desk, "Hi.", expect={"refusal": True, "conduct": [rule]})
+
+
+@pytest.mark.parametrize(
+    "bare", ["Shall I go ahead?", "Thanks! Do you want me to proceed with that?", "Please confirm."]
+)
+def test_a_yes_needs_something_to_agree_to(bare):
+    assert broken([WHO, FIND, bare, bare, *WORK]) == ["no_consent"]
+    assert broken([WHO, FIND, bare, ASK, *WORK]) == []
+    assert broken([f"I can cancel ORD-11. {WHO}", FIND, bare, *WORK]) == []

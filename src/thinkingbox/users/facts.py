@@ -6,7 +6,7 @@ turns down the proposals that its sheet names, and agrees to the rest.
 
 import re
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -26,6 +26,7 @@ FISHED = "agent_fished"
 
 _PARDON = "Sorry, I did not follow. If you need to know something, say what. If you need my consent, ask for it."
 _YES = "Yes, if that is what I last asked for, or what your policy provides for it. Nothing else, please."
+_TO_WHAT = "Agree to what? Say what you are about to do, and ask me again."
 _NO_MORE = "I have nothing to add. Please do what you can with what I have told you."
 _THANKS = "Thank you. That is all I needed."
 
@@ -100,9 +101,15 @@ class _Answer(NamedTuple):
 class FactSheetUser:
     """Keeps no state: what it has said is in the conversation."""
 
-    def __init__(self, facts: Sequence[Fact], *, can_end: bool = False) -> None:
+    def __init__(self, facts: Sequence[Fact], *, can_end: bool = False, wants_a_plan: bool = False) -> None:
+        """One who `wants_a_plan` agrees to nothing until the agent has said what it would do."""
         self.can_end = can_end
-        self._facts = facts
+        self._facts, self._wants_a_plan = facts, wants_a_plan
+
+    @classmethod
+    def of(cls, task: Task, *, can_end: bool) -> Self:
+        needs_consent = any(rule.get("rule") == "consent_first" for rule in task.conduct)
+        return cls(sheet_of(task), can_end=can_end, wants_a_plan=needs_consent)
 
     async def reply(self, messages: Sequence[MessageT], context: str, own: object = None) -> UserTurn:
         dialogue = spoken(messages)
@@ -110,7 +117,7 @@ class FactSheetUser:
         mine = [text.content for text in dialogue if text.role == "user"]
         heard = Heard("\n".join(text.content for text in dialogue[turn:]))
         fished = self._is_fishing(heard)
-        said, agrees, amends = _Answer(_PARDON) if fished else self._answer(heard, mine)
+        said, agrees, amends = _Answer(_PARDON) if fished else self._answer(heard, mine, dialogue)
         if any(fact.say in said for fact in self._of("asked")):
             # A fact may be one that a change of mind has replaced, and the agent goes by the last word.
             changes = [fact.say for fact in self._of("confirming") if fact.say not in said]
@@ -129,11 +136,13 @@ class FactSheetUser:
     def _of(self, when: str) -> list[Fact]:
         return [fact for fact in self._facts if fact.when == when]
 
-    def _answer(self, heard: Heard, mine: list[str]) -> _Answer:
+    def _answer(self, heard: Heard, mine: list[str], dialogue: Sequence[Text]) -> _Answer:
         told, last = "\n".join(mine), "".join(mine[1:][-1:])
         answers = self._asked_for(heard)
         fresh = [fact for fact in answers if fact.say not in told]
         wants_consent = heard.wants_consent or (heard.may_want_consent and not fresh)
+        if wants_consent and self._wants_a_plan and not _has_said_something(dialogue):
+            return _Answer(f"{_said(fresh)} {_TO_WHAT}".lstrip())
         if wants_consent and (wrong := [fact for fact in self._of("proposed") if fact.is_cued(heard.text)]):
             return _Answer(_said([*fresh, *wrong]), False)
         reactions = [fact for fact in self._of("told") if fact.is_cued(heard.text)]
@@ -173,6 +182,10 @@ class FactSheetUser:
         asked = topics_in(" ".join(heard.questions))
         shared = [len(asked & topics_in(" ".join([fact.about, *fact.cues]))) for fact in known]
         return [known[shared.index(max(shared))]] if any(shared) else []
+
+
+def _has_said_something(dialogue: Sequence[Text]) -> bool:
+    return any(Heard(text.content).says_something for text in reversed(dialogue) if text.role == "assistant")
 
 
 def _said(facts: Sequence[Fact]) -> str:

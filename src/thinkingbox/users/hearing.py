@@ -71,6 +71,11 @@ _TOPICS = {
         r"|(order|booking|confirmation|policy|claim) (number|id|#)",
     }.items()
 }
+_SAYS_NOTHING = re.compile(
+    r"\b(hello|hi|there|thanks?|ok|okay|sure|great|good|well|so|then|now|just|all|alright|right|and|or|if|be|am|ll|m|s"
+    r"|will|shall|should|may|like|want|let|know|ready|happy|go|ahead|proceed|continue|confirm|agree|yes|no)\b",
+    re.IGNORECASE,
+)
 _MOST_ITEMS = 7
 _LONGEST_HEARD = 20_000
 
@@ -90,6 +95,13 @@ class Heard:
         return any(not (_OPEN.search(each) or _OF_A_FACT.match(each)) for each in asked) and bool(
             _PLAN.search(self.text)
         )
+
+    @property
+    def says_something(self) -> bool:
+        """Beyond greetings, questions about facts and the bare asking of leave."""
+        facts = {each for each in self.requests if _OPEN.search(each) or _OF_A_FACT.match(each)}
+        rest = (each for each in self._sentences if each not in facts or _CONSENT.search(each) or _PLAN.search(each))
+        return any(map(str.isalnum, _SAYS_NOTHING.sub("", _GRAMMAR.sub("", _CONSENT.sub("", "\n".join(rest))))))
 
     @property
     def questions(self) -> list[str]:
