@@ -58,8 +58,8 @@ class Witness:
         self._rules = rules_of(instances.task)
         self._opening = 0
         self._start = self._last = Delta()
-        self._marks: Counter[tuple[Place, Hashable]] = Counter()
         self._users_marks: Counter[tuple[Place, Hashable]] = Counter()
+        self._marks: Counter[tuple[Place, Hashable]] = Counter()
         self._writes: list[Write] = []
         with self._blaming_the_task():
             for rule in self._rules:
