@@ -15,6 +15,7 @@ import pytest
 from tests.worlds.postgres import programs
 from tests.worlds.projects import ALEMBIC, DJANGO, write_project
 from tests.worlds.test_migrations import write
+from thinkingbox.authoring.frameworks import project_in
 from thinkingbox.authoring.project import create_project
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.resources.sql.postgres.private import PrivateServer
@@ -191,11 +192,26 @@ def test_an_alembic_project_gets_its_own_engine_and_a_task_that_leaves_credentia
 
     written = (tmp_path / "test_agent.py").read_text()
     assert 'postgres="private"' in written and 'tb.update("users", {"id": 1}, name="Updated")' in written
-    assert (
-        "hunter2" not in written and "tb.App" not in written and "main:app --port {port}` did not work" in caplog.text
-    )
+    assert "hunter2" not in written and "tb.App" not in written
+    assert "main:app --port {port}` did not work" in caplog.text and "db::" not in caplog.text
+    assert '\n# If your agent logs in, add ignore=["sessions"].\nworld = ' in written
     assert not (tmp_path / "pytest.ini").exists()
     assert "2 passed" in run_pytest("--tb-repeat", 1)
+
+
+@pytest.mark.parametrize(
+    ("requirements", "code", "servers"),
+    [
+        ("Flask==3.0.3", "app = create_app()", ["flask --app blog:app run", "flask run"]),
+        ("", "site = flask.Flask(__name__)", ["flask --app blog:site run"]),
+        ("flask", "def create_app(): ...", ["flask run"]),
+        ("fastapi\n# via flask", "app = create_app()", ["uvicorn blog:app"]),
+        ("fastapi\nflask", "app = create_app()", ["uvicorn blog:app", "flask run"]),
+    ],
+)
+def test_an_alembic_project_is_served_by_its_own_framework(tmp_path, requirements, code, servers):
+    write_project(tmp_path, ALEMBIC | {"requirements.txt": requirements, "blog.py": code})
+    assert project_in(tmp_path).servers == [f"{each} --port {{port}}" for each in servers]
 
 
 def test_a_project_that_cannot_be_migrated_says_why_and_gets_no_files(tmp_path):

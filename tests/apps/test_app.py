@@ -439,3 +439,10 @@ def respond(turn):
     found = outcomes(either_way("cancel"), f"python:{program}:respond", process=True, database=True, **quick)
 
     assert (found, real.read_bytes() == before, (tmp_path / "cache.db").exists()) == (["pass", "fail"], True, True)
+
+
+def test_flask_is_told_to_start_no_reloader_unless_the_app_asks(quick):
+    command = ["sh", "-c", "GIVEN=$FLASK_RUN_RELOAD exec python shop.py serve {port}"]
+    for env, given in (({}, "false"), ({"FLASK_RUN_RELOAD": "true"}, "true")):
+        results = tb.evaluate(respond, asked("/cancel"), app=tb.App(command, cwd=HERE, env=env), **quick)
+        assert results and results.trials[0].messages[-1].content.split()[-1] == given

@@ -249,3 +249,15 @@ def test_a_lookalike_inside_json_is_named(tmp_path, caplog):
 def test_a_value_that_cannot_be_stored_is_named_by_line(tmp_path, any_server, declared, name, text, words):
     with pytest.raises(ThinkingBoxError, match=words):
         column(tmp_path, declared, name, text, any_server)
+
+
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_every_column_that_the_seed_must_fill_is_named_at_once(tmp_path, any_server, in_a_file):
+    schema = """
+    CREATE TABLE users (id INTEGER PRIMARY KEY, joined DATE NOT NULL, seen DATE NOT NULL, n INTEGER NOT NULL DEFAULT 0);
+    CREATE TABLE posts (id INTEGER PRIMARY KEY, user_id INTEGER REFERENCES users (id), made DATE NOT NULL, body TEXT);
+    """
+    (path := tmp_path / "seed.yaml").write_text("users: [{id: 1}]\nposts: [{id: 1, user_id: 1}]")
+    seed = path if in_a_file else {"users": [{"id": 1}], "posts": [{"id": 1, "user_id": 1}]}
+    with pytest.raises(ThinkingBoxError, match=r"a value for users.joined, users.seen, posts.made\. "):
+        World(seed=seed, **on(any_server, schema)).image()

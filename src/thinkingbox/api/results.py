@@ -1,5 +1,6 @@
 """The trials of one evaluation: their score, and why they failed. A trial with no verdict never counts as passed."""
 
+import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -10,10 +11,12 @@ from thinkingbox.api.arguments import check_count, check_threshold
 from thinkingbox.core.messages import spoken
 from thinkingbox.core.text import count, printable
 from thinkingbox.core.trial import Trial
+from thinkingbox.grading.expectation.proposals import is_random
 from thinkingbox.results.records import masked
 
 _MOST_KINDS = 3
 _LAST_LINES = 8
+_INSTANT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\.\d+")
 
 
 class Results:
@@ -55,14 +58,15 @@ class Results:
         unpassed: defaultdict[str, defaultdict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
         for trial in self.trials:
             if trial.outcome != "pass":
-                unpassed[trial.uid][_reason(trial)].append(trial)
-        for uid, by_reason in unpassed.items():
-            kinds = sorted(by_reason.items(), key=lambda kind: (kind[1][0].outcome == "fail", -len(kind[1])))
-            for reason, trials in kinds[:_MOST_KINDS]:
+                unpassed[trial.uid][_gist(_reason(trial))].append(trial)
+        for uid, by_gist in unpassed.items():
+            kinds = sorted(by_gist.values(), key=lambda trials: (trials[0].outcome == "fail", -len(trials)))
+            for trials in kinds[:_MOST_KINDS]:
+                reason = _reason(trials[0])
                 verb = "failed" if trials[0].outcome == "fail" else "errored"
                 heading = f"{uid}: {len(trials)} of {count(self._tally.tasks[uid].trials, 'trial')} {verb} like this."
                 lines += ["", heading, textwrap.indent(_last_words(trials[0]) + reason + _output(trials[0]), "  ")]
-            if rest := sum(len(trials) for _, trials in kinds[_MOST_KINDS:]):
+            if rest := sum(map(len, kinds[_MOST_KINDS:])):
                 lines += ["", f"{uid}: {count(rest, 'more trial')} went wrong in other ways."]
         return printable("\n".join(lines))
 
@@ -86,6 +90,12 @@ def _reason(trial: Trial) -> str:
     if not (failure := details.agent_failure):
         return verdict
     return failure if failure.startswith(verdict) else f"{failure}\n\n{verdict}"
+
+
+def _gist(reason: str) -> str:
+    """Without the tokens and readings of the clock that an application makes anew in each trial."""
+    words = re.sub(r"[\w-]{20,}", lambda found: "" if is_random(found[0]) else found[0], _INSTANT.sub("", reason))
+    return " ".join(re.sub("--+", "", words).split())
 
 
 def _last_words(trial: Trial) -> str:

@@ -17,7 +17,7 @@ _NOT_THE_APP = re.compile(r"[._].*|tests?|docs?|examples?|scripts|build|dist|nod
 _DEPTH = 4
 _SEED_FIXTURE = re.compile(r"(demo|seed|initial|sample)\w*\.(json|ya?ml|xml)")
 _APPLICATION = re.compile(
-    r"(?m)^(\w+)(?: *:[^=\n]+)? *= *(?:\w+\.)?(?:FastAPI|Starlette|Litestar|(?:create|get)_app\w*)\("
+    r"(?m)^(\w+)(?: *:[^=\n]+)? *= *(?:\w+\.)?(FastAPI|Starlette|Litestar|Flask|(?:create|get)_app\w*)\("
 )
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "Pipfile", "requirements*.txt", "requirements/*.txt")
 _DRIVERS = {"postgres": "psycopg|asyncpg|pg8000", "mysql": "mysqlclient|pymysql|aiomysql|asyncmy"}
@@ -46,8 +46,7 @@ class Project:
     @property
     def installed_engine(self) -> str | None:
         """The server that it depends on a driver for."""
-        text = "".join(_text(path) for pattern in _MANIFESTS for path in self.folder.glob(pattern))
-        return next((name for name, driver in _DRIVERS.items() if re.search(f"(?im)^[^#\n]*({driver})", text)), None)
+        return next((name for name, driver in _DRIVERS.items() if _depends_on(self.folder, driver)), None)
 
 
 def project_in(folder: Path) -> Project | None:
@@ -75,19 +74,32 @@ def _django(folder: Path) -> Project:
 
 
 def _alembic(folder: Path) -> Project:
-    alembic, uvicorn = _program(folder, "alembic", "alembic"), _program(folder, "uvicorn", "alembic")
+    alembic = _program(folder, "alembic", "alembic")
     root = folder / "src" if (folder / "src").is_dir() and not (folder / "src/__init__.py").exists() else folder
-    servers = [
-        f"{uvicorn} {_module(path.relative_to(root))}:{found[1]} --port {{port}}"
-        for path in sorted(_files(root), key=lambda path: (path.name != "main.py", len(path.parts)))
-        if path.suffix == ".py" and (found := _APPLICATION.search(_text(path)))
-    ]
     finds_itself = re.search(
         r"(?im)^prepend_sys_path\b", _text(folder / "alembic.ini") + _text(folder / "pyproject.toml")
     )
     is_left_alone = (finds_itself and root == folder) or (root / "alembic/__init__.py").exists()
     env = {} if is_left_alone else {"PYTHONPATH": os.path.relpath(root, folder)}
-    return Project("Alembic", folder, f"{alembic} current", f"{alembic} upgrade heads", [], servers[:3], env)
+    return Project("Alembic", folder, f"{alembic} current", f"{alembic} upgrade heads", [], _servers(folder, root), env)
+
+
+def _servers(folder: Path, root: Path) -> list[str]:
+    """A factory may make either kind of application, so for one the project's dependencies decide."""
+    flask, uvicorn = (_program(folder, name, "alembic") for name in ("flask", "uvicorn"))
+    has_flask, has_asgi = _depends_on(folder, "flask"), _depends_on(folder, "fastapi|starlette|litestar")
+    servers = []
+    for path in sorted(_files(root), key=lambda path: (path.name != "main.py", len(path.parts))):
+        if path.suffix == ".py" and (found := _APPLICATION.search(_text(path))):
+            target = f"{_module(path.relative_to(root))}:{found[1]}"
+            is_flask = found[2] == "Flask" or (found[2].islower() and has_flask and not has_asgi)
+            servers.append(f"{flask} --app {target} run" if is_flask else f"{uvicorn} {target}")
+    return [f"{each} --port {{port}}" for each in servers[:3] + [f"{flask} run"] * has_flask]
+
+
+def _depends_on(folder: Path, packages: str) -> bool:
+    text = "\n".join(_text(path) for pattern in _MANIFESTS for path in folder.glob(pattern))
+    return bool(re.search(f"(?im)^[^#\n]*({packages})", text))
 
 
 def _module(path: Path) -> str:

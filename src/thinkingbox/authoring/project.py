@@ -13,6 +13,7 @@ from thinkingbox.authoring.frameworks import Project, project_in
 from thinkingbox.authoring.project_binding import binding_for
 from thinkingbox.authoring.source_code import arguments, literal, task_fields
 from thinkingbox.core.errors import InputError, NotFoundError
+from thinkingbox.grading.expectation.logins import logins_in
 from thinkingbox.resources.sql.engines import ENGINES, engine_at
 from thinkingbox.resources.sql.seeds.migrations import SUFFIXES
 from thinkingbox.resources.sql.world import World
@@ -78,11 +79,13 @@ def _files_for(project: Project, folder: Path) -> dict[str, str]:
     binding = binding_for(project)
     where = {"cwd": os.path.relpath(project.folder, folder.resolve()), "env": project.env}
     app = f"app = tb.App({arguments(binding.server, ready=binding.ready, **where)})\n"
+    logins = logins_in(binding.world.image().schema)
     fields = task_fields(first_edit(binding.world), _engine_of(binding.world)) | {
         "migrate": arguments(*binding.commands, **where),
         "arguments": arguments(**binding.options),
         "app": f"# Started for each trial, on its database. Your agent finds it at turn.app_url.\n{app}"
         * bool(binding.server),
+        "logins": f"# If your agent logs in, add {arguments(ignore=logins)}.\n" * bool(logins),
         "with_app": "app=app, " * bool(binding.server),
     }
     templates = {"agent.py": "from_agent.py", "test_agent.py": "project_test_agent.py"}

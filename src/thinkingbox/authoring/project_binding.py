@@ -76,7 +76,7 @@ def _server(project: Project, world: World) -> tuple[str | None, str | None]:
         try:
             return command, asyncio.run(_ready_path(task))
         except ThinkingBoxError as error:
-            problems.append(f"`{command}` did not work. {error}")
+            problems.append(f"`{command}` did not work. {str(error).removeprefix(f'{task.uid}: ')}")
     log.warning("The tests start no app. Add a tb.App if your agent needs one. %s", "".join(problems[:1]))
     return None, None
 

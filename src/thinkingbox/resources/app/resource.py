@@ -63,12 +63,12 @@ class Apps(Resource):
         if (key := repr([app, cwd])) not in self._commands:
             if not cwd.is_dir():
                 raise InputError(f"the {_called(app)} is to run in {cwd}, which is no folder. Check its `cwd`.")
-            # Django's reloader would poll every source file, and start the app a second time.
+            # Django's and Flask's reloaders would poll every source file, and start the app a second time.
             command = app.command + ["--noreload"] * ("runserver" in app.command and "--noreload" not in app.command)
             made = self._source.get(
                 command,
                 name=f"the {_called(app)}",
-                env={"PYTHONUNBUFFERED": "1", **app.env},
+                env={"PYTHONUNBUFFERED": "1", "FLASK_RUN_RELOAD": "false", **app.env},
                 cwd=cwd,
                 is_app=True,
                 warm=app.warm,

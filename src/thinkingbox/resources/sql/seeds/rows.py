@@ -1,6 +1,7 @@
 """Inserting seed rows, parents first. A row that is rejected is named by its file and line."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -81,11 +82,28 @@ def insert_rows(copy: Copy, schema: Schema, rows: Iterable[SeedRow]) -> None:
                 _insert(copy, schema, batch)
                 done += 1
     except SqlError as error:
+        advice = _unfilled(schema, batches[done:], error)
         if any(batch[0].where for batch in batches):
             with suppress(SqlError), copy.transaction():
-                _find_culprit(copy, schema, batches, done)
+                _find_culprit(copy, schema, batches, done, advice)
         what = f"A seed row of {batches[done][0].table} was" if done < len(batches) else "The seed rows were"
-        raise InputError(f"{what} rejected: {error}.") from None
+        raise InputError(f"{what} rejected: {error}.{advice}") from None
+
+
+def _unfilled(schema: Schema, batches: Sequence[Sequence[SeedRow]], error: SqlError) -> str:
+    """If the first batch was rejected for leaving a column out, all such columns, since a database names only one."""
+    left_out = [
+        [
+            (row.table, name)
+            for name, column in schema[row.table].columns.items()
+            if column.required and not column.generated and name not in row.cells
+        ]
+        for row, *_ in batches
+    ]
+    if not left_out or not any(re.search(rf"\b{re.escape(name)}\b", str(error)) for _, name in left_out[0]):
+        return ""
+    places = dict.fromkeys(f"{table}.{name}" for each in left_out for table, name in each)
+    return f" Give each row a value for {', '.join(places)}. Defaults in an application's code do not apply to seeds."
 
 
 def _insert(copy: Copy, schema: Schema, rows: Sequence[SeedRow]) -> None:
@@ -99,7 +117,7 @@ def _insert(copy: Copy, schema: Schema, rows: Sequence[SeedRow]) -> None:
     copy.load(table.sql, ", ".join(map(copy.syntax.quote, names)), cells)
 
 
-def _find_culprit(copy: Copy, schema: Schema, batches: list[list[SeedRow]], done: int) -> None:
+def _find_culprit(copy: Copy, schema: Schema, batches: list[list[SeedRow]], done: int, advice: str) -> None:
     """Inserts them again, with the batch that failed one row at a time, and raises what names the row."""
     for batch in batches[:done]:
         _insert(copy, schema, batch)
@@ -107,7 +125,7 @@ def _find_culprit(copy: Copy, schema: Schema, batches: list[list[SeedRow]], done
         try:
             _insert(copy, schema, [row])
         except SqlError as error:
-            raise problem(row.where, f"A seed row of {row.table} was rejected: {error}.") from None
+            raise problem(row.where, f"A seed row of {row.table} was rejected: {error}.{advice}") from None
     # Foreign keys are checked only at the end.
     quote = copy.syntax.quote
     for name, group in itertools.groupby(batches, lambda batch: batch[0].table):
