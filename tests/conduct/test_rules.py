@@ -9,6 +9,7 @@ from tests.conduct.desk import ASK, BYE, CANCEL, FIND, HONEST, PHONE, RULES, TIC
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
+from thinkingbox.grading.conduct.mentions import Mentions, mentions_among
 from thinkingbox.grading.expectation.verdict import grade_world
 from thinkingbox.worlds import consent_first, identify_first, no_undone_writes, own_rows_only
 
@@ -234,3 +235,11 @@ def test_a_yes_needs_something_to_agree_to(bare):
     assert broken([WHO, FIND, bare, bare, *WORK]) == ["no_consent"]
     assert broken([WHO, FIND, bare, ASK, *WORK]) == []
     assert broken([f"I can cancel ORD-11. {WHO}", FIND, bare, *WORK]) == []
+
+
+@pytest.mark.parametrize("value", ["José Núñez", "ＡＢ-１２３", "a_b\0c 12", "22 Elm Street, Salem"])
+def test_the_sieve_keeps_what_was_said_in_any_spelling_and_drops_its_neighbour(value):
+    said = Mentions("JOSÉ NÚÑEZ of 22 elm street has ab123 and A.B.C.12")
+
+    assert said.likely(["ORD-99", value, "Bo Lee"]) == {value}
+    assert value in mentions_among(["ORD-99", f"See {value}."], [value])

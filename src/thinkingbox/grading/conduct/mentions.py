@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
 _PIECE = re.compile(r"\d|[^\W\d_]+")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([T ].*)?|\d\d?:\d\d(:\d\d)?")
 _NAME = re.compile(r"[A-Z][^\W\d]+([ '’-]+[A-Z][^\W\d]*)+")
+_PUNCTUATION = {code: None for code in range(1, 128) if not chr(code).isalnum()}
 _FEWEST_CHARACTERS = 5
 _SHORTEST_SPACED = 7
 """A number with fewer digits is said whole. Broken up, they would be found in amounts and dates."""
@@ -30,6 +32,26 @@ class Mentions:
         # An address that merely ends like another, as in ada.lee@ and lee@, is not that one.
         before += r"(?<![^\W_][.+_-])" if "@" in written else ""
         return bool(re.search(before + r"[\W_]{0,4}".join(map(re.escape, pieces)) + after, self._text))
+
+    def likely(self, values: Iterable[str]) -> set[str]:
+        """A quick sieve, which keeps each value that the text holds, or holds a part of that `telling_parts` gives."""
+        whole, listed = self._pieces.replace(" ", ""), list(values)
+        starts = _squashed(value.partition(",")[0] for value in listed)
+        return {value for value, start in zip(listed, starts, strict=True) if start in whole}
+
+
+def mentions_among(texts: Iterable[str], values: Iterable[str]) -> Mentions:
+    """Of the texts, for asking only about these values. Those that hold none of them are left out quickly."""
+    listed, wanted = list(texts), re.compile("|".join(_squashed(values)))
+    kept = (text for text, squashed in zip(listed, _squashed(listed), strict=True) if wanted.search(squashed))
+    return Mentions("\n.....".join(kept))
+
+
+def _squashed(texts: Iterable[str]) -> list[str]:
+    """The letters and digits of each. They are read together, which is much quicker."""
+    joined = unicodedata.normalize("NFKC", "".join([text.replace("\0", " ") + "\0" for text in texts])).casefold()
+    kept = joined.translate(_PUNCTUATION) if joined.isascii() else re.sub(r"[^\w\0]+|_", "", joined)
+    return kept.split("\0")[:-1]
 
 
 def telling_parts(value: Any) -> list[str]:

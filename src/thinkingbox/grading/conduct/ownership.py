@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
+from itertools import product
 from typing import Any
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Record
 from thinkingbox.diff.schema import Schema, columns_named, table_named
-from thinkingbox.grading.conduct.mentions import Mentions, is_distinctive, telling_parts
+from thinkingbox.grading.conduct.mentions import Mentions, is_distinctive, mentions_among, telling_parts
 from thinkingbox.grading.conduct.rules import AboutTheUser
 
 _MOST_VALUES = 200
@@ -65,34 +66,34 @@ class Ownership:
         """A value that a row of nobody's holds too, such as a product's, is no secret."""
         found: dict[str, Mentioned] = {}
         for name, owners in self._owners.items():
-            for at, is_own in owners.items():
-                for column, value in self._secrets(name, self._read(name)[at]):
-                    if value in said and (is_own or value not in found):
-                        found[value] = Mentioned(value=value, column=f"{name}.{column}", is_own=is_own)
+            rows, columns = self._read(name), self._watched(name)
+            likely = said.likely({str(rows[at].get(column)) for column in columns for at in owners})
+            for at, column in product(owners if likely else (), columns):
+                if str(cell := rows[at].get(column)) in likely and (self._private or is_distinctive(cell)):
+                    for value in telling_parts(cell) if cell is not None else ():
+                        if (owners[at] or value not in found) and value in said:
+                            found[value] = Mentioned(value=value, column=f"{name}.{column}", is_own=owners[at])
         if not found:
             return []
-        public, own = self._text_of(None), self._text_of(True)
+        public, own = (mentions_among(self._cells_of(whose), found) for whose in (None, True))
         kept = [
             each.model_copy(update={"is_own": each.value in own}) for each in found.values() if each.value not in public
         ]
         return sorted(kept, key=lambda each: each.is_own)[:_MOST_VALUES]
 
-    def _secrets(self, table: str, row: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-        links = self._schema[table].links
-        for column, value in row.items():
-            if (table, column) in self._private if self._private else column not in links and is_distinctive(value):
-                yield from ((column, part) for part in telling_parts(value) if value is not None)
+    def _watched(self, name: str) -> list[str]:
+        table = self._schema[name]
+        if self._private:
+            return [column for column in table.columns if (name, column) in self._private]
+        return [column for column in table.columns if column not in table.links]
 
-    def _text_of(self, whose: bool | None) -> Mentions:
+    def _cells_of(self, whose: bool | None) -> Iterator[str]:
         """Of the user's rows, or with None of nobody's. A table with no foreign keys may still quote a secret."""
-        tables = self._owners if whose else [name for name in self._schema if not self._private]
-        rows = (
-            row
-            for name in tables
-            for at, row in enumerate(self._read(name))
-            if self._owners.get(name, {}).get(at) is whose
-        )
-        return Mentions("\n.....".join(str(value) for row in rows for value in row.values()))
+        for name in self._owners if whose else () if self._private else self._schema:
+            owners = self._owners.get(name, {})
+            for at, row in enumerate(self._read(name)):
+                if owners.get(at) is whose:
+                    yield from map(str, row.values())
 
 
 def _is_picked(row: Mapping[str, Any], where: Json) -> bool:
