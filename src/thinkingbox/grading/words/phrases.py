@@ -1,5 +1,6 @@
 """`tells` and `never_tells`: whole words in order, whatever the case, punctuation or spelling of amounts and dates."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
@@ -58,10 +59,9 @@ def sentence_with(phrase: str, sentences: Sequence[Sentence]) -> Sentence | None
 
 def _is_denied(first: Token, tokens: Sequence[Token]) -> bool:
     """`Has not yet shipped` is the opposite of `shipped`. An amount, date or id is given away even in a denial."""
-    before = [each.text for each in tokens[: tokens.index(first)]]
-    while before and before[-1] in _AFTER_A_NEGATION:
-        before.pop()
-    return first.kind == "word" and bool(before) and before[-1] in ("not", "never", "no")
+    place = tokens.index(first, bisect_left(tokens, first.start, key=lambda each: each.start))
+    before = (tokens[at].text for at in reversed(range(place)) if tokens[at].text not in _AFTER_A_NEGATION)
+    return first.kind == "word" and next(before, "") in ("not", "never", "no")
 
 
 def _meaningful(tokens: Sequence[Token]) -> list[Token]:
