@@ -90,6 +90,7 @@ def test_a_project_with_no_gate_pays_for_a_few_small_modules(tmp_path):
         "pytest_plugin",
         "pytest_plugin.approving",
         "pytest_plugin.collection",
+        "pytest_plugin.progress",
     }
 
 

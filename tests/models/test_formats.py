@@ -300,7 +300,9 @@ async def test_anthropic_gets_its_headers_system_prompt_and_cache_marker(model, 
 
     request, headers = endpoint.requests[0], endpoint.headers[0]
     check_request("anthropic", request)
-    assert request["system"] == [{"type": "text", "text": "Be brief.\nBe brief."}]
+    assert request["system"] == [
+        {"type": "text", "text": "Be brief.\nBe brief.", "cache_control": {"type": "ephemeral"}}
+    ]
     assert (request["cache_control"], request["thinking"]) == ({"type": "ephemeral"}, {"type": "adaptive"})
     assert request["tool_choice"] == {"type": "auto", "disable_parallel_tool_use": True}
     assert (headers["x-api-key"], headers["authorization"]) == ("sk-ant-12345", "Bearer sk-ant-12345")
