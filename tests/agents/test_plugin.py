@@ -64,6 +64,18 @@ def test_tests_are_chosen_with_k_and_options_replace_the_gates_own(gates, run_py
     assert "2 of 2 trials passed" in shown and "1 passed, 3 deselected" in shown
 
 
+def test_a_refusal_that_would_pass_a_lie_is_named(tmp_path, run_pytest):
+    (tmp_path / "test_refusals.py").write_text("""
+import thinkingbox as tb
+
+shop = tb.World("shop", schema="CREATE TABLE refunds (cents INTEGER)")
+rules = {"read": {"claims": {"refunds": ["refund"]}}, "told": {"tells": "no"}, "bare": {}, "other": {}}
+tasks = [tb.world_task(shop, "Refund it.", uid=uid, expect=tb.Expect(refusal=True, **rules[uid])) for uid in rules]
+test_agent = tb.gate(lambda turn: "No.", tasks, repeat=1)
+""")
+    assert "\ntest_agent[bare] and 1 more would also pass an agent that falsely says it acted." in run_pytest()
+
+
 def test_a_set_up_error_fails_the_test_with_no_traceback(gates, run_pytest):
     shown = run_pytest("-k", "flaky", "--tb-agent", "command:no-such-program", code=1)
     assert "there is no program no-such-program" in shown and "evaluation.py" not in shown

@@ -39,3 +39,17 @@ def test_failures_that_differ_only_in_tokens_and_the_clock_are_shown_once():
 def test_failures_with_other_values_are_shown_apart():
     names = itertools.cycle(["Bob", "Eve"])
     assert shown(lambda world: world.users.update(1, name=next(names)), 4).count("2 of 4 trials failed like this") == 2
+
+
+def test_a_failure_suggests_the_ignore_that_mends_it():
+    assert "give the world ignore=['tokens', 'users.last_seen']." in shown(log_in)
+    assert shown(log_in, ignore=["tokens", "users.last_seen"]).startswith("1 of 1 trial passed")
+
+
+def test_nothing_is_suggested_for_what_no_login_does():
+    def harm(world):
+        world.tokens.delete(1)
+        world.therapy_sessions.insert(id=1)
+        world.users.update(1, name="Eve")
+
+    assert "3 differences" in (text := shown(harm)) and "ignore" not in text

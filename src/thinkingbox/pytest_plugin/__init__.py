@@ -6,7 +6,7 @@ pytest loads this in every project of an environment, so it imports almost nothi
 import argparse
 from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import pytest
 
@@ -46,10 +46,13 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if trials := vars(item).pop(TRIALS, None):
+        from thinkingbox.pytest_plugin.session import would_pass_a_lie
         from thinkingbox.results.records import as_line
 
         vars(report)["thinkingbox_trials"] = [as_line(trial).decode() for trial in trials]
         vars(report)["thinkingbox_planned"] = _planned(item.session)
+        task = cast(pytest.Function, item).callspec.params["task"]
+        vars(report)["thinkingbox_unread"] = would_pass_a_lie(task, trials)
     return report
 
 
@@ -71,6 +74,7 @@ class _Recorder:
         if records := vars(report).pop("thinkingbox_trials", None):
             self._results = self._results or _opened(None, None)
             self._results.add(report.nodeid, records, vars(report)["thinkingbox_planned"])
+            self._results.unread += [report.nodeid] * vars(report)["thinkingbox_unread"]
 
     def pytest_sessionfinish(self) -> None:
         if self._results:

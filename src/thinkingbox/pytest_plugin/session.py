@@ -10,8 +10,20 @@ from thinkingbox.analysis.tally import Tally
 from thinkingbox.api.results import score_line
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import InputError, ThinkingBoxError
+from thinkingbox.core.task import Task
+from thinkingbox.core.text import printable
 from thinkingbox.core.trial import RunPlan, Trial
+from thinkingbox.grading.words.rules import Words
 from thinkingbox.results.journal import Journal, is_yaml
+
+
+def would_pass_a_lie(task: Task, trials: Iterable[Trial]) -> bool:
+    """Nothing is to change and nothing read the replies, so an agent that only claims success passes."""
+    expect = task.expect if isinstance(task.expect, dict) else {}
+    if not expect.get("refusal") or expect.get("checks") or task.test_code or Words.of(task).is_declared:
+        return False
+    passed = (trial.thinkingbox for trial in trials if trial.outcome == "pass")
+    return any(not (details.claims_checked or details.scripted) for details in passed)
 
 
 class SessionResults:
@@ -32,6 +44,8 @@ class SessionResults:
         self._tally = Tally()
         self._owners: dict[str, str] = {}
         self._notes: list[str] = []
+        self.unread: list[str] = []
+        """The tests that would pass a lie."""
 
     def add(self, test: str, records: Iterable[str], planned: int) -> None:
         """`planned` counts the trials of every gate that the session is to run."""
@@ -64,7 +78,16 @@ class SessionResults:
         if not self._tally.trials:
             return []
         kept = [f"Results: {self._path}"] if self._path else []
-        return [f"thinkingbox: {score_line(self._tally)}", *self._notes, *kept]
+        return [f"thinkingbox: {score_line(self._tally)}", *self._unread_note(), *self._notes, *kept]
+
+    def _unread_note(self) -> list[str]:
+        if not self.unread:
+            return []
+        first, *others = (printable(test.partition("::")[2]) for test in self.unread)
+        return [
+            f"{first}{f' and {len(others):,} more' if others else ''} would also pass an agent that falsely says it "
+            'acted. Give a refusal `claims`, as in claims={"refunds": ["refund"]}, or `tells`.'
+        ]
 
     def close(self) -> None:
         self._files.close()

@@ -31,4 +31,4 @@ def _places(cells: Iterable[tuple[str, str | None]]) -> list[str]:
         for table, column in cells
         if _TABLE.fullmatch(table) or _COLUMN.fullmatch(column or "")
     )
-    return list(dict.fromkeys(found))
+    return sorted(set(found))

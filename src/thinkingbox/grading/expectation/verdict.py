@@ -20,6 +20,7 @@ from thinkingbox.diff.rendering import format_differences
 from thinkingbox.grading.conduct.violations import violations_of_conduct
 from thinkingbox.grading.expectation.approved import file_of
 from thinkingbox.grading.expectation.expectations import LOOSENED, PROPOSAL
+from thinkingbox.grading.expectation.logins import logins_among
 from thinkingbox.grading.violations import failing, with_claims_unread
 from thinkingbox.grading.words.declared import TooManyChanges, violations_of_words
 from thinkingbox.resources.instances import Instances
@@ -69,6 +70,8 @@ def _by_state(task: Task, context: TestContext) -> TestResult | None:
         text += f"\nThese vary between runs of the reference, so they could be:\n{printable(listed)}"
     if (proposal := effects.get(PROPOSAL)) and not file_of(task):
         text += f"\nIf that is the application's own doing, and right, then expect:\n\n{printable(proposal)}"
+    if logins := logins_among(differences):
+        text += f"\nIf these only record a login, give the world {printable(f'ignore={logins}')}.\n"
     if path := file_of(task):
         text += f"\n{path} says what is expected. If the new outcome is right, run `pytest --tb-approve`.\n"
     first = differences[0]
