@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import date
 from ipaddress import ip_address
 
 import pytest
@@ -194,6 +195,38 @@ def test_a_detail_is_found_as_apis_nest_and_spell_it(result):
 
     assert re.findall("Zoltan|Marchetti|Kestrel|Tomeville|5309|111111|March 9|0309", str(new)) == []
     assert kept == others
+
+
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        lambda day: {"birth_year": day.year, "birth_month": day.month, "birth_day": day.day},
+        lambda day: {"dob": {"day": day.day, "month": day.month, "year": day.year}},
+        lambda day: {"dobMonth": f"{day:%m}", "dobDay": f"{day:%d}"},
+        lambda day: {"month_of_birth": f"{day:%B}", "day_of_birth": str(day.day), "year_of_birth": str(day.year)},
+    ],
+)
+def test_a_birthday_in_parts_moves_with_the_whole_date(spelt):
+    others = {"card": {"month": 3, "day": 9}, "start_month": 3, "start_day": 9}
+
+    parts, whole, kept = replaced([spelt(date(1984, 3, 9)), {"born_on": "1984-03-09"}, others])
+
+    assert parts == spelt(date.fromisoformat(whole["born_on"])) != spelt(date(1984, 3, 9))
+    assert kept == others
+
+
+@pytest.mark.parametrize("keep_personal", [False, True])
+def test_a_birthday_over_columns_is_replaced_in_rows_words_and_arguments(imported, keep_personal):
+    script = """CREATE TABLE staff (id INTEGER PRIMARY KEY, birth_year INTEGER, birth_month INTEGER, birth_day INTEGER);
+    INSERT INTO staff VALUES (7, 1984, 3, 9)"""
+    call = ("verify", {"staff_id": 7, "birth_month": 3, "birth_day": 9}, "Verified.")
+
+    written = imported(script, "It is 03/09/1984.", call, keep_personal=keep_personal)
+
+    born = date(*(written.column("staff", f"birth_{part}")[0] for part in ("year", "month", "day")))
+    assert (born.year, born == date(1984, 3, 9)) == (1984, keep_personal)
+    assert written.said == [f"It is {born:%m/%d/%Y}."]
+    assert written.arguments == [{"staff_id": 7, "birth_month": born.month, "birth_day": born.day}]
 
 
 def test_a_personal_column_may_hold_fractions(imported):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from thinkingbox.authoring.incidents.birthdays import split_birthdays
 from thinkingbox.authoring.incidents.mentions import pairs_in, parsed
 from thinkingbox.authoring.incidents.personal import EMAIL, Kind, capitalised, details_in, field_kind, secret_settings
 from thinkingbox.authoring.incidents.stand_ins import StandIns
@@ -54,9 +55,12 @@ class Details:
     def learn(self, value: Any, kind: Kind | None = None, under: str = "", kinds: Kinds | None = None) -> None:
         """`kinds` are those of an object's fields, where more is known of them than their names."""
         if isinstance(value, dict):
-            for (key, item), inner in zip(value.items(), field_kinds(value, kind, under, kinds), strict=True):
+            inners = field_kinds(value, kind, under, kinds)
+            for (key, item), inner in zip(value.items(), inners, strict=True):
                 self.learn(item, inner, key)
                 self.learn_text(key)
+            for each in split_birthdays(value, inners):
+                self.note("birth", each.born.isoformat())
         elif isinstance(value, list):
             for item in value:
                 self.learn(item, kind, under)

@@ -21,6 +21,7 @@ _NOT_A_DETAIL = re.compile(
     r"^(is|has|can|num|max|min)_|_(at|on|count|type|kind|status|state|verified|confirmed|enabled|required|used|limit|"
     r"expires|expiry|length|method|algorithm|format|template|subject|body|country|balance|amount|price|fee|cost|total)$"
 )
+_BORN = "birth_?(date|day)|date_of_birth|dob|born(_on)?"
 _NAMED: tuple[tuple[Kind, str], ...] = (
     ("email", r"e_?mails?(_address)?"),
     ("phone", r"(tele|cell_?|mobile_?)?phones?(_?(number|no))?|tel|(mobile|cell|fax)(_number)?|msisdn|whatsapp"),
@@ -35,7 +36,7 @@ _NAMED: tuple[tuple[Kind, str], ...] = (
         r"address(es)?(_?line)?|addr|street(_?(name|address|line))?|line(?=_?\d)|city|town|suburb|district|locality",
     ),
     ("company", r"(company|employer|organi[sz]ation)(_name)?"),
-    ("birth", r"birth_?(date|day)|date_of_birth|dob|born(_on)?"),
+    ("birth", rf"({_BORN})(_?(year|month|day))?|birth_?(year|month)|(year|month|day)_of_birth"),
     ("position", r"lat|latitude|lng|lon|longitude"),
     (
         "name",
@@ -52,6 +53,7 @@ _PARTS: tuple[tuple[Kind, str, str], ...] = (
     ("phone", "(tele)?phone(_number)?|mobile|fax", "number|value|national|international|home|work"),
     ("place", "address", "lines?|text|formatted|full|value"),
     ("code", "card", "number"),
+    ("birth", f"birth|{_BORN}", "year|month|day"),
 )
 """Fields that only what holds them shows to be details: the kind, that owner, and their names."""
 _HOLDS_A_SETTING = re.compile(r"(^|_)(value|val|key|code|data|content)$")

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from thinkingbox.authoring.incidents.birthdays import split_birthdays
 from thinkingbox.authoring.incidents.details import NUMERIC, Details, Kinds, field_kinds
 from thinkingbox.authoring.incidents.mentions import parsed
 from thinkingbox.authoring.incidents.personal import EMAIL, Kind, capitalised
@@ -34,8 +35,13 @@ class Pseudonyms:
 
     def apply(self, value: Any, kind: Kind | None = None, under: str = "", kinds: Kinds | None = None) -> Any:
         if isinstance(value, dict):
-            fields = zip(value.items(), field_kinds(value, kind, under, kinds), strict=True)
-            return {self._key(key) if kinds is None else key: self.apply(item, k, key) for (key, item), k in fields}
+            inners = field_kinds(value, kind, under, kinds)
+            fields = {key: self.apply(item, k, key) for (key, item), k in zip(value.items(), inners, strict=True)}
+            for each in split_birthdays(value, inners):
+                if moved := each.moved(self._known.exact):
+                    fields |= moved
+                    self.replaced.add(each.born.isoformat())
+            return {self._key(key) if kinds is None else key: item for key, item in fields.items()}
         if isinstance(value, list):
             return [self.apply(item, kind, under) for item in value]
         if kind == "position" and not self._known.keep_personal and re.fullmatch(r"-?\d+\.\d+", str(value)):
