@@ -66,6 +66,8 @@ class Excerpt:
             for at, (column, cell) in enumerate(zip(columns, cells, strict=True)):
                 if cell is None:
                     continue
+                if isinstance(cell, dict | list):
+                    cell = jsonio.dumps(cell).decode()
                 is_text = isinstance(cell, str) and column.kind not in ("timestamp", "date", "decimal")
                 is_value = bool(labels) and cell not in labels and (len(columns) <= 4 or "val" in column.name.lower())
                 is_odd = column.name not in keys and looks_secret(cell)
@@ -74,8 +76,6 @@ class Excerpt:
                     if len(str(cell)) >= _SHORTEST_SECRET and not is_word:
                         self._secrets.add(str(cell))
                     cells[at] = WITHHELD
-                elif isinstance(cell, dict | list):
-                    cells[at] = cut(jsonio.dumps(self._without(cell)).decode(), _LONGEST_CELL)
                 elif isinstance(cell, str):
                     cells[at] = cut(jsonio.well_formed(self._without_fields(cell)), _LONGEST_CELL)
                 elif isinstance(cell, int) and cell.bit_length() > 63:
@@ -97,17 +97,17 @@ class Excerpt:
         except (ValueError, RecursionError):
             return text
 
-    def _without(self, value: Any) -> Any:
+    def _without(self, value: Any, name: str = "", *, in_vault: bool = False) -> Any:
+        """In a field that is named like a credential, as in such a table, no text is shown at any depth."""
+        is_named = name not in self._keys and is_credential(name)
+        in_vault |= is_named
         if isinstance(value, dict):
-            return {name: WITHHELD if self._hides(name, item) else self._without(item) for name, item in value.items()}
+            return {key: self._without(item, key, in_vault=in_vault) for key, item in value.items()}
         if isinstance(value, list):
-            return list(map(self._without, value))
+            return [self._without(item, name, in_vault=in_vault) for item in value]
         if isinstance(value, str):
-            return WITHHELD if value in self._secrets else self._without_fields(value)
-        return value
-
-    def _hides(self, name: str, value: Any) -> bool:
-        return type(value) in (str, int) and name not in self._keys and is_credential(name)
+            return WITHHELD if in_vault or value in self._secrets else self._without_fields(value)
+        return WITHHELD if is_named and type(value) is int else value
 
     async def query(self, sql: str) -> str:
         """The rows of one SELECT, or why there are none."""
