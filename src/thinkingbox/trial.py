@@ -415,8 +415,9 @@ class OpenTrial:
         if self._samples:
             self._samples.forget_cause(details.failure)
         trial.metadata["execution_time"] = time.monotonic() - self._began
-        if episode and isinstance(episode.toolbox, Instances) and (logs := episode.toolbox.logs):
-            details.output = {name: text for name, read in logs.items() if trial.outcome != "pass" and (text := read())}
+        if episode and isinstance(episode.toolbox, Instances) and (processes := episode.toolbox.processes):
+            shown = processes.items() if trial.outcome != "pass" else ()
+            details.output = {name: text for name, child in shown if (text := child.stderr_tail())}
         if episode and "tools" in runner.options.dump:
             trial.tools = episode.tools
         if episode and "userllm" in runner.options.dump:

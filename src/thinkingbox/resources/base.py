@@ -22,6 +22,7 @@ from thinkingbox.diff.schema import Place, Schema
 from thinkingbox.resources.tables import EditableRows, Snapshot, State
 
 if TYPE_CHECKING:
+    from thinkingbox.processes.child import Child
     from thinkingbox.resources.faults import FaultSchedule
 
 T = TypeVar("T")
@@ -101,6 +102,8 @@ class Instance:
     clock: Clock | None = None
     is_quick = False
     """Nothing that it does ever waits."""
+    is_servers = False
+    """It stands for all of the task's MCP servers, which have no tables and report under names of their own."""
     knows_its_writes = has_triggers = has_outside_settings = False
     routes: Sequence[str] = ()
     """What it answers besides tools, by the names that `faults` may use."""
@@ -210,8 +213,8 @@ class Setting:
         """The outside hosts that its apps may call for real."""
         self.agent_activity: Callable[[], Awaitable[Activity]] = _no_activity
         self.relay: Relayed | None = None
-        self.logs: dict[str, Callable[[], str]] = {}
-        """The end of what each of its processes has printed."""
+        self.processes: dict[str, Child] = {}
+        """Its apps and its agent's process, by name, once each has been started."""
 
     def unclaimed(self) -> list[str]:
         """The task's tools that no instance so far has."""

@@ -22,9 +22,10 @@ from thinkingbox.diff.changes import Change, Ignored, changes_in
 from thinkingbox.diff.clock import DEFAULT_NOW, Clock
 from thinkingbox.diff.delta import Delta
 from thinkingbox.diff.schema import Schema, Table
-from thinkingbox.diff.values import content_digest
 from thinkingbox.resources.base import Activity, Conditions, Instance, Limits, Owner, Setting, Tool, ToolResult
+from thinkingbox.resources.outside_effects import OutsideEffects
 from thinkingbox.resources.settling import settle
+from thinkingbox.resources.starting_state import StartingState
 
 MOST_CHANGES = 500
 _REMEMBERED = 4000
@@ -57,16 +58,16 @@ class Instances(Setting):
         self.observes_writes = False
         """Whether to find out if a call wrote, where its instance does not say."""
         self._offered: dict[str, tuple[Instance, Tool]] = {}
-        self._outside: list[Delta] = []
+        self._outside = OutsideEffects()
         self._homes: dict[str, tuple[str, str]] = {}
-        self._starts: list[tuple[Delta, Delta]] = []
+        self._start = StartingState(task)
 
     async def add(self, name: str, instance: Instance) -> None:
         await instance.join(self)
         self.by_name[name] = instance
         if name.startswith("@") and name not in self.task.resources:
             self.brought.append(instance)
-        elif name:
+        elif not instance.is_servers:
             self.init_result[name] = {}
         for tool in instance.tools:
             if (called := tool.definition.name) in self._offered:
@@ -159,21 +160,10 @@ class Instances(Setting):
     async def starting(
         self, who: str, *, is_first: bool = False, usual: dict[bytes, Delta] | None = None
     ) -> AsyncIterator[None]:
-        """What the block changes is part of the trial's starting state, and is nobody's doing.
-
-        `usual` keeps each task's first start. A row is known by its cells, so later starts are shown as that one.
-        """
+        """What the block changes is part of the trial's `StartingState`."""
         before = Delta() if is_first else await self.delta(())
         yield
-        start = (await self.delta(())).since(before, ())
-        if start.reshaped or start.damage:
-            what = f"made, dropped or altered {', '.join(start.reshaped)}" if start.reshaped else start.damage
-            problem = f"{who}, as it started, {what}. Give the world the schema that it needs, as with `migrate`."
-            raise Fault("test", problem, retryable=False)
-        if start.rows or start.redefined:
-            # Not by uid: tasks that are alike share one run of their reference.
-            like = content_digest(self.task.state)
-            self._starts.append((start, start if usual is None else usual.setdefault(like, start)))
+        self._start.add(who, (await self.delta(())).since(before, ()), usual)
 
     async def copy_from(self, original: "Instances") -> None:
         """Of the same task, and with instances that `can_be_copied`."""
@@ -181,13 +171,13 @@ class Instances(Setting):
             await instance.copy_from(theirs := original.by_name[name])
             if instance.faults and theirs.faults:
                 instance.faults.copy_from(theirs.faults)
-        self.calls, self._outside = list(original.calls), original._outside
+        self.calls, self._outside.seen = list(original.calls), original._outside.seen
         # The copied rows hold times from before this trial began.
         self.clock = original.clock
 
     async def halt(self) -> None:
         """Let the apps finish their work, and stop them."""
-        if self.logs:
+        if self.processes:
             if self.calls:
                 await self.changes()
             for instance in self.by_name.values():
@@ -217,12 +207,12 @@ class Instances(Setting):
         return result
 
     async def _made(self, instance: Instance, call: ToolCall) -> ToolResult:
-        is_server = instance is self.by_name.get("")
-        is_watched = (self.observes_writes or (instance.faults and not is_server)) and not instance.knows_its_writes
+        has_faults = instance.faults and not instance.is_servers
+        is_watched = (self.observes_writes or has_faults) and not instance.knows_its_writes
         before = await self.delta() if is_watched else None
-        effects = await self._look_outside(is_a_tools=False)
+        effects = await self._outside.look(self, self.ignored.tables, is_a_tools=False)
         # Worlds and servers keep their own time.
-        seconds = None if instance.knows_its_writes or is_server else self.limits.tool_seconds
+        seconds = None if instance.knows_its_writes or instance.is_servers else self.limits.tool_seconds
         self.running_tools += 1
         try:
             async with asyncio.timeout(seconds) if seconds else nullcontext():
@@ -232,20 +222,11 @@ class Instances(Setting):
             raise Fault("tool_server", problem) from None
         finally:
             self.running_tools -= 1
-        if effects != await self._look_outside(is_a_tools=True) and not result.wrote:
+        if effects != await self._outside.look(self, self.ignored.tables, is_a_tools=True) and not result.wrote:
             return result._replace(wrote=True)
         if before is not None and result.wrote is None:
             return result._replace(wrote=before != await self.delta())
         return result
-
-    async def _look_outside(self, *, is_a_tools: bool) -> list[Delta]:
-        """At what has become of the folder, mailbox and stub. A change that is no tool's is the agent's own."""
-        if self.brought:
-            now = [await each.delta(self.ignored.tables) for each in self.brought]
-            is_changed = now != (self._outside or [Delta() for _ in now])
-            self.is_shared |= is_changed and not (is_a_tools or self.running_tools)
-            self._outside = now
-        return self._outside
 
     async def _call_hidden(self, target: Json) -> str:
         server, tool, arguments = (target.get(key) for key in ("server_name", "tool_name", "arguments"))
@@ -253,7 +234,8 @@ class Instances(Setting):
             raise Fault("tool_server", "Invalid input", retryable=False)
         if server in self.task.resources and tool == EFFECTS:
             return jsonio.dumps((await self.effects())[server]).decode()
-        if (instance := self.by_name.get(server) or self.by_name.get("")) is None:
+        servers = (each for each in self.by_name.values() if each.is_servers)
+        if (instance := self.by_name.get(server) or next(servers, None)) is None:
             raise Fault("tool_server", f"Tool {server} > {tool} does not exist", retryable=False)
         return (await instance.call_hidden(server, ToolCall(name=tool, arguments=arguments))).text
 
@@ -262,17 +244,13 @@ class Instances(Setting):
         skip = self.ignored.tables if skip is None else skip
         homes, whole = [self.home_of(name) for name in skip], Delta()
         for name, instance in self.by_name.items():
-            if name:
+            if not instance.is_servers:
                 part = await instance.delta({table for resource, table in homes if resource == name})
                 whole.rows |= {self.name_of(name, table): rows for table, rows in part.rows.items()}
                 whole.reshaped |= {self.name_of(name, table): shapes for table, shapes in part.reshaped.items()}
                 whole.redefined |= {(self.name_of(name, t), what): sql for (t, what), sql in part.redefined.items()}
                 whole.damage = whole.damage or part.damage
-        for start, usual in self._starts:
-            whole = whole.since(start, skip)
-            if usual is not start:
-                whole.respell(start, usual, self.schema)
-        return whole
+        return self._start.taken_from(whole, skip, self.schema)
 
     async def _settled(self) -> Delta:
         for instance in self.by_name.values():
@@ -290,10 +268,10 @@ class Instances(Setting):
 
     async def changes(self) -> tuple[list[Change], Delta]:
         """The rows that changed, and what else did, once every instance has settled."""
-        is_open = self.sources or self.logs or any(each.addresses for each in self.by_name.values())
+        is_open = self.sources or self.processes or any(each.addresses for each in self.by_name.values())
         delta = await (settle(self._activity, self._settled, self.limits) if is_open else self._settled())
         if self.calls:
-            await self._look_outside(is_a_tools=False)
+            await self._outside.look(self, self.ignored.tables, is_a_tools=False)
         size = sum(len(went) + len(came) for went, came in delta.rows.values())
         return await worked_out(size, lambda: changes_in(delta, self.schema, self.ignored, self.clock.stopped())), delta
 

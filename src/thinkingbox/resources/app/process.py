@@ -34,7 +34,7 @@ class TrialProcess:
                 self.child = await command.spawn(
                     addresses, trial.copies(), logs_only=not self._talks, proxy=self._proxy
                 )
-                self._is_running, trial.logs[self._name] = True, self.child.stderr_tail
+                self._is_running, trial.processes[self._name] = True, self.child
                 if not (problem := await self._problem(is_ready)):
                     break
                 await self.stop()

@@ -55,6 +55,7 @@ class McpServers(Resource):
 
 
 class _Session(Instance):
+    is_servers = True
     _toolbox: LocalToolbox | ProxyToolbox
 
     def __init__(self, host: LocalHost | ProxyHost, closing: AsyncExitStack) -> None:
