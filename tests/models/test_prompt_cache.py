@@ -67,6 +67,24 @@ async def test_refused_hints_cost_no_reply_and_another_refusal_keeps_them(named,
     assert ["prompt_cache" in str(request) for request in endpoint.requests] == [True, False, True, False, False]
 
 
+@pytest.mark.parametrize("status", [200, 404, 500])
+async def test_a_gateway_that_names_the_hint_may_refuse_it_with_any_status(named, status):
+    refusal = Raw(status, {"error": {"message": "create() got an unexpected keyword argument 'prompt_cache_key'"}})
+    model = named(
+        "gpt-5", lambda request: refusal if "prompt_cache_key" in request else "Hello", max_retries_server_error=0
+    )
+
+    with own_lane():
+        assert (await model.reply(ASK)).text == "Hello"
+
+
+async def test_an_api_that_knows_no_cache_control_is_asked_without_any(named):
+    hello = said("anthropic", "Hello")
+    model = named("claude", lambda request: REFUSAL if "cache_control" in request else hello, kind="anthropic")
+
+    assert (await model.reply(ASK, TOOLS)).text == "Hello"
+
+
 def test_trials_in_flight_have_a_key_each_and_leave_it_to_the_next(endpoint, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.base_url)
     monkeypatch.setenv("OPENAI_API_KEY", "for-loopback")

@@ -16,7 +16,7 @@ from thinkingbox.core.messages import MessageT, ToolDef
 from thinkingbox.core.model import Reply
 from thinkingbox.models import anthropic, chat, responses
 from thinkingbox.models.failures import cutoff_of, fault_of, may_heal, needs_responses
-from thinkingbox.models.prompt_cache import Leads, hinted
+from thinkingbox.models.prompt_cache import Leads, hinted, may_refuse_hints, unhinted
 from thinkingbox.models.settings import AnthropicSettings, ChatSettings, ResponsesSettings
 from thinkingbox.net.client import Http
 from thinkingbox.net.errors import HttpError
@@ -88,7 +88,8 @@ class HostedModel:
 
         try:
             async with self._leads.turn(messages, tools):
-                return await self._with_hints(post, request, hinted(settings, request, messages, tools))
+                with_hints = hinted(settings, request, messages, tools)
+                return await self._with_hints(post, unhinted(settings, request), with_hints)
         except HttpError as error:
             if cutoff := cutoff_of(error):
                 return Reply([], cutoff=cutoff, detail=str(error))
@@ -107,7 +108,7 @@ class HostedModel:
         try:
             return await post(with_hints)
         except HttpError as error:
-            if error.status not in (400, 422) or cutoff_of(error) or needs_responses(error):
+            if not may_refuse_hints(error) or cutoff_of(error) or needs_responses(error):
                 raise
         reply = await post(plain)
         if self._takes_hints:

@@ -19,6 +19,8 @@ from urllib.parse import urlsplit
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import MessageT, Text, ToolDef
 from thinkingbox.models.settings import AnthropicSettings, ChatSettings, HostedSettings
+from thinkingbox.models.wire import without
+from thinkingbox.net.errors import HttpError
 
 LEAD_SECONDS = 5.0
 """An entry can be read once the reply has begun, and we see only its end."""
@@ -68,6 +70,17 @@ def hinted(settings: HostedSettings, request: Json, messages: Sequence[MessageT]
             request = _marked_for_openai(request, is_chat=isinstance(settings, ChatSettings))
     hints = {name: value for name, value in hints.items() if name not in settings.disabled_params}
     return hints | request if hints else request
+
+
+def unhinted(settings: HostedSettings, request: Json) -> Json:
+    """Without the mark that Anthropic's format always has, unless the user set it."""
+    is_ours = "cache_control" in request and "cache_control" not in settings.extra_body
+    return without(request, "cache_control") if is_ours else request
+
+
+def may_refuse_hints(error: HttpError) -> bool:
+    """A gateway may pass on a refusal under any status."""
+    return error.status in (400, 422) or bool(re.search("cache_control|prompt_cache", str(error)))
 
 
 def _marked_for_anthropic(request: Json) -> Json:
