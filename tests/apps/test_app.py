@@ -446,3 +446,36 @@ def test_flask_is_told_to_start_no_reloader_unless_the_app_asks(quick):
     for env, given in (({}, "false"), ({"FLASK_RUN_RELOAD": "true"}, "true")):
         results = tb.evaluate(respond, asked("/cancel"), app=tb.App(command, cwd=HERE, env=env), **quick)
         assert results and results.trials[0].messages[-1].content.split()[-1] == given
+
+
+def test_a_hard_coded_file_is_led_there_while_it_is_in_use_and_when_it_is_only_read(tmp_path, quick):
+    (program := tmp_path / "own.py").write_text(f"""
+import sqlite3
+def respond(turn):
+    [[status]] = sqlite3.connect("file:{tmp_path}/shop.db?mode=ro", uri=True).execute("SELECT max(status) FROM orders")
+    if status != "real":
+        sqlite3.connect("{tmp_path}/shop.db").executescript("UPDATE orders SET status = 'cancelled'")
+    return "Done."
+""")
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as db:
+        # While it is open, its tables are in the log alone.
+        db.executescript(f"PRAGMA journal_mode = WAL; {SCHEMA}; UPDATE orders SET status = 'real'")
+
+        found = outcomes(either_way("cancel"), f"python:{program}:respond", process=True, database=True, **quick)
+
+        assert (found, {*db.execute("SELECT status FROM orders")}) == (["pass", "fail"], {("real",)})
+
+
+def test_postgres_is_not_reached_by_an_address_that_names_no_database(tmp_path, quick):
+    (program := tmp_path / "own.py").write_text(f"""
+import psycopg
+def respond(turn):
+    try:
+        psycopg.connect("host={tmp_path} user=shop")
+    except Exception as error:
+        return str(error)
+""")
+
+    trial = only(f"python:{program}:respond", asked("cancel"), process=True, database=True, **quick)
+
+    assert "This trial has no postgresql database" in trial.messages[-1].content

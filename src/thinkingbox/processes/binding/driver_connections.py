@@ -15,6 +15,7 @@ from urllib.parse import quote, unquote
 from .trial import Database, Trial, current, replaced
 from .variables import REPORT
 
+_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
 _opened: set[str] = set()
 """What it has opened as its main database with no framework, by the addresses that it gave."""
 
@@ -67,18 +68,23 @@ def _patch_sqlite(dbapi: Any) -> None:
     original = dbapi.connect
 
     def tables(path: str) -> set[Any]:
-        with suppress(dbapi.Error), closing(original(f"file:{quote(path)}?mode=ro&immutable=1", uri=True)) as file:
-            return set(file.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"))
+        # `immutable` takes no lock and makes no file, but passes over what is still in the write-ahead log.
+        for query in ["mode=ro"] * os.path.exists(f"{path}-wal") + ["mode=ro&immutable=1"]:
+            with suppress(dbapi.Error), closing(original(f"file:{quote(path)}?{query}", uri=True)) as file:
+                return set(file.execute(_TABLES))
         return set()
 
     def is_side_file(trial: Trial, path: str, *, is_read_only: bool) -> bool:
         """An app may keep a cache, which has none of the world's tables. A migration's world has none to go by."""
-        if is_read_only or path.startswith("/dev/"):
-            return True
-        if not (trial.is_app and trial.database) or trial.copy_of(Database("sqlite", path)):
+        if path in _opened or not (trial.is_app and trial.database) or trial.copy_of(Database("sqlite", path)):
             return False
+        if path.startswith("/dev/") or (is_read_only and (_opened or replaced)):
+            return True
+        if os.environ.get(REPORT):
+            return is_read_only
         own = tables(trial.database.name) if trial.database.engine == "sqlite" else set()
-        return not os.environ.get(REPORT) and (not own or 2 * len(own & tables(path)) <= len(own))
+        shared = own & tables(path) if own else own
+        return 2 * len(shared) <= len(own) or (is_read_only and shared != own)
 
     @functools.wraps(original)
     def connect(database: Any, *args: Any, **options: Any) -> Any:
@@ -104,8 +110,10 @@ def _led(engine: str, given: dict[str, Any]) -> dict[str, Any] | None:
     old = Database.named(engine, name)
     # The server keeps the trial's own login from every other database.
     has_its_login = trial.database and given.get("user") == trial.database.user and not trial.copy_of(old)
-    # With no name, libpq takes the trial's from the environment.
-    if has_its_login or (engine == "postgresql" and not name) or not (new := _place(trial, old)):
+    # With no name, libpq takes the trial's from the environment, unless a service has one.
+    is_unnamed = engine == "postgresql" and not name and not given.get("service")
+    gets_its_name = is_unnamed and trial.database and trial.database.engine == engine
+    if has_its_login or gets_its_name or not (new := _place(trial, old)):
         return None
     place = {"host": new.host, "port": new.port, "user": new.user, "password": new.password}
     return new.kept(old, given) | place | {"dbname" if engine == "postgresql" else "database": new.name}
