@@ -13,6 +13,7 @@ import pytest_asyncio
 from tests.search.conftest import SMALL_MODEL, free_port, listeners
 from tests.tools.support import PROGRAMS, eventually, host_of, is_running, probes, python_with, trial, write_server
 from thinkingbox.core.errors import Fault
+from thinkingbox.core.toolbox import SERVER_TOOL
 from thinkingbox.resources.mcp import checkpoints
 from thinkingbox.search import service
 
@@ -102,6 +103,40 @@ async def test_a_fork_that_would_reach_outside_starts_afresh_and_repeats_nothing
     assert [path.read_text() for path in tmp_path.iterdir()] == ["[7]", "[7]"]
 
 
+async def test_an_init_that_uses_a_native_driver_is_run_for_each_trial(host, tmp_path):
+    """What such a driver does raises no audit event."""
+    (tmp_path / "duckdb.py").touch()
+    async with trials(host, code=f"import sys; sys.path.append({str(tmp_path)!r}); import duckdb") as boxes:
+        assert await distinct(boxes, "loaded") == 2
+
+
+async def test_no_fork_changes_a_collection_that_others_see(host):
+    def on_shelf(method, route=""):
+        return f"[search.request({method!r}, '/collections/shelf{route}', '{{}}'), json.load(search.getresponse())][1]"
+
+    async with trials(host, 3, code="import json") as (adding, deleting, other):
+        await host._search.http.post(
+            f"http://127.0.0.1:{host._search.address[1]}/collections", json={"name": "shelf", "fields": []}
+        )
+        await run(adding, on_shelf("POST", "/documents"))
+        await run(deleting, on_shelf("DELETE"))
+        found = [await run(box, on_shelf("GET")) for box in (adding, deleting, other)]
+    assert [each.get("num_documents") for each in found] == [1, None, 0]
+
+
+async def test_two_servers_of_one_trial_see_the_same_index(host):
+    host.servers.entries["t"] = host.servers.entries["s"]
+    for _ in range(3):
+        async with host.open({"s": {}, "t": {}}, []) as box:
+
+            async def on(server, code):
+                target = {"server_name": server, "tool_name": "run", "arguments": {"code": code}}
+                return json.loads(await box.call(SERVER_TOOL, target))
+
+            asked = f"search.request('GET', '/collections/{await on('s', 'collection')}')"
+            assert await on("t", f"[{asked}, (reply := search.getresponse()).read(), reply.status][2]") == 200
+
+
 async def test_a_checkpoint_ends_with_its_time_its_inputs_or_the_search_service(host, tmp_path, monkeypatch):
     (price := tmp_path / "price").write_text("1")
     code = f"price = open({str(price)!r}).read()"
@@ -132,9 +167,7 @@ async def test_what_a_server_does_as_it_exits_is_done_once_for_each_trial(host, 
     assert (tmp_path / "log").read_text() == "..."
 
 
-async def test_a_server_that_cannot_pause_starts_afresh_for_each_trial(tmp_path, monkeypatch):
-    typesense = contextlib.nullcontext(service.SearchService("typesense"))
-    monkeypatch.setattr(service, "search_service", lambda model: typesense)
+async def test_a_server_that_cannot_pause_starts_afresh_for_each_trial(host, tmp_path):
     async with host_of(
         write_server(tmp_path, "import time; started = time.time_ns()", "started"), search=True
     ) as plain:

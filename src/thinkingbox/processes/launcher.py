@@ -197,8 +197,8 @@ class Forks(Launcher):
     async def __aexit__(self, *error: object) -> None:
         await self.close()
 
-    async def spawn_fork(self, search: tuple[str, int], view: str | None, pausing_for: "Forks | None" = None) -> Child:
-        """It may connect to `search` alone, and does so from the address `view` if there is one."""
+    async def spawn_fork(self, search: tuple[str, int], view: str, pausing_for: "Forks | None" = None) -> Child:
+        """It may connect to `search` alone, and does so from the address `view`."""
         return await self._start({"search": search, "view": view}, False, pausing_for)
 
     async def _fork(self, streams: list[int], request: Json) -> tuple[ForkServer, int, asyncio.Future[int]]:

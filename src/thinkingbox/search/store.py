@@ -93,6 +93,12 @@ class Collection:
         stored = self.documents[document["id"]] = {key: _shared(value) for key, value in document.items()}
         return stored
 
+    def copy(self) -> "Collection":
+        """Documents are replaced whole and never changed, so the copies share them."""
+        twin = copy.copy(self)
+        twin.documents = dict(self.documents)
+        return twin
+
     def is_text(self, name: object) -> bool:
         return isinstance(name, str) and self.fields.get(name, {}).get("type") == "string"
 
@@ -117,17 +123,16 @@ class Store:
     """A killed trial never deletes its collection, so those long unused make way for new ones."""
 
     def __init__(self, behind: "Store | None" = None) -> None:
-        """What it does not hold itself is looked for `behind` it."""
+        """What it has never held is copied from `behind` it, which it does not change."""
         self._behind = behind
+        self._deleted: set[str] = set()
         self._collections: OrderedDict[str, Collection] = OrderedDict()
         self._expired: deque[str] = deque(maxlen=MAX_COLLECTIONS)
 
     def copy(self) -> "Store":
-        """Documents are replaced whole and never changed, so the copies share them."""
         store = Store(self._behind)
-        for name, collection in self._collections.items():
-            store._collections[name] = copy.copy(collection)
-            store._collections[name].documents = dict(collection.documents)
+        store._collections.update({name: each.copy() for name, each in self._collections.items()})
+        store._deleted = set(self._deleted)
         return store
 
     def names(self) -> list[str]:
@@ -146,9 +151,9 @@ class Store:
 
     def get(self, name: str) -> Collection:
         if name not in self._collections:
-            if self._behind:
-                return self._behind.get(name)
-            raise Refusal(404, f"Collection `{name}` not found.")
+            if not self._behind or name in self._deleted:
+                raise Refusal(404, f"Collection `{name}` not found.")
+            self._collections[name] = self._behind.get(name).copy()
         self._collections.move_to_end(name)
         self._collections[name].used = time.monotonic()
         return self._collections[name]
@@ -159,9 +164,10 @@ class Store:
         return self.get(name)
 
     def delete(self, name: str) -> Collection:
-        if self._behind and name not in self._collections:
-            return self._behind.delete(name)
-        return self._collections.pop(self.get(name).name)
+        collection = self._collections.pop(self.get(name).name)
+        if self._behind:
+            self._deleted.add(name)
+        return collection
 
 
 class Views:

@@ -25,6 +25,13 @@ from .watch import EFFECTS, Impure, open_files
 PAUSE = "thinkingbox/pause"
 """A parameter of `ping`, with the names that the server gave to what it indexed."""
 NOT_ALONE = 113
+_NATIVE = frozenset(
+    (
+        *("psycopg", "psycopg2", "MySQLdb", "_mysql_connector", "mariadb", "pyodbc", "pymssql", "oracledb", "apsw"),
+        *("duckdb", "polars", "pyarrow", "h5py", "lmdb", "grpc", "pycurl", "curl_cffi", "confluent_kafka", "zmq"),
+    )
+)
+"""These connect and write with no audit event."""
 
 Serve = Callable[[int, Program], "tuple[dict[str, Any], list[int]]"]
 """Forks on request. Returns only in a fork, with its request and its descriptors."""
@@ -36,14 +43,13 @@ class Checkpoint:
         self.auditing = contextlib.ExitStack()
         self.search: tuple[Any, ...] = ()
         self.view: str | None = None
-        """The address from which to connect to `search`."""
-        self.is_fork = False
+        """In a fork, the address from which to connect to `search`."""
 
     def head_for(self, control: int) -> None:
         """Audit from now until the request to pause."""
         files = open_files()
         self.control, self.inherited = control, set(files)
-        if not self.is_fork:
+        if not self.view:
             self.pipes = [files[number] for number in range(3)]
         self.watch.drawn = []
         # What came before is stamped already, and to look at it again would copy its pages. So would freeing it.
@@ -92,6 +98,8 @@ class Checkpoint:
             self.auditing.close()
         except Impure as impure:
             return impure.effect
+        if native := _NATIVE.intersection(sys.modules):
+            return f"uses {min(native)}, which cannot be watched"
         drawn, self.watch.drawn = self.watch.drawn or (), None
         # A UUID ends with six of its bytes as they were drawn.
         if any(value[-6:].hex() not in names for value in drawn):
@@ -113,7 +121,7 @@ class Checkpoint:
 
     def resume(self, request: dict[str, Any], descriptors: list[int]) -> None:
         """In a fork."""
-        self.is_fork, self.search, self.view = True, tuple(request["search"]), request["view"]
+        self.search, self.view = tuple(request["search"]), request["view"]
         for number, stream in self.streams.items():
             os.dup2(descriptors[stream], number, os.get_inheritable(number))
         self.pipes = [os.readlink(f"/proc/self/fd/{number}") for number in descriptors[:3]]
@@ -130,10 +138,11 @@ class Checkpoint:
             self.head_for(descriptors[3])
 
     def guard(self, event: str, args: tuple[Any, ...]) -> None:
+        if event == "import" and args[0].partition(".")[0] in _NATIVE:
+            os._exit(NOT_ALONE)
         if event not in EFFECTS:
             return
         if event == "socket.connect" and args[1] == self.search:
-            if self.view:
-                args[0].bind((self.view, 0))
+            args[0].bind((self.view, 0))
         elif self.watch.reaches_outside(event, args):
             os._exit(NOT_ALONE)

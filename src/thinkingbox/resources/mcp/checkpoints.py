@@ -141,21 +141,22 @@ class Checkpoints:
         with suppress(Fault):
             async with AsyncExitStack() as held:
                 if paused := await self._latest(config, timeout, held):
-                    view = await held.enter_async_context(self._search.view(paused.view)) if paused.view else None
+                    view = await held.enter_async_context(self._search.view(paused.view))
                     child = await paused.forks.spawn_fork(self._search.address, view)
                     fork = _Fork(paused, child, held.pop_all(), partial(self._afresh, timeout))
                     return Connection(fork, paused.tools, paused.calls[0][2] if paused.calls else None)
         return await self._pool.connect(timeout, {}, {})
 
     async def _latest(self, config: Json, timeout: float, held: AsyncExitStack) -> _Paused | None:
-        started = partial(self._started.use, b"", partial(self._start, timeout))
         init = self._pool.tools.get(INIT)
-        if self._search.has_views and init and "session_id" not in (init.input_schema.get("properties") or ()):
-            # An init that an outage may have spoilt is not used again.
-            key = jsonio.dumps([self._search.outages, config])
-            if paused := await self._initialised.use(key, partial(self._initialise, started, config, timeout), held):
-                return paused
-        return await started(held)
+        # With no view, a fork's indexing could not be taken back. A view would hide what goes by the session's id.
+        if not self._search.has_views or (init and "session_id" in (init.input_schema.get("properties") or ())):
+            return None
+        started = partial(self._started.use, b"", partial(self._start, timeout))
+        # An init that an outage may have spoilt is not used again.
+        key = jsonio.dumps([self._search.outages, config])
+        initialise = partial(self._initialise, started, config, timeout)
+        return (await self._initialised.use(key, initialise, held) if init else None) or await started(held)
 
     async def _start(self, timeout: float, held: AsyncExitStack) -> _Paused | None:
         forks = await held.enter_async_context(Forks(self._pool.name))

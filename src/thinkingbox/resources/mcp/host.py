@@ -82,13 +82,15 @@ class LocalHost:
         options = options or SessionOptions(timeout=self._timeout)
         addressed = [name for name in state if options.addresses and isinstance(self._pool(name), ProcessPool)]
         await self.prepare(name for name in state if name not in addressed)
-        search = self._search if any(self._pools[name].needs_search for name in state) else None
+        searching = [name for name in state if self._pools[name].needs_search]
+        search = self._search if searching else None
         outages = search.outages if search else 0
         connections: dict[str, Connection] = {}
 
         async def connect(name: str) -> None:
             pool, timeout = self._pools[name], max(options.timeout, 30)
-            if search and pool.needs_search and isinstance(pool, ProcessPool) and not options.addresses:
+            # A fork has its own view of the index, which a second server would not see.
+            if search and searching == [name] and isinstance(pool, ProcessPool) and not options.addresses:
                 checkpoints = self._checkpoints.setdefault(name, Checkpoints(pool, search))
                 connections[name] = await checkpoints.connect(state[name], timeout)
             else:
