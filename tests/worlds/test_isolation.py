@@ -4,6 +4,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import psycopg
@@ -12,6 +13,7 @@ import pytest
 from tests.worlds.conftest import call, connect, differences, play
 from tests.worlds.shop import make_shop
 from thinkingbox.core.errors import InputError
+from thinkingbox.files.yaml import no_garbage_collection
 from thinkingbox.grading.expectation.expect import Expect, update
 from thinkingbox.resources.sql.world import World
 from thinkingbox.sandbox import Sandbox
@@ -157,6 +159,7 @@ def test_a_wrong_postgres_password_is_explained_and_not_shown(postgres):
 
 HOLD = """
 import sys
+import weakref
 from tests.worlds.shop import make_shop
 from thinkingbox.resources.sql.session import Session
 session = Session.scratch(make_shop(sys.argv[1] or None))
@@ -204,3 +207,13 @@ async def test_a_tasks_own_rows_reach_no_other_task(sandbox, shop):
     assert (await play(sandbox, world_task(shop, "Cancel.", rows=rows, reference=[cancel]), cancel)).outcome == "pass"
     async with sandbox.episode(world_task(shop, "Cancel.")) as episode:
         assert "Not found" in await call(episode, "get_order", order_id="A-9")
+
+
+async def test_a_closed_trial_is_freed_without_the_garbage_collector(sandbox):
+    with no_garbage_collection():
+        async with sandbox.episode(world_task(make_shop(), "Help.")) as episode:
+            await call(episode, "open_ticket", summary="Late")
+            parts = [weakref.ref(each) for each in (episode.toolbox, episode.toolbox.relay)]
+        del episode
+
+        assert [each() for each in parts] == [None, None]

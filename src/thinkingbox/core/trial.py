@@ -90,6 +90,8 @@ class Spend(Record):
 
     @classmethod
     def of(cls, usages: Sequence[Usage]) -> "Spend":
+        if not usages:
+            return cls()
         return cls(
             requests=len(usages),
             replayed=sum(usage.is_replayed for usage in usages),

@@ -29,12 +29,13 @@ _OF_DAY = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
 TIME = rf"(?<!\d)(?:{_ISO}|{_COMPACT}|{_OF_DAY})(?!\d)"
 
 _JULIAN_1970, _JULIAN_DAYS = 2_440_587.5, (2_451_545, 2_488_070)
+_Timespec = ctypes.c_long * 2
 _clock_gettime = ctypes.PyDLL(None).clock_gettime
 
 
 def real_time() -> float:
     """From the system, because an application's tests may have frozen Python's clock."""
-    moment = (ctypes.c_long * 2)()
+    moment = _Timespec()
     _clock_gettime(0, moment)
     return float(moment[0] + moment[1] / 1e9)
 

@@ -33,6 +33,10 @@ class Delta:
     dialect: str = ""
     """sqlglot's name for the SQL in which the definitions are written."""
 
+    def copy(self) -> "Delta":
+        rows = {name: (list(went), list(came)) for name, (went, came) in self.rows.items()}
+        return Delta(rows, dict(self.reshaped), dict(self.redefined), self.damage, self.dialect)
+
     def since(self, start: "Delta", skip: Collection[str]) -> "Delta":
         """How the copy differs from what it was when it differed from its image by `start`."""
         later = replace(self, rows=dict(self.rows), redefined=dict(self.redefined))

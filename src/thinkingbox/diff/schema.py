@@ -83,10 +83,13 @@ def columns_named(schema: Schema, name: str) -> list[tuple[str, str]]:
     table, _, column = name.partition(".")
     if table in schema and column in schema[table].columns and "." not in column:
         return [(table, column)]
+    found = [(each.name, column) for each in schema.values() if table == "*" and column in each.columns]
+    if found and not any(each.startswith("*") for each in schema):
+        return found
     known = {f"{each.name}.{column}": (each.name, column) for each in schema.values() for column in each.columns}
     if name in known:
         return [known[name]]
-    if found := [place for place in known.values() if name == f"*.{place[1]}"]:
+    if found:
         return found
     raise InputError(f"There is no column {name!r}. Write table.column or *.column. {suggest(name, known)}")
 

@@ -11,6 +11,7 @@ from collections.abc import Hashable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
@@ -176,7 +177,9 @@ def _comparable_json(value: Any) -> Any:
 
 def repeats_a_key(value: Any) -> bool:
     """Whether it is JSON text that parsing would lose a value of."""
-    return isinstance(value, str) and _comparable_json(_json(value)) != _comparable_json(_json(value, Decimal, None))
+    if not isinstance(value, str) or "{" not in value:
+        return False
+    return bool(_comparable_json(_json(value)) != _comparable_json(_json(value, Decimal, None)))
 
 
 def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -198,8 +201,13 @@ def _json(text: str, number: Any = Decimal, members: Any = _members) -> Any:
 
 
 def _midnight(value: Any) -> datetime | None:
+    return _start_of(value) if isinstance(value, str) and len(value) == len("2026-01-15") else None
+
+
+@lru_cache(4096)
+def _start_of(day: str) -> datetime | None:
     try:
-        return datetime.fromisoformat(f"{value}T00:00Z") if isinstance(value, str) and _DAY.fullmatch(value) else None
+        return datetime.fromisoformat(f"{day}T00:00Z") if _DAY.fullmatch(day) else None
     except ValueError:
         return None
 

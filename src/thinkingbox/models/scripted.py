@@ -24,8 +24,9 @@ class Asides(NamedTuple):
 
     @classmethod
     def of(cls, task: Task) -> "Asides":
-        missing = " and ".join(each for each in _identity(task) if each not in task.query)
-        told = [rule.get("told", []) for rule in task.conduct if rule.get("rule") == "consent_first"]
+        rules = task.conduct
+        missing = " and ".join(each for each in _identity(rules) if each not in task.query)
+        told = [rule.get("told", []) for rule in rules if rule.get("rule") == "consent_first"]
         terms = "".join(f"Note: {term}.\n" for each in told for term in (each if isinstance(each, list) else [each]))
         return cls(
             _exchange("Who am I speaking with?", f"You will find me under {missing}.") if missing else [],
@@ -45,7 +46,8 @@ class ScriptedAgent:
         self._claim = str((follows and task.metadata.get("reference_reply")) or claim_of(task))
         self._replayed = len(calls_in(task.history or ()))
         self._introduction, self._consent = asides or Asides.of(task)
-        lookups = (at for at, call in enumerate(calls) if any(each in str(call.arguments) for each in _identity(task)))
+        identity = _identity(task.conduct)
+        lookups = (at for at, call in enumerate(calls) if any(each in str(call.arguments) for each in identity))
         first = next(lookups, len(calls))
         self._consent_at = first + 1 if first + 1 < len(calls) and _READS.search(calls[first].tool) else 0
 
@@ -57,13 +59,16 @@ class ScriptedAgent:
         call = ToolCall(name=self._calls[made].tool, arguments=self._calls[made].arguments, id=f"scripted_{made}")
         talk = [*(self._introduction if made == 0 else ()), *(self._consent if made == self._consent_at else ())]
         return Reply(
-            [*(each.model_copy(deep=True) for each in talk), ParallelToolCall(tool_calls=[call])], is_scripted=True
+            [
+                *(each.model_copy(update={"metadata": dict(each.metadata)}) for each in talk),
+                ParallelToolCall(tool_calls=[call]),
+            ],
+            is_scripted=True,
         )
 
 
-def _identity(task: Task) -> list[str]:
-    rules = [rule for rule in task.conduct if rule.get("rule") == "identify_first"]
-    return [str(value) for rule in rules for value in rule["where"].values()]
+def _identity(rules: Sequence[dict[str, Any]]) -> list[str]:
+    return [str(value) for rule in rules if rule.get("rule") == "identify_first" for value in rule["where"].values()]
 
 
 def _exchange(asked: str, answered: str) -> list[Text]:

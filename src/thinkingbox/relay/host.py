@@ -30,7 +30,7 @@ class ModelRelay:
 
     @contextmanager
     def open(self, samples: "Samples | None") -> Iterator[Traffic]:
-        def address() -> str:
+        def address(traffic: Traffic) -> str:
             tokens.append(token := secrets.token_hex(24))
             self._trials[token] = traffic
             return f"http://127.0.0.1:{self._port}/{token}/v1"

@@ -39,7 +39,7 @@ class Request:
 
 
 class Traffic:
-    def __init__(self, address: Callable[[], str], samples: "Samples | None") -> None:
+    def __init__(self, address: "Callable[[Traffic], str]", samples: "Samples | None") -> None:
         self.samples = samples
         self.threads: dict[str, Any] = {}
         """With a cache, all that led to each response, which a later request may name in place of repeating it."""
@@ -58,7 +58,7 @@ class Traffic:
 
     @cached_property
     def url(self) -> str:
-        return self._address()
+        return self._address(self)
 
     @property
     def is_waiting(self) -> bool:

@@ -59,14 +59,16 @@ class Resources:
             if (kind,) not in self._made:
                 self._made[kind,] = self.provided[kind]()
             return self._made[kind,]
+        if kind in KINDS and (known := self._made.get((KINDS[kind], name))):
+            return known
         if kind not in KINDS and ":" not in kind:
             raise InputError(f"{name} is a resource of the kind {kind!r}, and there is none. {suggest(kind, KINDS)}")
         made = find(KINDS.get(kind, kind), folders_of(task) if kind not in KINDS else ())
         if not (isinstance(made, type) and issubclass(made, Resource)):
             raise InputError(f"{kind} is no subclass of thinkingbox.resources.Resource.")
-        if (made, name) not in self._made:
-            self._made[made, name] = made(name)
-        return self._made[made, name]
+        if (key := (KINDS.get(kind, made), name)) not in self._made:
+            self._made[key] = made(name)
+        return self._made[key]
 
     async def prepare(self, tasks: Sequence[Task]) -> None:
         users: dict[Resource, list[Task]] = defaultdict(list)

@@ -11,6 +11,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from thinkingbox.core import events, jsonio
+from thinkingbox.core.messages import MessageT
 from thinkingbox.core.trial import Details, Trial
 from thinkingbox.results.journal import held_folder
 from thinkingbox.results.reader import as_trial
@@ -23,29 +24,29 @@ _LOCK, _SUFFIX = "running.lock", ".live"
 class _Writer:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._unwritten: dict[str | None, Trial] = {}
+        self._unwritten: dict[str | None, tuple[events.TrialStarted, list[MessageT]]] = {}
         self._files: dict[str | None, Path] = {}
 
     def observe(self, trial_id: str | None, event: events.Event) -> None:
         if isinstance(event, events.TrialStarted):
-            metadata = {"repetition": event.repetition}
-            self._unwritten[trial_id] = Trial(
-                uid=event.uid, messages=[], metadata=metadata, thinkingbox=Details(id=trial_id)
-            )
+            self._unwritten[trial_id] = event, []
         elif isinstance(event, events.MessageAdded) and trial_id in self._unwritten:
-            self._unwritten[trial_id].messages.append(event.message)
+            self._unwritten[trial_id][1].append(event.message)
         elif isinstance(event, events.TrialClosed):
             self._forget(trial_id)
 
     async def keep_writing(self) -> None:
         while True:
             await asyncio.sleep(_SECONDS)
-            for trial_id, part in self._unwritten.items():
-                if part.messages or trial_id not in self._files:
+            for trial_id, (start, messages) in self._unwritten.items():
+                if messages or trial_id not in self._files:
+                    metadata = {"repetition": start.repetition}
+                    part = Trial(uid=start.uid, messages=[], metadata=metadata, thinkingbox=Details(id=trial_id))
+                    part.messages = messages
                     path = self._files.setdefault(trial_id, self._folder / f"{trial_id}{_SUFFIX}")
                     with suppress(OSError), path.open("ab") as file:
                         file.write(as_line(part))
-                    part.messages = []
+                    messages.clear()
 
     def close(self) -> None:
         for trial_id in list(self._unwritten):

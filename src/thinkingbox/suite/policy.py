@@ -30,8 +30,9 @@ class Section:
         return Counter(_terms(self.text))
 
     @cached_property
-    def topic_terms(self) -> list[str]:
-        return _terms(self.topic)
+    def weights(self) -> dict[str, float]:
+        terms, topic = self.terms, _terms(self.topic)
+        return {term: terms[term] / (terms[term] + 1) + 2 * (term in topic) for term in [*terms, *topic]}
 
 
 def sections(markdown: str) -> list[Section]:
@@ -42,13 +43,13 @@ def sections(markdown: str) -> list[Section]:
 def search(handbook: Sequence[Section], query: str) -> list[Section]:
     """Whole sections, so that no rule is read without its exceptions. A number finds its section too."""
     numbers = re.findall(r"\d+\.\d+", query)
-    scores = [10.0 * sum(number in numbers for number, _ in each.clauses) for each in handbook]
+    scores = [10.0 * sum(number in numbers for number, _ in each.clauses) if numbers else 0.0 for each in handbook]
     if whole := re.fullmatch(r"\W*(?:section\W*)?(\d+)\W*", query, re.IGNORECASE):
         return [each for each in handbook if each.title.startswith(f"{whole[1]}.")]
     for term in dict.fromkeys(_terms(query)):
         rarity = math.log(1 + len(handbook) / (1 + sum(term in each.terms for each in handbook)))
         for at, each in enumerate(handbook):
-            scores[at] += rarity * (each.terms[term] / (each.terms[term] + 1) + 2 * (term in each.topic_terms))
+            scores[at] += rarity * each.weights.get(term, 0.0)
     best = sorted(range(len(handbook)), key=lambda at: -scores[at])
     return [handbook[at] for at in best[:_MOST_HITS] if scores[at]]
 

@@ -70,7 +70,7 @@ _CONDUCT: TypeAdapter[list[Rule]] = TypeAdapter(Conduct, config={"defer_build": 
 
 
 def rules_of(task: Task) -> list[Rule]:
-    return _CONDUCT.validate_python(task.conduct) if task.conduct else []
+    return _CONDUCT.validate_python(written) if (written := task.conduct) else []
 
 
 def no_undone_writes(*, exempt: Sequence[str] | str = ()) -> Json:

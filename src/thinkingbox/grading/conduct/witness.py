@@ -60,6 +60,8 @@ class Witness:
         self._start = self._last = Delta()
         self._users_marks: Counter[tuple[Place, Hashable]] = Counter()
         self._marks: Counter[tuple[Place, Hashable]] = Counter()
+        self._by_table: dict[str, tuple[object, list[tuple[Place, Hashable]]]] = {}
+        """The rows that had gone and come at the last look, and their marks."""
         self._writes: list[Write] = []
         with self._blaming_the_task():
             for rule in self._rules:
@@ -94,7 +96,7 @@ class Witness:
             self._last = delta
             return
         step = self._changes(delta.since(self._last, ()))
-        marks = Counter(mark for change in self._changes(delta.since(self._start, ())) for mark in _marks(change))
+        marks = self._marks_of(delta.since(self._start, ()))
         marks.update(((table, None), "reshaped") for table in delta.reshaped)
         places = dict.fromkeys(place for change in step for place, _ in _marks(change))
         places |= dict.fromkeys((table, None) for table in delta.reshaped.keys() ^ self._last.reshaped.keys())
@@ -155,6 +157,13 @@ class Witness:
     def _ownership(self, rule: AboutTheUser, read: Read) -> Ownership:
         resource, table = self._instances.home_of(rule.table)
         return Ownership(self._instances.by_name[resource].schema, rule.model_copy(update={"table": table}), read)
+
+    def _marks_of(self, delta: Delta) -> Counter[tuple[Place, Hashable]]:
+        for name, rows in delta.rows.items():
+            if name not in self._by_table or self._by_table[name][0] != rows:
+                changes = self._changes(Delta({name: rows}))
+                self._by_table[name] = rows, [mark for change in changes for mark in _marks(change)]
+        return Counter(mark for name in delta.rows for mark in self._by_table[name][1])
 
     def _changes(self, delta: Delta) -> list[Change]:
         return changes_in(delta, self._instances.schema, self._instances.ignored, None)

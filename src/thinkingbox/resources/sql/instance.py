@@ -48,7 +48,9 @@ class WorldInstance(Instance):
         self._busy = self._closed = False
 
     async def join(self, trial: Setting) -> None:
-        self._trial, conditions, world = trial, trial.conditions, self._world
+        # Not the trial itself, which holds us: only the garbage collector could then free it.
+        self._limits, self._is_reference = trial.limits, bool(trial.conditions)
+        conditions, world = trial.conditions, self._world
 
         def start() -> None:
             try:
@@ -60,7 +62,7 @@ class WorldInstance(Instance):
                 raise Fault("test", problem, retryable=False) from error
             self._check_source()
             self._session = Session(world, image, now)
-            self._session.state._beside = trial
+            self._session.state._beside = trial.brought
             self.schema, self.clock = image.schema, Clock.start(now, world.zone, image.clock_ahead)
             self.is_quick = world.quick and image.size <= LARGEST_IN_MEMORY
             self.has_triggers = any(what.startswith(("trigger", "rule")) for _, what in image.definitions)
@@ -74,7 +76,7 @@ class WorldInstance(Instance):
         )
 
     async def call(self, call: ToolCall) -> ToolResult:
-        seconds = None if self._trial.conditions else self._trial.limits.tool_seconds
+        seconds = None if self._is_reference else self._limits.tool_seconds
         faults = self.faults if self.undoes_calls else None
         return await self._run(lambda own: own.call(call.name, call.arguments, faults), call.name, seconds=seconds)
 
@@ -201,7 +203,7 @@ class WorldInstance(Instance):
         threaded: bool = False,
     ) -> T:
         """Operations run one after another, in the order asked."""
-        seconds = seconds or max(self._trial.limits.tool_seconds, _OWN_WORK_SECONDS)
+        seconds = seconds or max(self._limits.tool_seconds, _OWN_WORK_SECONDS)
         async with self._turn:
             if self._closed or (self._session and self._session.abandoned) or self._busy:
                 raise Fault("tool_server", f"The world {self._name} is closed, or an earlier call never finished.")

@@ -42,7 +42,12 @@ def quote(name: str) -> str:
 
 
 def column_list(table: Table) -> str:
-    return ", ".join(map(quote, table.columns))
+    return _listed(tuple(table.columns))
+
+
+@lru_cache(4096)
+def _listed(names: tuple[str, ...]) -> str:
+    return ", ".join(map(quote, names))
 
 
 class Syntax:

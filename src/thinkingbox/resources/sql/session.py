@@ -77,7 +77,7 @@ class Session:
                 return refusal(error, False, None)
             problem = f"The tool {name} raised {type(error).__name__}: {error}{_place(error)}"
             raise Fault("tool_server", redact(problem)) from error
-        is_done = result is None and (wrote or (self.state._beside and self.state._beside.brought))
+        is_done = result is None and (wrote or self.state._beside)
         result = emptied(result) if fault == "empty" else {"status": "ok"} if is_done else result
         text = result if isinstance(result, str) else jsonio.dumps(result).decode()
         if len(text) > LONGEST_ANSWER:

@@ -4,13 +4,14 @@ import re
 import uuid
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.diff.schema import Schema, Table, table_named
 from thinkingbox.diff.values import loaded
-from thinkingbox.resources.base import Setting
+from thinkingbox.resources.base import Instance
 from thinkingbox.resources.sql.engine import Copy
 from thinkingbox.resources.sql.errors import Refusal
 from thinkingbox.resources.tables import Snapshot
@@ -39,7 +40,7 @@ class WorldState:
         self._schema = schema
         self._ids = ids
         self._issued: dict[str, int] = {}
-        self._beside: Setting | None = None
+        self._beside: Sequence[Instance] = ()
 
     @property
     def today(self) -> date:
@@ -66,13 +67,13 @@ class WorldState:
         return self._address("http_url", "http={...}")
 
     def _address(self, name: str, option: str) -> str:
-        for each in self._beside.brought if self._beside else ():
+        for each in self._beside:
             if name in each.addresses:
                 return each.addresses[name]
         raise InputError(f"There is a `world.{name}` only in a trial of a World({option}).")
 
     def __getitem__(self, name: str) -> "Rows":
-        for each in self._beside.brought if self._beside and name not in self._schema else ():
+        for each in self._beside if name not in self._schema else ():
             if name in each.schema:
                 return _Seen(self, each.schema[name], cast("Effects", each))
         return Rows(self, table_named(self._schema, name))
@@ -185,8 +186,8 @@ class Rows:
             return issued
         if pattern is None:
             return max(issued, world._copy.execute(f"SELECT max({key}) FROM {table.sql}").rows[0][0] or 0)
-        shape = re.compile(r"(\d+)".join(map(re.escape, re.split(r"\{[^}]*\}", pattern))))
         keys = world._copy.execute(f"SELECT {key} FROM {table.sql}").rows
+        shape = _shape_of(pattern)
         return max([issued, *(int(found[1]) for (each,) in keys if (found := shape.fullmatch(str(each))))])
 
     def _keyed(self, key: Any) -> dict[str, Any]:
@@ -206,6 +207,10 @@ class Rows:
         tests, values = [], []
         for name, wanted in filters.items():
             column = self._table.column(name)
+            if type(wanted) in (str, int):
+                tests.append(f"({self._syntax.quote(name)} IN (?))")
+                values.append(self._syntax.stored(wanted, column))
+                continue
             choices = list(wanted) if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
             given = [self._syntax.stored(choice, column) for choice in choices if choice is not None]
             either = [f"{self._syntax.quote(name)} IN ({', '.join('?' * len(given))})"] if given else []
@@ -250,6 +255,11 @@ class Rows:
             for row in rows:
                 row[name] = loaded(row[name], kind)
         return rows
+
+
+@lru_cache(256)
+def _shape_of(pattern: str) -> re.Pattern[str]:
+    return re.compile(r"(\d+)".join(map(re.escape, re.split(r"\{[^}]*\}", pattern))))
 
 
 class _Seen(Rows):

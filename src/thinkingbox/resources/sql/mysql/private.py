@@ -18,6 +18,8 @@ _USUAL_FOLDERS = (
 )
 _SETTINGS = (
     "--character-set-server=utf8mb4",
+    # The trials' copies fill any pool, and the system caches their file too.
+    "--innodb-buffer-pool-size=48M",
     "--innodb-file-per-table=0",
     "--innodb-flush-log-at-trx-commit=0",
     "--innodb-doublewrite=0",

@@ -34,6 +34,7 @@ from thinkingbox.resources.sql.sqlite.files import FILE, connect, copied, error_
 from thinkingbox.resources.sql.sqlite.large import Original, WorkingFile
 from thinkingbox.resources.sql.sqlite.rows import all_rows, differing_rows, indexed_words
 from thinkingbox.resources.sql.sqlite.script import run_script
+from thinkingbox.resources.sql.sqlite.small import Pages, Touched
 from thinkingbox.resources.sql.sqlite.source import SqliteSource, contents_of
 
 LARGEST_IN_MEMORY = 1 << 20
@@ -80,7 +81,7 @@ class SqliteImage:
         self.size = _size(connection)
         self.file: Original | None = None
         self.rows: dict[str, list[Cells]] = {}
-        self._data = b""
+        self.pages: Pages | None = None
         self.page_size: int = connection.execute("PRAGMA page_size").fetchone()[0]
         self.master: list[Cells] = read_master(connection)
         self.definitions: Definitions
@@ -90,13 +91,13 @@ class SqliteImage:
         else:
             self.definitions = read_definitions(connection)
             self.contentless = contentless(self.definitions)
-        self._owners: dict[int, str] = {}
         if folder:
             connection.execute("PRAGMA journal_mode = DELETE")
         is_small = self.size <= LARGEST_IN_MEMORY
-        if is_small:
-            self._data = connection.serialize() if self.size else b""
-            self._owners = read_owners(connection) or {page: name for page, name, _ in self.master if page}
+        if is_small and self.size:
+            data = connection.serialize()
+            owners = read_owners(connection) or {page: name for page, name, _ in self.master if page}
+            self.pages = Pages(data, self.page_size, owners)
         for name, table in schema.items():
             if table.columns and (is_small or name in self.contentless):
                 try:
@@ -115,25 +116,13 @@ class SqliteImage:
         """The table's rows in this image or a copy of it."""
         return (indexed_words if table.name in self.contentless else all_rows)(connection, table)
 
-    def untouched(self, data: bytes) -> set[str]:
-        """Tables that are certainly the same in a serialised copy with the same schema, which saves reading them.
-
-        A change to a page whose owner is unknown, bar the header's, proves nothing.
-        """
-        size = self.page_size
-        starts = range(size, len(self._data), size)
-        changed = {at // size + 1 for at in starts if data[at : at + size] != self._data[at : at + size]}
-        if changed - self._owners.keys():
-            return set()
-        return set(self._owners.values()).difference(map(self._owners.get, changed))
-
     def copy(self) -> "SqliteCopy":
         if self.file:
             file = self.file.copy()
             return SqliteCopy(self, connect(file.folder.path / FILE), file.folder, file)
         connection = connect(":memory:")
-        if self._data:
-            connection.deserialize(self._data)
+        if self.pages:
+            connection.deserialize(self.pages.data)
         return SqliteCopy(self, connection)
 
 
@@ -156,6 +145,7 @@ class SqliteCopy:
         self._idle = False
         self._closing = threading.Lock()
         self._changes_before = 0
+        self._last_read: tuple[Touched, set[str], Delta] | None = None
 
     @contextlib.contextmanager
     def _reopened(self, *, read_only: bool) -> Iterator[bool]:
@@ -272,6 +262,8 @@ class SqliteCopy:
             if not path.is_file() or not os.access(path, os.R_OK):
                 return Delta(damage="its file is gone or may not be read")
         try:
+            if not self._folder and self._image and self._image.pages:
+                return self._delta_in_memory(self._image.pages, skip)
             with self._reopened(read_only=True) if self._idle else contextlib.nullcontext(True) as is_the_file:
                 return self._delta(skip, self._file if is_the_file else None)
         except sqlite3.Error as error:
@@ -280,18 +272,34 @@ class SqliteCopy:
                 return Delta(damage=str(error))
             raise self._translated(error) from None
 
-    def _delta(self, skip: Collection[str], file: WorkingFile | None) -> Delta:
+    def _delta_in_memory(self, pages: Pages, skip: Collection[str]) -> Delta:
+        """While its bytes are as they were at the last reading, so is the answer."""
+        try:
+            touched = pages.touched_in(self.connection.serialize())
+        except sqlite3.Error:
+            # Reading it says what is wrong.
+            return self._delta(skip, None)
+        if self._last_read and self._last_read[:2] == (touched, set(skip)):
+            return self._last_read[2].copy()
+        delta = self._delta(skip, None, pages.untouched(touched))
+        self._last_read = (touched, set(skip), delta.copy()) if len(touched.added) <= LARGEST_IN_MEMORY else None
+        return delta
+
+    def _delta(self, skip: Collection[str], file: WorkingFile | None, untouched: set[str] | None = None) -> Delta:
         image, delta, connection = self._image, Delta(dialect="sqlite"), self.connection
         assert image
         if image.file:
             connection.execute("ATTACH ? AS tb_seed", [f"{(image.file.folder.path / FILE).as_uri()}?immutable=1"])
         try:
             connection.execute("BEGIN")
-            if (master := read_master(connection)) != image.master:
+            master = image.master if untouched and "sqlite_schema" in untouched else read_master(connection)
+            if master != image.master:
                 delta.note_shapes(image.schema, read_columns(connection), skip)
                 delta.note_definitions(image.definitions, read_definitions(connection), skip)
-            elif 0 < image.size <= LARGEST_IN_MEMORY and (not self._folder or _size(connection) <= LARGEST_IN_MEMORY):
-                skip = {*skip, *image.untouched(connection.serialize())}
+            elif untouched is not None:
+                skip = {*skip, *untouched}
+            elif image.pages and _size(connection) <= LARGEST_IN_MEMORY:
+                skip = {*skip, *image.pages.untouched(image.pages.touched_in(connection.serialize()))}
             spans = self._spans(file, master) if file else {}
             for name, table in image.schema.items():
                 if name in skip or name in delta.reshaped or not table.columns or spans.get(name) == []:
