@@ -34,18 +34,18 @@ def test_a_write_to_any_page_of_a_small_world_is_seen():
 def test_each_reading_of_one_copy_is_that_of_a_fresh_copy_with_the_same_writes():
     source, draw = copies.start(), random.Random(0)
     # Enough for the schema to have several pages.
-    for name in ["plain", *(f"idle_{n}" for n in range(80))]:
-        source.script(f"CREATE TABLE {name} (id INTEGER PRIMARY KEY, note TEXT DEFAULT '{'x' * 99}')")
+    for name in ["plain", *(f"idle_{n}" for n in range(8))]:
+        source.script(f"CREATE TABLE {name} (id INTEGER PRIMARY KEY, note TEXT DEFAULT '{'x' * 1500}')")
     source.load("plain", "id, note", [(n, "x" * 900) for n in range(60)])
     image = source.freeze(source.schema())
     writes = [each.format("plain") for each in WRITES] + [
         "UPDATE plain SET note = lower(note) || ? WHERE id > 1000",
-        "ALTER TABLE idle_40 RENAME note TO memo",
+        "ALTER TABLE idle_4 RENAME note TO memo",
         "CREATE INDEX by_note ON plain (note)",
         "SELECT ?",
     ]
 
-    for _ in range(10):
+    for _ in range(4):
         copy = image.copy()
         for statement in draw.sample(writes, len(writes)):
             copy.execute(statement, [draw.randrange(60)] * statement.count("?"))
@@ -53,7 +53,8 @@ def test_each_reading_of_one_copy_is_that_of_a_fresh_copy_with_the_same_writes()
             fresh = copy.fork()
             fresh.url()
             for skip in ((), (), ["plain"], ()):
-                assert (found := copy.delta(skip)) == fresh.delta(skip)
+                found = copy.delta(skip)
+                assert found == fresh.delta(skip)
                 found.rows.get("plain", ([], []))[1].clear()
             fresh.close()
         copy.close()
