@@ -199,7 +199,14 @@ def test_a_second_copy_of_a_test_module_is_no_fault(gates, run_pytest, tmp_path)
 
 @pytest.mark.parametrize("workers", [[], ["-p", "xdist", "-n", 1]])
 def test_a_long_gate_shows_its_progress_and_the_report_is_written(gates, run_pytest, tmp_path, workers):
-    (tmp_path / "conftest.py").write_text("from thinkingbox.pytest_plugin import progress\nprogress.SECONDS = 0.001")
+    (tmp_path / "conftest.py").write_text(
+        "from thinkingbox.agents.workers import _busy_threads\n"
+        "from thinkingbox.pytest_plugin import progress\n"
+        "progress.SECONDS = 0.001\n"
+        "before = set()\n"
+        "def pytest_runtest_setup(): before.update(thread for thread, *_ in _busy_threads())\n"
+        "def pytest_pyfunc_call(): assert {thread for thread, *_ in _busy_threads()} <= before\n"
+    )
     shown = run_pytest(*workers, "-k", "strict and steady", "--tb-report=gate.html")
 
     assert "test_strict[steady]: 0/4 trials after 0 s, 0 passed, 0 failed, 0 errored" in shown

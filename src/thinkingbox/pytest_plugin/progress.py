@@ -30,7 +30,10 @@ class Progress:
             return (yield)
         planned, over = item.config.getoption("tb_repeat") or gate.repeat, threading.Event()
         finished = vars(item)[FINISHED] = list["Trial"]()
-        thread = threading.Thread(target=self._report, args=(item.name, finished, planned, over), daemon=True)
+        # Under another name it would be taken for one of the agent's, which trials wait for.
+        thread = threading.Thread(
+            target=self._report, args=(item.name, finished, planned, over), name="thinkingbox-progress", daemon=True
+        )
         thread.start()
         try:
             return (yield)

@@ -58,7 +58,9 @@ class Run:
                 self._tasks[trial.uid] = task
                 self._coverage.add(trial)
                 self._models.add(trial.thinkingbox.model)
-                view = trial_view(trial, diagnosis, self._store, self._explanations.get(key_of(trial)))
+                # It may have been graded again since it was explained.
+                explanation = self._explanations.get(key_of(trial)) if trial.outcome == "fail" else None
+                view = trial_view(trial, diagnosis, self._store, explanation)
                 cell = Cell.of(trial, self._store.add(view))
                 self._cells[trial.uid].append(
                     cell._replace(

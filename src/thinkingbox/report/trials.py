@@ -19,7 +19,7 @@ from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.rendering import show
 from thinkingbox.grading.violations import change_in_words
 from thinkingbox.report.store import Store
-from thinkingbox.results.explanations import Explanation
+from thinkingbox.results.explanations import Explanation, caveat_of
 
 _MOST_DIFFERENCES = 200
 _MOST_CHANGES = 50
@@ -134,7 +134,7 @@ def _explanation(explanation: Explanation) -> Json:
     lost = steps.get(explanation.step or 0)
     return {
         "conclusion": explanation.conclusion,
-        "notes": [*explanation.changed, *filter(None, [explanation.stopped])],
+        "notes": list(filter(None, [caveat_of(explanation.changed), explanation.stopped])),
         "lost": lost and [lost.start, lost.end],
         "probes": [
             {

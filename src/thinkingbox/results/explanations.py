@@ -79,6 +79,10 @@ class Explanation(Record):
     __str__ = __repr__
 
 
+def caveat_of(changed: list[str]) -> str | None:
+    return f"The forks do not run as the trial did. These differ: {'; '.join(changed)}." if changed else None
+
+
 def key_of(trial: Trial) -> str:
     """The same wherever the trial stands in its file. Ids are not trusted to name paths, and some records have none."""
     identity = trial.thinkingbox.id or [trial.metadata, [text.content for text in spoken(trial.messages)]]

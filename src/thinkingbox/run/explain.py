@@ -19,7 +19,7 @@ from thinkingbox.core.trial import Spend, Trial
 from thinkingbox.core.wording import option
 from thinkingbox.fingerprints.digests import MEANINGS
 from thinkingbox.forking.stored import Stored, replay_to
-from thinkingbox.results.explanations import Explanation, Step, key_of, write_explanation
+from thinkingbox.results.explanations import Explanation, Step, caveat_of, key_of, write_explanation
 from thinkingbox.results.journal import Journal
 from thinkingbox.trial import Runner
 
@@ -47,8 +47,8 @@ class Experiment:
 
     async def run(self, size: int) -> Explanation:
         """With up to `size` forks in flight. However it ends, what is known by then is written."""
-        if self._changed:
-            log.warning("The forks do not run as the trial did. These differ: %s.", "; ".join(self._changed))
+        if caveat := caveat_of(self._changed):
+            log.warning("%s", caveat)
         await self._resume()
         search = self._search
         try:
@@ -97,13 +97,13 @@ class Experiment:
                 f"{count(self._trials, 'fork')} have run, which is all that {option('--max-trials')} allows."
             )
         elif self._max_cost and spent is None:
-            self._stopped = "--max-cost cannot be kept, because a model reported no token counts."
+            self._stopped = f"{option('--max-cost')} cannot be kept, because a model reported no token counts."
         elif self._max_cost and spent is not None and self._dearest:
             fitting = int((self._max_cost - spent) / self._dearest + 1e-9)
             if (room := min(room, fitting, max(1, 4 * self._priced))) <= 0:
                 self._stopped = (
                     f"{dollars(spent)} is spent, and a trial has cost up to {dollars(self._dearest)}, so another may "
-                    f"not fit --max-cost {self._max_cost:g}."
+                    f"not fit {option('--max-cost')} {self._max_cost:g}."
                 )
         elif self._max_cost:
             room = 1
