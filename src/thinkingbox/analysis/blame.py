@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from thinkingbox.analysis.calls import Exchange, leaves
+from thinkingbox.analysis.calls import Exchange, field_of, leaves
 from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.values import comparable
 
@@ -139,8 +139,7 @@ def _fields(value: Any) -> dict[str, set[Hashable]]:
     fields: dict[str, set[Hashable]] = {}
     for path, leaf in leaves(value):
         if leaf is not None:
-            name = next((step for step in reversed(path) if isinstance(step, str)), "")
-            fields.setdefault(name.lower(), set()).add(_meaning(leaf))
+            fields.setdefault(field_of(path).lower(), set()).add(_meaning(leaf))
     return fields
 
 

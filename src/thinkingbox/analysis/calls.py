@@ -135,6 +135,11 @@ def unrecovered(exchanges: Sequence[Exchange]) -> list[Exchange]:
     return left[::-1]
 
 
+def field_of(path: Sequence[str | int]) -> str:
+    """The innermost key on the path of a leaf."""
+    return next((step for step in reversed(path) if isinstance(step, str)), "")
+
+
 def leaves(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], Any]]:
     """Every scalar inside a JSON value, with the keys and indexes that lead to it."""
     if not isinstance(value, dict | list):

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from thinkingbox.analysis.calls import leaves
+from thinkingbox.analysis.calls import field_of, leaves
 from thinkingbox.api.arguments import Agent, Options
 from thinkingbox.api.evaluation import sandbox_for
 from thinkingbox.api.results import Results
@@ -244,4 +244,4 @@ def _named(run: Run) -> Iterator[tuple[str, object]]:
         {name: loaded(cell, "json") if str(cell)[:1] in "{[" else cell for name, cell in row.items()} for row in rows
     ]
     for path, value in leaves([*documents, *(call.arguments for call in run.calls)]):
-        yield next((step for step in reversed(path) if isinstance(step, str)), ""), value
+        yield field_of(path), value

@@ -11,6 +11,7 @@ from typing import TypedDict
 from thinkingbox.agents.turn import AgentFunction
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
+from thinkingbox.core.wording import option
 from thinkingbox.resources.app.app import App, Hook, with_app
 
 Agent = AgentFunction | str | None
@@ -99,6 +100,11 @@ def check_arguments(agent: Agent, repeat: int, options: Options) -> None:
 def check_count(name: str, number: object) -> None:
     if not isinstance(number, Integral) or number < 1:
         raise _not(name, "a whole number of at least 1", number)
+
+
+def check_cost(max_cost: float | None) -> None:
+    if max_cost is not None and not (isinstance(max_cost, Real) and max_cost > 0):
+        raise InputError(f"{option('--max-cost')} must be more than 0 US dollars.")
 
 
 def check_path(name: str, path: object) -> None:

@@ -2,11 +2,10 @@
 
 import asyncio
 from collections.abc import Iterable
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from thinkingbox.api.arguments import check_count
+from thinkingbox.api.arguments import check_cost, check_count
 from thinkingbox.api.setup import resolve_config
 from thinkingbox.authoring.draft.excerpt import Excerpt
 from thinkingbox.authoring.draft.journal import Journal
@@ -87,8 +86,7 @@ async def adraft(
     """
     check_count("count", count)
     check_count("concurrency", concurrency)
-    if max_cost is not None and not (isinstance(max_cost, Real) and max_cost > 0):
-        raise InputError(f"{option('--max-cost')} must be more than 0 US dollars.")
+    check_cost(max_cost)
     folder, policy, existing = Path(folder).expanduser(), Path(policy).expanduser(), list(existing)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder for the tasks.")

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 from contextlib import closing
-from numbers import Real
 from pathlib import Path
 from typing import Unpack
 
-from thinkingbox.api.arguments import Agent, Options, bound, check_arguments, check_count, check_path
+from thinkingbox.api.arguments import Agent, Options, bound, check_arguments, check_cost, check_count, check_path
 from thinkingbox.api.evaluation import Evaluations, sandbox_for
 from thinkingbox.core.errors import ForkError, InputError, ThinkingBoxError
 from thinkingbox.core.task import Task
@@ -23,8 +22,6 @@ from thinkingbox.run.notices import warn_of_gaps
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.trial import Runner
 
-MAX_TRIALS = 100
-
 
 def explain(
     agent: Agent,
@@ -32,7 +29,7 @@ def explain(
     results: str | Path,
     *,
     line: int,
-    max_trials: int = MAX_TRIALS,
+    max_trials: int = 100,
     max_cost: float | None = None,
     **options: Unpack[Options],
 ) -> Explanation:
@@ -60,8 +57,7 @@ async def explain_trial(
     if trial.outcome != "fail":
         how = "passed" if trial.outcome == "pass" else "has no verdict"
         raise InputError(f"{trial.uid}: this trial {how}. Choose one that failed; `tb diagnose` lists them.")
-    if max_cost is not None and not (isinstance(max_cost, Real) and max_cost > 0):
-        raise InputError(f"{option('--max-cost')} must be more than 0 US dollars.")
+    check_cost(max_cost)
     if isinstance(sandbox.config.agent_model, OutsideSettings):
         raise ForkError(
             "An agent with a loop of its own cannot finish a fork, since its memory is not in the record. "

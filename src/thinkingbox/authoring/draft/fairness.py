@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from thinkingbox.analysis.calls import Exchange, leaves
+from thinkingbox.analysis.calls import Exchange, field_of, leaves
 from thinkingbox.authoring.draft.proposals import Proposal
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolDef
@@ -66,7 +66,7 @@ class Fairness:
             tool = self._tools[exchange.call.name]
             described = [tool.description, *(str(leaf) for _, leaf in leaves(tool.input_schema))]
             for path, value in leaves(exchange.call.arguments) if wrote else ():
-                name = next(step for step in reversed(path) if isinstance(step, str))
+                name = field_of(path)
                 is_required = path[0] in tool.input_schema.get("required", ())
                 is_shown = _has("\n".join(shown + described), value)
                 yield _Sent(tool.name, name, value, is_required, is_shown, _has(self._said, value))

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from thinkingbox.analysis.calls import Exchange, leaves
+from thinkingbox.analysis.calls import Exchange, field_of, leaves
 from thinkingbox.analysis.state_diff import RESULT, as_hashed, has_states, listed_changes
 from thinkingbox.core.jsonio import Json
 from thinkingbox.diff.difference import Difference
@@ -69,7 +69,9 @@ class Changes:
         first, second = tables_in(watched.effects), tables_in(again.effects)
         for name in _unequal(first, second):
             values = dict(leaves(second.get(name)))
-            self._noise[name] = {_field(at) for at, value in leaves(first.get(name)) if values.get(at, value) != value}
+            self._noise[name] = {
+                field_of(at) for at, value in leaves(first.get(name)) if values.get(at, value) != value
+            }
 
     def tables_changed(self, before: Json, after: Json, *, stamps: bool = False) -> set[str]:
         _, one, other = self._steady(before, after, None if stamps else self._exchanges)
@@ -116,15 +118,11 @@ def _unequal(one: Json, other: Json) -> list[str]:
     return [name for name in one | other if one.get(name, []) != other.get(name, [])]
 
 
-def _field(path: tuple[str | int, ...]) -> str:
-    return next((step for step in reversed(path) if isinstance(step, str)), "")
-
-
 def _times(value: Any) -> Mapping[str, set[datetime]]:
     found = defaultdict(set)
     for path, leaf in leaves(value):
         if isinstance(time := comparable(leaf, "timestamp"), datetime):
-            found[_field(path)].add(time)
+            found[field_of(path)].add(time)
     return found
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from thinkingbox.analysis.calls import Exchange, leaves
+from thinkingbox.analysis.calls import Exchange, field_of, leaves
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolDef
 from thinkingbox.core.task import ReferenceCall
@@ -85,7 +85,7 @@ class Mutator:
         """One that the tool is likely to accept, since a refused call tests no more than a dropped one."""
         if not isinstance(value, str):
             return not value if isinstance(value, bool) else value + 1
-        name = next(step for step in reversed(path) if isinstance(step, str))
+        name = field_of(path)
         schema = self._schemas.get(self._calls[write.index].tool, {})
         allowed = [item for at, item in leaves(schema) if name in at and "enum" in at[-2:]]
         stored = (leaves(self._tables.get(table)) for table in sorted(write.tables))
