@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
-from thinkingbox.files.yaml import no_garbage_collection
+from thinkingbox.core.garbage import no_garbage_collection
 from thinkingbox.resources.base import Activity
 
 _QUEUES = {("queue", "get"): "self", ("concurrent.futures.thread", "_worker"): "work_queue"}

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from thinkingbox.core.errors import InputError, NotFoundError
+from thinkingbox.core.garbage import no_garbage_collection
 from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
 from thinkingbox.datasets import layout
@@ -15,7 +16,7 @@ from thinkingbox.datasets.definition import Definition
 from thinkingbox.datasets.hydrated import read_hydrated
 from thinkingbox.datasets.problems import Problems, written_at
 from thinkingbox.files.validation import kind_of
-from thinkingbox.files.yaml import Document, load_yaml, no_garbage_collection
+from thinkingbox.files.yaml import Document, load_yaml
 
 log = logging.getLogger(__name__)
 

@@ -3,11 +3,9 @@
 Values are those of `yaml.safe_load`, except that dates stay text, as written. Nesting and aliases are limited.
 """
 
-import gc
 import json
 import logging
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -16,6 +14,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from thinkingbox.core.errors import InputError
+from thinkingbox.core.garbage import no_garbage_collection
 from thinkingbox.core.jsonio import well_formed
 from thinkingbox.files._yaml_loader import LINE_BREAK, Unreadable, line_of, load
 from thinkingbox.files.text import read_text
@@ -80,19 +79,6 @@ class Document:
         return join_problems(shown + [message for _, message in problems[MOST_SHOWN:]])
 
 
-@contextmanager
-def no_garbage_collection() -> Iterator[None]:
-    """Loading makes many objects and few cycles, so looking for cycles is wasted work."""
-    # Only a thread that will turn it on again turns it off.
-    if was_on := gc.isenabled():
-        gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
 def load_yaml(path: Path | str, *, unique_keys: bool = False) -> Document:
     return parse_yaml(read_text(path), path, unique_keys=unique_keys or Path(path).suffix.lower() == ".json")
 
@@ -106,6 +92,7 @@ def parse_yaml(
     With `spellings`, each number and truth value is an `Unquoted`.
     """
     try:
+        # Loading makes many objects and few cycles, so looking for cycles is wasted work.
         with no_garbage_collection():
             loaded = load(text, spellings=spellings)
     except Unreadable as error:
