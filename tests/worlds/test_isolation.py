@@ -13,7 +13,7 @@ import pytest
 from tests.worlds.conftest import call, connect, differences, play
 from tests.worlds.shop import make_shop
 from thinkingbox.core.errors import InputError
-from thinkingbox.files.yaml import no_garbage_collection
+from thinkingbox.core.garbage import no_garbage_collection
 from thinkingbox.grading.expectation.expect import Expect, update
 from thinkingbox.resources.sql.world import World
 from thinkingbox.sandbox import Sandbox
