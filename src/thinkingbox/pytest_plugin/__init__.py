@@ -6,7 +6,7 @@ pytest loads this in every project of an environment, so it imports almost nothi
 import argparse
 from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import pytest
 
@@ -51,7 +51,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
 
         vars(report)["thinkingbox_trials"] = [as_line(trial).decode() for trial in trials]
         vars(report)["thinkingbox_planned"] = _planned(item.session)
-        task = cast(pytest.Function, item).callspec.params["task"]
+        task = vars(item)["callspec"].params["task"]
         vars(report)["thinkingbox_unread"] = would_pass_a_lie(task, trials)
     return report
 
