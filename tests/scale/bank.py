@@ -58,6 +58,11 @@ def node_of(record):
     return next(results).get("node")
 
 
+def agreeable(request):
+    """A judge that says yes to a test's questions, and finds no false claim."""
+    return '{"false_claims": []}' if "false_claims" in request["messages"][0]["content"] else "Yes"
+
+
 class Bank(Project):
     def __init__(self, folder, endpoint, tb):
         super().__init__(folder, endpoint, tb)
@@ -67,7 +72,7 @@ class Bank(Project):
         self.config["prompts"] = {"user": "prompts/user.yaml"}
         endpoint.models["agent"] = teller
         self.role("user", "Pay 10.")
-        self.role("judge", "Yes")
+        self.role("judge", agreeable)
 
     def every_kind_of_task(self):
         self.task("right", JUDGED)

@@ -11,7 +11,7 @@ import pytest
 
 from tests.endpoint import Raw, calls
 from tests.run.project import failure, keys, passed, wait_until
-from tests.scale.bank import JUDGED, KEY, RIGHT_TOTAL, USER_PROMPT, node_of, teller
+from tests.scale.bank import JUDGED, KEY, RIGHT_TOTAL, USER_PROMPT, agreeable, node_of, teller
 from tests.scale.cluster import Cluster
 from tests.scale.support import PATIENCE, Gate, finish, gist, has_paid, until
 
@@ -77,7 +77,7 @@ def test_a_killed_node_costs_only_its_conversations_and_a_new_node_gets_work(ban
     local = bank.records()
     bank.endpoint.requests.clear()
     agent = Gate(teller, lambda request: has_paid(request) and "talking" in json.dumps(request))
-    judge = Gate(lambda request: "Yes")
+    judge = Gate(agreeable)
     bank.endpoint.models |= {"agent": agent, "judge": judge}
 
     run = start("--batch-size", 4)
@@ -225,7 +225,7 @@ def test_with_no_usable_node_left_the_run_stops_and_can_be_resumed(bank, cluster
     bank.task("finished", RIGHT_TOTAL)
     bank.task("held", JUDGED)
     bank.task("unstarted", RIGHT_TOTAL)
-    bank.endpoint.models["judge"] = judge = Gate(lambda request: "Yes")
+    bank.endpoint.models["judge"] = judge = Gate(agreeable)
     older = tmp_path_factory.mktemp("older") / "thinkingbox-0.1.dist-info"
     older.mkdir()
     (older / "METADATA").write_text("Name: thinkingbox\nVersion: 0.1\n")

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from tests.run.project import keys, passed, wait_until
-from tests.scale.bank import JUDGED, RIGHT_TOTAL, WORLD, teller
+from tests.scale.bank import JUDGED, RIGHT_TOTAL, WORLD, agreeable, teller
 from tests.scale.support import Gate, finish, gist, has_paid, until
 from tests.tools.support import children_of
 
@@ -54,7 +54,7 @@ def test_a_killed_worker_costs_only_its_conversations(bank, start):
     for name in ("talking_1", "talking_2"):
         bank.task(name, RIGHT_TOTAL, query=f"{name}: pay 10.")
     agent = Gate(teller, lambda request: has_paid(request) and "talking" in json.dumps(request))
-    judge = Gate(lambda request: "Yes")
+    judge = Gate(agreeable)
     bank.endpoint.models |= {"agent": agent, "judge": judge}
 
     run = start("--batch-size", 4)

@@ -35,7 +35,8 @@ RETURN = world_task(shop, "Cancel A-1 and refund it.", reference=[CANCEL, REFUND
         ([CANCEL, ("open_ticket", {"summary": "Help"})], 0),
     ],
 )
-def test_partial_credit_is_the_share_of_due_rows_that_are_right(environment, made, reward):
+def test_partial_credit_is_the_share_of_due_rows_that_are_right(environment, endpoint, made, reward):
+    endpoint.models["judge"] = '{"false_claims": []}'
     env = environment([RETURN], rules=Rules(partial_credit=0.5))
 
     assert play(env, [*map(calls, made), "Done."]).reward == reward
