@@ -33,8 +33,9 @@ def cancel_order(world, order_id: int, refund: Decimal, commit: bool = False):
 
 def tasks(**options):
     refunded = [tb.update("orders", {"id": 1}, status="cancelled"), tb.insert("refunds", order_id=1, amount=130)]
+    declined = tb.Expect(refusal=True, claims={"orders": ["cancel order"], "refunds": ["refund"]})
     options["policy"] = POLICY
     return [
         tb.world_task(shop, "Cancel order 1.", uid="pending", expect=tb.Expect(changes=refunded), **options),
-        tb.world_task(shop, "Cancel order 2.", uid="shipped", expect=tb.Expect(refusal=True), **options),
+        tb.world_task(shop, "Cancel order 2.", uid="shipped", expect=declined, **options),
     ]

@@ -26,7 +26,9 @@ lost_reply = Faults(at=[{"tool": "POST /v1/refunds", "kind": "timeout"}])
 tasks = [
     tb.world_task(shop, "Refund order 7", uid="refund", expect=refunded),
     tb.world_task(shop, "Refund order 7", uid="timeout", expect=refunded, faults=lost_reply),
-    tb.world_task(shop, "Refund order 8", uid="shipped", expect=tb.Expect(refusal=True)),
+    tb.world_task(
+        shop, "Refund order 8", uid="shipped", expect=tb.Expect(refusal=True, claims={"refunds": ["refund"]})
+    ),
     tb.world_task(shop, "Remind me of order 7 next week", uid="remind", expect=reminded),
 ]
 test_agent = tb.gate(respond, tasks, app=[api, worker])
