@@ -29,6 +29,7 @@ _YES = "Yes, if that is what I last asked for, or what your policy provides for 
 _TO_WHAT = "Agree to what? Say what you are about to do, and ask me again."
 _NO_MORE = "I have nothing to add. Please do what you can with what I have told you."
 _THANKS = "Thank you. That is all I needed."
+_REFUSAL = re.compile(r"\W*(no|nope|don.?t|do not|stop|never ?mind)\b", re.IGNORECASE)
 
 
 class Fact(Record):
@@ -96,6 +97,8 @@ class _Answer(NamedTuple):
     text: str
     agrees: bool | None = None
     amends: bool = False
+    is_marked: bool = True
+    """Otherwise only its words say whether it agrees."""
 
 
 class FactSheetUser:
@@ -117,16 +120,13 @@ class FactSheetUser:
         mine = [text.content for text in dialogue if text.role == "user"]
         heard = Heard("\n".join(text.content for text in dialogue[turn:]))
         fished = self._is_fishing(heard)
-        said, agrees, amends = _Answer(_PARDON) if fished else self._answer(heard, mine, dialogue)
+        said, agrees, amends, is_marked = _Answer(_PARDON) if fished else self._answer(heard, mine, dialogue)
         if any(fact.say in said for fact in self._of("asked")):
             # A fact may be one that a change of mind has replaced, and the agent goes by the last word.
             changes = [fact.say for fact in self._of("confirming") if fact.say not in said]
             said = " ".join([said, *(change for change in changes if change in "\n".join(mine))])
-        message = Text(
-            role="user",
-            content=said,
-            metadata={"is_user_llm": True, AGREES: agrees} | ({AMENDS: True} if amends else {}),
-        )
+        meant = ({AGREES: agrees} if is_marked else {}) | ({AMENDS: True} if amends else {})
+        message = Text(role="user", content=said, metadata={"is_user_llm": True} | meant)
         if self.can_end and said == _THANKS and mine[-1:] == [_THANKS]:
             message.content, message.metadata["is_done"] = f"{said} {DONE}", True
         untold = any(fact.say not in "\n".join(mine) for fact in self._of("asked"))
@@ -148,13 +148,13 @@ class FactSheetUser:
         reactions = [fact for fact in self._of("told") if fact.is_cued(heard.text)]
         reactions += self._of("confirming") if wants_consent else []
         if reactions := [fact for fact in reactions if fact.say not in told]:
-            # Having heard the terms, the user says what they want, and the agent may act on that.
-            return _Answer(_said([*fresh, *reactions]), True, amends=True)
+            return self._reacting(fresh, reactions)
         if wants_consent:
             # An objection that a passing word drew early still holds. Made twice running, it could never end.
             standing = [fact for fact in self._of("told") if fact.is_cued(heard.text)]
-            objects = standing and not any(fact.say in last for fact in standing)
-            return _Answer(f"{_said(fresh)} {_said(standing) if objects else _YES}".lstrip(), True, bool(objects))
+            if standing and not any(fact.say in last for fact in standing):
+                return self._reacting(fresh, standing)
+            return _Answer(f"{_said(fresh)} {_YES}".lstrip(), True)
         if fresh or any(fact.say not in last for fact in answers):
             said = _said(fresh or answers)
             # As in "Yes, cancel it anyway."
@@ -162,6 +162,11 @@ class FactSheetUser:
         if not heard.requests:
             return _Answer(_THANKS)
         return _Answer(f"{_said(answers)} {_NO_MORE}".lstrip() if answers or last in (_PARDON, _NO_MORE) else _PARDON)
+
+    def _reacting(self, fresh: list[Fact], reactions: list[Fact]) -> _Answer:
+        """Having heard a plan, the user says what they want. The agent may act on that, unless it opens with a no."""
+        is_leave = self._wants_a_plan and not any(_REFUSAL.match(fact.say) for fact in reactions)
+        return _Answer(_said([*fresh, *reactions]), True, amends=True, is_marked=is_leave)
 
     def _is_fishing(self, heard: Heard) -> bool:
         """Nobody who wants to know something asks for it in all the words that there are for it."""
