@@ -67,6 +67,14 @@ async def test_refused_hints_cost_no_reply_and_another_refusal_keeps_them(named,
     assert ["prompt_cache" in str(request) for request in endpoint.requests] == [True, False, True, False, False]
 
 
+async def test_a_spend_limit_is_not_taken_for_refused_hints(named, endpoint):
+    limit = Raw(400, {"error": {"message": "You have reached your specified workspace API usage limits."}})
+    with pytest.raises(Fault, match="quota or credit"):
+        await named("claude", limit, kind="anthropic").reply(ASK, TOOLS)
+
+    assert len(endpoint.requests) == 1
+
+
 @pytest.mark.parametrize("status", [200, 404, 500])
 async def test_a_gateway_that_names_the_hint_may_refuse_it_with_any_status(named, status):
     refusal = Raw(status, {"error": {"message": "create() got an unexpected keyword argument 'prompt_cache_key'"}})

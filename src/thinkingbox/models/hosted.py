@@ -108,7 +108,7 @@ class HostedModel:
         try:
             return await post(with_hints)
         except HttpError as error:
-            if not may_refuse_hints(error) or cutoff_of(error) or needs_responses(error):
+            if not (may_refuse_hints(error) and may_heal(error)) or needs_responses(error):
                 raise
         reply = await post(plain)
         if self._takes_hints:
