@@ -20,14 +20,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
 
-from thinkingbox.core.errors import Fault, InputError, Party, ThinkingBoxError
+from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.events import Observers, TrialClosed, TrialStarted
 from thinkingbox.core.model import Model, ShowsWireForm, Usage
 from thinkingbox.core.task import Task
-from thinkingbox.core.trial import Failure, Fork, Grade, Role, Spend, Trial
-from thinkingbox.core.verdict import TestResult
+from thinkingbox.core.trial import Fork, Role, Spend, Trial
 from thinkingbox.core.wording import option
 from thinkingbox.episode import Episode
+from thinkingbox.failures import Abandoned, TimeLimits, record_failure, record_unfinished_grading
 from thinkingbox.fingerprints.digests import OF_THE_TEST, Fingerprints
 from thinkingbox.models.cache.current import drawing_on
 from thinkingbox.models.outside import OutsideSettings
@@ -60,14 +60,6 @@ class _NotKept(Exception):
     """The hook that keeps a conversation safe failed; its cause is the run's problem and not the trial's."""
 
 
-class _Abandoned(ThinkingBoxError):
-    pass
-
-
-class _OutOfTime(_Abandoned):
-    pass
-
-
 class Runner:
     """What the trials of a run have in common: a sandbox, options, fingerprints, prices and observers."""
 
@@ -81,8 +73,7 @@ class Runner:
             "user": Meter(config.user_model),
             "judge": Meter(config.judge_model),
         }
-        self._running: dict[asyncio.Timeout, str | None] = {}
-        """Each with why it was abandoned, if it was."""
+        self.time_limits = TimeLimits(config.limits.trial_seconds)
 
     @cached_property
     def fingerprints(self) -> Fingerprints:
@@ -105,7 +96,7 @@ class Runner:
         seed: int | None = None,
         fork: Fork | None = None,
     ) -> "OpenTrial":
-        """`seed` is that of a group of rollouts, and goes to the simulated user. A `fork` needs `inherit` first."""
+        """`seed` is that of a group of rollouts, and goes to the simulated user. A `fork` starts with `inherit`."""
         return OpenTrial(self, task, repetition, played_by, seed, fork)
 
     async def run(self, task: Task, repetition: int = 0, keep: Keep | None = None) -> Trial:
@@ -125,10 +116,10 @@ class Runner:
             raise InputError(f"{trial.uid}: its verdict rests on a judge's check of its claims. {advice}")
         began = time.monotonic()
         try:
-            async with self.limited(began):
+            async with self.time_limits.since(began):
                 with drawing_on(samples := self.sandbox.samples(task, trial.metadata.get("repetition", 0))):
                     grade = await self.sandbox.grader.grade(task, context, scripted=trial.thinkingbox.scripted)
-        except _Abandoned as error:
+        except Abandoned as error:
             record_unfinished_grading(trial, error)
             return trial
         more = self.meters["judge"].spend(
@@ -154,27 +145,7 @@ class Runner:
 
     def abandon_running(self, reason: str) -> None:
         """End every trial in flight as an error."""
-        for limit in self._running:
-            if not limit.expired():
-                self._running[limit] = reason
-                limit.reschedule(0)
-
-    @asynccontextmanager
-    async def limited(self, began: float) -> AsyncIterator[None]:
-        seconds = self.sandbox.config.limits.trial_seconds
-        limit = asyncio.timeout(seconds and began + seconds - time.monotonic())
-        try:
-            async with limit:
-                self._running[limit] = None
-                yield
-        except Exception:
-            if limit.expired():
-                if reason := self._running[limit]:
-                    raise _Abandoned(f"The trial was cancelled: {reason}.") from None
-                raise _OutOfTime(f"The trial was cancelled: it ran past limits.trial_seconds ({seconds}).") from None
-            raise
-        finally:
-            self._running.pop(limit, None)
+        self.time_limits.abandon_all(reason)
 
     def label(self, trial: Trial, task: Task, played_by: PlayedBy) -> None:
         """Say what the trial ran with."""
@@ -227,7 +198,6 @@ class OpenTrial:
         """What broke the trial. The record says so too."""
         self.runner, self.task, self._repetition = runner, task, repetition
         self._played_by, self._seed, self._fork = played_by, seed, fork
-        self._inherited_replies = self._inherited_exchanges = 0
         self._model: Model | None = None
         self._traffic: Traffic | None = None
         self._samples = runner.sandbox.samples(task, repetition)
@@ -250,14 +220,6 @@ class OpenTrial:
             self.episode = self.episode or await self._open_episode()
             await move(self.episode)
             self._resources = self._resources.pop_all()
-
-    async def inherit(self, move: Callable[[Episode], Awaitable[object]], episode: Episode) -> None:
-        """A fork's first move. What was said up to there is another trial's doing, and was paid for by it."""
-        try:
-            await move(episode)
-        finally:
-            self._inherited_replies = episode.state.replies
-            self._inherited_exchanges = len(episode.state.user_exchanges)
 
     async def play_agent(self, episode: Episode) -> None:
         """The move in which the configured agent has the whole conversation."""
@@ -291,31 +253,11 @@ class OpenTrial:
 
     def fail(self, error: Exception) -> None:
         """Record who broke the trial. Once it is settled, an error can only be of closing, and costs it nothing."""
-        party: Party = self.episode.state.waiting_on if self.episode else "tool_server"
-        cause = Fault(party, str(error)) if isinstance(error, _Abandoned) else error
         if self._is_settled:
-            log.warning("%s: closing its tool servers failed. %s", self.task.uid, cause)
-            return
-        self.error = cause
-        if party == "test":
-            record_unfinished_grading(self.record, cause)
+            log.warning("%s: closing its tool servers failed. %s", self.task.uid, error)
         else:
-            self.record.record_error(cause)
-            if isinstance(error, _Abandoned):
-                self.record.metadata["error"]["type"] = "asyncio.CancelledError"
-        self._note_provocation(error)
-        self._update_record()
-
-    def _note_provocation(self, error: Exception) -> None:
-        """An agent can stall from its first turn on, and break nothing else before it has replied."""
-        failure, episode = self.record.thinkingbox.failure, self.episode
-        assert failure
-        if isinstance(error, _Abandoned):
-            failure.provoked = isinstance(error, _OutOfTime) and episode is not None and episode.state.opening > 0
-        else:
-            failure.provoked &= episode is not None and episode.state.replies > self._inherited_replies
-        if episode and failure.provoked:
-            self.record.store_tools(episode.tools)
+            self.error = record_failure(self.record, self.episode, error)
+            self._update_record()
 
     async def close(self) -> None:
         """Free what is still open, without grading."""
@@ -329,7 +271,7 @@ class OpenTrial:
     async def _guarded(self) -> AsyncIterator[None]:
         """The block closes the resources, unless it has moved them to a new stack."""
         try:
-            async with self.runner.limited(self._began), self._resources:
+            async with self.runner.time_limits.since(self._began), self._resources:
                 with drawing_on(self._samples):
                     yield
         except _NotKept as error:
@@ -403,8 +345,9 @@ class OpenTrial:
         """Its spend, its time and the parts that were asked for."""
         runner, trial, episode = self.runner, self.record, self.episode
         details, exchanges = trial.thinkingbox, episode.state.user_exchanges if episode else []
+        asked = len(exchanges) - episode.state.inherited_exchanges if episode else 0
         used: dict[Role, tuple[list[Usage], bool]] = {
-            "user": (details.user_usage, len(exchanges) - self._inherited_exchanges > len(details.user_usage)),
+            "user": (details.user_usage, asked > len(details.user_usage)),
             "judge": (details.judge_usage, len(details.judge_replies) > len(details.judge_usage)),
         }
         self._note_agent_spend()
@@ -436,13 +379,6 @@ class OpenTrial:
             spend += traffic.spend
             trial.thinkingbox.model_calls = traffic.model_calls()
         trial.thinkingbox.spend["agent"] = spend
-
-
-def record_unfinished_grading(trial: Trial, cause: Exception) -> None:
-    """The conversation is whole, so a resumed run only has to grade it."""
-    failure = Failure.of(cause).model_copy(update={"party": "harness"})
-    result = TestResult(result=False, reward=0, is_system_error=True, tb=failure.message)
-    trial.record_grade(Grade(result=result, failure=failure))
 
 
 async def _skip(episode: Episode) -> None:

@@ -70,7 +70,7 @@ async def test_a_simulated_user_goes_on_from_the_script_and_an_ending_tool_stops
     class Talker:
         can_end = False
 
-        async def reply(self, messages, context):
+        async def reply(self, messages, context, own):
             return UserTurn(Text(role="user", content=context))
 
     task = cancelling(user=["Yes."]).model_copy(update={"user_context": "More."})

@@ -14,7 +14,7 @@ from tests.worlds.conftest import call, connect, differences, play
 from thinkingbox import Expect, Refusal, World, update, world_task
 from thinkingbox.authoring.first_task import first_edit
 from thinkingbox.core.errors import Fault
-from thinkingbox.resources.sql.sqlite import copies as sqlite
+from thinkingbox.resources.sql.sqlite import baseline
 from thinkingbox.resources.sql.sqlite import files as sqlite_files
 from thinkingbox.worlds import Session, SqlError
 
@@ -109,7 +109,7 @@ async def test_a_sqlite_tool_cannot_attach_the_source(sandbox, tmp_path):
     ],
 )
 async def test_a_changed_sqlite_definition_is_an_extra_change(sandbox, monkeypatch, largest, statements, found):
-    monkeypatch.setattr(sqlite, "LARGEST_IN_MEMORY", largest)
+    monkeypatch.setattr(baseline, "LARGEST_IN_MEMORY", largest)
     task = writing(with_tools(schema=TABLE + EXTRAS), ignore=["+own"])
     assert differences(await play(sandbox, task, run(WRITE, *statements))) == [("extra", *each) for each in found]
 
@@ -286,7 +286,7 @@ async def test_a_source_may_have_an_extensions_table(sandbox, tmp_path):
 
 @pytest.mark.parametrize("largest", [1 << 20, 0], ids=["memory", "file"])
 async def test_the_words_of_a_contentless_table_are_graded(sandbox, monkeypatch, largest):
-    monkeypatch.setattr(sqlite, "LARGEST_IN_MEMORY", largest)
+    monkeypatch.setattr(baseline, "LARGEST_IN_MEMORY", largest)
     add = "INSERT INTO f (rowid, a) VALUES (1, '{}')".format
     world = World(schema="CREATE VIRTUAL TABLE f USING fts5(a, content='')")
     task = world_task(world, "Go.", expect=Expect(sql=add("dog bites man")))

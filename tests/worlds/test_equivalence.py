@@ -16,7 +16,7 @@ from thinkingbox.diff.compare import Actual, Expected, compare
 from thinkingbox.diff.items import FreeKeys
 from thinkingbox.diff.matchers import Matcher
 from thinkingbox.resources.sql.session import Session
-from thinkingbox.resources.sql.sqlite import copies as sqlite
+from thinkingbox.resources.sql.sqlite import baseline
 from thinkingbox.resources.sql.world import World
 
 SCHEMA = '''
@@ -144,7 +144,7 @@ def differences(schema, due, made):
 def session(request, monkeypatch):
     url = request.getfixturevalue("postgres") if request.param == "postgres" else None
     if request.param == "file":
-        monkeypatch.setattr(sqlite, "LARGEST_IN_MEMORY", 0)
+        monkeypatch.setattr(baseline, "LARGEST_IN_MEMORY", 0)
     seed = {
         table: [
             {c: MEANINGS[c][v][0] if c in MEANINGS else v for c, v in zip(COLUMNS[table], row, strict=True)}

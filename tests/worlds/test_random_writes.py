@@ -23,7 +23,7 @@ from thinkingbox.resources.sql.engines import ENGINES
 from thinkingbox.resources.sql.errors import SqlError
 from thinkingbox.resources.sql.mysql import template
 from thinkingbox.resources.sql.postgres import rows
-from thinkingbox.resources.sql.sqlite import copies
+from thinkingbox.resources.sql.sqlite import baseline
 
 TRIALS = int(os.environ.get("TB_TEST_RANDOM_TRIALS", 24))
 ROWS = 1200
@@ -150,7 +150,7 @@ os._exit(0)
 @pytest.fixture(params=["sqlite", "postgres private", "postgres URL", "mysql"])
 def engine(request, monkeypatch):
     """Its name, and an image in which most tables count as large."""
-    monkeypatch.setattr(copies, "LARGEST_IN_MEMORY", 0)
+    monkeypatch.setattr(baseline, "LARGEST_IN_MEMORY", 0)
     monkeypatch.setattr(rows, "LARGEST_READ_AT_ONCE", 0)
     monkeypatch.setattr(template, "LARGEST_WHOLE", 250)
     name, fixture = request.param.split()[0], {"postgres private": "superuser", "postgres URL": "postgres"}

@@ -24,6 +24,15 @@ async def way_to(original: Episode) -> Move:
     return partial(_copy if can_copy and not await _has_kept_an_address(original, instances) else _replay, original)
 
 
+async def inherit(move: Move, fork: Episode) -> None:
+    """A fork's first move. What was said up to there is another trial's doing, and was paid for by it."""
+    try:
+        await move(fork)
+    finally:
+        fork.state.inherited_replies = fork.state.replies
+        fork.state.inherited_exchanges = len(fork.state.user_exchanges)
+
+
 async def _copy(original: Episode, fork: Episode) -> None:
     await forkable(fork).copy_from(forkable(original))
     fork.copy_from(original)

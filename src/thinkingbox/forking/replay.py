@@ -16,7 +16,8 @@ from thinkingbox.core.messages import MessageT, Text, ToolResponse, calls_in
 from thinkingbox.core.model import Reply
 from thinkingbox.core.text import count, one_line, same_start
 from thinkingbox.core.trial import ModelCall, Trial, UserCalls
-from thinkingbox.episode import PARTING, Episode
+from thinkingbox.episode import Episode
+from thinkingbox.episode.user_turns import PARTING
 from thinkingbox.forking.renaming import Renaming
 from thinkingbox.resources.instances import Instances
 from thinkingbox.users.simulated import UserTurn
@@ -73,7 +74,7 @@ class Replay:
         if episode.done and self.is_at_end:
             episode.trial.finish_reason = recorded.finish_reason
 
-    async def reply(self, messages: Sequence[MessageT], context: str, own: OwnTools | None = None) -> UserTurn:
+    async def reply(self, messages: Sequence[MessageT], context: str, own: OwnTools) -> UserTurn:
         self._compare()
         if calls := self._users_calls(at=len(messages)):
             return UserTurn(Text(role="user", content=""), calls=calls)

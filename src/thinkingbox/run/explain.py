@@ -18,6 +18,7 @@ from thinkingbox.core.text import count, one_line
 from thinkingbox.core.trial import Spend, Trial
 from thinkingbox.core.wording import option
 from thinkingbox.fingerprints.digests import MEANINGS
+from thinkingbox.forking.live import inherit
 from thinkingbox.forking.stored import Stored, replay_to
 from thinkingbox.results.explanations import Explanation, Step, caveat_of, key_of, write_explanation
 from thinkingbox.results.journal import Journal
@@ -112,7 +113,7 @@ class Experiment:
     async def _fork(self, step: int, number: int) -> None:
         stored, journal = self._stored, self._journal
         async with self._runner.open(stored.task, _FIRST_REPETITION + number, fork=stored.at(step)) as trial:
-            await trial.advance(partial(trial.inherit, partial(replay_to, stored.record, step)))
+            await trial.advance(partial(inherit, partial(replay_to, stored.record, step)))
             if isinstance(trial.error, InputError):
                 raise trial.error
             await trial.advance(trial.play_agent)

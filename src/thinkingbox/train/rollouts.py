@@ -21,7 +21,7 @@ from thinkingbox.core.model import Model, Reply, Tokens
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Failure, Fork, Trial
 from thinkingbox.episode import Episode
-from thinkingbox.forking.live import Move
+from thinkingbox.forking.live import Move, inherit
 from thinkingbox.models.chat import tool_schemas
 from thinkingbox.models.factory import model_factory
 from thinkingbox.models.settings import ChatSettings
@@ -152,7 +152,7 @@ class Play:
 
         async def start(episode: Episode) -> None:
             self._tools = list(point.tools) if point else copy.deepcopy(tool_schemas(episode.tools))
-            await self.trial.inherit(move, episode)
+            await inherit(move, episode)
             self._rows, self._steps = (list(point.rows), point.steps) if point else ([], episode.state.replies)
             if self._steps:
                 episode.state.counts_each_call = True

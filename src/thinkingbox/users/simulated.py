@@ -42,8 +42,7 @@ class UserTurn:
 class User(Protocol):
     can_end: bool
 
-    async def reply(self, messages: Sequence[MessageT], context: str, own: OwnTools = ...) -> UserTurn:
-        """`own` is given only to a user who has tools."""
+    async def reply(self, messages: Sequence[MessageT], context: str, own: OwnTools) -> UserTurn: ...
 
 
 class SimulatedUser:

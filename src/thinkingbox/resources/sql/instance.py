@@ -19,7 +19,7 @@ from thinkingbox.resources.sql.engine import Image
 from thinkingbox.resources.sql.errors import SqlError
 from thinkingbox.resources.sql.orm_lock import check_orm_lock
 from thinkingbox.resources.sql.session import Session
-from thinkingbox.resources.sql.sqlite.copies import LARGEST_IN_MEMORY
+from thinkingbox.resources.sql.sqlite.baseline import LARGEST_IN_MEMORY
 from thinkingbox.resources.sql.state import WorldState
 from thinkingbox.resources.sql.world import World
 from thinkingbox.resources.tables import EditableRows

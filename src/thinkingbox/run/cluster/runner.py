@@ -10,13 +10,14 @@ from thinkingbox.core.errors import Fault
 from thinkingbox.core.events import Event, TrialClosed, TrialStarted
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import ROLES, Role, Spend, Trial
+from thinkingbox.failures import record_unfinished_grading
 from thinkingbox.run.cluster.link import Lost
 from thinkingbox.run.cluster.node import Node
 from thinkingbox.run.cluster.relay import Models
 from thinkingbox.run.cluster.site import Site
 from thinkingbox.run.cluster.workers import MOST_TRIES, Cluster, Handlers
 from thinkingbox.sandbox import Sandbox
-from thinkingbox.trial import Keep, PlayedBy, Runner, TrialOptions, record_unfinished_grading
+from thinkingbox.trial import Keep, PlayedBy, Runner, TrialOptions
 
 
 class ClusterRunner(Runner):

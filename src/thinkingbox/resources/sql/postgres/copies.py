@@ -10,6 +10,7 @@ import time
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from thinkingbox.diff.delta import Cells, Definitions, Delta
 from thinkingbox.diff.schema import Schema
 from thinkingbox.resources.sql.engine import Result
 from thinkingbox.resources.sql.errors import SqlError, Violation
+from thinkingbox.resources.sql.postgres.baseline import Baseline
 from thinkingbox.resources.sql.postgres.catalog import (
     LARGE_OBJECTS,
     defer_constraints,
@@ -35,16 +37,14 @@ from thinkingbox.resources.sql.postgres.files import ImageFiles, vacuum
 from thinkingbox.resources.sql.postgres.handover import grant_data_roles, hand_over
 from thinkingbox.resources.sql.postgres.private import PrivateServer, private_server, private_url
 from thinkingbox.resources.sql.postgres.roles import USE_PRIVATE, Login, Roles
-from thinkingbox.resources.sql.postgres.rows import Rows, note_shapes
 from thinkingbox.resources.sql.postgres.script import BuildingScript, Script
-from thinkingbox.resources.sql.postgres.sequences import MOVE, Sequences, advance_sequences
+from thinkingbox.resources.sql.postgres.sequences import MOVE, advance_sequences
 from thinkingbox.resources.sql.postgres.server import Connection, Server, server_at
 from thinkingbox.resources.sql.postgres.source import PostgresSource, contents_of
 from thinkingbox.resources.sql.postgres.statements import bound, ends_transaction, numbered
 from thinkingbox.resources.sql.schema import Syntax, quote
 
 _EMPTY_DATABASE_BYTES = 8 << 20
-_OWN_FILES = "SELECT relfilenode::text FROM pg_class WHERE oid >= 16384"
 _NOT_LET_IN = re.compile(r"authenticat|pg_hba|no such user", re.IGNORECASE)
 
 
@@ -108,17 +108,14 @@ class _Template:
         self._reader = reader
 
 
-class PostgresImage:
+class PostgresImage(Baseline):
     outside_settings = ""
 
     def __init__(
         self, roles: Roles, template: _Template, schema: Schema, definitions: Definitions, connection: Connection
     ) -> None:
-        self.schema, self.definitions, self.template = schema, definitions, template
-        self.rows = Rows(connection, schema, template.opened, has_files=bool(roles.server.data))
-        self.sequences = Sequences(connection)
-        self.own_files = {number for (number,) in connection.execute(_OWN_FILES)}
-        """Those that are not the catalog's."""
+        super().__init__(connection, schema, definitions, template.opened, has_files=bool(roles.server.data))
+        self.template = template
         self.clock_ahead = roles.server.clock_ahead()
         self.size = _EMPTY_DATABASE_BYTES + 200 * self.rows.held
         self._roles = roles
@@ -301,28 +298,9 @@ class PostgresCopy:
 
     def _delta(self, skip: Collection[str]) -> Delta:
         assert self._image
-        image, delta = self._image, Delta(dialect="postgres")
-        with self._connected() as connection:
-            with self.reading():
-                # After the transaction's first query, so that it covers all that the transaction sees.
-                written = image.template.files.written(self._name) if image.template.files else None
-                is_same = written is not None and written.keys() <= image.own_files
-                unread = {*skip} if is_same else note_shapes(connection, image.schema, delta, skip)
-                graded = [name for name in image.schema if name not in unread]
-                try:
-                    for name, *rows in image.rows.differing(connection, graded, written, has_same_catalog=is_same):
-                        delta.note_rows(name, *rows)
-                    taken = list(
-                        image.sequences.collisions(
-                            connection, delta.rows, unread, self._moved_to, written if is_same else None
-                        )
-                    )
-                except psycopg.ProgrammingError as error:
-                    # The image was read by the same statements, so only what was done to the copy can make them wrong.
-                    return Delta(damage=str(translated(error, connection)))
-            if not is_same:
-                delta.note_definitions(image.definitions, read_definitions(connection), skip)
-        delta.redefined |= {(table, f"next value of {name}"): ("unused", "already used") for table, name in taken}
+        written = partial(files.written, self._name) if (files := self._image.template.files) else lambda: None
+        with self._connected():
+            delta = self._image.delta(self.reading, written, skip, self._moved_to)
         delta.rows = {name: (self._named(went), self._named(came)) for name, (went, came) in delta.rows.items()}
         delta.redefined = {
             key: (old and self._roles.named(old), new and self._roles.named(new))

@@ -12,32 +12,21 @@ from pathlib import Path
 from typing import Any
 
 from thinkingbox.core.errors import Fault, InputError
-from thinkingbox.diff.delta import Cells, Definitions, Delta
-from thinkingbox.diff.schema import Place, Schema, Table
+from thinkingbox.diff.delta import Delta
+from thinkingbox.diff.schema import Place, Schema
 from thinkingbox.diff.values import plain
 from thinkingbox.resources.sql.engine import Result
 from thinkingbox.resources.sql.errors import SqlError, Violation
 from thinkingbox.resources.sql.folders import Folder
 from thinkingbox.resources.sql.schema import Syntax
-from thinkingbox.resources.sql.sqlite.btree import ALL_ROWS, Span
-from thinkingbox.resources.sql.sqlite.catalog import (
-    contentless,
-    read_columns,
-    read_definitions,
-    read_master,
-    read_owners,
-    read_roots,
-    read_schema,
-)
+from thinkingbox.resources.sql.sqlite.baseline import LARGEST_IN_MEMORY, Baseline
+from thinkingbox.resources.sql.sqlite.catalog import read_schema
 from thinkingbox.resources.sql.sqlite.experiments import move_counters, shift_times, watch_chance, watch_deletes
 from thinkingbox.resources.sql.sqlite.files import FILE, connect, copied, error_code, is_open, written
-from thinkingbox.resources.sql.sqlite.large import Original, WorkingFile
-from thinkingbox.resources.sql.sqlite.rows import all_rows, differing_rows, indexed_words
+from thinkingbox.resources.sql.sqlite.large import WorkingFile
 from thinkingbox.resources.sql.sqlite.script import run_script
 from thinkingbox.resources.sql.sqlite.small import Pages, Touched
 from thinkingbox.resources.sql.sqlite.source import SqliteSource, contents_of
-
-LARGEST_IN_MEMORY = 1 << 20
 
 _BUILDING_KILOBYTES = 8 << 10
 _LEAST_FREE_BYTES = 64 << 10
@@ -64,57 +53,9 @@ def _in(folder: Folder | None) -> "SqliteCopy":
     return SqliteCopy(None, connection, folder)
 
 
-def _size(connection: sqlite3.Connection) -> int:
-    return int(
-        connection.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0]
-    )
-
-
-class SqliteImage:
+class SqliteImage(Baseline):
     clock_ahead = 0.0
     outside_settings = "PRAGMA foreign_keys = OFF"
-
-    def __init__(
-        self, schema: Schema, connection: sqlite3.Connection, folder: Folder | None, parent: "SqliteImage | None"
-    ) -> None:
-        self.schema = schema
-        self.size = _size(connection)
-        self.file: Original | None = None
-        self.rows: dict[str, list[Cells]] = {}
-        self.pages: Pages | None = None
-        self.page_size: int = connection.execute("PRAGMA page_size").fetchone()[0]
-        self.master: list[Cells] = read_master(connection)
-        self.definitions: Definitions
-        self.contentless: set[str]
-        if parent and parent.master == self.master:
-            self.master, self.definitions, self.contentless = parent.master, parent.definitions, parent.contentless
-        else:
-            self.definitions = read_definitions(connection)
-            self.contentless = contentless(self.definitions)
-        if folder:
-            connection.execute("PRAGMA journal_mode = DELETE")
-        is_small = self.size <= LARGEST_IN_MEMORY
-        if is_small and self.size:
-            data = connection.serialize()
-            owners = read_owners(connection) or {page: name for page, name, _ in self.master if page}
-            self.pages = Pages(data, self.page_size, owners)
-        for name, table in schema.items():
-            if table.columns and (is_small or name in self.contentless):
-                try:
-                    self.rows[name] = self.read(connection, table)
-                except sqlite3.Error as error:
-                    raise InputError(f"its table {name} cannot be read ({error}), so it cannot be graded.") from None
-        if not is_small:
-            folder = folder or written(connection)
-            roots = read_roots(connection)
-            connection.close()
-            with contextlib.closing(connect(folder.path / FILE)) as file:
-                file.execute("PRAGMA journal_mode = WAL")
-            self.file = Original(folder, self.page_size, roots, parent.file if parent else None)
-
-    def read(self, connection: sqlite3.Connection, table: Table) -> list[Cells]:
-        """The table's rows in this image or a copy of it."""
-        return (indexed_words if table.name in self.contentless else all_rows)(connection, table)
 
     def copy(self) -> "SqliteCopy":
         if self.file:
@@ -253,6 +194,7 @@ class SqliteCopy:
         shift_times(self.connection, self._image.schema.values(), by, days)
 
     def delta(self, skip: Collection[str]) -> Delta:
+        assert self._image
         if self._shared and self._folder:
             path = self._folder.path / FILE
             if shutil.disk_usage(self._folder.path.parent).free < _LEAST_FREE_BYTES:
@@ -262,73 +204,28 @@ class SqliteCopy:
             if not path.is_file() or not os.access(path, os.R_OK):
                 return Delta(damage="its file is gone or may not be read")
         try:
-            if not self._folder and self._image and self._image.pages:
-                return self._delta_in_memory(self._image.pages, skip)
+            if not self._folder and self._image.pages:
+                return self._delta_in_memory(self._image, self._image.pages, skip)
             with self._reopened(read_only=True) if self._idle else contextlib.nullcontext(True) as is_the_file:
-                return self._delta(skip, self._file if is_the_file else None)
+                return self._image.delta(self.connection, skip, self._file if is_the_file else None)
         except sqlite3.Error as error:
             # The image was read by the same statements, so only what was done to the copy can make them wrong.
             if error_code(error) in _DAMAGE:
                 return Delta(damage=str(error))
             raise self._translated(error) from None
 
-    def _delta_in_memory(self, pages: Pages, skip: Collection[str]) -> Delta:
+    def _delta_in_memory(self, image: Baseline, pages: Pages, skip: Collection[str]) -> Delta:
         """While its bytes are as they were at the last reading, so is the answer."""
         try:
             touched = pages.touched_in(self.connection.serialize())
         except sqlite3.Error:
             # Reading it says what is wrong.
-            return self._delta(skip, None)
+            return image.delta(self.connection, skip)
         if self._last_read and self._last_read[:2] == (touched, set(skip)):
             return self._last_read[2].copy()
-        delta = self._delta(skip, None, pages.untouched(touched))
+        delta = image.delta(self.connection, skip, untouched=pages.untouched(touched))
         self._last_read = (touched, set(skip), delta.copy()) if len(touched.added) <= LARGEST_IN_MEMORY else None
         return delta
-
-    def _delta(self, skip: Collection[str], file: WorkingFile | None, untouched: set[str] | None = None) -> Delta:
-        image, delta, connection = self._image, Delta(dialect="sqlite"), self.connection
-        assert image
-        if image.file:
-            connection.execute("ATTACH ? AS tb_seed", [f"{(image.file.folder.path / FILE).as_uri()}?immutable=1"])
-        try:
-            connection.execute("BEGIN")
-            master = image.master if untouched and "sqlite_schema" in untouched else read_master(connection)
-            if master != image.master:
-                delta.note_shapes(image.schema, read_columns(connection), skip)
-                delta.note_definitions(image.definitions, read_definitions(connection), skip)
-            elif untouched is not None:
-                skip = {*skip, *untouched}
-            elif image.pages and _size(connection) <= LARGEST_IN_MEMORY:
-                skip = {*skip, *image.pages.untouched(image.pages.touched_in(connection.serialize()))}
-            spans = self._spans(file, master) if file else {}
-            for name, table in image.schema.items():
-                if name in skip or name in delta.reshaped or not table.columns or spans.get(name) == []:
-                    continue
-                if name in image.rows:
-                    delta.note_rows(name, image.rows[name], image.read(connection, table))
-                else:
-                    delta.note_rows(name, *differing_rows(connection, table, spans.get(name, [ALL_ROWS])))
-        finally:
-            connection.rollback()
-            if image.file:
-                connection.execute("DETACH tb_seed")
-        return delta
-
-    def _spans(self, file: WorkingFile, master: list[Cells]) -> dict[str, list[Span]]:
-        """The rowids outside which each of these tables is certainly the same. Of the others nothing is known."""
-        image = self._image
-        assert image and image.file
-        if self.connection.execute("PRAGMA main.page_size").fetchone() != (image.page_size,):
-            return {}
-        moved = {name for _, name, _ in set(image.master).difference(master)} if master != image.master else set()
-        spans = {name: found for name, found in (file.spans(image.file) or {}).items() if name not in moved}
-        for name in image.schema.keys() - image.file.roots.keys():
-            # A virtual table keeps its rows in tables named after it, unless its `content` is another's.
-            stores = [each for each in image.file.roots if each.startswith(f"{name}_")]
-            is_own = f"{name}_content" in stores or f"{name}_node" in stores
-            if is_own and not moved and all(spans.get(each) == [] for each in stores):
-                spans[name] = []
-        return spans
 
     def url(self) -> str:
         if self._folder is None:

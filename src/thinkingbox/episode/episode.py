@@ -6,22 +6,11 @@ as a `Fault`; `trial` then still holds the transcript so far. `observers` are to
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from thinkingbox.core.errors import Fault, Party
-from thinkingbox.core.events import (
-    ConversationEnded,
-    Event,
-    MessageAdded,
-    Observers,
-    ToolCalled,
-    ToolReturned,
-    TrialGraded,
-    UserAsked,
-)
+from thinkingbox.core.errors import Fault
+from thinkingbox.core.events import ToolCalled, ToolReturned, TrialGraded
 from thinkingbox.core.messages import (
     DONE,
     MessageT,
@@ -36,25 +25,18 @@ from thinkingbox.core.messages import (
 from thinkingbox.core.model import CALL_CUT_SHORT, Reply
 from thinkingbox.core.task import UNLIMITED, Task
 from thinkingbox.core.toolbox import Toolbox
-from thinkingbox.core.trial import FinishReason, Trial, UserCalls
+from thinkingbox.core.trial import Trial
 from thinkingbox.core.verdict import CONDUCT, TestContext
+from thinkingbox.episode.transcript import grouped
+from thinkingbox.episode.user_turns import UserTurns
 from thinkingbox.grading.grader import Grader
 from thinkingbox.resources.presentation import fill_direct_response, present_tools
-from thinkingbox.users.simulated import User, UserTurn
-from thinkingbox.users.tools import MOST_IN_A_TURN, OwnTools, answer_user, user_tools_of
-
-if TYPE_CHECKING:
-    from thinkingbox.grading.conduct.witness import Witness
+from thinkingbox.users.simulated import User
 
 log = logging.getLogger(__name__)
 
 MOST_SILENT_REPLIES = 8
 """Replies in a row that hold nothing but reasoning."""
-
-PARTING = "is_parting"
-"""In the metadata of a user's message that came with the stop marker, and was delivered without it."""
-
-_CLOCKS: dict[Party, str] = {"user": "time_user", "tool_server": "time_tool", "test": "time_test"}
 
 
 @dataclass(frozen=True)
@@ -64,38 +46,7 @@ class Step:
     done: bool
 
 
-@dataclass(slots=True)
-class State:
-    """Where a conversation stands: all that changes in an episode, other than its record."""
-
-    actions_left: int
-    counts_each_call: bool = False
-    """As training does. Upstream, and so an evaluation, counts a message's calls as one action."""
-    done: bool = False
-    waiting_on: Party = "provider"
-    """After an error, who was being waited for."""
-    calls: list[ToolCallResponse] = field(default_factory=list)
-    user_exchanges: list[list[MessageT]] = field(default_factory=list)
-    user_turns: int = 0
-    context: TestContext | None = None
-    """What a test is given, once it has been read and until the conversation goes on."""
-    replies: int = 0
-    lines_said: int = 0
-    """Of the user's script."""
-    silent_replies: int = 0
-    unmetered: bool = False
-    """Some of the agent's work came without token counts."""
-    opening: int = 0
-    """Where the prompts and the history end. Like `turn_start` and `parted_at`, an index of the messages."""
-    turn_start: int = 0
-    parted_at: int | None = None
-    parting_requests: int = 0
-    """How many of the user's latest messages, in a row, came with the stop marker and were delivered."""
-    began: float = field(default_factory=time.monotonic)
-    asked: float = field(default_factory=time.monotonic)
-
-
-class Episode:
+class Episode(UserTurns):
     def __init__(
         self,
         task: Task,
@@ -107,37 +58,11 @@ class Episode:
         scripted: bool = True,
     ) -> None:
         """`max_actions` applies to a task that sets no limit of its own. Only if `scripted` is its script said."""
-        self.task = _with_query_formatted(task, toolbox) if task.format_query else task
-        self.toolbox = toolbox
+        task = _with_query_formatted(task, toolbox) if task.format_query else task
+        super().__init__(task, toolbox, user=user, max_actions=max_actions, scripted=scripted)
         self.tools = present_tools(task, toolbox.tools)
-        self.observers = Observers()
-        clocks = dict.fromkeys(["time_agent", *_CLOCKS.values(), "time_agent_user_loop"], 0.0)
-        self.trial = Trial(uid=task.uid, messages=[], test_tags=task.tags, usage=[], metadata=task.metadata | clocks)
-        self.trial.thinkingbox.search_engine = toolbox.search_engine
-        self.user = user
-        self._script = (self.task.user_script or []) if scripted else []
-        self._grader = grader
-        self.witness = _witness(toolbox) if task.conduct else None
         self._by_name = {tool.name: tool for tool in self.tools}
-        self.state = State(max_actions if task.max_agent_sim_turns == UNLIMITED else task.max_agent_sim_turns)
-
-    @property
-    def done(self) -> bool:
-        return self.state.done
-
-    @property
-    def messages(self) -> list[MessageT]:
-        return self.trial.messages
-
-    def add(self, *messages: MessageT) -> None:
-        """Put messages in the transcript, without acting on them."""
-        for message in messages:
-            self.trial.messages.append(message)
-            self._emit(MessageAdded(message))
-
-    def _emit(self, event: Event) -> None:
-        if self.observers:
-            self.observers.notify(self.trial.thinkingbox.id, event)
+        self._grader = grader
 
     async def start(self, *, ask: bool = True, examples: Sequence[MessageT] = ()) -> None:
         """Give the prompts and any `examples`, replay the history and, with `ask`, put the task's query."""
@@ -174,24 +99,6 @@ class Episode:
         self.flag(*original.trial.thinkingbox.flags)
         self.trial.thinkingbox.cutoff = original.trial.thinkingbox.cutoff
 
-    def say(self, message: Text | str | None) -> None:
-        """Open an agent's turn, even after the end, with a user's message or with none."""
-        # Providers refuse a conversation that goes on past a call with no result, such as an end-turn tool's.
-        turn = self.messages[max(self.state.turn_start, self.state.opening) :]
-        for call in calls_in(turn)[sum(isinstance(each, ToolResponse) for each in turn) :]:
-            self.add(ToolResponse(name=call.name, content="", id=call.id))
-        if message is not None:
-            self.add(Text(role="user", content=message) if isinstance(message, str) else message)
-        self.state.done, self.state.context, self.state.silent_replies = False, None, 0
-        self.state.turn_start, self.state.asked = len(self.messages), time.monotonic()
-
-    def end(self, reason: FinishReason) -> None:
-        self.state.done, self.trial.finish_reason = True, reason
-        self._emit(ConversationEnded(reason))
-
-    def flag(self, *flags: str) -> None:
-        self.trial.thinkingbox.flags = list(dict.fromkeys([*self.trial.thinkingbox.flags, *flags]))
-
     async def step(self, reply: Reply | Sequence[MessageT]) -> Step:
         """Take the agent's reply, run its calls and, if its turn is over, have the user answer."""
         if self.done:
@@ -203,11 +110,10 @@ class Episode:
         self.state.unmetered |= bool(reply.messages) and reply.usage is None
         self.state.context = None
         await self._note_writes()
-        messages = _grouped(reply.messages)
-        theirs = {tool.name for tool in user_tools_of(self.toolbox)} if reply.is_scripted else ()
-        wanted = [call.name for call in calls_in(messages) if call.name in theirs]
+        messages = grouped(reply.messages)
+        wanted = self._users_tool_in(messages) if reply.is_scripted else None
         if wanted:
-            request = Text(role="assistant", content=f"Please use {wanted[0]}.", metadata={"asks_user": True})
+            request = Text(role="assistant", content=f"Please use {wanted}.", metadata={"asks_user": True})
             self.add(*spoken(messages), request)
         else:
             self.add(*messages)
@@ -319,79 +225,6 @@ class Episode:
             with self._waiting("tool_server"):
                 await self.witness.look(len(self.messages), tool)
 
-    async def act_as_user(self, reply: Sequence[MessageT]) -> None:
-        """Run the calls of a reply with the user's own tools. They go in the record, and not in `messages`."""
-        made = UserCalls(at=len(self.messages), messages=_grouped(reply))
-        self.trial.thinkingbox.user_calls.append(made)
-        self.state.context = None
-        for call in calls_in(made.messages):
-            with self._waiting("tool_server"):
-                made.messages.append(await self._answer_user(call))
-                if self.witness:
-                    await self.witness.overlook()
-
-    async def _answer_user(self, call: ToolCall) -> ToolResponse:
-        return await answer_user(self.toolbox, call)
-
-    async def _close_turn(self) -> None:
-        turn, task, user = self.messages[self.state.turn_start :], self.task, self.user
-        said = spoken(turn)
-        if any(message.metadata.get("is_end_turn_tool") for message in turn):
-            self.end("end_turn_tool")
-        elif self.state.lines_said < len(self._script):
-            self._say_next_line()
-        elif said and said[-1].metadata.get("is_done"):
-            self.end("done")
-        elif self.state.actions_left <= 0:
-            self.end("agent_limit")
-        elif user is None or not task.user_context:
-            self.end("no_user_llm")
-        elif self.state.parting_requests > (1 if said and "?" in said[-1].content else 0):
-            # A user who was leaving stays for one question, such as a request to confirm.
-            self.end("user_done")
-        elif self.state.user_turns >= task.max_user_sim_turns + user.can_end:
-            self.end("user_limit")
-        else:
-            await self.ask_user(user, task.user_context)
-
-    def _say_next_line(self) -> None:
-        """An agent that is done with one request cannot know that the user has another."""
-        if self.state.actions_left <= 0:
-            self.end("agent_limit")
-        else:
-            self.say(self._script[self.state.lines_said])
-            self.state.lines_said += 1
-
-    async def _user_reply(self, user: User, context: str) -> UserTurn:
-        own = OwnTools(user_tools_of(self.toolbox), self.trial.thinkingbox.user_calls)
-        with self._waiting("user"):
-            turn = await (user.reply(self.messages, context, own) if any(own) else user.reply(self.messages, context))
-        self.state.user_exchanges.append(turn.exchange)
-        self.trial.thinkingbox.user_usage += filter(None, [turn.usage])
-        self.flag(*turn.flags)
-        return turn
-
-    async def ask_user(self, user: User, context: str) -> None:
-        self._emit(UserAsked())
-        for _ in range(MOST_IN_A_TURN):
-            if not (turn := await self._user_reply(user, context)).calls:
-                break
-            await self.act_as_user(turn.calls)
-        else:
-            raise Fault("user", f"The simulated user called its tools {MOST_IN_A_TURN} times without a word.")
-        self.state.user_turns += 1
-        message = turn.message
-        if turn.awaits_answer:
-            self.state.parted_at = self.state.parted_at or len(self.messages)
-            metadata = {key: value for key, value in message.metadata.items() if key != "is_done"} | {PARTING: True}
-            message = Text(role="user", content=message.content.removesuffix(DONE).rstrip(), metadata=metadata)
-            self.state.parting_requests += 1
-        elif not message.metadata.get("is_done"):
-            self.state.parting_requests, self.state.parted_at = 0, None
-        self.say(message)
-        if message.metadata.get("is_done"):
-            self.end("user_done")
-
     async def _replay(self, calls: list[ToolCall]) -> None:
         builtins = {tool.name for tool in self.task.agent.builtin_tools}
         for call in calls:
@@ -449,36 +282,6 @@ class Episode:
                 self.trial.record_grade(await self._grader.grade(self.task, context, self.toolbox, scripted=scripted))
             self._emit(TrialGraded(self.trial.outcome))
         return self.trial
-
-    @contextmanager
-    def _waiting(self, party: Party) -> Iterator[None]:
-        self.state.waiting_on, began = party, time.monotonic()
-        try:
-            yield
-        finally:
-            self.trial.metadata[_CLOCKS[party]] += time.monotonic() - began
-        self.state.waiting_on = "provider"
-
-
-def _witness(toolbox: Toolbox) -> "Witness | None":
-    from thinkingbox.grading.conduct.witness import Witness
-
-    return Witness.of(toolbox)
-
-
-def _grouped(messages: Sequence[MessageT]) -> list[MessageT]:
-    """Neighbouring bare calls become one `ParallelToolCall`, and one without calls is dropped."""
-    grouped: list[MessageT] = []
-    bare: ParallelToolCall | None = None
-    for message in messages:
-        if isinstance(message, ToolCall):
-            if bare is None:
-                grouped.append(bare := ParallelToolCall(tool_calls=[]))
-            bare.tool_calls.append(message)
-        elif not isinstance(message, ParallelToolCall) or message.tool_calls:
-            bare = None
-            grouped.append(message)
-    return grouped
 
 
 def _with_query_formatted(task: Task, toolbox: Toolbox) -> Task:
