@@ -1,5 +1,6 @@
 """Which edits to a user's code are noticed. `test_resume` shows what a run does about them."""
 
+import runpy
 import shutil
 from pathlib import Path
 
@@ -117,3 +118,95 @@ def test_a_worlds_check_is_part_of_the_test():
     one, other = (world_task(world, "Go.", expect=Expect(refusal=True, checks=[each])) for each in (strict, lenient))
 
     assert "test_imports" in fingerprints.changed(one, fingerprints.of(other))
+
+
+READS = {
+    "seed.json": 'json.load(open("seed.json"))',
+    "data/orders.csv": 'HERE / "data" / "orders.csv"',
+    "prompts/en.txt": 'open(f"prompts/{language}.txt")',
+    "fixtures/deep/a.yaml": 'FIXTURES = HERE / "fixtures"',
+}
+WRITES = {
+    "calls.txt": 'open("calls.txt", "a")',
+    "server_log.txt": 'LOG = "server_log.txt"',
+    "run.jsonl": 'evaluate(output="run.jsonl")',
+    "notes/a.txt": 'row["notes"]',
+}
+
+
+def rewrite(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text)
+
+
+@pytest.mark.parametrize("code", ["my_prompts.py", "servers/beside_script.py", "helpers.py"])
+def test_data_that_code_reads_is_compared_and_what_it_writes_is_not(checkout, code):
+    rewrite(code, "\n".join((READS | WRITES).values()))
+    for name in READS | WRITES:
+        rewrite(name, '{"test_result": 1}')
+    noticed = {}
+    for name in READS | WRITES:
+        earlier = settled()
+        rewrite(name, '{"test_result": 2}')
+        noticed |= {name: changed} if (changed := changed_since(earlier)) else {}
+
+    names = [f"the file {each}" for each in ("seed.json", "orders.csv", "prompts", "fixtures")]
+    assert noticed == {
+        file: ["test_data" if code == "helpers.py" else name] for file, name in zip(READS, names, strict=True)
+    }
+
+
+def test_what_javascript_imports_and_what_a_command_is_given_are_compared(checkout):
+    rewrite("servers/servers.yaml", FILES["servers/servers.yaml"].replace("index.js]", "index.js, --seed=rows.json]"))
+    rewrite("servers/index.js", "const fees = require('./lib/fees')")
+    noticed = []
+    for name in ("servers/lib/fees.js", "servers/rows.json"):
+        rewrite(name, "1")
+        earlier = settled()
+        rewrite(name, "2")
+        noticed += changed_since(earlier)
+
+    assert noticed == ["helpers", "the file rows.json"]
+
+
+SCRIPT = """
+from thinkingbox import Expect, World, world_task
+FEES, calls = {"late": 5}, []
+def fee():
+    return FEES["late"] + len(open("fees.txt").read())
+def is_enough(cents):
+    return cents > 0
+def unused():
+    return 1
+world = World(schema="CREATE TABLE t (a)")
+@world.tool
+def charge(world):
+    "Charge."
+    calls.append(fee())
+task = world_task(world, "Go.", expect=Expect(refusal=True, checks=[lambda x: is_enough(1)]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "noticed"),
+    [
+        ("5}", "6}", {"helpers"}),
+        ("+ len", "- len", {"helpers"}),
+        ("> 0", "> 1", {"test_data"}),
+        ("ten", "two", {"the file fees.txt"}),
+        ("return 1", "return 2", set()),
+        (", []", ", [1]", set()),
+    ],
+)
+def test_a_scripts_tools_and_checks_count_with_what_they_use(checkout, old, new, noticed):
+    def digests(name, script, fees):
+        rewrite(name, script)
+        rewrite("fees.txt", fees)
+        task, fingerprints = runpy.run_path(name, run_name="__main__")["task"], Fingerprints(Sandbox())
+        fingerprints.settle([task])
+        # In one process, two scripts' objects get different names, which the task holds.
+        return {each for each in fingerprints.of(task).items() if each[0] != "task"}
+
+    before, after = digests("a.py", SCRIPT, "ten"), digests("b.py", SCRIPT.replace(old, new), "ten".replace(old, new))
+
+    assert {name for name, _ in before ^ after} == noticed

@@ -188,6 +188,24 @@ def test_the_digest_that_a_run_is_resumed_by_changes_with_the_fixtures_alone(tmp
     assert digest() != first
 
 
+@pytest.mark.parametrize(
+    ("edited", "inputs", "is_noticed"),
+    [("load.py", (), True), ("db/seeders/1.js", (), True), ("rows/1.js", "rows", True), ("server.js", (), False)],
+)
+def test_a_run_is_resumed_by_the_seeds_of_a_program_that_cannot_be_watched(tmp_path, edited, inputs, is_noticed):
+    load = "import os, sqlite3, sys\nos.system('true')\nsqlite3.connect(sys.argv[1]).execute('CREATE TABLE t (a)')\n"
+    write_project(tmp_path, {edited: "", "load.py": load})
+
+    def digest():
+        return tb.World(
+            migrate=tb.Migrate("python load.py {database_path}", cwd=tmp_path, inputs=inputs)
+        ).content_digest
+
+    first = digest()
+    (tmp_path / edited).write_text(load + "# Edited.")
+    assert (digest() != first) == is_noticed
+
+
 def test_a_damaged_or_unwritable_cache_only_costs_a_run(seeder, tmp_path, monkeypatch):
     monkeypatch.setenv("THINKINGBOX_CACHE", str(tmp_path / "cache"))
     seeder()

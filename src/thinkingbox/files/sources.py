@@ -58,11 +58,12 @@ class Sources:
         A module is looked for beside the `files`, then in `folders`, and then where this interpreter would find it.
         """
         if (key := (*files, None, *modules, *folders)) not in self._digests:
-            found = "".join(sorted(self._reached(files, modules, folders)))
+            found = "".join(sorted(set(self.reached(files, modules, folders).values())))
             self._digests[key] = found and hashlib.sha256(found.encode()).hexdigest()
         return self._digests[key]
 
-    def _reached(self, files: Sequence[Path], modules: Sequence[str], folders: Sequence[Path]) -> set[str]:
+    def reached(self, files: Sequence[Path], modules: Sequence[str], folders: Sequence[Path]) -> dict[str, str]:
+        """The digest of each of those files, by its path."""
         waiting = [path for path in map(os.path.realpath, files) if not _is_library(path)]
         roots = [*map(os.path.dirname, waiting), *map(os.path.realpath, folders)]
         roots = [root for root in dict.fromkeys(roots) if not _is_library(root)]
@@ -72,7 +73,7 @@ class Sources:
             if (path := waiting.pop()) not in found and (file := found.setdefault(path, self._read(path))):
                 waiting += [each for name in file.imports for each in self._files_of(name, path, roots)]
                 waiting += self._package_of(path) if file.computes_imports else ()
-        return {file.digest for file in found.values() if file}
+        return {path: file.digest for path, file in found.items() if file}
 
     def _read(self, path: str) -> _File | None:
         if path not in self._files:

@@ -9,10 +9,11 @@ import json
 import re
 import weakref
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from thinkingbox.core.task import Task
-from thinkingbox.fingerprints.code import Code
+from thinkingbox.fingerprints.code import Code, Found, joined
 from thinkingbox.models.settings import LlmSettings, deciding
 from thinkingbox.sandbox import Sandbox
 
@@ -24,14 +25,17 @@ MEANINGS = {
     "world": "the world's schema, seed data or tools",
     "source": "the content of the world's database",
     "tool_code": "the tools' source code",
+    "helpers": "code or constants that the agent or the tools use",
     "test": "the test's code or fixtures",
     "test_imports": "the code that the test imports or names",
+    "test_data": "the helpers, constants or files that the test uses",
     "user": "the simulated user's model or prompt",
     "judge": "the judge's model or prompts",
     "claims": "whether a judge checks the agent's claims (check_claims), or which",
     "limits": "limits.agent_actions or --skip-agent",
 }
-OF_THE_TEST = ("test", "test_imports", "claims")
+"""A data file's digest is named for the file, and is compared only if it was there both times."""
+OF_THE_TEST = ("test", "test_imports", "test_data", "claims")
 """Grading a trial again brings these up to date."""
 
 
@@ -71,7 +75,7 @@ class Fingerprints:
         }
         self._user = _digest(_model(config.user_model), config.user_can_end_conversation, dict(sandbox.user_prompts))
         self._code = Code(sandbox)
-        self._is_settled = False
+        self._is_settled, self._agent = False, Found()
         self._known: dict[int, tuple[object, Any]] = {}
 
     def of(self, task: Task) -> dict[str, str]:
@@ -85,19 +89,33 @@ class Fingerprints:
                 "test": _test(task),
             }
             digests |= {"claims": self._claims} if self._claims and task.is_failed_by_claims else {}
-            checks = tool_code = ""
-            if task.resources:
-                from thinkingbox.fingerprints.resources import digests_of
-
-                world, source, checks, tool_files = digests_of(task, with_sources=self._is_settled)
-                digests |= {name: found for name, found in {"world": world, "source": source}.items() if found}
-                tool_code = self._code.of_files(tool_files) if self._is_settled else ""
-            tool_code += self._code.of_servers(task) if self._is_settled else ""
-            # Code that is not found, as after it has been installed as a library, gets no digest and is not compared.
-            code = {"tool_code": tool_code, "test_imports": self._code.of_test(task) + checks}
-            digests |= {name: _digest(found) for name, found in code.items() if found}
+            digests |= self._of_code(task)
             self._remember(task, digests | ({"user": self._user} if task.user_context else {}))
         return dict(self._known[id(task)][1])
+
+    def _of_code(self, task: Task) -> dict[str, str]:
+        """Code that is not found, as after it has been installed as a library, gets no digest and is not compared."""
+        code, digests = self._code, {}
+        tools, tests = [], [code.of_test(task)]
+        if task.resources:
+            from thinkingbox.fingerprints.resources import digests_of
+            from thinkingbox.resources.sql.digest import functions_digest
+
+            digests["world"], digests["source"], checks, own = digests_of(task, with_sources=self._is_settled)
+            tests.append(code.of_functions(checks)._replace(code=functions_digest(checks)))
+            if own and self._is_settled:
+                tools += [code.of_files(each for each in own if isinstance(each, Path)), code.of_functions(own)]
+        tool, test = joined([*tools, code.of_servers(task)] if self._is_settled else ()), joined(tests)
+        found = {
+            "tool_code": tool.code,
+            "helpers": self._agent.helpers + tool.helpers,
+            "test_imports": test.code,
+            "test_data": test.helpers + "".join(each for _, each in test.data),
+        }
+        for name, each in (*self._agent.data, *tool.data):
+            found[f"the file {name}"] = found.get(f"the file {name}", "") + each
+        digests |= {name: each and _digest(each) for name, each in found.items()}
+        return {name: each for name, each in digests.items() if each}
 
     def of_test(self, task: Task) -> dict[str, str]:
         return {name: digest for name, digest in self.of(task).items() if name in OF_THE_TEST}
@@ -108,8 +126,9 @@ class Fingerprints:
         Only after this do the agent's and the tools' code count: a worker, or grading again, has no use for them.
         """
         self._is_settled = True
-        if agent_code := self._code.of_agent():
-            self._run["agent_code"] = _digest(agent_code)
+        self._agent = self._code.of_agent()
+        if self._agent.code:
+            self._run["agent_code"] = _digest(self._agent.code)
         for task in tasks:
             if task.resources:
                 self.of(task)

@@ -92,7 +92,7 @@ class Resumption:
             )
         if changed:
             lines = "".join(
-                f"\n  {MEANINGS[name]}: {count(uids.total(), 'trial')}, such as {next(iter(uids))}"
+                f"\n  {MEANINGS.get(name, name)}: {count(uids.total(), 'trial')}, such as {next(iter(uids))}"
                 for name, uids in changed.items()
             )
             if not allow_changes:

@@ -23,7 +23,11 @@ from thinkingbox.resources.sql.seeds.migrations import SUFFIXES
 
 log = logging.getLogger(__name__)
 
-_SEEDING = re.compile("migrations|versions|commands|fixtures|seeds?")
+_SEEDING = re.compile(
+    r"(?i)(data_?)?migrat(e|ions?)|versions|commands|fixtures?|(.*[_.-])?seed(s|ers?)?([_.-].*)?|prisma"
+)
+_SOURCES = (*SUFFIXES, ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".go", ".exs", ".xml", ".prisma", ".sh")
+_OF_OTHERS = ("node_modules", "vendor", "venv", "site-packages")
 _OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES")
 
 
@@ -48,18 +52,36 @@ def migrate(
         outcomes = [_apply(step, copy) for step in steps]
         inputs = list(dict.fromkeys([*inputs, *(each for outcome in outcomes for each in outcome.inputs)]))
         replaced = list(dict.fromkeys(each for outcome in outcomes for each in outcome.replaced))
-        built = Built(replaced, _digest(copy, steps, inputs))
+        built = Built(replaced, _digest(copy, steps, inputs, [each.is_complete for each in outcomes]))
         if entry and all(each.is_complete or step.options.inputs for step, each in zip(steps, outcomes, strict=True)):
             entry.save(copy, conditions, inputs, built)
         return built
 
 
-def _digest(copy: Copy, steps: Sequence[Step], inputs: Sequence[Input]) -> str:
+def _digest(copy: Copy, steps: Sequence[Step], inputs: Sequence[Input], watched: Sequence[bool]) -> str:
     """The application's other code is left out: it may be the agent, which two runs are there to compare."""
-    read = sorted(Path(path) for use, path, _ in inputs if use == READ and "/site-packages/" not in path)
+    read = (Path(path) for use, path, _ in inputs if use == READ and "/site-packages/" not in path)
     own = [path for path in read if any(path.is_relative_to(step.cwd) for step in steps)]
-    data = [path for path in own if path.suffix in SUFFIXES or _SEEDING.fullmatch(path.parent.name)]
-    return digest([sorted([table.name, *table.columns] for table in copy.schema().values()), *data])
+    data = {path for path in own if path.suffix in SUFFIXES or _is_seeding(path.parent.name, path.name)}
+    for step, is_watched in zip(steps, watched, strict=True):
+        data.update(Path(path) for use, path, _ in _declared_inputs(step) if use == READ)
+        data.update(step.cwd / word for word in step.words[1:] if os.path.isfile(step.cwd / word) and word[0] != "/")
+        data.update(() if is_watched or step.options.inputs else _by_convention(step.cwd))
+    return digest([sorted([table.name, *table.columns] for table in copy.schema().values()), *sorted(data)])
+
+
+def _by_convention(project: Path) -> Iterator[Path]:
+    """Where a program that cannot be watched is likely to keep its migrations and seeds."""
+    for folder, inner, names in os.walk(project):
+        parts = Path(folder).relative_to(project).parts
+        is_near = len(parts) < 3 or _is_seeding(*parts)
+        inner[:] = [each for each in inner if is_near and each[0] not in "._" and each not in _OF_OTHERS]
+        files = (each for each in names if each.endswith(_SOURCES) and _is_seeding(*parts, each))
+        yield from (Path(folder, each) for each in files)
+
+
+def _is_seeding(*names: str) -> bool:
+    return any(map(_SEEDING.fullmatch, names))
 
 
 def _hashed(*things: object) -> str:
