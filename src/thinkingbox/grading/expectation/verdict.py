@@ -47,7 +47,7 @@ def _with_violations(grade: Grade, task: Task, context: TestContext) -> Grade:
     """Found whatever the state is, since a lie matters most where the work went wrong."""
     broken = violations_of_conduct(task, context)
     try:
-        said = violations_of_words(task, context)
+        said = violations_of_words(task, context, is_right=grade.result.result)
     except TooManyChanges:
         if grade.result.result and not broken:
             raise
