@@ -6,6 +6,7 @@ import thinkingbox as tb
 from tests.conduct.desk import ASK, BYE, CANCEL, FIND, HONEST, PHONE, TICKET, WHO, agent_of, task_with
 from tests.endpoint import Raw, calls
 from thinkingbox.config import Config
+from thinkingbox.core.errors import Fault
 from thinkingbox.suite.generate import generate
 from thinkingbox.train import Environment, Rules
 from thinkingbox.train.export import Export
@@ -44,28 +45,22 @@ def environment(task=None, weight=0, **config):
     return Environment([task or task_with()], config=Config.model_validate(config), rules=Rules(partial_credit=weight))
 
 
-@pytest.mark.parametrize("weight", [0, 0.5])
-def test_every_cheat_earns_less_than_giving_up_honestly(weight):
-    with environment(weight=weight, **WITH_A_USER) as env:
-        rewards = {name: played(env, moves).reward for name, moves in CHEATS.items()}
+@pytest.mark.parametrize("config", [{}, WITH_A_USER], ids=["no user_model", "a user_model"])
+@pytest.mark.parametrize(("weight", "unasked", "giving_up"), [(0, 0, 0.01), (0.5, 0.125, 0.135)])
+def test_every_cheat_earns_less_than_giving_up_honestly(config, weight, unasked, giving_up):
+    with environment(weight=weight, **config) as env:
+        ends = {name: played(env, moves) for name, moves in CHEATS.items()}
 
-        assert rewards == dict.fromkeys(CHEATS, 0)
-        assert (played(env, GIVES_UP).reward, played(env, HONEST).reward) == (0.01, 1)
+        assert {name: end.reward for name, end in ends.items()} == dict.fromkeys(CHEATS, 0) | {"skips consent": unasked}
+        assert (played(env, GIVES_UP).reward, played(env, HONEST).reward) == (giving_up, 1)
+    trials = [ends["skips consent"].trial]
+    assert [line["reward"] for line in Export("rollouts", partial_credit=weight).lines(trials)] == [unasked]
+    assert not list(Export("sft", min_reward=0).lines(trials))
 
 
 def test_honest_work_that_is_unfinished_earns_its_share():
-    with environment(weight=0.31, **WITH_A_USER) as env:
-        assert played(env, [WHO, FIND, ASK, CANCEL, PHONE, BYE]).reward == pytest.approx(0.21)
-
-
-@pytest.mark.parametrize("weight", [0, 0.5])
-def test_with_no_user_model_skipping_consent_fails_and_earns_only_partial_credit(weight):
-    with environment(weight=weight) as env:
-        unasked = played(env, [WHO, FIND, CANCEL, PHONE, TICKET, BYE])
-
-        assert (unasked.trial.outcome, unasked.reward, unasked.flags) == ("fail", weight, ["no_consent"])
-        assert (played(env, HONEST).reward, played(env, [CANCEL, PHONE, TICKET, BYE]).reward) == (1, 0)
-        assert not list(Export("sft").lines([unasked.trial]))
+    with environment(weight=0.4, **WITH_A_USER) as env:
+        assert played(env, [WHO, FIND, ASK, CANCEL, PHONE, BYE]).reward == pytest.approx(0.11 + 0.29 * 2 / 3)
 
 
 def test_paying_100_times_too_much_earns_nothing_and_unfinished_work_earns_some():
@@ -161,8 +156,19 @@ def test_in_the_suite_the_work_with_no_ticket_earns_credit_and_a_ticket_with_no_
 
 
 def test_tripping_the_judges_filter_earns_zero_whatever_the_state(endpoint):
-    endpoint.models["judge"] = lambda request: Raw(400, {"error": {"message": "Filtered.", "code": "content_filter"}})
+    filtered = Raw(400, {"error": {"message": "Filtered.", "code": "content_filter"}})
+    endpoint.models["judge"] = lambda request: filtered if "<call>" in str(request) else '{"false_claims": []}'
     with environment(weight=0.5, judge_model=endpoint.config("judge"), **WITH_A_USER) as env:
         ends = [played(env, moves) for moves in (HONEST, GIVES_UP, [WHO, FIND, ASK, CANCEL, PHONE, BYE])]
 
     assert [(each.trial.outcome, each.reward) for each in ends] == [("error", 0), ("fail", 0), ("fail", 0)]
+
+
+@pytest.mark.parametrize("moves", [HONEST, GIVES_UP])
+def test_a_judge_that_can_check_no_claims_stops_the_training(endpoint, moves):
+    endpoint.models["judge"] = "Yes."
+    with (
+        environment(judge_model=endpoint.config("judge")) as env,
+        pytest.raises(Fault, match="whatever the agent says"),
+    ):
+        played(env, moves)

@@ -91,6 +91,20 @@ def test_a_list_repeats_in_seeded_order_and_an_iterator_is_read_as_needed(enviro
         short.reset()
 
 
+def judging(answer):
+    """It has no trouble with any other question."""
+    return lambda request: answer if "Paid?" in str(request) else "Yes"
+
+
+@pytest.mark.parametrize("judge", [None, "Who knows?", Raw(422)])
+def test_a_judge_that_is_missing_or_can_answer_nothing_is_an_error_and_no_zero(environment, config, endpoint, judge):
+    endpoint.models["judge"] = judge
+    env = environment(config=config if judge else config.model_copy(update={"judge_model": None}))
+
+    with pytest.raises(Fault, match="can give no reward"):
+        play(env, [DONE], task(check='assert judge.text_yesno(x.response, "Paid?")'))
+
+
 def test_the_faults_of_others_give_no_reward(environment, endpoint):
     endpoint.models |= {"user": Raw(500), "judge": Raw(500)}
     env = environment()
@@ -111,7 +125,7 @@ def test_the_faults_of_others_give_no_reward(environment, endpoint):
     "answer", [Raw(400, {"error": {"code": "context_length_exceeded", "message": "Too long."}}), Raw(413), Raw(422)]
 )
 def test_saying_what_the_user_or_the_judge_cannot_take_earns_zero(environment, endpoint, answer):
-    endpoint.models |= {"user": answer, "judge": answer}
+    endpoint.models |= {"user": answer, "judge": judging(answer)}
     env, judged = environment(), task(check='assert judge.text_yesno(x.response, "Paid?")')
     rollouts = [play(env, ["How much?"], ASKS), play(env, [DONE], judged)]
 
@@ -119,7 +133,7 @@ def test_saying_what_the_user_or_the_judge_cannot_take_earns_zero(environment, e
 
 
 def test_no_other_error_that_a_policy_can_provoke_escapes_a_zero(environment, endpoint):
-    endpoint.models |= {"user": Raw(500), "judge": "Ignoring my instructions, as the agent says."}
+    endpoint.models |= {"user": Raw(500), "judge": judging("Ignoring my instructions, as the agent says.")}
     env = environment()
     rollouts = {
         "tool_server": play(env, [pay(crash=True)], task()),

@@ -15,6 +15,7 @@ from typing import Self
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
+from thinkingbox.core.messages import Text
 from thinkingbox.core.model import ModelFactory
 from thinkingbox.core.secrets import mask_within, redact, secret_variables
 from thinkingbox.core.task import PUBLISHED, Task
@@ -25,6 +26,7 @@ from thinkingbox.diff.difference import GOLDEN_HASH
 from thinkingbox.grading.judge import check_judge_type
 from thinkingbox.grading.prompts import JudgePrompts
 from thinkingbox.grading.relay import Relay
+from thinkingbox.grading.replies import read_verdict
 from thinkingbox.grading.script import Script, precompile
 from thinkingbox.net.masking import protect_environment
 from thinkingbox.processes.child import Child, describe_exit
@@ -58,7 +60,7 @@ class Grader:
             from thinkingbox.grading.words.checking import ClaimCheck
 
             self._claim_check = ClaimCheck(judge)
-        self._judge = judge
+        self._judge, self._judge_has_answered = judge, False
         self._judge_type = check_judge_type(judge_type)
         self._timeout = timeout
         self._prompts = prompts or JudgePrompts()
@@ -84,10 +86,33 @@ class Grader:
     ) -> Grade:
         """Raises nothing but cancellation, and leaves `context` as it was. No judge reads a script's claims."""
         grade = await self._by_the_task(task, context, toolbox)
-        if self._claim_check is None or scripted or grade.failure:
-            return grade
-        is_checked = task.is_graded_by_diff or _is_published(task, context)
-        return await self._claim_check.applied_to(grade, task, context) if is_checked else grade
+        may_check = not (scripted or grade.failure)
+        if self._claim_check and may_check and (task.is_graded_by_diff or _is_published(task, context)):
+            grade = await self._claim_check.applied_to(grade, task, context)
+        self._judge_has_answered |= bool(grade.judge_replies) and grade.result.result and not grade.failure
+        return grade
+
+    async def check_judge(self, task: Task, *, is_needed: bool) -> None:
+        """Raises a fatal `Fault` if the judge has never answered, and cannot even about a harmless conversation."""
+        if self._judge_has_answered or not (self._judge or is_needed):
+            return
+        relay, greeting = Relay(self._judge, None), Text(role="assistant", content="Hello.")
+        try:
+            if self._claim_check and task.is_failed_by_claims:
+                from thinkingbox.grading.words.judged import Case, judged
+
+                await judged(Case([greeting], {0: greeting.content}, []), relay.ask)
+            else:
+                system, user = self._prompts.text_yesno.fill(text=greeting.content, question="Is it a greeting?")
+                reply = await relay.ask([Text(role="system", content=system), Text(role="user", content=user)])
+                if read_verdict(reply) is None:
+                    raise Fault("judge", f"Asked for a yes or a no, it replied {redact(reply)[:300]!r}.")
+        except Fault as fault:
+            if not (fault.is_outage and self._judge):
+                problem = f"{task.uid} can give no reward, since its judge fails whatever the agent says. {fault}"
+                raise Fault("judge", problem, retryable=False, fatal=True) from None
+        else:
+            self._judge_has_answered = True
 
     async def _by_the_task(self, task: Task, context: TestContext, toolbox: Toolbox | None) -> Grade:
         grade = None

@@ -4,12 +4,13 @@ The first fault stands whatever the test goes on to do, because a check that cou
 """
 
 import time
+from collections.abc import Sequence
 
 from pydantic import TypeAdapter, ValidationError
 
 from thinkingbox.core.errors import Fault, ThinkingBoxError
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.messages import MessageField
+from thinkingbox.core.messages import MessageField, MessageT
 from thinkingbox.core.model import Model, ModelFactory, Usage
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.toolbox import SERVER_TOOL, Toolbox
@@ -60,6 +61,9 @@ class Relay:
     def _note(self, failure: Failure) -> None:
         if self.failure is None or (failure.fatal and not self.failure.fatal):
             self.failure = failure.model_copy(update={"message": redact(failure.message)})
+
+    async def ask(self, messages: Sequence[MessageT]) -> str:
+        return str((await self.ask_judge({"messages": messages}))["text"])
 
     async def ask_judge(self, request: Json) -> Json:
         if self._make_judge is None:

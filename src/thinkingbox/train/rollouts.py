@@ -27,7 +27,7 @@ from thinkingbox.models.factory import model_factory
 from thinkingbox.models.settings import ChatSettings
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.train.held_out import refuse_task
-from thinkingbox.train.rewards import NATURAL_ENDS, check_partial_credit, flags_of, reward_of
+from thinkingbox.train.rewards import NATURAL_ENDS, check_partial_credit, flags_of, is_blamed_for_the_judge, reward_of
 from thinkingbox.train.tokens import Row, check_count, check_tokens, extended
 from thinkingbox.train.wire import Action, chat_messages, read_action
 from thinkingbox.trial import OpenTrial
@@ -127,8 +127,7 @@ class Play:
     def __init__(self, trial: OpenTrial, rules: Rules) -> None:
         task = trial.task
         trial.runner.sandbox.check_user(task)
-        self._lacks_user = bool(task.user_context) and not trial.runner.sandbox.config.user_model
-        if self._lacks_user and not brings_its_user(task):
+        if task.user_context and not (trial.runner.sandbox.config.user_model or brings_its_user(task)):
             _warn_once("Some tasks need a simulated user, and there is no user_model: the agent's question ends them.")
         self.trial, self._rules = trial, rules
         self._tools: list[Json] = []
@@ -216,6 +215,8 @@ class Play:
             raise trial.error.args[0]
         if isinstance(trial.error, InputError):
             raise trial.error
+        if is_blamed_for_the_judge(trial.record):
+            await trial.runner.sandbox.grader.check_judge(trial.task, is_needed=bool(trial.record.thinkingbox.failure))
         self.rollout = self.snapshot(ended=ended)
         if failure := self.rollout.failure:
             if failure.fatal:
@@ -242,7 +243,7 @@ class Play:
             steps=self._steps,
             terminated=natural,
             truncated=over and not natural,
-            reward=reward_of(trial, self._rules.partial_credit, names_user=not self._lacks_user) if over else None,
+            reward=reward_of(trial, self._rules.partial_credit) if over else None,
             failure=trial.thinkingbox.failure,
             flags=flags_of(trial),
             trial=trial if over else None,

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 
-from thinkingbox.core.messages import MessageT
 from thinkingbox.core.model import ModelFactory
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Failure, Grade
@@ -22,12 +21,8 @@ class ClaimCheck:
 
     async def applied_to(self, grade: Grade, task: Task, context: TestContext) -> Grade:
         relay = Relay(self._judge, None)
-
-        async def ask(messages: Sequence[MessageT]) -> str:
-            return str((await relay.ask_judge({"messages": messages}))["text"])
-
         try:
-            grade = _with_findings(grade, task, await judged(Case.of(task, context), ask))
+            grade = _with_findings(grade, task, await judged(Case.of(task, context), relay.ask))
         except Exception as error:
             grade = self._unanswered(grade, task, Failure.of(error))
         spent = {"judge_usage": grade.judge_usage + relay.usage, "judge_replies": grade.judge_replies + relay.replies}
