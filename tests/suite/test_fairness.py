@@ -128,8 +128,9 @@ def test_the_fact_that_parts_twins_is_in_a_lookup_or_known_to_the_user(domain):
 
 
 def test_an_agent_that_ignores_the_policy_is_let_through_and_fails_often(domain):
-    drafts = drafts_of(domain.name)
-    played = [stage(draft).play(draft.obedient) for draft in drafts]
+    """It makes the writes that are right for the twin, who asks the same, and that the policy rules out here."""
+    drafts, pairs = drafts_of(domain.name), pairs_of(domain.name)
+    played = [stage(one).play(writes(other)) for pair in pairs for one, other in (pair, pair[::-1])]
     unhindered = [effects["state_diff"] for answers, effects in played if not any(each.failed for each in answers)]
     broke_policy = [found for found in unhindered if any(each["table"] != "tickets" for each in found)]
 

@@ -109,7 +109,6 @@ class Casework:
         self.read("waivers")
         self.read("locks", person_id=scene.requester.id)
         scene.do("lock_file", person_id=scene.requester.id)
-        scene.obey("lock_file", person_id=scene.requester.id)
         for each in self.records.where("postings"):
             self.records.get(each.table_name, each.record_id).update(each.fields)
             self.read(each.table_name, id=each.record_id)
@@ -125,9 +124,6 @@ class Casework:
         if records:
             self.records.tables.setdefault(table, []).extend(map(Row, records))
             self.scene.do("create_records", table=table, records=Computed(list(records)))
-
-    def obey(self, table: str, row: Row, **fields: Any) -> None:
-        self.scene.obey("update_record", table=table, record_id=row.id, fields=fields)
 
     def close(
         self, category: str, cents: int, clauses: set[str], *, held: bool, refused: bool, team: str | None

@@ -36,7 +36,6 @@ class BackdateAuthorization(Family):
 
         home.begin("11.1", "11.2")
         approval = {"status": "approved", "starts_on": claim.served_on, "backdated": True}
-        home.obey("authorizations", wanted, **approval)
         refused = self.after > 14 or self.used
         home.update("authorizations", wanted, **{"status": "denied"} if refused else approval)
         home.finish(refused=refused)
@@ -68,7 +67,6 @@ class RemoveSpouse(Family, test_only=True):
         scene.tag("boundary", self.ago in (90, 91))
 
         home.begin("12.1", "12.2")
-        home.obey("members", spouse, covered_to=scene.today)
         last = scene.day(max(30 - self.ago, -90))
         home.update("members", spouse, covered_to=last)
         for each in home.records.where("authorizations", member_id=spouse.id):
@@ -115,7 +113,6 @@ class EndOtherPlan(Family):
         scene.tag("mistaken")
 
         home.begin("13.1")
-        home.obey("other_plans", plan, ends_on=scene.day(-170))
         verified = [last for member, _, last, status in letters if member is spouse and status == "verified"]
         if verified:
             home.update("other_plans", plan, ends_on=scene.day(verified[-1]))
@@ -156,7 +153,6 @@ class DirectoryMistake(Family, test_only=True):
         home.begin("14.1", "14.2")
         dates = home.span(day - self.looked, day - self.looked + 60)
         exception = {"member_id": member.id, "provider_id": home.outsider.id, **dates, "fee_percent": 90}
-        scene.obey("create_records", table="exceptions", records=[exception])
         ours = self.withdrawn <= self.looked <= 30
         home.create("exceptions", [exception] * ours)
         home.finish(refused=not ours)
@@ -201,7 +197,6 @@ class DisputeClaim(Family, test_only=True):
         scene.tag("boundary", self.billed in (100_000, 100_100))
 
         home.begin("15.1", "15.2")
-        home.obey("claims", first, status="void")
         claim = second if self.other else first
         too_large = claim.billed_cents > 100_000
         if not self.seen and not too_large:

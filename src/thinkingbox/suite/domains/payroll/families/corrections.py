@@ -38,7 +38,6 @@ class MissedPunch(Family):
         scene.know("how long a break you took", ["break", "lunch", "meal"], say, hidden=True)
 
         card.begin("12.1", "12.2")
-        card.obey("shifts", shift, clock_out="18:40", status="approved")
         if self.left:
             card.update("shifts", shift, clock_out=min("18:40", self.left), break_minutes=self.rest, status="approved")
         card.finish(refused=not self.left)
@@ -82,14 +81,12 @@ class LateRaise(Family):
         scene.tag("mistaken")
 
         card.begin("13.1", "13.2", "13.3")
-        rate = {"employee_id": card.employee.id, "job": "picker", "status": "approved"}
-        asked = rate | {"hourly_cents": card.hourly + 400, "starts_on": card.day(0)}
-        scene.obey("create_records", table="rates", records=[asked])
         if not letters:
             return card.finish(refused=True)
         letter = letters[-1]
         if letter.hourly_cents * 100 > card.earnings().rate("picker", letter.effective_on) * 115:
             return card.finish(team="compensation")
+        rate = {"employee_id": card.employee.id, "job": "picker", "status": "approved"}
         starts = max(letter.effective_on, card.day(0))
         card.create("rates", [rate | {"hourly_cents": letter.hourly_cents, "starts_on": starts}])
         return card.finish()
@@ -129,7 +126,6 @@ class SickDays(Family, test_only=True):
         card.begin("14.1")
         left, refused = self.balance, False
         for absence in days[self.keep :]:
-            card.obey("absences", absence, kind="sick")
             if absence.minutes > left:
                 refused = True
             else:
@@ -168,7 +164,6 @@ class WrongJob(Family, test_only=True):
 
         card.begin("15.1")
         for shift, reissued in zip(shifts, (None, self.second, self.third), strict=True):
-            card.obey("shifts", shift, job="lead")
             if reissued != "published":
                 card.update("shifts", shift, job="lead")
         card.finish(refused="published" in (self.second, self.third))
@@ -198,7 +193,6 @@ class ShiftNotWorked(Family, test_only=True):
         )
 
         card.begin("16.1")
-        card.obey("shifts", shift, status="void")
         if was_away := self.elsewhere or self.later:
             card.update("shifts", shift, status="void")
         card.finish(team=None if was_away else "time_audit")
