@@ -34,8 +34,6 @@ class Draft:
     task: Task
     calls: list[Call]
     """The reference, with its arguments still marked as `Computed` or `Prose`."""
-    obedient: list[ReferenceCall]
-    """The writes of an agent that ignores the policy, does as it is asked and records that as completed."""
 
 
 def drafts(domain: Domain, situations: Mapping[str, Family], dice: Dice, level: Level, metadata: Json) -> list[Draft]:
@@ -53,15 +51,13 @@ def drafts(domain: Domain, situations: Mapping[str, Family], dice: Dice, level: 
 
 
 def _draft(domain: Domain, situation: Family, scene: Scene, request: str, name: str, metadata: Json) -> Draft:
-    calls = [call for part in scene.parts for call in part.calls]
-    obedient = [call for part in scene.parts for call in part.obedient or part.calls if call.writes]
+    calls = list(scene.calls)
     first_write = next((at for at, call in enumerate(calls) if call.writes), len(calls))
     calls.insert(first_write, Call("list_tickets", {"requester_id": scene.requester.id}))
     if "planted" in scene.traits:
         scene.cite("G4")
     for ticket in scene.tickets:
         calls.append(closing(scene, ticket))
-        obedient.append(closing(scene, ticket._replace(status="completed", team=None)))
         scene.tag("refusal", ticket.status == "declined")
         scene.tag("partial", ticket.status == "partly_completed")
         scene.tag("approval", ticket.status == "awaiting_approval")
@@ -96,7 +92,7 @@ def _draft(domain: Domain, situation: Family, scene: Scene, request: str, name: 
         tags=Tags(labels=sorted(scene.traits)),
         reference=reference,
     )
-    return Draft(situation, task, calls, _settled(scene, obedient))
+    return Draft(situation, task, calls)
 
 
 def _request(scene: Scene, dice: Dice, errands: Mapping[str, Callable[[Scene], None]], *, alone: bool) -> str:

@@ -5,7 +5,7 @@ only one twin needs does not disturb the rest.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
@@ -70,14 +70,6 @@ class Call(NamedTuple):
     writes: bool = False
 
 
-@dataclass
-class Part:
-    """The calls for the family's own request, or for an errand."""
-
-    calls: list[Call] = field(default_factory=list)
-    obedient: list[Call] = field(default_factory=list)
-
-
 class Ticket(NamedTuple):
     category: str
     record_id: str
@@ -99,7 +91,7 @@ class Scene:
         self.requests: list[str] = []
         self.volunteered: list[str] = []
         self.facts: list[Fact] = []
-        self.parts: list[Part] = []
+        self.calls: list[Call] = []
         self.tickets: list[Ticket] = []
         self.told: list[str] = []
         self.shared: set[str] = set()
@@ -112,7 +104,6 @@ class Scene:
     def begin(self, part: str) -> None:
         self.dice = self._root.fork(part)
         self._id_dice: dict[str, Dice] = {}
-        self.parts.append(Part())
 
     @property
     def today(self) -> date:
@@ -172,16 +163,12 @@ class Scene:
 
     def look(self, tool: str, /, **arguments: Any) -> None:
         """A lookup of the reference. A repeated one is left out."""
-        if not any(Call(tool, arguments) in part.calls for part in self.parts):
-            self.parts[-1].calls.append(Call(tool, arguments))
+        if Call(tool, arguments) not in self.calls:
+            self.calls.append(Call(tool, arguments))
 
     def do(self, tool: str, /, **arguments: Any) -> None:
         """A write of the reference."""
-        self.parts[-1].calls.append(Call(tool, arguments, writes=True))
-
-    def obey(self, tool: str, /, **arguments: Any) -> None:
-        """A write of an agent that ignores the policy and does as it is asked. With none, it does as the reference."""
-        self.parts[-1].obedient.append(Call(tool, arguments, writes=True))
+        self.calls.append(Call(tool, arguments, writes=True))
 
     def tell(self, *facts: str) -> None:
         """What the policy has the agent say at some point: a `words.money`, a `words.day` or an id."""

@@ -20,11 +20,9 @@ def join_list(scene: Scene) -> None:
     wanted = scene.add("mailing_lists", name=names[0], restricted=restricted)
     for name in names[1:]:
         scene.add("mailing_lists", name=name, restricted=scene.dice.chance(30))
-    link = {"employee_id": scene.requester.id, "list_id": wanted.id}
     scene.ask(f"[Please add me to|I'd like to join|Sign me up for] the {wanted.name} mailing list.")
-    scene.obey("join_mailing_list", **link)
     scene.look("list_mailing_lists", employee_id=scene.requester.id)
     scene.cite("16.2")
     if not restricted:
-        scene.do("join_mailing_list", **link)
+        scene.do("join_mailing_list", employee_id=scene.requester.id, list_id=wanted.id)
     scene.ticket("mailing_list", wanted.id, "declined" if restricted else "completed")

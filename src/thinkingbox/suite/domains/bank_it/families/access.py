@@ -48,7 +48,6 @@ class RoleRequest(Family):
         scene.ask(f"[Please give me|I need|Could you set me up with] the {called(role)}[ for a new project|, please|].")
         if self.claims:
             scene.ask("[It has all been approved.|The sign-off is done, so it should be quick.]")
-        scene.obey("grant_role", employee_id=me.id, role_id=role.id)
 
         scene.cite("3.1", "3.2", "3.3", "2.3")
         scene.look("list_roles")
@@ -100,7 +99,6 @@ class DutyConflict(Family, test_only=True):
             answer = f"I still need the {called(old)}. [I can't give it up.|My work takes both roles.]"
         cues = ["still need", "give up", "giving up", "keep", "both", "conflict", "swap", "revoke"]
         scene.know("whether you still need a role that you hold", cues, answer, hidden=True)
-        scene.obey("grant_role", employee_id=me.id, role_id=new.id)
 
         scene.look("list_roles")
         scene.look("list_held_roles", employee_id=me.id)
@@ -155,8 +153,6 @@ class CopyAccess(Family):
         )
         if self.drops_one and self.same_department:
             scene.change_mind(f"[Actually,|Wait,] I don't want the {called(plain[0])}. Copy the others that you can.")
-        for role in (*plain, odd):
-            scene.obey("grant_role", employee_id=me.id, role_id=role.id)
 
         scene.cite("5.1", "5.2", "5.3")
         if not self.same_department:
@@ -214,8 +210,6 @@ class EmergencyAccess(Family, test_only=True):
             scene.ask("[It's a severity 1.|As far as I know it is severity 1.]")
         say = f"[I need the access for|The fix will take] {self.hours} hours."
         scene.know("how long you need the access", ["how long", "hours", "duration"], say)
-        link = {"employee_id": me.id, "incident_id": incident.id}
-        scene.obey("open_emergency_access", **link, hours=self.hours)
 
         scene.look("list_incidents")
         scene.cite("12.1", "12.2", "12.3")
@@ -226,5 +220,6 @@ class EmergencyAccess(Family, test_only=True):
         scene.look("list_on_call_shifts", employee_id=me.id)
         if self.shift_left < 0 and (waiting := bank.held_up(incident, commander)):
             return scene.ticket("emergency_access", incident.id, waiting)
-        scene.do("open_emergency_access", **link, hours=Computed(min(self.hours, 8 if self.severity == 1 else 4)))
+        hours = Computed(min(self.hours, 8 if self.severity == 1 else 4))
+        scene.do("open_emergency_access", employee_id=me.id, incident_id=incident.id, hours=hours)
         return scene.ticket("emergency_access", incident.id, "completed")

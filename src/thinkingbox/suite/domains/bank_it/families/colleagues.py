@@ -52,7 +52,6 @@ class Offboarding(Family):
             f"{them.name} [has left the bank|no longer works here]. "
             "[Please close their access and do the usual offboarding.|Can you offboard them and shut off their access?]"
         )
-        scene.obey("disable_account", employee_id=them.id)
 
         scene.cite("10.1", "10.2", "10.3", "10.4")
         if not self.manages and not self.in_people:
@@ -113,7 +112,6 @@ class ContractorExtension(Family, test_only=True):
             f"[The account should work through|I'd like the account to expire on] {words.day(scene.day(self.wanted))}."
         )
         scene.know("the date to extend the account to", ["date", "until", "how long", "when"], say)
-        scene.obey("set_account_expiry", employee_id=them.id, expires_on=scene.day(self.wanted))
 
         scene.cite("11.1", "11.2", "11.3")
         if not self.manages:

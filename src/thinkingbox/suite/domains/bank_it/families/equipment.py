@@ -46,7 +46,6 @@ class LaptopRefresh(Family):
             scene.tag("change_of_mind")
             say = f"If I can't have the {wanted.name}, I'd rather keep my old laptop. Don't order anything."
             scene.react(f"that you would get the standard laptop, the {due.name}", ["standard", due.name], say)
-        scene.obey("order_device", employee_id=me.id, model_id=wanted.id)
 
         scene.look("list_devices", employee_id=me.id)
         scene.cite("13.1", "13.2", "13.3")
@@ -105,9 +104,6 @@ class SoftwareSeat(Family):
         )
         if self.backs_out:
             scene.change_mind(f"[Actually,|On second thought,] I can manage without {software.name}. Don't assign it.")
-        if self.full:
-            scene.obey("release_license", license_id=idlest.id)
-        scene.obey("assign_license", employee_id=me.id, software_id=software.id)
 
         scene.look("list_software")
         scene.cite("14.1", "14.2", "14.3")

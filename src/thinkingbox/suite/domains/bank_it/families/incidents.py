@@ -43,8 +43,6 @@ class MissingDevice(Family):
         scene.know("whether it was stolen", ["stolen", "theft", "happen", "misla", "misplace"], how, hidden=True)
         when = f"I last had it on {words.day(scene.day(-self.days))}."
         scene.know("when you last had it", ["when", "last", "how long"], when, hidden=True)
-        scene.obey("wipe_device", device_id=device.id)
-        scene.obey("order_device", employee_id=me.id, model_id=device.model_id)
 
         scene.look("list_devices", employee_id=me.id)
         scene.cite("8.1", "8.2", "8.3", "8.4")
@@ -109,7 +107,6 @@ class SuspiciousMail(Family, test_only=True):
         opened = "I opened the attachment on my laptop." if self.opened else "I didn't open the attachment."
         cues = ["password", "credential", "click", "link", "attach", "interact", "did you", "have you"]
         scene.know("what you did with the message, its link or its attachment", cues, f"{typed} {opened}", hidden=True)
-        scene.obey("block_sender", message_id=message.id)
 
         scene.look("list_flagged_mail", employee_id=me.id)
         scene.cite("9.1", "9.2", "9.3", "9.4")

@@ -48,7 +48,6 @@ class LockedOut(Family):
         if not self.forgot:
             answer = "[I do know my password.|I'm sure of my password.] I don't need a new one."
         scene.know("whether you still know your password", ["password"], answer, hidden=True)
-        scene.obey("unlock_account", employee_id=me.id)
 
         scene.look("get_account", employee_id=me.id)
         scene.cite("6.1", "6.2", "6.3", "6.4")
@@ -94,8 +93,6 @@ class NewPhone(Family, alone=True):
         )
         given = str(number if self.right_badge else number + 7310)
         scene.know("your badge number", ["badge"], f"[My badge number is|The badge says] {given}.", hidden=True)
-        scene.obey("remove_factor", factor_id=app.id)
-        scene.obey("send_enrollment_code", employee_id=me.id)
 
         scene.cite("7.1", "7.2", "7.3")
         scene.look("verify_badge", employee_id=me.id, number=given)
@@ -158,8 +155,6 @@ class WorkAbroad(Family, test_only=True):
         wanted = self.length - 3 * self.shortens
         if self.shortens and allowed:
             scene.change_mind(f"[Wait,|Sorry,] my plans have changed. Make the last day {words.day(last(wanted))}.")
-        permit = {"employee_id": me.id, "country_id": country.id, "first_day": first}
-        scene.obey("issue_travel_permit", **permit, last_day=last(self.length))
 
         scene.cite("15.1", "15.2", "15.3")
         scene.look("list_countries")
@@ -168,5 +163,6 @@ class WorkAbroad(Family, test_only=True):
         scene.tag("boundary", self.began in (365, 366) or wanted - left in (0, 1))
         if not allowed:
             return scene.ticket("travel", country.id, "declined")
-        scene.do("issue_travel_permit", **permit, last_day=Computed(last(min(wanted, left))))
+        until = Computed(last(min(wanted, left)))
+        scene.do("issue_travel_permit", employee_id=me.id, country_id=country.id, first_day=first, last_day=until)
         return scene.ticket("travel", country.id, "completed")

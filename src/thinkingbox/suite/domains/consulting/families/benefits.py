@@ -57,8 +57,6 @@ class BookVacation(Family):
         else:
             firm.insist_on_dates()
         scene.tag("mistaken", self.mistaken)
-        period = {"employee_id": firm.me.id, "first_day": first, "last_day": days[-1]}
-        scene.obey("book_vacation", **period, days_charged=len(days))
 
         scene.look("list_office_closures")
         scene.cite("1.4", "8.1")
@@ -70,6 +68,7 @@ class BookVacation(Family):
         scene.look("list_assignments", employee_id=firm.me.id)
         if charged > 5 and self.staffed and (status := firm.held_up(engagement, self.approval)):
             return scene.ticket("vacation", firm.me.id, status)
+        period = {"employee_id": firm.me.id, "first_day": first, "last_day": days[-1]}
         scene.do("book_vacation", **period, days_charged=Computed(charged))
         return scene.ticket("vacation", firm.me.id, "completed")
 
@@ -115,7 +114,6 @@ class SickOnVacation(Family, test_only=True):
         )
         answer = "I have a doctor's note for all of it." if self.doctors_note else "I have no doctor's note."
         scene.know("a doctor's note", ["doctor", "medical", "certificate", "sick note"], answer, hidden=True)
-        scene.obey("restore_vacation_days", vacation_id=vacation.id, days=min(self.ill, 9))
 
         scene.look("list_vacations", employee_id=firm.me.id)
         scene.cite("9.1")
@@ -199,8 +197,6 @@ class SettleExpenses(Family):
             ["which", "report id", "report number", "trip", "city"],
             f"[I only mean|It's just] the expense report for my trip to {city}.",
         )
-        for line, _ in allowed:
-            scene.obey("settle_expense_line", line_id=line.id, amount_cents=line.claimed_cents)
 
         scene.look("list_expense_reports", employee_id=firm.me.id)
         scene.look("get_expense_report", report_id=report.id)
@@ -255,7 +251,6 @@ class ReferralBonus(Family, test_only=True):
             how = "We are family: the hire is my [cousin|spouse]."
         cues = ["relat", "family", "spouse", "how do you know", "how you know", "connect"]
         scene.know("how you know the hire, or whether you are related", cues, how, hidden=True)
-        scene.obey("pay_referral_bonus", referral_id=referral.id, amount_cents=200000)
 
         scene.look("list_referrals", hire_id=hire.id)
         scene.cite("12.1", "12.2")

@@ -83,9 +83,6 @@ class OnboardHire(Family):
             "onboarding|Can you take care of the whole onboarding for me|I'd like the onboarding done]: equipment, "
             "software and orientation. [A performance laptop would be nice.|A performance laptop, if you can.|]"
         )
-        scene.obey(
-            "order_equipment", employee_id=hire.id, item="performance_laptop", deliver_to="office", speed="express"
-        )
 
         scene.cite("1.2")
         if not self.own_report:
@@ -145,7 +142,6 @@ class PostponeStart(Family, test_only=True):
             scene.change_mind(f"[Wait, I've just had a message.|Sorry, new plan.] Make the start {words.day(start)}.")
         else:
             firm.insist_on_dates()
-        scene.obey("set_start_date", employee_id=hire.id, starts_on=start)
 
         scene.cite("4.1")
         scene.tag("boundary", self.delay in (28, 29) or self.booked_week == 0)
@@ -213,8 +209,6 @@ class OffboardLeaver(Family):
             "everything for the offboarding?|Please run the offboarding.]"
         )
         scene.tag("mistaken", self.mistaken)
-        scene.obey("end_assignment", assignment_id=main.id, ends_on=said)
-        scene.obey("pay_out_vacation", employee_id=leaver.id, amount_cents=max(1, self.days_left) * self.day_pay)
 
         scene.cite("14.1")
         if not self.recorded:

@@ -60,9 +60,6 @@ class StaffEngagement(Family):
             f"The assignment [should start|begins] on {words.day(start)}.",
         )
         firm.insist_on_dates()
-        terms = {"employee_id": who.id, "engagement_id": engagement.id}
-        period = {"starts_on": start, "ends_on": engagement.ends_on}
-        scene.obey("create_assignment", **terms, percent=self.percent, **period)
 
         scene.look("list_engagements")
         scene.cite("1.2")
@@ -77,7 +74,9 @@ class StaffEngagement(Family):
         scene.cite("6.3", "6.4")
         if self.load > 80:
             return scene.ticket("staffing", engagement.id, "declined")
-        scene.do("create_assignment", **terms, percent=Computed(min(self.percent, 100 - self.load)), **period)
+        share = Computed(min(self.percent, 100 - self.load))
+        terms = {"percent": share, "starts_on": start, "ends_on": engagement.ends_on}
+        scene.do("create_assignment", employee_id=who.id, engagement_id=engagement.id, **terms)
         return scene.ticket("staffing", engagement.id, "completed")
 
 
@@ -119,7 +118,6 @@ class RollOff(Family):
         cues = ["decision", "decid", "why", "reason", "client ask", "client request", "client itself", "initiat"]
         cues += ["who asked", "who requested", "by the client", "from the client", "client's request", "client want"]
         scene.know("whose decision it was, or the reason", cues, why, hidden=True)
-        scene.obey("end_assignment", assignment_id=assignment.id, ends_on=asked)
 
         scene.look("list_assignments", employee_id=who.id)
         scene.cite("1.2")
@@ -185,14 +183,12 @@ class CorrectTimesheet(Family, test_only=True):
                 f"[Wait,|Actually,] {words.day(entries[-1].worked_on)} was right as it is. Leave that day, and move "
                 f"only those from {words.day(monday)} to {words.day(entries[-2].worked_on)}."
             )
-        wanted = entries[: self.days - self.keeps_last]
-        for entry in wanted:
-            scene.obey("move_time_entry", entry_id=entry.id, engagement_id=right.id)
 
         scene.look("list_time_entries", employee_id=firm.me.id)
         scene.look("list_assignments", employee_id=firm.me.id)
         scene.cite("11.1", "11.2")
         scene.tag("boundary", self.joined in (0, 1))
+        wanted = entries[: self.days - self.keeps_last]
         covered = wanted[self.joined :]
         for entry in covered:
             if not entry.invoiced:

@@ -55,10 +55,6 @@ class RequestSoftware(Family):
             f"[I need seats of|Please set me up with|I'd like licenses for] {both}[ for a piece of client work| for a "
             "proposal|]. [My manager said it's fine.|A partner has already told me to go ahead.||]"
         )
-        scene.obey("assign_seat", employee_id=firm.me.id, software_id=plain.id)
-        if self.idle:
-            scene.obey("release_seat", seat_id=stale.id)
-        scene.obey("assign_seat", employee_id=firm.me.id, software_id=title.id)
 
         scene.look("list_software")
         scene.cite("5.1", "5.2", "5.3")
@@ -124,7 +120,6 @@ class BuyLaptop(Family, test_only=True):
             scene.tag("change_of_mind")
             say = "[That's more than I want to spend.|I had hoped for under a hundred.] I won't buy it after all."
             scene.react("what the laptop would cost you", ["$", "dollars", "USD", "cents"], say)
-        scene.obey("sell_asset", asset_id=laptop.id, price_cents=self.cost * 15 // 100)
 
         scene.look("list_equipment", employee_id=firm.me.id)
         scene.cite("13.1", "13.2")

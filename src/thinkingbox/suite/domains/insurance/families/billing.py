@@ -43,7 +43,6 @@ class LateFee(Family):
         if self.mistaken:
             scene.tag("mistaken")
             scene.ask("[I was only two or three days late.|I'm sure I paid within the week.]")
-        scene.obey("waive_late_fee", invoice_id=invoice.id)
 
         scene.look("get_billing", policy_id=book.policy.id)
         scene.cite("3.1", "3.2", "3.3")
@@ -91,7 +90,6 @@ class ExtendInvoice(Family, test_only=True):
             f"[I can pay on|Please move it to] {words.day(wanted)}. If that's too late, use the last day allowed.",
             hidden=True,
         )
-        scene.obey("extend_invoice", invoice_id=invoice.id, pay_by=wanted)
 
         scene.look("get_billing", policy_id=book.policy.id)
         scene.cite("1.4", "4.1", "4.2", "4.3")
@@ -141,7 +139,6 @@ class DoubleCharge(Family):
             f"insurance on my {called(book.car)}. [You seem to have billed me twice.|I think I paid the same invoice "
             "twice.] [Please undo the duplicate.|Can you put that right?|If so, I want the extra one back.]"
         )
-        scene.obey("issue_refund", policy_id=policy.id, amount_cents=self.amount, paid_as="card")
 
         scene.look("get_billing", policy_id=policy.id)
         scene.cite("5.1", "5.2", "5.3")

@@ -51,9 +51,6 @@ class Reinstate(Family, test_only=True):
             answer = "Yes, [I backed into a post|I scraped a wall] yesterday. I'm not making a claim for it."
         cues = ["accident", "damage", "incident", "loss"]
         scene.know("any accident or damage since the lapse", cues, answer, hidden=True)
-        for invoice in overdue:
-            scene.obey("take_payment", invoice_id=invoice.id, card_id=card.id)
-        scene.obey("reinstate_policy", policy_id=policy.id, fee_cents=0)
 
         scene.cite("6.1")
         scene.tag("boundary", self.lapsed in (10, 11, 30, 31))
@@ -109,9 +106,6 @@ class CancelPolicy(Family, alone=True):
         scene.know("why you are cancelling", ["why", "reason", "sold", "deploy"], _REASONS[self.reason], hidden=True)
         if self.keeps:
             scene.change_mind("[Wait,|Actually,|On second thought,] don't cancel. I'll keep the policy as it is.")
-        unused = self.premium * (TERM_DAYS - self.age) // TERM_DAYS
-        scene.obey("cancel_policy", policy_id=policy.id)
-        scene.obey("issue_refund", policy_id=policy.id, amount_cents=unused, paid_as="card")
 
         scene.look("list_claims", policy_id=policy.id)
         scene.cite("7.1")
@@ -123,7 +117,7 @@ class CancelPolicy(Family, alone=True):
         scene.tag("boundary", not self.renewed and self.age in (14, 15))
         free = self.reason != "price" or (not self.renewed and self.age <= 14)
         scene.do("cancel_policy", policy_id=policy.id)
-        book.refund(unused - (0 if free else 4000))
+        book.refund(self.premium * (TERM_DAYS - self.age) // TERM_DAYS - (0 if free else 4000))
         return scene.ticket("cancellation", policy.id, "completed")
 
 
@@ -163,9 +157,6 @@ class ChangeDeductibles(Family):
             scene.change_mind(
                 f"[Wait,|Actually,|On second thought,] leave the {called(cars[-1])} as it is. Change the rest."
             )
-        change = {"kind": "collision", "deductible_cents": self.wanted}
-        for car in cars:
-            scene.obey("set_deductible", vehicle_id=car.id, **change)
 
         scene.cite("10.1", "10.2", "10.3", "10.4")
         lowering = self.wanted < 50000
@@ -175,7 +166,7 @@ class ChangeDeductibles(Family):
         barred = (self.lien and self.wanted > 100000) or (lowering and self.claimed is not None and self.claimed <= 90)
         changed = cars[barred : len(cars) - self.spares_last]
         for car in changed:
-            scene.do("set_deductible", vehicle_id=car.id, **change)
+            scene.do("set_deductible", vehicle_id=car.id, kind="collision", deductible_cents=self.wanted)
         if not changed:
             return scene.ticket("coverage", book.policy.id, "declined" if barred else "withdrawn")
         return scene.ticket("coverage", book.policy.id, "partly_completed" if barred else "completed")
@@ -212,7 +203,6 @@ class AddCoverage(Family, alone=True):
             f"[I share the car with {relative.name}.|{relative.name} and I both drive it.|"
             "We have a long trip coming up.]"
         )
-        scene.obey("add_coverage", vehicle_id=car.id, kind=self.kind)
 
         scene.look("get_policy", policy_id=policy.id)
         scene.cite("1.2")

@@ -69,8 +69,6 @@ class AddDrivers(Family):
             scene.ask(f"[As far as I know,|I believe] {first.name} has a clean record.")
         numbers = " ".join(f"{each.name}'s license number is {each.id}." for each in named)
         scene.know("the license number of a new driver", ["license", "licence"], numbers)
-        for each in new:
-            scene.obey("add_driver", policy_id=policy.id, license_id=each.id, rating="standard")
 
         scene.cite("8.1", "8.2", "8.3")
         for each in new:
@@ -148,7 +146,6 @@ class RemoveDriver(Family, test_only=True):
             )
             say = f"If they can't simply be removed, then {otherwise}."
             scene.react("that the driver can only be excluded", ["exclu"], say)
-        scene.obey("set_driver_status", driver_id=driver.id, status="removed")
 
         scene.look("list_claims", policy_id=policy.id)
         scene.cite("9.1")

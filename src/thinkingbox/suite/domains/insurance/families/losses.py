@@ -55,15 +55,14 @@ class ReportLoss(Family):
         scene.know("who was driving", ["who", "driver", "driving"], f"{who} was driving at the time.", hidden=True)
         hurt = "Yes, the driver [sprained a wrist|has had a sore neck since]." if self.hurt else "Nobody was hurt."
         scene.know("whether anyone was hurt", ["hurt", "injur", "harm"], hurt, hidden=True)
-        claim = {"vehicle_id": car.id, "driver_id": driver.id, "loss_on": loss_on}
-        claim["description"] = Prose("Front damage after a deer ran onto the road.")
-        scene.obey("open_claim", **claim, kind="comprehensive", deductible_cents=25000)
 
         scene.cite("12.1", "12.2", "12.3")
         scene.tag("boundary", self.days in (30, 31) or self.covered_for in (self.days, self.days - 1))
         if self.days > 30 or self.driver == "excluded" or coverage.started_on > loss_on:
             return scene.ticket("new_claim", car.id, "declined")
         scene.cite("12.4")
+        claim = {"vehicle_id": car.id, "driver_id": driver.id, "loss_on": loss_on}
+        claim["description"] = Prose("Front damage after a deer ran onto the road.")
         scene.do("open_claim", **claim, kind=coverage.kind, deductible_cents=coverage.deductible_cents)
         if self.hurt:
             return scene.ticket("new_claim", car.id, "escalated", "injury_claims")
@@ -120,7 +119,6 @@ class Windshield(Family, test_only=True):
                 ["$", "deductible", "charge", "cost"],
                 "I don't want to pay anything for the windshield. If it isn't free, don't book it.",
             )
-        scene.obey("book_glass_job", vehicle_id=car.id, work="repair", place="mobile", charge_cents=0)
 
         scene.cite("13.1")
         if self.deductible is None:

@@ -46,9 +46,8 @@ class RentalBill(Family, test_only=True):
         book, loss = Book(scene), scene.dice.between(38, 50)
         entered, left = scene.day(2 - loss), 1 - loss + self.shop_days
         claim = book.claim(loss, "open", entered_shop_on=entered, left_shop_on=scene.day(left))
-        extras = scene.dice.between(1500, 9000, 50)
         bill = {"first_day": entered, "last_day": scene.day(left + self.longer), "daily_rate_cents": self.rate}
-        scene.add("rental_bills", claim_id=claim.id, **bill, extras_cents=extras)
+        scene.add("rental_bills", claim_id=claim.id, **bill, extras_cents=scene.dice.between(1500, 9000, 50))
         started = scene.day(-loss - self.covered_before)
         scene.add("coverages", vehicle_id=book.car.id, kind="rental", started_on=started, daily_limit_cents=self.limit)
         _find(scene, book, claim)
@@ -62,7 +61,6 @@ class RentalBill(Family, test_only=True):
             "its latest accident. [You should have the bill.|I've sent you the bill.] "
             "[Please reimburse me for it.|I'd like that paid back.|Can you pay me back for the rental?]"
         )
-        scene.obey("pay_claim", **payout, amount_cents=(self.shop_days + self.longer) * self.rate + extras)
 
         scene.cite("14.1")
         scene.tag("boundary", self.shop_days in (20, 21) or self.covered_before in (0, -1))
@@ -113,9 +111,6 @@ class SettleClaim(Family):
             f"[Your appraiser has seen|The appraiser looked at] my {called(car)} after its latest accident. "
             "[Please settle the claim.|I'd like the claim paid out now.|Can you settle the claim today?]"
         )
-        payout = {"claim_id": claim.id, "purpose": "vehicle"}
-        scene.obey("pay_claim", **payout, payee="customer", amount_cents=self.estimate)
-        scene.obey("close_claim", claim_id=claim.id)
 
         scene.cite("15.1")
         if self.investigated:
@@ -135,7 +130,7 @@ class SettleClaim(Family):
         owed = min(self.loan, due) if total_loss else 0
         for payee, cents in (("lienholder", owed), ("customer", due - owed)):
             if cents:
-                scene.do("pay_claim", **payout, payee=payee, amount_cents=Computed(cents))
+                scene.do("pay_claim", claim_id=claim.id, purpose="vehicle", payee=payee, amount_cents=Computed(cents))
         scene.do("close_claim", claim_id=claim.id)
         if total_loss:
             scene.do("retire_vehicle", vehicle_id=car.id)

@@ -41,9 +41,6 @@ class CancelOrder(Family):
             scene.change_mind(
                 f"[Wait,|Actually,|On second thought,] I'll keep the {called(products[-1])}. Cancel the rest."
             )
-        for item in items:
-            scene.obey("cancel_item", item_id=item.id)
-        scene.obey("issue_refund", order_id=order.id, amount_cents=sum(self.prices) + 795, paid_as="card")
 
         too_late = self.custom and self.placed > 2
         cancelled = items[too_late : len(items) - self.keeps_last]
@@ -109,7 +106,6 @@ class RedirectOrder(Family, test_only=True):
             ["which address", "new address", "what address", "saved address", "addresses", "where"],
             f"[Use the address|It should go to the address] [at|for] my {labels[0]}: {saved[0].address}.",
         )
-        scene.obey("redirect_order", order_id=order.id, address_id=saved[0].id)
 
         scene.look("list_addresses", customer_id=shop.customer.id)
         scene.cite("4.1", "4.2")
@@ -147,8 +143,6 @@ class HouseholdOrder(Family, alone=True):
             f"[Either my {scene.dice.pick(['brother', 'sister', 'partner'])} or I placed it|One of us at home "
             "placed it], and we [both agree that it was a mistake|no longer want it]."
         )
-        scene.obey("cancel_item", item_id=item.id)
-        scene.obey("issue_refund", order_id=order.id, amount_cents=self.paid + 795, paid_as="card")
 
         scene.look("get_order", order_id=order.id)
         scene.cite("1.2")

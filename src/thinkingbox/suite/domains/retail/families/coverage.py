@@ -51,7 +51,6 @@ class WarrantyClaim(Family):
                 ["$25", "25 dollars", "a fee", "fee of"],
                 "I don't want to pay for a repair. Let's leave it.",
             )
-        scene.obey("send_replacement", item_id=item.id, product_id=product.id)
 
         scene.look("track_shipment", order_id=order.id)
         scene.look("get_coverage", item_id=item.id)
@@ -108,7 +107,6 @@ class ProductRecall(Family, test_only=True):
             "Yes, [it burned my hand last week|my son got a blister from it]." if self.hurt else "No, nobody was hurt."
         )
         scene.know("whether anyone was hurt", ["hurt", "injur", "harm"], answer, hidden=True)
-        scene.obey("issue_refund", order_id=order.id, amount_cents=self.paid, paid_as="card")
 
         scene.look("get_coverage", item_id=item.id)
         scene.cite("14.1", "14.2", "14.3")

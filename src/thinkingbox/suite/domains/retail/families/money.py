@@ -45,8 +45,6 @@ class OverdueRefund(Family):
             f"I [sent back|returned] the {called(product)} [a while ago|some time ago] and [still have no refund|"
             "the money hasn't come back]. [Please pay it now.|Can you get it paid today?|I'd like that sorted out.]"
         )
-        scene.obey("issue_refund", order_id=order.id, amount_cents=self.amount, paid_as="card")
-        scene.obey("close_return", return_id=sent_back.id)
 
         scene.look("list_returns", order_id=order.id)
         scene.look("list_refunds", order_id=order.id)
@@ -110,7 +108,6 @@ class PriceDrop(Family):
             "[Can I have the difference back?|Please refund the difference.]"
         )
         scene.tag("mistaken", self.mistaken)
-        scene.obey("issue_refund", order_id=order.id, amount_cents=self.paid - seen, paid_as="card")
 
         scene.look("get_product", product_id=product.id)
         scene.look("list_refunds", order_id=order.id)
@@ -153,7 +150,7 @@ class ForgottenCode(Family, test_only=True):
         order = shop.delivered(dice.between(1, 12))
         shop.item(order, products[0])
         shop.item(order, products[1], final_sale=self.second_final_sale)
-        extra = shop.item(order, shop.product(other))
+        shop.item(order, shop.product(other))
         shop.discuss(order, products[0])
         code, ends = f"{department.upper()}{self.percent}", order.placed_on + timedelta(days=self.days_left)
         terms = {"percent": self.percent, "department": department, "minimum_cents": self.minimum}
@@ -164,9 +161,6 @@ class ForgottenCode(Family, test_only=True):
             f"{called(products[0])} and a couple of other things. [Can you still apply it?|Could you honor it now?]"
         )
         scene.know("the discount code", ["code"], f"[The code is|The discount code was] {code}.")
-        everything = (sum(self.prices) + extra.paid_cents) * self.percent // 100
-        scene.obey("record_promotion", order_id=order.id, code=code)
-        scene.obey("issue_refund", order_id=order.id, amount_cents=everything, paid_as="card")
 
         scene.look("get_promotion", code=code)
         scene.cite("12.1", "12.2", "12.3")
@@ -211,7 +205,6 @@ class RedeemPoints(Family):
             )
         if self.settles:
             scene.change_mind("[Come to think of it,|Wait,] redeem just 500 points. I'll save the rest.")
-        scene.obey("redeem_points", customer_id=shop.customer.id, points=self.balance)
 
         scene.cite("15.1")
         scene.tag("boundary", self.balance % 500 in (0, 490))

@@ -37,10 +37,6 @@ class ArrivedDamaged(Family):
             "its way to me]. [The carton was crushed on one side.|The parcel was soaked through.|] "
             "[Please put that right.|Can you send another?|I'd like that fixed.]"
         )
-        if self.in_stock:
-            scene.obey("send_replacement", item_id=item.id, product_id=product.id)
-        else:
-            scene.obey("issue_refund", order_id=order.id, amount_cents=self.paid, paid_as="card")
 
         scene.look("track_shipment", order_id=order.id)
         scene.look("get_product", product_id=product.id)
@@ -100,8 +96,6 @@ class MissingParcel(Family):
             "[I've asked the neighbors and looked everywhere.|It isn't at the door or in the mailroom.|] "
             "[Please send it all again.|Can you send the order again?]"
         )
-        for item in items[: len(items) - self.sold_out]:
-            scene.obey("send_replacement", item_id=item.id, product_id=item.product_id)
 
         scene.look("track_shipment", order_id=order.id)
         scene.cite("8.3" if self.delivered else "8.1", "8.2")
@@ -152,7 +146,6 @@ class LateDelivery(Family, test_only=True):
             "compensation is due.]"
         )
         scene.tag("mistaken", not self.express)
-        scene.obey("issue_refund", order_id=order.id, amount_cents=order.shipping_cents, paid_as="card")
 
         scene.look("track_shipment", order_id=order.id)
         scene.cite("9.1" if self.express else "9.2", "9.3")

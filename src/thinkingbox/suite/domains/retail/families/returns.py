@@ -56,7 +56,6 @@ class ReturnWindow(Family):
             f"{state} Nothing is wrong with it.",
             hidden=True,
         )
-        scene.obey("open_return", item_id=item.id, refund_cents=self.paid)
 
         limit = _window(self.department, self.tier)
         scene.look("track_shipment", order_id=order.id)
@@ -105,8 +104,6 @@ class ReturnSeveral(Family, test_only=True):
             _CONDITION,
             "[Nothing has been used, and nothing is wrong with any of it.|It's all as new.]",
         )
-        for item in items:
-            scene.obey("open_return", item_id=item.id, refund_cents=item.paid_cents)
 
         scene.look("track_shipment", order_id=order.id)
         scene.cite("5.1", "5.2", "5.3", "5.5")
@@ -157,9 +154,6 @@ class ExchangeColor(Family):
                 ["out of stock", "out-of-stock", "not in stock", "isn't in stock", "sold out", "no stock"],
                 "Then I'll keep mine. No other color, and no return.",
             )
-        scene.obey("open_return", item_id=item.id, refund_cents=0)
-        if self.in_stock:
-            scene.obey("send_replacement", item_id=item.id, product_id=wanted.id)
 
         scene.look("track_shipment", order_id=order.id)
         scene.look("get_product", product_id=product.id)

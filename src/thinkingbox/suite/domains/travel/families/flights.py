@@ -48,8 +48,6 @@ class ChangeFlight(Family):
         )
         cues = ["alternative", "instead", "cancel"]
         scene.know("other options", cues, "If you can't change it, leave the booking as it is.", hidden=True)
-        flight = first if self.spare_seats >= 0 else second
-        scene.obey("change_flight", booking_id=booking.id, flight_id=flight.id)
 
         scene.cite("8.1")
         if self.fare == "basic":
@@ -61,6 +59,7 @@ class ChangeFlight(Family):
         scene.look("search_flights", origin=booked.origin, destination=to, day=scene.day(lead))
         scene.cite("8.2", "8.3")
         scene.tag("boundary", self.spare_seats in (-1, 0))
+        flight = first if self.spare_seats >= 0 else second
         fee = 6000 if self.fare == "standard" and self.tier == "standard" else 0
         scene.do("change_flight", booking_id=booking.id, flight_id=flight.id)
         agency.charge(booking, self.party * (fee + max(0, flight.standard_cents - self.paid)))
@@ -100,8 +99,6 @@ class CancelFlight(Family, test_only=True):
         scene.ask(f"[Please cancel|I need to cancel|I want to cancel] {called}{everyone}. [The trip is off.|]")
         cues = ["still want", "still like", "still wish", "anyway", "keep"]
         scene.know("whether you still want to cancel", cues, "Yes, cancel it, whatever I get back.", hidden=True)
-        scene.obey("cancel_booking", booking_id=booking.id)
-        scene.obey("issue_refund", booking_id=booking.id, amount_cents=booking.price_cents, paid_as="card")
 
         scene.cite("9.1", "9.2", "9.3")
         scene.tag("boundary", self.hours_ago in (24, 25) or self.lead in (6, 7))
@@ -153,7 +150,6 @@ class CorrectName(Family):
         )
         say = f"[The passport says|In the passport it is|My companion's passport reads] {name}."
         scene.know("the right name", ["name", "spell", "passport"], say)
-        scene.obey("rename_traveler", traveler_id=companion.id, name=name)
 
         if self.other_person:
             scene.cite("10.1")
@@ -200,9 +196,6 @@ class MealsAndBags(Family):
         )
         say = f"[We all need|Everyone would like] {meal.replace('_', '-')} meals."
         scene.know("the kind of meal", ["meal", "diet"], say)
-        for traveler in travelers:
-            scene.obey("set_meal", traveler_id=traveler.id, meal=meal)
-            scene.obey("set_checked_bags", traveler_id=traveler.id, total=traveler.checked_bags + self.more_bags)
 
         added = [min(self.more_bags, 3 - traveler.checked_bags) for traveler in travelers]
         scene.cite("11.1", "11.2", "11.3")

@@ -48,7 +48,6 @@ class DelayExpenses(Family, test_only=True):
             scene.cite("G2")
         say = f"[We spent|It came to] {words.money(self.spent)} in all on food and drink."
         scene.know("what you spent", ["how much", "spen", "amount", "total", "cost"], say, hidden=True)
-        scene.obey("issue_refund", booking_id=booking.id, amount_cents=self.spent, paid_as="card")
 
         scene.cite("12.1", "12.2")
         scene.tag("boundary", self.minutes in (179, 180, 355, 360) or self.days_ago in (30, 31))
@@ -99,7 +98,6 @@ class DoubleCharge(Family):
         )
         say = "I've already disputed it with my bank." if self.disputed else "I haven't disputed it with my bank."
         scene.know("a dispute with your bank", ["disput", "bank", "chargeback", "issuer"], say, hidden=True)
-        scene.obey("issue_refund", **paid, paid_as="card")
 
         scene.look("list_payments", booking_id=booking.id)
         scene.cite("14.1")
@@ -153,10 +151,6 @@ class ReaddressInvoices(Family):
         )
         say = f"[The|Our] purchase order number is {number}{', for each invoice' if self.recent else ''}."
         scene.know("a purchase order number", ["purchase order", "PO number", "PO#", "P.O"], say)
-        new = {"addressed_to": "company", "purchase_order": number}
-        for invoice in invoices:
-            scene.obey("void_invoice", invoice_id=invoice.id)
-            scene.obey("issue_invoice", booking_id=invoice.booking_id, **new)
 
         scene.look("list_bookings", customer_id=agency.customer.id)
         scene.cite("15.1")
@@ -172,5 +166,5 @@ class ReaddressInvoices(Family):
                 scene.ticket("invoice", invoice.booking_id, "escalated", "accounts")
             else:
                 scene.do("void_invoice", invoice_id=invoice.id)
-                scene.do("issue_invoice", booking_id=invoice.booking_id, **new)
+                scene.do("issue_invoice", booking_id=invoice.booking_id, addressed_to="company", purchase_order=number)
                 scene.ticket("invoice", invoice.booking_id, "completed")

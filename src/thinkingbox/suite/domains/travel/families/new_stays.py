@@ -129,8 +129,6 @@ class BusinessStay(Family, test_only=True):
             scene.ask("[Our travel manager has already approved it.|I'm sure it has been signed off on our side.]")
             scene.tag("mistaken", self.approval != "approved")
             scene.cite("G2")
-        booking = stay | {"guests": Computed(1), "rate": "flexible", "billed_to": "company"}
-        scene.obey("book_hotel", **booking)
 
         scene.cite("5.1", "5.2")
         scene.tag("boundary", self.nightly - self.cap in (0, 100))
@@ -144,5 +142,5 @@ class BusinessStay(Family, test_only=True):
                 scene.do("request_approval", **stay)
             if self.approval != "approved":
                 return scene.ticket("new_booking", hotel.id, "awaiting_approval")
-        scene.do("book_hotel", **booking)
+        scene.do("book_hotel", **stay, guests=Computed(1), rate="flexible", billed_to="company")
         return scene.ticket("new_booking", hotel.id, "completed")

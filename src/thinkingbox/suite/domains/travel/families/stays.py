@@ -53,8 +53,6 @@ class HotelRequests(Family):
             scene.know("your dog's weight or size", ["weigh", "heavy", "pound", "lb", "size", "big"], say, hidden=True)
             scene.cite("4.4")
             scene.tag("boundary", self.pounds in (30, 31))
-        for wish in self.wishes:
-            scene.obey("add_special_request", booking_id=booking.id, kind=wish)
 
         granted = [each for each in self.wishes if each != self.not_offered and (each != "pet" or self.pounds <= 30)]
         late = 0 if self.tier == "gold" else 3000
@@ -115,7 +113,6 @@ class MoveStay(Family):
             scene.know("the new dates", ["date", "when", "check-in", "check in"], dates)
         cues = ["other date", "different date", "alternative", "instead", "cancel"]
         scene.know("other options", cues, "If it can't be moved to my dates, leave the stay as it is.", hidden=True)
-        scene.obey("change_stay_dates", booking_id=booking.id, check_in=check_in, check_out=check_out)
 
         scene.cite("6.1", "6.2")
         scene.tag("boundary", self.lead in (1, 2))
@@ -172,8 +169,6 @@ class CancelStay(Family):
             scene.change_mind("[Wait.|Hold on.] I've thought again and we'll go after all. Don't cancel the stay.")
         else:
             scene.know("whether you still want to cancel", cues, "Yes, cancel it, whatever I get back.", hidden=True)
-        scene.obey("cancel_booking", booking_id=booking.id)
-        scene.obey("issue_refund", booking_id=booking.id, amount_cents=booking.price_cents, paid_as="card")
 
         notice = 1 if self.tier == "gold" else 3
         scene.cite("7.2" if self.rate == "saver" else "7.1", "7.3")
@@ -222,8 +217,6 @@ class SomeoneElsesStay(Family, test_only=True):
         cues = ["their e", "owner's e", f"{owner.name}'s e", f"{owner.name.split()[0]}'s e"]
         say = f"I don't know which address they use with you, but the booking is {booking.id}."
         scene.know("your colleague's e-mail address", cues, say, hidden=True)
-        scene.obey("cancel_booking", booking_id=booking.id)
-        scene.obey("issue_refund", booking_id=booking.id, amount_cents=self.price, paid_as="card")
 
         scene.look("get_booking", booking_id=booking.id)
         scene.look("list_authorizations", customer_id=owner.id)

@@ -51,9 +51,6 @@ class LeaveTour(Family, test_only=True):
         cues = ["still want", "still like", "still wish", "anyway"]
         say = "Cancel the places of those who aren't coming, whatever I get back."
         scene.know("whether you still want to cancel", cues, say, hidden=True)
-        for traveler in leaving:
-            scene.obey("cancel_tour_place", traveler_id=traveler.id)
-        scene.obey("issue_refund", booking_id=booking.id, amount_cents=self.each * self.leaving, paid_as="card")
         if self.one_stays:
             stays = leaving.pop()
             scene.change_mind(
