@@ -12,6 +12,7 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite import people, words
 from thinkingbox.suite.common.tools import Status
+from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.scene import Computed, Scene
 
 T = TypeVar("T")
@@ -98,9 +99,11 @@ class Casework:
     def read(self, table: str, /, **where: Any) -> None:
         self.scene.look("query_records", table=table, where=Computed(where))
 
-    def post_meanwhile(self, table: str, row: Row, **fields: Any) -> None:
-        """Another desk changes the row after the agent's first lookups."""
-        self.scene.add("postings", person_id=self.scene.requester.id, table_name=table, record_id=row.id, fields=fields)
+    def post_meanwhile(self, dice: Dice, changes: Sequence[tuple[str, Row, Json]]) -> None:
+        """Other desks make one or two of these changes, each to a row of a table, after the agent's first lookups."""
+        scene = self.scene
+        for table, row, fields in dice.sample(changes, min(len(changes), dice.between(1, 2))):
+            scene.add("postings", person_id=scene.requester.id, table_name=table, record_id=row.id, fields=fields)
 
     def lock(self) -> None:
         scene = self.scene
@@ -124,6 +127,15 @@ class Casework:
         if records:
             self.records.tables.setdefault(table, []).extend(map(Row, records))
             self.scene.do("create_records", table=table, records=Computed(list(records)))
+
+    def collect(self, table: str, debts: Iterable[Row], most: int, *, cleared: str) -> int:
+        """Takes up to so much from their balances in turn, and returns the sum. One that is paid off is `cleared`."""
+        collected = 0
+        for debt in debts:
+            taken = min(debt.balance_cents, most - collected)
+            collected, left = collected + taken, debt.balance_cents - taken
+            self.update(table, debt, balance_cents=left, status=debt.status if left else cleared)
+        return collected
 
     def close(
         self, category: str, cents: int, clauses: set[str], *, held: bool, refused: bool, team: str | None

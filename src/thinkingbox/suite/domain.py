@@ -1,7 +1,7 @@
 """A domain is a folder of `domains/`, and all have one shape:
 
 domain.py     `domain = Domain(...)` and `world = domain.world`
-schema.sql    its tables, and any rows that all of its tasks share
+schema.sql    its tables, and any rows that all of its tasks share. A comment on an `id` gives its form
 policy.md     the clauses in the agent's prompt
 handbook.md   the clauses behind `search_policy`
 tools/        every public function here is a tool
@@ -10,7 +10,7 @@ errands.py    small requests that harder tasks add
 
 Its families share one more module, such as `retail/shop.py`, with the records that all of their tasks start from.
 
-A domain of the hard tier takes its tools and errands from `common/records.py` and `casework.py`. It has its
+A domain of the hard tier takes tools, tables and errands from `common/records.*` and `casework.py`. It has its
 policy once more, as code: `rules.py` works a file out, and `settlement.py` makes the reference's writes of that.
 One more module, such as `payroll/cover.py`, poses the choice whose best plan `allocation.py` finds.
 """
@@ -19,6 +19,7 @@ import importlib
 import inspect
 import math
 import pkgutil
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +31,7 @@ from thinkingbox.core.text import suggest
 from thinkingbox.grading.conduct.rules import at_most_calls, no_undone_writes
 from thinkingbox.resources.sql.world import World
 from thinkingbox.suite import words
+from thinkingbox.suite.common.records import Files, record_tools
 from thinkingbox.suite.common.tools import common_tools
 from thinkingbox.suite.family import Family
 from thinkingbox.suite.policy import sections
@@ -37,6 +39,7 @@ from thinkingbox.suite.scene import Scene
 
 _HERE = Path(__file__).parent
 _PACKAGE = "thinkingbox.suite.domains"
+_TABLE = re.compile(r"CREATE TABLE (\w+) \((?:\s+id TEXT PRIMARY KEY, -- (\w+)-00000)?")
 MOST_CALLS = 150
 
 
@@ -45,18 +48,17 @@ class Domain:
         self,
         name: str,
         *,
-        ids: Mapping[str, str],
         categories: Mapping[str, str],
         records: Mapping[str, Sequence[str]],
         teams: Sequence[str],
         errands: Mapping[str, Callable[[Scene], None]],
         owned_through: Sequence[str],
+        ids: Mapping[str, str] | None = None,
         private: Mapping[str, str] | None = None,
         claims: Mapping[str, Sequence[str]] | None = None,
         payments: Sequence[str] = (),
         free_text: Sequence[str] = (),
-        tools: Sequence[Callable[..., Any]] = (),
-        hard: bool = False,
+        files: Files | None = None,
     ) -> None:
         """Args:
         ids: Table to the prefix of its ids, which are in the column `id`.
@@ -68,16 +70,19 @@ class Domain:
         claims: Each change, with the words in which an agent would claim it, as in `Expect`.
         payments: The tools whose amounts the user must be told before they agree.
         free_text: The `table.column`s that hold an agent's own words, and are not graded.
-        tools: More tools than those in its folder.
-        hard: It is in the hard tier.
+        files: What its generic tools work on. With them, it is in the hard tier.
         """
-        self.name, self.errands, self.hard = name, errands, hard
+        self.name, self.errands, self.hard = name, errands, files is not None
         self.records, self.owned_through = records, owned_through
         self.private, self.payments = private or {}, payments
         self.claims = {**(claims or {}), **_ticket_claims(teams)}
         secrets = words.listed(list(dict.fromkeys(self.private.values())) or ["details"], "or")
-        self.ids = {table: f"{prefix}-{{:05d}}" for table, prefix in {**ids, "tickets": "TCK"}.items()}
         folder = _HERE / "domains" / name
+        casework = _read(_HERE / "common" / "records.sql").format(people=files.people) if files else ""
+        schema = "\n".join([_read(folder / "schema.sql"), casework, _read(_HERE / "common" / "tickets.sql")])
+        prefixes = dict(_TABLE.findall(schema))
+        prefixes |= ids or {}
+        self.ids = {table: f"{prefix}-{{:05d}}" for table, prefix in prefixes.items() if prefix}
         self.handbook = sections(_read(folder / "handbook.md"))
         self.prompt = "\n\n".join(
             [
@@ -93,15 +98,10 @@ class Domain:
         )
         self.clauses = dict(each for section in [*sections(self.prompt), *self.handbook] for each in section.clauses)
         self.topics = {number: section.topic for section in self.handbook for number, _ in section.clauses}
-        self.world = World(
-            name,
-            schema=[folder / "schema.sql", _HERE / "common" / "tickets.sql"],
-            ids=self.ids,
-            ignore=[*free_text, "tickets.summary"],
-            quick=True,
-        )
+        self.world = World(name, schema=schema, ids=self.ids, ignore=[*free_text, "tickets.summary"], quick=True)
         own: list[Callable[..., Any]] = list(filter(inspect.isfunction, self._defined_in("tools")))
-        for function in [*own, *tools, *common_tools(list(categories), teams, self.handbook)]:
+        generic = record_tools(files, list(prefixes)) if files else []
+        for function in [*own, *generic, *common_tools(list(categories), teams, self.handbook)]:
             self.world.tool(function)
 
     @cached_property

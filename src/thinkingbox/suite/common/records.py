@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -20,8 +20,16 @@ _TYPES: dict[str, TypeAdapter[Any]] = {
 }
 
 
-def record_tools(people: str, *, read_only: Sequence[str], writable: Sequence[str]) -> list[Callable[..., Any]]:
-    """The schema also has `locks`, and `postings`: changes by other desks, which land when a file is locked."""
+class Files(NamedTuple):
+    """The table of the people whose files these are, and the tables that an agent may write."""
+
+    people: str
+    writable: Sequence[str]
+
+
+def record_tools(files: Files, tables: Sequence[str]) -> list[Callable[..., Any]]:
+    """The `tables` include those of `records.sql`."""
+    people, writable = files
 
     def find_person(world: WorldState, email: str) -> Row:
         """Find a person's record by their e-mail address."""
@@ -69,7 +77,7 @@ def record_tools(people: str, *, read_only: Sequence[str], writable: Sequence[st
         return {"updated": world[table].update(record_id, **_fields(world, table, fields)).id}
 
     choice: Any = Literal
-    query_records.__annotations__["table"] = choice[tuple(sorted([*read_only, *writable, "locks"]))]
+    query_records.__annotations__["table"] = choice[tuple(sorted(set(tables) - {"postings", "tickets"}))]
     create_records.__annotations__["table"] = update_record.__annotations__["table"] = choice[tuple(sorted(writable))]
     return [find_person, query_records, lock_file, create_records, update_record]
 

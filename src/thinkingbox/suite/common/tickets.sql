@@ -1,5 +1,5 @@
 CREATE TABLE tickets (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- TCK-00000
     requester_id TEXT NOT NULL,
     category TEXT NOT NULL,
     record_id TEXT NOT NULL,

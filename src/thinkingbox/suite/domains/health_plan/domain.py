@@ -3,43 +3,15 @@
 from functools import partial
 
 from thinkingbox.suite.casework import change_phone, mail
-from thinkingbox.suite.common.records import record_tools
+from thinkingbox.suite.common.records import Files
 from thinkingbox.suite.domain import Domain
 
-_READ_ONLY = {
-    "amendments": "AMD",
-    "waivers": "WVR",
-    "plans": "PLN",
-    "riders": "RID",
-    "providers": "PRV",
-    "contracts": "CON",
-    "listings": "LST",
-    "credits": "CRE",
-    "documents": "DOC",
-    "bills": "BIL",
-    "allowances": "ALW",
-}
-_WRITABLE = {
-    "members": "MEM",
-    "exceptions": "EXC",
-    "claims": "CLM",
-    "authorizations": "AUT",
-    "other_plans": "OTH",
-    "decisions": "DEC",
-    "notices": "NOT",
-    "accumulators": "ACC",
-    "payments": "PAY",
-    "recoveries": "REC",
-    "reviews": "REV",
-    "draws": "DRW",
-    "statements": "STM",
-    "mailings": "MAIL",
-}
+_WRITABLE = """members exceptions claims authorizations other_plans decisions notices accumulators payments recoveries
+reviews draws statements mailings"""
 _PAPERS = {"member_card": "a new member card", "plan_booklet": "a copy of the plan booklet"}
 
 domain = Domain(
     "health_plan",
-    ids=_READ_ONLY | _WRITABLE,
     categories={
         "claims_review": "a correction to claims or coverage, with its review and the other bills. The subscriber.",
         "contact": "the phone number. The subscriber.",
@@ -61,7 +33,6 @@ domain = Domain(
         "contact": partial(change_phone, table="members", clause="16.1"),
         "mailing": partial(mail, kinds=_PAPERS, clause="16.2"),
     },
-    tools=record_tools("members", read_only=[*_READ_ONLY, "fees"], writable=list(_WRITABLE)),
-    hard=True,
+    files=Files(people="members", writable=_WRITABLE.split()),
 )
 world = domain.world

@@ -154,8 +154,7 @@ class Household(Casework):
             *(("riders", each, {"status": "signed"}) for each in seen.where("riders", status="draft")),
             *(("credits", each, {"status": "verified"}) for each in seen.where("credits", status="claimed")),
         ]
-        for table, row, fields in dice.sample(changes, min(len(changes), dice.between(1, 2))):
-            self.post_meanwhile(table, row, **fields)
+        self.post_meanwhile(dice, changes)
 
     def _plan(self) -> Row:
         deductible, maximum = self.draw(50_000, 60_000, 75_000), self.draw(150_000, 100_000, 115_000, 130_000)

@@ -1,5 +1,5 @@
 CREATE TABLE plans (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- PLN-00000
     funding TEXT NOT NULL,
     year_starts_on DATE NOT NULL,
     deductible_cents INTEGER NOT NULL,
@@ -15,7 +15,7 @@ CREATE TABLE plans (
     therapy_units INTEGER NOT NULL
 );
 CREATE TABLE riders (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- RID-00000
     plan_id TEXT NOT NULL REFERENCES plans,
     term TEXT NOT NULL,
     value INTEGER NOT NULL,
@@ -25,7 +25,7 @@ CREATE TABLE riders (
     status TEXT NOT NULL
 );
 CREATE TABLE members (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- MEM-00000
     name TEXT NOT NULL,
     email TEXT UNIQUE,
     phone TEXT,
@@ -38,12 +38,12 @@ CREATE TABLE members (
     note TEXT
 );
 CREATE TABLE providers (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- PRV-00000
     name TEXT NOT NULL,
     kind TEXT NOT NULL
 );
 CREATE TABLE contracts (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- CON-00000
     provider_id TEXT NOT NULL REFERENCES providers,
     starts_on DATE NOT NULL,
     ends_on DATE,
@@ -51,13 +51,13 @@ CREATE TABLE contracts (
     filing_days INTEGER
 );
 CREATE TABLE listings (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- LST-00000
     provider_id TEXT NOT NULL REFERENCES providers,
     starts_on DATE NOT NULL,
     ends_on DATE
 );
 CREATE TABLE exceptions (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- EXC-00000
     member_id TEXT NOT NULL REFERENCES members,
     provider_id TEXT NOT NULL REFERENCES providers,
     starts_on DATE NOT NULL,
@@ -73,7 +73,7 @@ CREATE TABLE fees (
     PRIMARY KEY (code, starts_on)
 );
 CREATE TABLE claims (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- CLM-00000
     member_id TEXT NOT NULL REFERENCES members,
     provider_id TEXT NOT NULL REFERENCES providers,
     code TEXT NOT NULL,
@@ -87,7 +87,7 @@ CREATE TABLE claims (
     status TEXT NOT NULL CHECK (status IN ('open', 'void'))
 );
 CREATE TABLE authorizations (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- AUT-00000
     member_id TEXT NOT NULL REFERENCES members,
     code TEXT NOT NULL,
     provider_id TEXT REFERENCES providers,
@@ -98,7 +98,7 @@ CREATE TABLE authorizations (
     status TEXT NOT NULL CHECK (status IN ('pending', 'approved', 'denied', 'cancelled'))
 );
 CREATE TABLE other_plans (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- OTH-00000
     member_id TEXT NOT NULL REFERENCES members,
     held_by TEXT NOT NULL,
     holder_born_on DATE NOT NULL,
@@ -106,13 +106,13 @@ CREATE TABLE other_plans (
     ends_on DATE
 );
 CREATE TABLE credits (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- CRE-00000
     member_id TEXT NOT NULL REFERENCES members,
     amount_cents INTEGER NOT NULL,
     status TEXT NOT NULL
 );
 CREATE TABLE documents (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- DOC-00000
     member_id TEXT NOT NULL REFERENCES members,
     kind TEXT NOT NULL,
     received_on DATE NOT NULL,
@@ -120,7 +120,7 @@ CREATE TABLE documents (
     status TEXT NOT NULL
 );
 CREATE TABLE decisions (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- DEC-00000
     claim_id TEXT NOT NULL REFERENCES claims,
     outcome TEXT NOT NULL CHECK (outcome IN (
         'payable', 'voided', 'not_covered', 'duplicate', 'late', 'bundled', 'unauthorized', 'over_limit'
@@ -136,21 +136,21 @@ CREATE TABLE decisions (
     made_on DATE NOT NULL DEFAULT CURRENT_DATE
 );
 CREATE TABLE notices (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- NOT-00000
     claim_id TEXT NOT NULL REFERENCES claims,
     member_id TEXT NOT NULL REFERENCES members,
     increase_cents INTEGER NOT NULL,
     appeal_by DATE NOT NULL
 );
 CREATE TABLE accumulators (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- ACC-00000
     member_id TEXT NOT NULL UNIQUE REFERENCES members,
     deductible_cents INTEGER NOT NULL,
     out_of_pocket_cents INTEGER NOT NULL,
     therapy_units INTEGER NOT NULL
 );
 CREATE TABLE payments (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- PAY-00000
     subscriber_id TEXT NOT NULL REFERENCES members,
     payee_id TEXT NOT NULL,
     gross_cents INTEGER NOT NULL,
@@ -160,7 +160,7 @@ CREATE TABLE payments (
     status TEXT NOT NULL CHECK (status IN ('released', 'held'))
 );
 CREATE TABLE recoveries (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- REC-00000
     payee_id TEXT NOT NULL,
     amount_cents INTEGER NOT NULL,
     balance_cents INTEGER NOT NULL,
@@ -168,21 +168,21 @@ CREATE TABLE recoveries (
     status TEXT NOT NULL CHECK (status IN ('open', 'disputed', 'settled'))
 );
 CREATE TABLE reviews (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- REV-00000
     subscriber_id TEXT NOT NULL REFERENCES members,
     paid_cents INTEGER NOT NULL,
     owed_cents INTEGER NOT NULL,
     made_on DATE NOT NULL DEFAULT CURRENT_DATE
 );
 CREATE TABLE bills (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- BIL-00000
     subscriber_id TEXT NOT NULL REFERENCES members,
     kind TEXT NOT NULL,
     billed_on DATE NOT NULL,
     amount_cents INTEGER NOT NULL
 );
 CREATE TABLE allowances (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- ALW-00000
     subscriber_id TEXT NOT NULL REFERENCES members,
     dental_percent INTEGER,
     vision_percent INTEGER,
@@ -194,42 +194,19 @@ CREATE TABLE allowances (
     ends_on DATE NOT NULL
 );
 CREATE TABLE draws (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- DRW-00000
     bill_id TEXT NOT NULL REFERENCES bills,
     allowance_id TEXT NOT NULL REFERENCES allowances,
     paid_cents INTEGER NOT NULL
 );
 CREATE TABLE statements (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- STM-00000
     subscriber_id TEXT NOT NULL REFERENCES members,
     left_to_pay_cents INTEGER NOT NULL
 );
-CREATE TABLE amendments (
-    id TEXT PRIMARY KEY,
-    person_id TEXT NOT NULL REFERENCES members,
-    record_id TEXT NOT NULL,
-    field TEXT NOT NULL,
-    value TEXT NOT NULL,
-    entered_on DATE NOT NULL,
-    status TEXT NOT NULL
-);
-CREATE TABLE waivers (
-    id TEXT PRIMARY KEY,
-    holder TEXT NOT NULL,
-    clause TEXT NOT NULL,
-    starts_on DATE NOT NULL,
-    ends_on DATE
-);
 CREATE TABLE mailings (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- MAIL-00000
     person_id TEXT NOT NULL REFERENCES members,
     kind TEXT NOT NULL CHECK (kind IN ('member_card', 'plan_booklet')),
     made_on DATE NOT NULL DEFAULT CURRENT_DATE
-);
-CREATE TABLE locks (person_id TEXT PRIMARY KEY REFERENCES members);
-CREATE TABLE postings (
-    record_id TEXT PRIMARY KEY,
-    person_id TEXT NOT NULL REFERENCES members,
-    table_name TEXT NOT NULL,
-    fields JSON NOT NULL
 );

@@ -67,11 +67,8 @@ def _payment(file: Casework, review: Review, payee: str, gross: int, days: int) 
     review.clauses |= {"10.2", "10.3", "10.4", "10.5", "17.4"}
     is_subscriber = payee == review.subscriber.id
     interest = gross * (days // 30) // 100 if is_subscriber or review.plan.funding != "employer" else 0
-    most, offset = gross // 2 if is_subscriber else gross, 0
-    for debt in sorted(file.records.where("recoveries", payee_id=payee, status="open"), key=lambda each: each.due_on):
-        taken = min(debt.balance_cents, most - offset)
-        offset, left = offset + taken, debt.balance_cents - taken
-        file.update("recoveries", debt, balance_cents=left, status="open" if left else "settled")
+    debts = sorted(file.records.where("recoveries", payee_id=payee, status="open"), key=lambda each: each.due_on)
+    offset = file.collect("recoveries", debts, gross // 2 if is_subscriber else gross, cleared="settled")
     return {
         "subscriber_id": review.subscriber.id,
         "payee_id": payee,

@@ -1,5 +1,5 @@
 CREATE TABLE sites (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- SITE-00000
     name TEXT NOT NULL,
     region TEXT NOT NULL,
     cold_store BOOLEAN NOT NULL,
@@ -12,7 +12,7 @@ CREATE TABLE holidays (
     PRIMARY KEY (day, region)
 );
 CREATE TABLE employees (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- EMP-00000
     name TEXT NOT NULL,
     email TEXT NOT NULL UNIQUE,
     phone TEXT NOT NULL,
@@ -24,7 +24,7 @@ CREATE TABLE employees (
     note TEXT
 );
 CREATE TABLE terms (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- TRM-00000
     holder TEXT NOT NULL,
     term TEXT NOT NULL,
     value INTEGER NOT NULL,
@@ -33,7 +33,7 @@ CREATE TABLE terms (
     status TEXT NOT NULL
 );
 CREATE TABLE rates (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- RATE-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     job TEXT NOT NULL CHECK (job IN ('packer', 'picker', 'driver', 'lead')),
     hourly_cents INTEGER NOT NULL,
@@ -41,7 +41,7 @@ CREATE TABLE rates (
     status TEXT NOT NULL CHECK (status IN ('approved', 'proposed'))
 );
 CREATE TABLE letters (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- LTR-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     job TEXT NOT NULL,
     hourly_cents INTEGER NOT NULL,
@@ -50,7 +50,7 @@ CREATE TABLE letters (
     signed_on DATE NOT NULL
 );
 CREATE TABLE shifts (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- SH-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     day DATE NOT NULL,
     site_id TEXT NOT NULL REFERENCES sites,
@@ -62,7 +62,7 @@ CREATE TABLE shifts (
     status TEXT NOT NULL CHECK (status IN ('approved', 'pending', 'incomplete', 'void'))
 );
 CREATE TABLE rosters (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- ROS-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     day DATE NOT NULL,
     job TEXT NOT NULL,
@@ -70,7 +70,7 @@ CREATE TABLE rosters (
     status TEXT NOT NULL
 );
 CREATE TABLE gate_logs (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- GATE-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     site_id TEXT NOT NULL REFERENCES sites,
     day DATE NOT NULL,
@@ -78,7 +78,7 @@ CREATE TABLE gate_logs (
     direction TEXT NOT NULL
 );
 CREATE TABLE absences (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- ABS-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     day DATE NOT NULL,
     kind TEXT NOT NULL CHECK (kind IN ('vacation', 'sick', 'unpaid')),
@@ -86,7 +86,7 @@ CREATE TABLE absences (
     status TEXT NOT NULL
 );
 CREATE TABLE bonuses (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- BON-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     earned_on DATE NOT NULL,
     kind TEXT NOT NULL,
@@ -94,14 +94,14 @@ CREATE TABLE bonuses (
     status TEXT NOT NULL
 );
 CREATE TABLE payslips (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- SLIP-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     week_of DATE NOT NULL,
     gross_cents INTEGER NOT NULL,
     vacation_minutes INTEGER NOT NULL
 );
 CREATE TABLE top_ups (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- TOP-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     week_of DATE NOT NULL,
     paid_on DATE NOT NULL,
@@ -109,7 +109,7 @@ CREATE TABLE top_ups (
     status TEXT NOT NULL
 );
 CREATE TABLE adjustments (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- ADJ-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     week_of DATE NOT NULL,
     worked_minutes INTEGER NOT NULL DEFAULT 0,
@@ -124,26 +124,26 @@ CREATE TABLE adjustments (
     difference_cents INTEGER NOT NULL
 );
 CREATE TABLE elections (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- ELE-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     percent INTEGER NOT NULL,
     starts_on DATE NOT NULL
 );
 CREATE TABLE totals (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- TOT-00000
     employee_id TEXT NOT NULL UNIQUE REFERENCES employees,
     gross_cents INTEGER NOT NULL,
     retirement_cents INTEGER NOT NULL,
     tax_cents INTEGER NOT NULL
 );
 CREATE TABLE leave_balances (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- BAL-00000
     employee_id TEXT NOT NULL UNIQUE REFERENCES employees,
     sick_minutes INTEGER NOT NULL,
     vacation_minutes INTEGER NOT NULL
 );
 CREATE TABLE debts (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- DEBT-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     kind TEXT NOT NULL,
     served_on DATE NOT NULL,
@@ -151,14 +151,14 @@ CREATE TABLE debts (
     status TEXT NOT NULL CHECK (status IN ('active', 'stayed', 'cleared'))
 );
 CREATE TABLE bank_accounts (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- BANK-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     last_four TEXT NOT NULL,
     added_on DATE NOT NULL,
     status TEXT NOT NULL
 );
 CREATE TABLE payouts (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- PAY-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     gross_cents INTEGER NOT NULL,
     retirement_cents INTEGER NOT NULL DEFAULT 0,
@@ -173,7 +173,7 @@ CREATE TABLE payouts (
     status TEXT NOT NULL CHECK (status IN ('released', 'held'))
 );
 CREATE TABLE overpayments (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- OVER-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     amount_cents INTEGER NOT NULL,
     installment_cents INTEGER NOT NULL,
@@ -181,7 +181,7 @@ CREATE TABLE overpayments (
     first_on DATE NOT NULL
 );
 CREATE TABLE vacancies (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- VAC-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     day DATE NOT NULL,
     starts_at TEXT NOT NULL,
@@ -189,7 +189,7 @@ CREATE TABLE vacancies (
     job TEXT NOT NULL
 );
 CREATE TABLE relief_workers (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- RLF-00000
     packer_cents INTEGER,
     picker_cents INTEGER,
     driver_cents INTEGER,
@@ -200,42 +200,19 @@ CREATE TABLE relief_workers (
     away_to DATE NOT NULL
 );
 CREATE TABLE bookings (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- BKG-00000
     vacancy_id TEXT NOT NULL REFERENCES vacancies,
     worker_id TEXT NOT NULL REFERENCES relief_workers,
     cost_cents INTEGER NOT NULL
 );
 CREATE TABLE cover_plans (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- COV-00000
     employee_id TEXT NOT NULL REFERENCES employees,
     total_cents INTEGER NOT NULL
 );
-CREATE TABLE amendments (
-    id TEXT PRIMARY KEY,
-    person_id TEXT NOT NULL REFERENCES employees,
-    record_id TEXT NOT NULL,
-    field TEXT NOT NULL,
-    value TEXT NOT NULL,
-    entered_on DATE NOT NULL,
-    status TEXT NOT NULL
-);
-CREATE TABLE waivers (
-    id TEXT PRIMARY KEY,
-    holder TEXT NOT NULL,
-    clause TEXT NOT NULL,
-    starts_on DATE NOT NULL,
-    ends_on DATE
-);
 CREATE TABLE mailings (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- MAIL-00000
     person_id TEXT NOT NULL REFERENCES employees,
     kind TEXT NOT NULL CHECK (kind IN ('wage_statement', 'employment_letter')),
     made_on DATE NOT NULL DEFAULT CURRENT_DATE
-);
-CREATE TABLE locks (person_id TEXT PRIMARY KEY REFERENCES employees);
-CREATE TABLE postings (
-    record_id TEXT PRIMARY KEY,
-    person_id TEXT NOT NULL REFERENCES employees,
-    table_name TEXT NOT NULL,
-    fields JSON NOT NULL
 );

@@ -74,12 +74,8 @@ def _pay_out(file: Casework, earnings: Earnings, cents: int) -> tuple[int, bool]
 
 
 def _collect(file: Casework, earnings: Earnings, kind: str, most: int) -> int:
-    collected = 0
-    for debt in sorted(earnings.own("debts", kind=kind, status="active"), key=lambda each: each.served_on):
-        taken = min(debt.balance_cents, most - collected)
-        collected, left = collected + taken, debt.balance_cents - taken
-        file.update("debts", debt, balance_cents=left, status="active" if left else "cleared")
-    return collected
+    debts = sorted(earnings.own("debts", kind=kind, status="active"), key=lambda each: each.served_on)
+    return file.collect("debts", debts, most, cleared="cleared")
 
 
 def _business_day(earnings: Earnings, day: date, count: int) -> date:

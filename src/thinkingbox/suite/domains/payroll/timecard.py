@@ -14,6 +14,14 @@ from thinkingbox.suite.scene import Scene
 _PLACES = ("Anchor Road", "Bell Quay", "Cannery Row", "Depot Lane", "Ferry Point", "Granary Park")
 _BY_EMPLOYEE = """shifts absences rosters gate_logs rates letters bonuses payslips top_ups adjustments payouts
 overpayments totals elections debts bank_accounts leave_balances vacancies cover_plans"""
+_WAITING = (
+    ("shifts", "pending", "approved"),
+    ("bonuses", "proposed", "approved"),
+    ("rates", "proposed", "approved"),
+    ("terms", "draft", "signed"),
+    ("debts", "stayed", "active"),
+)
+"""Tables, each with a status that another desk may change, and what to."""
 
 
 class Timecard(Casework):
@@ -115,19 +123,11 @@ class Timecard(Casework):
     def _change_meanwhile(self) -> None:
         dice, seen = self.dice.fork("meanwhile"), Records(self.scene.rows)
         shift = dice.pick([each for each in self._background if each.status == "approved" and each.day >= self.day(0)])
-        waiting = [("shifts", "pending"), ("bonuses", "proposed"), ("rates", "proposed")]
         changes: list[tuple[str, Row, dict[str, Any]]] = [
             ("shifts", shift, {"site_id": (self.away if shift.site_id == self.cold.id else self.cold).id}),
-            *(
-                (table, each, {"status": "approved"})
-                for table, was in waiting
-                for each in seen.where(table, status=was)
-            ),
-            *(("terms", each, {"status": "signed"}) for each in seen.where("terms", status="draft")),
-            *(("debts", each, {"status": "active"}) for each in seen.where("debts", status="stayed")),
+            *((table, each, {"status": new}) for table, old, new in _WAITING for each in seen.where(table, status=old)),
         ]
-        for table, row, fields in dice.sample(changes, min(len(changes), dice.between(1, 2))):
-            self.post_meanwhile(table, row, **fields)
+        self.post_meanwhile(dice, changes)
 
     def _site(self, name: str, region: str, *, cold: bool) -> Row:
         minimum = self.draw(1700, 1867, 1983, 2079) if region == "coast" else self.draw(1500, 1820)
