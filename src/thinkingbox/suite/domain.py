@@ -53,7 +53,6 @@ class Domain:
         teams: Sequence[str],
         errands: Mapping[str, Callable[[Scene], None]],
         owned_through: Sequence[str],
-        ids: Mapping[str, str] | None = None,
         private: Mapping[str, str] | None = None,
         claims: Mapping[str, Sequence[str]] | None = None,
         payments: Sequence[str] = (),
@@ -61,7 +60,6 @@ class Domain:
         files: Files | None = None,
     ) -> None:
         """Args:
-        ids: Table to the prefix of its ids, which are in the column `id`.
         categories: Each ticket category, with what it covers and which record it names.
         records: Tables, each with the categories in which a ticket may name one of the requester's own rows of it.
         errands: Small requests that can be added to any task, by their ticket category.
@@ -81,7 +79,6 @@ class Domain:
         casework = _read(_HERE / "common" / "records.sql").format(people=files.people) if files else ""
         schema = "\n".join([_read(folder / "schema.sql"), casework, _read(_HERE / "common" / "tickets.sql")])
         prefixes = dict(_TABLE.findall(schema))
-        prefixes |= ids or {}
         self.ids = {table: f"{prefix}-{{:05d}}" for table, prefix in prefixes.items() if prefix}
         self.handbook = sections(_read(folder / "handbook.md"))
         self.prompt = "\n\n".join(

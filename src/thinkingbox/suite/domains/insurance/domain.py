@@ -5,25 +5,6 @@ from thinkingbox.suite.domains.insurance import errands
 
 domain = Domain(
     "insurance",
-    ids={
-        "customers": "CUS",
-        "cards": "CRD",
-        "policies": "POL",
-        "vehicles": "VEH",
-        "coverages": "COV",
-        "licenses": "DL",
-        "violations": "VIO",
-        "drivers": "DRV",
-        "invoices": "INV",
-        "payments": "PAY",
-        "refunds": "RFD",
-        "claims": "CLM",
-        "rental_bills": "RNT",
-        "payouts": "OUT",
-        "glass_jobs": "GLS",
-        "approvals": "APR",
-        "documents_sent": "DOC",
-    },
     free_text=["claims.description"],
     categories={
         "late_fee": "waiving a late fee. The invoice.",

@@ -5,23 +5,6 @@ from thinkingbox.suite.domains.retail import errands
 
 domain = Domain(
     "retail",
-    ids={
-        "customers": "CUS",
-        "addresses": "ADR",
-        "cards": "CRD",
-        "products": "PRD",
-        "orders": "ORD",
-        "items": "ITM",
-        "shipments": "SHP",
-        "returns": "RET",
-        "refunds": "RFD",
-        "replacements": "RPL",
-        "repairs": "REP",
-        "care_plans": "PLN",
-        "recalls": "RCL",
-        "approvals": "APR",
-        "receipts_sent": "RCP",
-    },
     free_text=["repairs.fault"],
     categories={
         "cancellation": "cancelling an order or some of its items. The order.",

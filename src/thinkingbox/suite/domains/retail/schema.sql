@@ -1,5 +1,5 @@
 CREATE TABLE customers (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- CUS-00000
     name TEXT NOT NULL,
     email TEXT NOT NULL UNIQUE,
     phone TEXT NOT NULL,
@@ -8,20 +8,20 @@ CREATE TABLE customers (
     points INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE addresses (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- ADR-00000
     customer_id TEXT NOT NULL REFERENCES customers,
     label TEXT NOT NULL,
     address TEXT NOT NULL,
     added_on DATE NOT NULL
 );
 CREATE TABLE cards (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- CRD-00000
     customer_id TEXT NOT NULL REFERENCES customers,
     last_four TEXT NOT NULL,
     status TEXT NOT NULL
 );
 CREATE TABLE products (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- PRD-00000
     name TEXT NOT NULL,
     color TEXT NOT NULL,
     department TEXT NOT NULL,
@@ -40,7 +40,7 @@ CREATE TABLE promotions (
     ends_on DATE NOT NULL
 );
 CREATE TABLE orders (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- ORD-00000
     customer_id TEXT NOT NULL REFERENCES customers,
     placed_on DATE NOT NULL,
     status TEXT NOT NULL,
@@ -52,7 +52,7 @@ CREATE TABLE orders (
     note TEXT
 );
 CREATE TABLE items (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- ITM-00000
     order_id TEXT NOT NULL REFERENCES orders,
     product_id TEXT NOT NULL REFERENCES products,
     paid_cents INTEGER NOT NULL,
@@ -61,7 +61,7 @@ CREATE TABLE items (
     cancelled BOOLEAN NOT NULL DEFAULT FALSE
 );
 CREATE TABLE shipments (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- SHP-00000
     order_id TEXT NOT NULL UNIQUE REFERENCES orders,
     promised_on DATE NOT NULL,
     last_scan_on DATE NOT NULL,
@@ -71,7 +71,7 @@ CREATE TABLE shipments (
     carrier_note TEXT
 );
 CREATE TABLE returns (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- RET-00000
     item_id TEXT NOT NULL UNIQUE REFERENCES items,
     refund_cents INTEGER NOT NULL,
     status TEXT NOT NULL,
@@ -79,43 +79,43 @@ CREATE TABLE returns (
     inspection TEXT
 );
 CREATE TABLE refunds (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- RFD-00000
     order_id TEXT NOT NULL REFERENCES orders,
     amount_cents INTEGER NOT NULL,
     paid_as TEXT NOT NULL,
     issued_on DATE NOT NULL
 );
 CREATE TABLE replacements (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- RPL-00000
     item_id TEXT NOT NULL REFERENCES items,
     product_id TEXT NOT NULL REFERENCES products,
     sent_on DATE NOT NULL
 );
 CREATE TABLE repairs (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- REP-00000
     item_id TEXT NOT NULL REFERENCES items,
     fee_cents INTEGER NOT NULL,
     fault TEXT NOT NULL,
     booked_on DATE NOT NULL
 );
 CREATE TABLE care_plans (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- PLN-00000
     item_id TEXT NOT NULL REFERENCES items,
     ends_on DATE NOT NULL
 );
 CREATE TABLE recalls (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- RCL-00000
     product_id TEXT NOT NULL REFERENCES products,
     batches JSON NOT NULL,
     hazard TEXT NOT NULL
 );
 CREATE TABLE approvals (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- APR-00000
     order_id TEXT NOT NULL REFERENCES orders,
     amount_cents INTEGER NOT NULL,
     status TEXT NOT NULL
 );
 CREATE TABLE receipts_sent (
-    id TEXT PRIMARY KEY,
+    id TEXT PRIMARY KEY, -- RCP-00000
     order_id TEXT NOT NULL REFERENCES orders
 );

@@ -5,24 +5,6 @@ from thinkingbox.suite.domains.travel import errands
 
 domain = Domain(
     "travel",
-    ids={
-        "companies": "COM",
-        "customers": "CUS",
-        "cards": "CRD",
-        "authorizations": "AUT",
-        "flyer_numbers": "FFN",
-        "hotels": "HTL",
-        "rooms": "ROM",
-        "flights": "FLT",
-        "tours": "TUR",
-        "bookings": "BKG",
-        "travelers": "TRV",
-        "special_requests": "REQ",
-        "approvals": "APR",
-        "charges": "CHG",
-        "refunds": "RFD",
-        "invoices": "INV",
-    },
     categories={
         "new_booking": "booking a hotel, with any special requests made at the same time. The hotel, not the booking.",
         "special_request": "requests to a hotel, or meals and bags on a flight, for an earlier booking. The booking.",
