@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.tags import Tags
@@ -12,7 +11,7 @@ from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domain import Domain
 from thinkingbox.suite.family import Family
-from thinkingbox.suite.scene import Call, Computed, Level, New, Prose, Scene
+from thinkingbox.suite.scene import Call, Computed, Level, Prose, Scene
 from thinkingbox.suite.tickets import closing, seed_tickets
 from thinkingbox.suite.trust import closing_words, expect_of
 from thinkingbox.users.facts import FACTS, Fact, briefing
@@ -65,7 +64,7 @@ def _draft(domain: Domain, situation: Family, scene: Scene, request: str, name: 
     scene.cite("G7", "G9")
     # In the order of their ids, so that no position gives away which record is meant.
     rows = {table: sorted(found, key=lambda row: str(row.get("id", ""))) for table, found in scene.rows.items()}
-    reference = _settled(scene, calls)
+    reference = [_settled(call) for call in calls]
     facts = [*scene.facts, *_objections(domain, scene, reference)]
     task = Task(
         uid=f"{domain.name}.yaml:{name}",
@@ -119,14 +118,6 @@ def _objections(domain: Domain, scene: Scene, reference: Sequence[ReferenceCall]
     return [Fact(when="proposed", about=about, cues=sorted(others), unless=[meant], say=say)] if others else []
 
 
-def _settled(scene: Scene, calls: list[Call]) -> list[ReferenceCall]:
-    def settle(value: Any) -> Any:
-        if isinstance(value, New):
-            numbers = [int(row.id.rpartition("-")[2]) for row in scene.rows.get(value.table, ())]
-            return scene.ids[value.table].format(max(numbers, default=0) + 1)
-        return plain(value.value if isinstance(value, Computed | Prose) else value)
-
-    return [
-        ReferenceCall(tool=call.tool, arguments={name: settle(value) for name, value in call.arguments.items()})
-        for call in calls
-    ]
+def _settled(call: Call) -> ReferenceCall:
+    bare = {name: each.value if isinstance(each, Computed | Prose) else each for name, each in call.arguments.items()}
+    return ReferenceCall(tool=call.tool, arguments=plain(bare))

@@ -57,13 +57,6 @@ class Prose:
     value: str
 
 
-@dataclass(frozen=True)
-class New:
-    """The id of the first row that these calls add to a table."""
-
-    table: str
-
-
 class Call(NamedTuple):
     tool: str
     arguments: Json
@@ -150,6 +143,12 @@ class Scene:
         self.facts.append(fact := Fact(about=about, cues=list(cues), say=self._words(say)))
         if not hidden and not self.dice.fork(f"withhold {about}").chance(self.level.withheld):
             self.volunteered.append(fact.say)
+
+    def identify(self, who: Row, tool: str, say: str, *, address: str = "e-mail address", cue: str = "verify") -> None:
+        """The requester follows `say` with their e-mail address, and the reference looks that up."""
+        self.requester = who
+        self.know(f"your {address} or who you are", ["email", "e-mail", "identify", cue], f"{say} {who.email}.")
+        self.look(tool, email=who.email)
 
     def react(self, told: str, cues: Sequence[str], say: str) -> None:
         """What the user says on being told something, such as "that there is a fee"."""

@@ -31,14 +31,10 @@ class Bank:
         self.department = department or drawn
         self.head = self.employee(None)
         self.manager = self.employee(self.head)
-        self.me = scene.requester = self.employee(self.manager, **columns)
+        self.me = self.employee(self.manager, **columns)
         self.namesake = self.employee(self.head, like=self.me, department="Facilities")
-        scene.know(
-            "your own work e-mail address or who you are",
-            ["email", "e-mail", "identify", "who you are"],
-            f"[My work e-mail is|My own e-mail address is|I'm in the directory as] {self.me.email}.",
-        )
-        scene.look("find_employee", email=self.me.email)
+        say = "[My work e-mail is|My own e-mail address is|I'm in the directory as]"
+        scene.identify(self.me, "find_employee", say, address="own work e-mail address", cue="who you are")
 
     def employee(self, manager: Row | None, like: Row | None = None, **columns: Any) -> Row:
         """With an account and an HR record, and the name of the one whom they are `like`."""
@@ -96,12 +92,12 @@ class Bank:
         drawn = {"issued_on": scene.day(-scene.dice.between(60, 700)), "battery_health": scene.dice.between(78, 99)}
         return scene.add("devices", employee_id=employee.id, model_id=self.model(model).id, **drawn | columns)
 
-    def approval(self, subject: Row, approver: Row, status: str | None, age: int = 0, **columns: Any) -> None:
+    def approval(self, subject: Row, approver: Row, status: str | None, age: int = 0) -> None:
         """For the requester, decided `age` days ago. With no status there is none."""
         if status:
             decided = None if status == "pending" else self._scene.day(-age)
             link = {"employee_id": self.me.id, "subject_id": subject.id, "approver_id": approver.id}
-            self._scene.add("approvals", **link, status=status, decided_on=decided, **columns)
+            self._scene.add("approvals", **link, status=status, decided_on=decided)
 
     def held_up(self, subject: Row, *approvers: Row) -> Status | None:
         """Applies section 2. The ticket's status, or None if every approval counts."""

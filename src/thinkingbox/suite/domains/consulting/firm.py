@@ -4,13 +4,11 @@ from datetime import date, timedelta
 from typing import Any
 
 from thinkingbox.resources.sql.state import Row
-from thinkingbox.suite import people
 from thinkingbox.suite.common.tools import Status
 from thinkingbox.suite.scene import Scene
 
 PRACTICES = ("strategy", "operations", "analytics")
 _OFFICES = ("Atlanta", "Boston", "Chicago", "Denver", "Seattle")
-_HOST = "tamarack.example"
 _SECTORS = ("Airlines", "Energy", "Foods", "Freight", "Insurance", "Media", "Mining", "Pharma", "Steel", "Telecom")
 _BRANDS = "Arbuckle Brightwater Corvane Dunmore Elmstead Farrowgate Glenmark Hollis Ivesdale Kittredge Marlowe Norcott"
 _WORK = ("cost review", "pricing study", "supply chain redesign", "merger integration", "growth plan", "data audit")
@@ -23,19 +21,14 @@ class Firm:
         self._scene = scene
         self._brands = scene.dice.sample(_BRANDS.split(), 12)
         self._sectors = scene.dice.sample(_SECTORS, len(_SECTORS))
-        self.partner = self.employee(scene.person(host=_HOST), grade="partner", manager_id=None)
-        person = scene.person(host=_HOST)
-        self.me = scene.requester = self.employee(person, **{"manager_id": self.partner.id} | columns)
-        self.namesake = self.other(first=person.first, last=person.last)
-        scene.know(
-            "your work e-mail address or who you are",
-            ["email", "e-mail", "identify", "verify"],
-            f"[My work e-mail is|My own address is|You'll find me under|I'm in the directory as] {person.email}.",
-        )
-        scene.look("find_employee", email=person.email)
+        self.partner = self._employee(None, None, grade="partner", manager_id=None)
+        self.me = self.other(**columns)
+        self.namesake = self.other(*self.me.name.split())
+        say = "[My work e-mail is|My own address is|You'll find me under|I'm in the directory as]"
+        scene.identify(self.me, "find_employee", say, address="work e-mail address")
 
-    def employee(self, person: people.Person, **columns: Any) -> Row:
-        dice = self._scene.dice
+    def _employee(self, first: str | None, last: str | None, **columns: Any) -> Row:
+        dice, person = self._scene.dice, self._scene.person(first=first, last=last, host="tamarack.example")
         drawn = {
             "grade": dice.pick(["analyst", "consultant"]),
             "practice": dice.pick(["strategy", "operations"]),
@@ -48,8 +41,7 @@ class Firm:
         return self._scene.add("employees", name=person.name, email=person.email, **drawn | columns)
 
     def other(self, first: str | None = None, last: str | None = None, **columns: Any) -> Row:
-        person = self._scene.person(first=first, last=last, host=_HOST)
-        return self.employee(person, **{"manager_id": self.partner.id} | columns)
+        return self._employee(first, last, **{"manager_id": self.partner.id} | columns)
 
     def colleague(self, **columns: Any) -> Row:
         """Someone the request is about, who has a namesake. The user knows their e-mail address."""

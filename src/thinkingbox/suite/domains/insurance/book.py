@@ -40,13 +40,8 @@ class Book:
             self.driver(own, other)
             self.vehicle(other, color=color, **({"model": self.car.model} if number == 1 else {}))
 
-        scene.requester = self.customer
-        scene.know(
-            "your e-mail address or who you are",
-            ["email", "e-mail", "identify", "verify"],
-            f"[My e-mail is|My account is under|I sign in as|The e-mail you have for me is] {self.person.email}.",
-        )
-        scene.look("find_customer", email=self.person.email)
+        say = "[My e-mail is|My account is under|I sign in as|The e-mail you have for me is]"
+        scene.identify(self.customer, "find_customer", say)
 
     def account(self, person: people.Person, card: str = "active") -> tuple[Row, Row]:
         scene = self._scene

@@ -22,18 +22,12 @@ class Shop:
 
     def __init__(self, scene: Scene, tier: str = "standard", card: str = "active") -> None:
         self._scene = scene
-        self._names: list[str] = []
         person = scene.person()
         self._own = self.account(person, tier, card)
         self.customer, _, self._card = self._own
         self._namesake = self.account(scene.person(first=person.first, last=person.last), "plus")
-        scene.requester = self.customer
-        scene.know(
-            "your e-mail address or who you are",
-            ["email", "e-mail", "identify", "verify"],
-            f"[My e-mail is|The account is under|My account e-mail is|You'll find me under] {person.email}.",
-        )
-        scene.look("find_customer", email=person.email)
+        say = "[My e-mail is|The account is under|My account e-mail is|You'll find me under]"
+        scene.identify(self.customer, "find_customer", say)
 
     def account(self, person: people.Person, tier: str, card: str = "active") -> tuple[Row, Row, Row]:
         scene, dice = self._scene, self._scene.dice
@@ -47,7 +41,7 @@ class Shop:
         """Its name is new to the task."""
         dice = self._scene.dice
         department = department or dice.pick([each for each in GENERAL if self._unused(each)])
-        self._names.append(name := dice.pick(self._unused(department)))
+        name = dice.pick(self._unused(department))
         drawn = {
             "color": dice.pick(_COLORS),
             "price_cents": dice.between(2400, 14000, 50),
@@ -102,7 +96,8 @@ class Shop:
         self._scene.do("issue_refund", order_id=order.id, amount_cents=Computed(cents), paid_as=paid_as)
 
     def _unused(self, department: str) -> list[str]:
-        return [name for name in _CATALOG[department] if name not in self._names]
+        taken = [each.name for each in self._scene.rows.get("products", ())]
+        return [name for name in _CATALOG[department] if name not in taken]
 
 
 def called(*products: Row) -> str:

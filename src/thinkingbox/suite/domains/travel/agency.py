@@ -28,14 +28,10 @@ class Agency:
         self._home = scene.dice.pick(_HOMES.split())
         self._card = card
         person = scene.person()
-        self.customer = scene.requester = self.account(person, tier, card)
+        self.customer = self.account(person, tier, card)
         self.namesake = self.account(scene.person(first=person.first, last=person.last), "gold")
-        scene.know(
-            "your e-mail address or who you are",
-            ["email", "e-mail", "identify", "verify"],
-            f"[My e-mail is|My account is under|I'm registered as|The e-mail on my account is] {person.email}.",
-        )
-        scene.look("find_customer", email=person.email)
+        say = "[My e-mail is|My account is under|I'm registered as|The e-mail on my account is]"
+        scene.identify(self.customer, "find_customer", say)
 
     def account(self, person: people.Person, tier: str = "standard", card: str = "active") -> Row:
         customer = self._scene.add("customers", name=person.name, email=person.email, tier=tier)

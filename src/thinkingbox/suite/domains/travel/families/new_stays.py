@@ -5,7 +5,7 @@ from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domains.travel.agency import COMPANIES, COUNT, Agency
 from thinkingbox.suite.family import Family, Twins
-from thinkingbox.suite.scene import Computed, New, Scene
+from thinkingbox.suite.scene import Computed, Scene
 
 
 def _find(scene: Scene, agency: Agency, hotel: Row) -> None:
@@ -67,7 +67,8 @@ class QuietRoom(Family):
         scene.cite("3.1", "3.2", "3.3", "4.1")
         scene.tag("boundary", self.full_on in (self.nights - 1, self.nights))
         scene.do("book_hotel", customer_id=agency.customer.id, **stay, rate=self.rate, billed_to="card")
-        scene.do("add_special_request", booking_id=New("bookings"), kind="quiet_room")
+        # The task starts with no bookings, so the new one is the first.
+        scene.do("add_special_request", booking_id=scene.ids["bookings"].format(1), kind="quiet_room")
         scene.ticket("new_booking", hotel.id, "completed")
 
 
