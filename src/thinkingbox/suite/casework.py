@@ -88,13 +88,7 @@ class Casework:
             scene.add("amendments", person_id=scene.requester.id, **change, status=status)
 
     def identify(self, requester: Row) -> None:
-        self.scene.requester = requester
-        self.scene.know(
-            "your e-mail address or who you are",
-            ["email", "e-mail", "identify", "verify"],
-            f"[My e-mail is|You have me under|The e-mail on my file is] {requester.email}.",
-        )
-        self.scene.look("find_person", email=requester.email)
+        self.scene.identify(requester, "find_person", "[My e-mail is|You have me under|The e-mail on my file is]")
 
     def read(self, table: str, /, **where: Any) -> None:
         self.scene.look("query_records", table=table, where=Computed(where))
