@@ -57,6 +57,19 @@ def test_an_agents_own_words_are_never_compared_exactly(domain):
         assert stage(draft).passes(reworded), draft.task.uid
 
 
+def test_a_wrong_number_or_id_is_answered_and_never_makes_an_error_of_the_trial(domain):
+    examples = {call.tool: (draft, call) for draft in drafts_of(domain.name) for call in draft.task.reference}
+
+    for draft, call in examples.values():
+        wrong = [
+            ReferenceCall(tool=call.tool, arguments=call.arguments | {name: other})
+            for name, value in call.arguments.items()
+            for other in ([0, -1, 10**30] if type(value) is int else ["X-1"] * name.endswith("_id"))
+        ]
+
+        assert all(answer.text for answer in stage(draft).play(wrong)[0]), call.tool
+
+
 def _words(text):
     return " " + " ".join(re.findall(r"\w+", text.lower())) + " "
 

@@ -6,7 +6,9 @@ import pytest
 
 from thinkingbox.resources.sql.state import Row
 from thinkingbox.suite.casework import Records
+from thinkingbox.suite.domain import load_domain
 from thinkingbox.suite.domains.payroll.rules import Earnings
+from thinkingbox.suite.generate import twins
 
 RATES = {"picker": 2000, "packer": 1800, "driver": 2240, "lead": 2400}
 SITES = {"home": ("inland", False, 1500), "coast": ("coast", False, 1900), "cold": ("inland", True, 1500)}
@@ -125,3 +127,12 @@ def test_a_week_earns_what_the_handbook_says(case):
     week = Earnings(Records(tables), employee, [day(n) for n in (0, 7, 14, 21)], own_car=True).week(day(0))
 
     assert {name: week[name] for name in wanted} == wanted
+
+
+def test_the_latest_week_has_pay_from_which_to_repay_an_overpayment():
+    """This pair draws only void and pending shifts for that week."""
+    for draft in twins(load_domain("payroll"), 2172, 5, "test", "mixed"):
+        rows = draft.task.init["payroll"]["rows"]
+        monday = max(each["week_of"] for each in rows["payslips"])
+
+        assert any(each["day"] >= monday and each["status"] == "approved" for each in rows["shifts"])

@@ -50,6 +50,13 @@ def test_the_suite_covers_every_trait_and_some_tasks_are_long(domain):
     assert max(lengths) > 12
 
 
+def test_no_record_starts_with_a_negative_number(domain):
+    tables = [each for draft in frozen(domain.name) for each in draft.task.init[domain.name]["rows"].items()]
+    cells = [(table, *cell) for table, rows in tables for row in rows for cell in row.items()]
+
+    assert [(table, name) for table, name, value in cells if isinstance(value, int) and value < 0] == []
+
+
 def test_what_users_say_is_finished_prose_that_varies(domain):
     tasks = list(
         generate(domain.name, count=(8 if domain.hard else 20) * len(domain.families), split="test", difficulty="easy")

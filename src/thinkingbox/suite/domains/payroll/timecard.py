@@ -117,8 +117,8 @@ class Timecard(Casework):
         for monday in self.mondays:
             topped_up = sum(each.amount_cents for each in earnings.own("top_ups", week_of=monday, status="paid"))
             week = earnings.week(monday)
-            paid = {"gross_cents": gross(week) - topped_up, "vacation_minutes": earnings.vacation(monday, week)}
-            self.add("payslips", week_of=monday, **paid)
+            paid = max(0, gross(week) - topped_up)
+            self.add("payslips", week_of=monday, gross_cents=paid, vacation_minutes=earnings.vacation(monday, week))
 
     def _change_meanwhile(self) -> None:
         dice, seen = self.dice.fork("meanwhile"), Records(self.scene.rows)

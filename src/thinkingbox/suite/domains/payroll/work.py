@@ -67,6 +67,10 @@ def _shifts(card: Timecard) -> None:
                 kind, status = dice.pick(["vacation", "vacation", "sick"]), dice.pick(["approved"] * 5 + ["denied"])
                 card.add("absences", day=card.day(number), kind=kind, minutes=dice.pick([240, 480, 480]), status=status)
             number += 1
+    latest = [each for each in card.scene.rows["shifts"] if each.day >= card.mondays[-1]]
+    if all(each.status != "approved" for each in latest):
+        # Clause 9.4 repays an overpayment in shares of the latest week's pay, so there must be some.
+        latest[0]["status"] = "approved"
 
 
 def _workday(card: Timecard, number: int, free_at: int) -> int:

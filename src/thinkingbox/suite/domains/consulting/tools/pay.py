@@ -36,7 +36,8 @@ def book_vacation(world: WorldState, employee_id: str, first_day: date, last_day
 def restore_vacation_days(world: WorldState, vacation_id: str, days: int) -> Row:
     """Give a person back some of the days that a vacation was charged."""
     vacation = world.vacations.get(vacation_id)
-    if not 1 <= days <= (most := vacation.days_charged - vacation.days_restored):
+    most = vacation.days_charged - vacation.days_restored
+    if not 1 <= days <= most:
         raise Refusal(f"Restore at least one day. Vacation {vacation_id} has {most} that are still charged.")
     _credit(world, vacation.employee_id, days)
     return world.vacations.update(vacation_id, days_restored=vacation.days_restored + days)
