@@ -160,9 +160,9 @@ def test_bad_schemas_documents_and_routes_are_refused(client, hotel):
         (b"{}", {"Origin": "https://example.com"}, 403, "web pages"),
         (b"{}", {"Origin": "null"}, 403, "web pages"),
         (b"{}", {"Content-Length": str(200 << 20)}, 413, "8 MB"),
-        (b"{", {}, 400, "Bad JSON"),
-        (b"[]", {}, 400, "Bad JSON"),
-        pytest.param(b"[" * 100_000, {}, 400, "Bad JSON", id="deep"),
+        (b"{", {}, 400, "not JSON"),
+        (b"[]", {}, 400, "not a JSON object"),
+        pytest.param(b"[" * 100_000, {}, 400, "nested", id="deep"),
     ],
 )
 def test_guards(port, body, headers, status, words):

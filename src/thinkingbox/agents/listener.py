@@ -14,7 +14,7 @@ from thinkingbox.agents.turn import TurnOver
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import ToolDef
 from thinkingbox.core.toolbox import Toolbox
-from thinkingbox.serve.guards import Access, Refusal
+from thinkingbox.net.guards import Access, Refusal
 from thinkingbox.serve.mcp import McpFace
 
 _GONE = "There is no such trial, or it has ended."

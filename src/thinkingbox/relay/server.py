@@ -12,10 +12,10 @@ from aiohttp import web
 from thinkingbox.core.errors import Fault
 from thinkingbox.models.providers import Providers
 from thinkingbox.net.client import Http
+from thinkingbox.net.guards import Access, Refusal, read_object
 from thinkingbox.relay.forwarding import Forwarding, error_response
 from thinkingbox.relay.routes import ROUTES
 from thinkingbox.relay.traffic import Traffic
-from thinkingbox.serve.guards import Access, Refusal, read_json
 
 # OpenAI's SDK wants the version in the base URL, and Anthropic's adds it.
 _PATH = re.compile(r"/(\w*)(?:/+v1)*/*(.*?)/*", re.DOTALL)
@@ -41,9 +41,7 @@ class Server:
             return error_response(404, "There is no such trial, or it has ended.")
         try:
             Access().check_source(request)
-            route, body = ROUTES.get(name := found[2]), await read_json(request)
-            if not isinstance(body, dict):
-                raise Refusal("The request body is not a JSON object.")
+            route, body = ROUTES.get(name := found[2]), await read_object(request)
             if route is None or route.method != request.method or body.get("background"):
                 what = "background responses" if body.get("background") else f"{request.method} /{name[:80]}"
                 traffic.refusal = f"The model relay does not serve {what}. Ask the provider directly."

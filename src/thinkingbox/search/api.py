@@ -10,10 +10,10 @@ from aiohttp import HttpVersion11, web
 from aiohttp.typedefs import Handler
 
 from thinkingbox.core.jsonio import Json
-from thinkingbox.search.guard import MAX_BODY, read_object, refuse_foreign_origin, reply
-from thinkingbox.search.protocol import OURS_HEADER, VIEWS_PATH
+from thinkingbox.net.guards import Refusal, check_origin, json_response, read_object
+from thinkingbox.search.protocol import MOST_MB, OURS_HEADER, VIEWS_PATH
 from thinkingbox.search.query import Search
-from thinkingbox.search.store import Refusal, Store, Views, unsupported
+from thinkingbox.search.store import Store, Views, unsupported
 
 if TYPE_CHECKING:
     from thinkingbox.search.ranking import Ranker
@@ -43,21 +43,21 @@ class Api:
         @web.middleware
         async def errors(request: web.Request, handler: Handler) -> web.StreamResponse:
             try:
-                refuse_foreign_origin(request)
+                check_origin(request)
                 if request.match_info.http_exception:
                     raise unsupported(f"{request.method} {request.path}", status=404)
                 return await handler(request)
             except Refusal as refusal:
-                return reply({"message": str(refusal)}, refusal.status)
+                return json_response({"message": str(refusal)}, refusal.status)
             except ConnectionError:
                 raise
             except Exception as error:
                 # Tool servers turn this reply into ordinary tool text, so the runs must hear of it from us.
                 message = f"{type(error).__name__}: {error}"
                 self._announce("outage", message)
-                return reply({"message": f"The embedded search failed. {message}"}, 500)
+                return json_response({"message": f"The embedded search failed. {message}"}, 500)
 
-        app = web.Application(middlewares=[errors], client_max_size=MAX_BODY)
+        app = web.Application(middlewares=[errors])
         app.router.add_get("/health", self._health)
         app.router.add_post("/collections", self._create)
         app.router.add_get("/collections/{name}", self._retrieve)
@@ -74,58 +74,57 @@ class Api:
         return self._views.seen_from(request.remote)
 
     async def _open_view(self, request: web.Request) -> web.Response:
-        return reply({"address": self._views.open(request.query.get("of"))}, 201)
+        return json_response({"address": self._views.open(request.query.get("of"))}, 201)
 
     async def _list_view(self, request: web.Request) -> web.Response:
-        return reply({"names": self._views.named(request.match_info["address"]).names()})
+        return json_response({"names": self._views.named(request.match_info["address"]).names()})
 
     async def _close_view(self, request: web.Request) -> web.Response:
         self._views.close(request.match_info["address"])
-        return reply({})
+        return json_response({})
 
     async def _health(self, request: web.Request) -> web.Response:
-        response = reply({"ok": True})
+        response = json_response({"ok": True})
         response.headers[OURS_HEADER] = "1"
         return response
 
     async def _create(self, request: web.Request) -> web.Response:
         _accept_only(request)
-        return reply(self._store(request).create(await read_object(request)).describe(), 201)
+        return json_response(self._store(request).create(await read_object(request, MOST_MB)).describe(), 201)
 
     async def _retrieve(self, request: web.Request) -> web.Response:
-        return reply(self._store(request).get(request.match_info["name"]).describe())
+        return json_response(self._store(request).get(request.match_info["name"]).describe())
 
     async def _delete(self, request: web.Request) -> web.Response:
-        return reply(self._store(request).delete(request.match_info["name"]).describe())
+        return json_response(self._store(request).delete(request.match_info["name"]).describe())
 
     async def _add(self, request: web.Request) -> web.Response:
         _accept_only(request, "action")
         action = request.query.get("action", "create")
         if action not in ("create", "upsert"):
             raise unsupported(f"the action `{action}`", "Use create or upsert")
-        document = await read_object(request)
-        return reply(
-            self._store(request).get(request.match_info["name"]).add(document, replace=action == "upsert"), 201
-        )
+        document = await read_object(request, MOST_MB)
+        collection = self._store(request).get(request.match_info["name"])
+        return json_response(collection.add(document, replace=action == "upsert"), 201)
 
     async def _search(self, request: web.Request) -> web.Response:
         search = Search(self._store(request).for_search(request.match_info["name"]), dict(request.query))
-        return reply(await self._run(request, search))
+        return json_response(await self._run(request, search))
 
     async def _multi_search(self, request: web.Request) -> web.Response:
-        body = await read_object(request)
+        body = await read_object(request, MOST_MB)
         if body.get("union"):
             raise unsupported("`union`", "Leave it out")
         searches = body.get("searches")
         if not isinstance(searches, list) or not all(isinstance(each, dict) for each in searches):
-            raise Refusal(400, "Parameter `searches` must be a list of objects.")
+            raise Refusal("Parameter `searches` must be a list of objects.")
         if len(searches) > _MAX_SEARCHES:
-            raise Refusal(400, f"A request may hold at most {_MAX_SEARCHES} searches.")
+            raise Refusal(f"A request may hold at most {_MAX_SEARCHES} searches.")
         results = []
         for own in searches:
             parameters = dict(request.query) | own
             if not isinstance(parameters.get("collection"), str):
-                raise Refusal(400, "Parameter `collection` is required, and must be a string.")
+                raise Refusal("Parameter `collection` is required, and must be a string.")
             try:
                 collection = self._store(request).for_search(parameters["collection"])
             except Refusal as refusal:
@@ -133,7 +132,7 @@ class Api:
                 continue
             # Any other refusal fails the whole request: clients read an error among the results as "no hits".
             results.append(await self._run(request, Search(collection, parameters)))
-        return reply({"results": results})
+        return json_response({"results": results})
 
     async def _run(self, request: web.Request, search: Search) -> Json:
         # Shielded, or a caller that hangs up would cancel for everyone the work that it was waiting for.

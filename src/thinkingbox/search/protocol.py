@@ -11,6 +11,7 @@ of the view that `of` names or else empty. A GET gives the names of its collecti
 import os
 
 HOST = "127.0.0.1"
+MOST_MB = 8
 LEASE_PATH = "/thinkingbox/lease"
 VIEWS_PATH = "/thinkingbox/views"
 OURS_HEADER = "X-Thinkingbox-Search"

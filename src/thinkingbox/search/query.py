@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from thinkingbox.core.jsonio import Json
-from thinkingbox.search.store import Collection, Refusal, unsupported
+from thinkingbox.net.guards import Refusal
+from thinkingbox.search.store import Collection, unsupported
 
 if TYPE_CHECKING:
     from thinkingbox.search.ranking import Ranker, Score
@@ -30,7 +31,7 @@ class Search:
             if name not in _HONOURED and name not in _HARMLESS and not name.startswith("highlight_"):
                 raise unsupported(f"the search parameter `{name}`", "Leave it out")
         if not isinstance(parameters.get("q"), str):
-            raise Refusal(400, "Parameter `q` is required, and must be a string.")
+            raise Refusal("Parameter `q` is required, and must be a string.")
         self._collection = collection.name
         self._documents = list(collection.documents.values())
         self._q: str = parameters["q"]
@@ -50,14 +51,14 @@ class Search:
             elif "embed" in collection.fields.get(name, {}):
                 self._meaning_fields += collection.fields[name]["embed"]["from"]
             else:
-                raise Refusal(400, f"`query_by` names `{name}`, which is not a string or embedding field.")
+                raise Refusal(f"`query_by` names `{name}`, which is not a string or embedding field.")
         if not (self._everything or self._word_fields or self._meaning_fields):
-            raise Refusal(400, "Parameter `query_by` is required.")
+            raise Refusal("Parameter `query_by` is required.")
 
         self._group_by = _names(parameters, "group_by")
         for name in self._group_by:
             if not collection.fields.get(name, {}).get("facet"):
-                raise Refusal(400, f"Group by field `{name}` should be a facet field.")
+                raise Refusal(f"Group by field `{name}` should be a facet field.")
         for order in _names(parameters, "sort_by"):
             if order.lower() not in _BY_RELEVANCE:
                 raise unsupported(f"sorting by `{order}`", f"Use {' or '.join(sorted(_BY_RELEVANCE))}")
@@ -121,7 +122,7 @@ class Search:
 def _text(parameters: Json, name: str) -> str:
     value = parameters.get(name, "")
     if not isinstance(value, str):
-        raise Refusal(400, f"Parameter `{name}` must be a string.")
+        raise Refusal(f"Parameter `{name}` must be a string.")
     return value.strip()
 
 
@@ -132,7 +133,7 @@ def _names(parameters: Json, name: str) -> list[str]:
 def _number(parameters: Json, name: str, default: int, least: int, most: int) -> int:
     text = str(parameters.get(name, default))
     if not re.fullmatch("[0-9]{1,9}", text) or not least <= int(text) <= most:
-        raise Refusal(400, f"Parameter `{name}` must be a whole number from {least} to {most}.")
+        raise Refusal(f"Parameter `{name}` must be a whole number from {least} to {most}.")
     return int(text)
 
 

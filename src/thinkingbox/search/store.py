@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from thinkingbox.core.jsonio import Json
+from thinkingbox.net.guards import Refusal
 
 MAX_COLLECTIONS = 10_000
 IDLE_SECONDS = 6 * 3600
@@ -22,30 +23,22 @@ _TYPES: dict[str, tuple[type, ...]] = {
 }
 
 
-class Refusal(Exception):
-    """The caller's mistake, answered as `{message}` with this status."""
-
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
 class Expired(Exception):
     """We dropped a collection as abandoned, and it was not."""
 
 
 def unsupported(what: str, advice: str = "", status: int = 400) -> Refusal:
     hint = f"{advice}, or run" if advice else "Run"
-    return Refusal(status, f"The embedded search does not support {what}. {hint} a Typesense server on this port.")
+    return Refusal(f"The embedded search does not support {what}. {hint} a Typesense server on this port.", status)
 
 
 class Collection:
     def __init__(self, schema: Json) -> None:
         name, fields = schema.get("name"), schema.get("fields")
         if not isinstance(name, str) or not name:
-            raise Refusal(400, "Parameter `name` must be a non-empty string.")
+            raise Refusal("Parameter `name` must be a non-empty string.")
         if not isinstance(fields, list) or not all(map(_is_field, fields)):
-            raise Refusal(400, "Parameter `fields` must be a list of objects, each with a `name` and a `type`.")
+            raise Refusal("Parameter `fields` must be a list of objects, each with a `name` and a `type`.")
         for key, value in schema.items():
             if value and key not in ("name", "fields", "metadata", "enable_nested_fields"):
                 raise unsupported(f"the collection setting `{key}`", "Leave it out")
@@ -77,9 +70,9 @@ class Collection:
                 number += 1
             document["id"] = str(number)
         if not isinstance(document["id"], str) or not document["id"]:
-            raise Refusal(400, "Document's `id` field should be a non-empty string.")
+            raise Refusal("Document's `id` field should be a non-empty string.")
         if document["id"] in self.documents and not replace:
-            raise Refusal(409, f"A document with id {document['id']} already exists.")
+            raise Refusal(f"A document with id {document['id']} already exists.", 409)
         for name, field in self.fields.items():
             value = document.get(name)
             if "embed" in field:
@@ -87,9 +80,9 @@ class Collection:
                     raise unsupported(f"vectors of your own in `{name}`", "Leave the field out")
             elif value is None:
                 if not field.get("optional"):
-                    raise Refusal(400, f"Field `{name}` has been declared in the schema, but is not in the document.")
+                    raise Refusal(f"Field `{name}` has been declared in the schema, but is not in the document.")
             elif type(value) not in _TYPES[field["type"]]:
-                raise Refusal(400, f"Field `{name}` must be of type {field['type']}.")
+                raise Refusal(f"Field `{name}` must be of type {field['type']}.")
         stored = self.documents[document["id"]] = {key: _shared(value) for key, value in document.items()}
         return stored
 
@@ -112,9 +105,9 @@ class Collection:
         if "embed" in field:
             sources = field["embed"].get("from") if isinstance(field["embed"], dict) else None
             if not isinstance(sources, list) or not sources or not all(map(self.is_text, sources)):
-                raise Refusal(400, f"Field `{name}`: `embed.from` must list string fields of the schema.")
+                raise Refusal(f"Field `{name}`: `embed.from` must list string fields of the schema.")
             if field["type"] != "float[]":
-                raise Refusal(400, f"Field `{name}` has `embed`, so its type must be `float[]`.")
+                raise Refusal(f"Field `{name}` has `embed`, so its type must be `float[]`.")
         elif field["type"] not in _TYPES:
             raise unsupported(f"the type `{field['type']}` of the field `{name}`", f"Use {', '.join(_TYPES)}")
 
@@ -141,7 +134,7 @@ class Store:
     def create(self, schema: Json) -> Collection:
         collection = Collection(schema)
         if collection.name in self._collections:
-            raise Refusal(409, f"A collection with name `{collection.name}` already exists.")
+            raise Refusal(f"A collection with name `{collection.name}` already exists.", 409)
         while oldest := next(iter(self._collections.values()), None):
             if len(self._collections) < MAX_COLLECTIONS and collection.used - oldest.used < IDLE_SECONDS:
                 break
@@ -152,7 +145,7 @@ class Store:
     def get(self, name: str) -> Collection:
         if name not in self._collections:
             if not self._behind or name in self._deleted:
-                raise Refusal(404, f"Collection `{name}` not found.")
+                raise Refusal(f"Collection `{name}` not found.", 404)
             self._collections[name] = self._behind.get(name).copy()
         self._collections.move_to_end(name)
         self._collections[name].used = time.monotonic()
@@ -196,7 +189,7 @@ class Views:
 
     def named(self, address: str) -> Store:
         if address not in self._views:
-            raise Refusal(404, f"There is no view {address}.")
+            raise Refusal(f"There is no view {address}.", 404)
         return self._views[address]
 
     def close(self, address: str) -> None:

@@ -17,6 +17,7 @@ from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.toolbox import SERVER_TOOL, Toolbox
+from thinkingbox.net.guards import Refusal, json_response, read_json
 from thinkingbox.resources.mcp.client import (
     HANDSHAKE_VERSIONS,
     INVALID_PARAMS,
@@ -26,7 +27,6 @@ from thinkingbox.resources.mcp.client import (
     ToolResult,
 )
 from thinkingbox.resources.mcp.toolbox import LocalToolbox
-from thinkingbox.serve.guards import Refusal, json_response, read_json
 
 Finder = Callable[[web.Request], AbstractContextManager[Toolbox]]
 """Lends out the toolbox that a request is for, or raises `Refusal` with words for the client."""

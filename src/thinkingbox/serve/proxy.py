@@ -13,8 +13,8 @@ from aiohttp import web
 
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.hosts import is_loopback
+from thinkingbox.net.guards import Access
 from thinkingbox.resources.mcp.host import LocalHost
-from thinkingbox.serve.guards import Access
 from thinkingbox.serve.routes import Routes
 from thinkingbox.serve.sessions import Sessions
 

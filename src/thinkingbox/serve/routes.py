@@ -14,8 +14,8 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Record
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.toolbox import Toolbox
+from thinkingbox.net.guards import Access, Refusal, json_response, read_json
 from thinkingbox.resources.mcp.toolbox import SessionOptions, ToolTimeout
-from thinkingbox.serve.guards import Access, Refusal, json_response, read_json
 from thinkingbox.serve.mcp import McpFace
 from thinkingbox.serve.sessions import Sessions
 

@@ -7,10 +7,10 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 
 from thinkingbox.core.jsonio import Json
+from thinkingbox.net.guards import Refusal
 from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.resources.mcp.proxy_client import NO_SESSION
 from thinkingbox.resources.mcp.toolbox import LocalToolbox, SessionOptions
-from thinkingbox.serve.guards import Refusal
 
 log = logging.getLogger(__name__)
 

@@ -15,10 +15,9 @@ from yarl import URL
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.hosts import is_loopback
 from thinkingbox.core.jsonio import Json
-from thinkingbox.search.guard import MAX_BODY, read_object, refuse_foreign_origin, reply
+from thinkingbox.net.guards import Refusal, check_origin, json_response, read_object
 from thinkingbox.search.libraries import provide
-from thinkingbox.search.protocol import INSTALLING
-from thinkingbox.search.store import Refusal
+from thinkingbox.search.protocol import INSTALLING, MOST_MB
 
 if TYPE_CHECKING:
     from thinkingbox.search.embedder import Embedder
@@ -31,21 +30,21 @@ def _application(embedder: "Embedder", name: str) -> web.Application:
 
     async def embeddings(request: web.Request) -> web.Response:
         try:
-            refuse_foreign_origin(request)
-            body = await read_object(request)
+            check_origin(request)
+            body = await read_object(request, MOST_MB)
             for status, asked in ((404, request.match_info.get("name")), (400, body.get("model"))):
                 if asked not in (None, name):
-                    raise Refusal(status, f"There is no model {asked!r}. Ask for {name!r}, or set --served_model_name.")
+                    raise Refusal(f"There is no model {asked!r}. Ask for {name!r}, or set --served_model_name.", status)
             texts = _inputs(body)
         except Refusal as refusal:
-            return reply({"error_message": str(refusal)}, refusal.status)
+            return json_response({"error_message": str(refusal)}, refusal.status)
         data = []
         for index, text in enumerate(texts):
             vector = await asyncio.get_running_loop().run_in_executor(worker, embedder.embed, f"query: {text}")
             data.append({"embedding": vector.tolist(), "index": index, "object": "embedding"})
-        return reply({"data": data, "model": name, "object": "list"})
+        return json_response({"data": data, "model": name, "object": "list"})
 
-    app = web.Application(client_max_size=MAX_BODY)
+    app = web.Application()
     app.router.add_post("/v1/embeddings", embeddings)
     app.router.add_post("/openai/deployments/{name}/embeddings", embeddings)
     return app
@@ -55,7 +54,7 @@ def _inputs(body: Json) -> list[str]:
     given = body.get("input")
     texts = [given] if isinstance(given, str) else given
     if not isinstance(texts, list) or not 0 < len(texts) <= _MAX_INPUTS or not all(isinstance(t, str) for t in texts):
-        raise Refusal(400, f"`input` must be a string, or a list of 1 to {_MAX_INPUTS} strings.")
+        raise Refusal(f"`input` must be a string, or a list of 1 to {_MAX_INPUTS} strings.")
     return texts
 
 

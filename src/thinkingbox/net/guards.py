@@ -12,8 +12,6 @@ from aiohttp import web
 from thinkingbox.core import jsonio
 from thinkingbox.core.hosts import is_loopback
 
-MAX_BODY_BYTES = 64 << 20
-
 
 class Refusal(Exception):
     def __init__(self, message: str, status: int = 400) -> None:
@@ -28,9 +26,8 @@ class Access:
     key: str | None = field(default=None, repr=False)
 
     def check_source(self, request: web.BaseRequest) -> None:
-        origin, host = request.headers.get("Origin"), request.headers.get("Host")
-        if origin is not None and not is_loopback(_host_of(origin)):
-            raise Refusal("Requests from web pages on other hosts are refused.", 403)
+        check_origin(request)
+        host = request.headers.get("Host")
         # A page can point its own name at 127.0.0.1. It cannot know the key, so a reverse proxy may use one.
         if self.loopback and not self.key and host is not None and not _is_ours(_host_of(f"//{host}")):
             raise Refusal("Address this proxy as localhost or by IP address, or start it with --require-auth.", 403)
@@ -40,6 +37,11 @@ class Access:
             return True
         given, wanted = request.headers.get("Authorization", ""), f"Bearer {self.key}"
         return hmac.compare_digest(given.encode(errors="surrogateescape"), wanted.encode(errors="surrogateescape"))
+
+
+def check_origin(request: web.BaseRequest) -> None:
+    if (origin := request.headers.get("Origin")) is not None and not is_loopback(_host_of(origin)):
+        raise Refusal("Requests from web pages on other hosts are refused.", 403)
 
 
 def _is_ours(host: str) -> bool:
@@ -57,16 +59,16 @@ def _host_of(url: str) -> str:
         return ""
 
 
-async def read_json(request: web.BaseRequest) -> Any:
+async def read_json(request: web.BaseRequest, most_mb: int = 64) -> Any:
     """An empty body reads as `{}`."""
-    too_large = f"The request body is over the limit of {MAX_BODY_BYTES >> 20} MB."
-    if (request.content_length or 0) > MAX_BODY_BYTES:
+    too_large = f"The request body is over the limit of {most_mb} MB."
+    if (request.content_length or 0) > most_mb << 20:
         raise Refusal(too_large, 413)
     data = bytearray()
     try:
         while chunk := await request.content.readany():
             data += chunk
-            if len(data) > MAX_BODY_BYTES:
+            if len(data) > most_mb << 20:
                 raise Refusal(too_large, 413)
     except (web.RequestPayloadError, ConnectionError):
         raise Refusal("The request body did not arrive whole.") from None
@@ -77,9 +79,18 @@ async def read_json(request: web.BaseRequest) -> Any:
             raise Refusal("The request body is nested more than 200 levels deep.") from None
     try:
         # Only the standard parser takes a lone surrogate, which a model may well put in an argument.
-        return jsonio.loads(bytes(data))
-    except ValueError as error:
+        body = jsonio.loads(bytes(data))
+        # What cannot be written again is too deep as well.
+        jsonio.dumps(body)
+    except (ValueError, RecursionError) as error:
         raise Refusal(f"The request body is not JSON: {error}") from None
+    return body
+
+
+async def read_object(request: web.BaseRequest, most_mb: int = 64) -> jsonio.Json:
+    if not isinstance(body := await read_json(request, most_mb), dict):
+        raise Refusal("The request body is not a JSON object.")
+    return body
 
 
 def json_response(body: Any, status: int = 200) -> web.Response:
