@@ -7,7 +7,6 @@ and each success widens it a little.
 import asyncio
 import math
 import time
-from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -21,27 +20,22 @@ class Throttle:
         self._active = 0
         self._paused_until = 0.0
         self._narrowed_at = -math.inf
-        self._queue: deque[asyncio.Future[None]] = deque()
-        self._timer: asyncio.TimerHandle | None = None
+        self._queue = asyncio.Lock()
+        """Held by the request that is next. The others follow in the order in which they came."""
+        self._left = asyncio.Event()
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
-        if self._queue or not self._has_room():
-            turn = asyncio.get_running_loop().create_future()
-            self._queue.append(turn)
-            self._admit()
-            try:
-                await turn
-            except asyncio.CancelledError:
-                if not turn.cancelled():
-                    self._leave()
-                raise
-        else:
+        async with self._queue:
+            while (pause := self._paused_until - time.monotonic()) > 0 or self._active + 1 > self.width:
+                self._left.clear()
+                await (asyncio.sleep(pause) if pause > 0 else self._left.wait())
             self._active += 1
         try:
             yield
         finally:
-            self._leave()
+            self._active -= 1
+            self._left.set()
 
     def succeeded(self) -> None:
         self.last_success = time.monotonic()
@@ -55,20 +49,3 @@ class Throttle:
         if sent_at > self._narrowed_at:
             self.width = max(1.0, min(self.width, self._active) / 2)
             self._narrowed_at = now
-
-    def _has_room(self) -> bool:
-        return self._active + 1 <= self.width and time.monotonic() >= self._paused_until
-
-    def _leave(self) -> None:
-        self._active -= 1
-        self._admit()
-
-    def _admit(self) -> None:
-        pause = self._paused_until - time.monotonic()
-        while self._queue and self._has_room():
-            if not (turn := self._queue.popleft()).done():
-                self._active += 1
-                turn.set_result(None)
-        if self._timer:
-            self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(pause, self._admit) if self._queue and pause > 0 else None
