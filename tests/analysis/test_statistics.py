@@ -11,7 +11,7 @@ from tests.analysis.runs import tally
 from thinkingbox.analysis.beta import prob_exceeds
 from thinkingbox.analysis.figures import PASS_RATE, Figure, estimate, mean_over_tasks
 from thinkingbox.analysis.gate import check_regression
-from thinkingbox.analysis.special import beta_cdf, beta_quantile, gauss_legendre, student_quantile
+from thinkingbox.analysis.special import beta_cdf, beta_quantile, student_quantile
 from thinkingbox.analysis.tally import Tally, TaskCounts
 from thinkingbox.common.eval_utils import beta_post_params, cred_int, prob_in_zone
 
@@ -122,7 +122,3 @@ def test_the_beta_functions_are_scipys(a, b, p):
 def test_students_quantiles_are_scipys(freedom):
     for p in (0.001, 0.4, 0.5, 0.975):
         assert student_quantile(freedom, p) == pytest.approx(special.stdtrit(freedom, p), rel=1e-8, abs=1e-12)
-
-
-def test_the_quadrature_rule_is_numpys():
-    assert np.transpose(gauss_legendre(96)) == pytest.approx(np.array(np.polynomial.legendre.leggauss(96)), abs=1e-13)

@@ -4,8 +4,9 @@ These treat trials as independent draws at one rate. For figures over many tasks
 """
 
 import functools
+import math
 
-from thinkingbox.analysis.special import beta_cdf, beta_quantile, gauss_legendre
+from thinkingbox.analysis.special import beta_cdf, beta_quantile
 
 Shape = tuple[float, float]
 
@@ -55,6 +56,6 @@ def _variance(shape: Shape) -> float:
 
 @functools.cache
 def _quadrature() -> list[tuple[float, float]]:
-    """Gauss-Legendre on (0, 1), with the nodes drawn towards the ends, where quantiles are steep."""
-    rule = (((node + 1) / 2, weight) for node, weight in gauss_legendre(96))
-    return [(t * t * (3 - 2 * t), weight * 3 * t * (1 - t)) for t, weight in rule]
+    """The tanh-sinh rule on (0, 1), whose nodes crowd towards the ends, where quantiles are steep."""
+    nodes = ((u, 1 / (1 + math.exp(-math.pi * math.sinh(u)))) for u in (n / 16 for n in range(-44, 45)))
+    return [(t, math.pi * math.cosh(u) * t * (1 - t) / 16) for u, t in nodes]

@@ -34,21 +34,6 @@ def student_quantile(freedom: float, p: float) -> float:
     return math.copysign(math.sqrt(freedom * (1 - x) / x), p - 0.5)
 
 
-def gauss_legendre(size: int) -> list[tuple[float, float]]:
-    """Nodes in (-1, 1), each with its weight."""
-    rule = []
-    for index in range(size):
-        x = -math.cos(math.pi * (index + 0.75) / (size + 0.5))
-        for _ in range(5):
-            before, value = 1.0, x
-            for n in range(2, size + 1):
-                before, value = value, ((2 * n - 1) * x * value - (n - 1) * before) / n
-            slope = size * (x * value - before) / (x * x - 1)
-            x -= value / slope
-        rule.append((x, 2 / ((1 - x * x) * slope**2)))
-    return rule
-
-
 def _kernel(a: float, b: float, x: float) -> float:
     """The density, times x(1 - x)."""
     return math.exp(math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b) + a * math.log(x) + b * math.log1p(-x))
