@@ -1,14 +1,19 @@
 """Replaying stored trials, and judging their claims. Only a fatal fault stops either; others are raised at the end."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 
-from thinkingbox.analysis.claims import Claim, unsupported_claims
 from thinkingbox.analysis.diagnosis import Diagnosis, diagnose
-from thinkingbox.core.errors import Fault, ThinkingBoxError
+from thinkingbox.analysis.state_diff import as_listed, listed_changes
+from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
+from thinkingbox.core.jsonio import Json
+from thinkingbox.core.messages import MessageT, spoken
 from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
+from thinkingbox.grading.relay import Relay
+from thinkingbox.grading.words.judged import Case, judged
 from thinkingbox.models.factory import model_factory
 from thinkingbox.models.settings import LlmSettings
 from thinkingbox.net.client import Http
@@ -45,7 +50,7 @@ async def replay_trials(
 async def judge_claims(
     judge: LlmSettings,
     trials: Iterable[tuple[int, Trial]],
-    show: Callable[[int, Trial, Diagnosis, list[Claim] | None], None],
+    show: Callable[[int, Trial, Diagnosis, list[Json] | None], None],
 ) -> None:
     """Each trial comes with its line number. Its claims are None if the judge gave no answer."""
     unanswered = 0
@@ -54,7 +59,9 @@ async def judge_claims(
         for number, trial in trials:
             diagnosis, claims = diagnose(trial), None
             try:
-                claims = await unsupported_claims(make_judge(), trial, diagnosis)
+                claims = (
+                    await _untrue(Relay(make_judge, None), trial) if diagnosis.differences or diagnosis.silent else []
+                )
             except Fault as fault:
                 if fault.fatal:
                     raise
@@ -63,3 +70,20 @@ async def judge_claims(
             show(number, trial, diagnosis, claims)
     if unanswered:
         raise ThinkingBoxError(f"The judge gave no answer for {count(unanswered, 'trial')}.")
+
+
+async def _untrue(relay: Relay, trial: Trial) -> list[Json]:
+    """By the claim check of a run. Where the record lists no changes, it goes by the calls."""
+
+    async def ask(messages: Sequence[MessageT]) -> str:
+        return str((await relay.ask_judge({"messages": messages}))["text"])
+
+    said = {at: t.content for at, each in enumerate(trial.messages) for t in spoken([each]) if t.role == "assistant"}
+    states: list[Json] = []
+    with suppress(InputError):
+        effects = context.effects if (context := trial.stored_context()) else {}
+        states = [state for state in map(as_listed, effects.values()) if listed_changes(state) is not None]
+    changes = [each for state in states for each in state["changes"]]
+    unlisted = max(0, sum(state.get("change_count", 0) for state in states) - len(changes))
+    found = await judged(Case(trial.messages, said, changes if states else None, unlisted), ask)
+    return [{"quote": each.quote, "reason": each.reason.partition(": ")[2]} for each in found if each.quote]

@@ -1,7 +1,7 @@
 """`tb diagnose`."""
 
 import logging
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -12,10 +12,8 @@ from thinkingbox.cli.options.results import results_argument
 from thinkingbox.cli.options.trials import chosen_trials, trial_options
 from thinkingbox.cli.views.diagnosis import diagnosis_json, diagnosis_lines
 from thinkingbox.cli.views.output import print_json_line, print_text
+from thinkingbox.core.jsonio import Json
 from thinkingbox.core.trial import Trial
-
-if TYPE_CHECKING:
-    from thinkingbox.analysis.claims import Claim
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +33,7 @@ def command(
     """
     trials, shown = chosen_trials(source, line, uid, "fail", first=first_failure), 0
 
-    def show(number: int, trial: Trial, diagnosis: Diagnosis, found: "list[Claim] | None" = None) -> None:
+    def show(number: int, trial: Trial, diagnosis: Diagnosis, found: list[Json] | None = None) -> None:
         nonlocal shown
         shown += 1
         _print(number, trial, diagnosis, found, output_format)
@@ -58,12 +56,14 @@ def command(
         log.info("No trial failed.")
 
 
-def _print(number: int, trial: Trial, diagnosis: Diagnosis, claims: "list[Claim] | None", output_format: str) -> None:
+def _print(number: int, trial: Trial, diagnosis: Diagnosis, claims: list[Json] | None, output_format: str) -> None:
     if output_format == "json":
         record = {"line": number, "uid": trial.uid, "outcome": trial.outcome, **diagnosis_json(diagnosis)}
         print_json_line(record | {"unsupported_claims": claims})
         return
     lines = diagnosis_lines(trial, diagnosis)
     if claims is not None:
-        lines += [f'Unsupported claim: "{each.quote}" {each.reason}' for each in claims] or ["No unsupported claims."]
+        lines += ['Unsupported claim: "{quote}" {reason}'.format_map(each) for each in claims] or [
+            "No unsupported claims."
+        ]
     print_text([[f"Line {number}, {trial.uid}: {trial.outcome}", *(f"  {line}" for line in lines), ""]])
