@@ -1,0 +1,11 @@
+from thinkingbox.core.errors import ForkError as ForkError
+from thinkingbox.train.cluster import AsyncRayEnvironment as AsyncRayEnvironment
+from thinkingbox.train.cluster import RayEnvironment as RayEnvironment
+from thinkingbox.train.environment import AsyncEnvironment as AsyncEnvironment
+from thinkingbox.train.environment import Environment as Environment
+from thinkingbox.train.grpo import GrpoRollouts as GrpoRollouts
+from thinkingbox.train.grpo import verdict as verdict
+from thinkingbox.train.rollouts import Rollout as Rollout
+from thinkingbox.train.rollouts import Rules as Rules
+from thinkingbox.train.template import ChatTemplate as ChatTemplate
+from thinkingbox.train.wire import Sample as Sample
