@@ -22,7 +22,7 @@ def test_the_public_names_are_these_and_type_checkers_see_the_same():
     )
     more += " approved draft drafted_tasks explain load_tau2 text"
     assert dir(tb) == sorted([*names.split(), *more.split(), "App", "insert", "load_tasks", "update", "world_task"])
-    with open(tb.__file__) as file:
+    with open(f"{tb.__file__}i") as file:
         source = file.read()
     for name in tb.__all__:
         assert f"from {getattr(tb, name).__module__} import {name} as {name}\n" in source
