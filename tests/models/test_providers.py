@@ -286,3 +286,20 @@ def test_the_models_that_the_examples_name_have_a_list_price(monkeypatch):
     assert models
     assert [name for name in models if not Meter(named_model(name)).has_price] == []
     assert Meter(named_model("gemini/models/gemini-3.8-flash")).has_price
+
+
+@pytest.mark.parametrize("name", ["ollama/m", "openai/m"])
+async def test_a_conversation_that_ollama_cuts_is_an_error(named, endpoint, name):
+    def answer(request):
+        too_long = request.get("truncate") is False and len(str(request["messages"])) > 2000
+        return Raw(400, {"error": "request (5011 tokens) exceeds the available context size"}) if too_long else "Hi"
+
+    endpoint.envelope = {"system_fingerprint": "fp_ollama"}
+    model, made = named(name, answer), [ToolCall(name="a", arguments={"n": 1}, id="c")]
+    earlier = [Text(role="user", content="Go"), ParallelToolCall(tool_calls=made)]
+
+    assert (await model.reply([*earlier, ToolResponse(name="a", content="ok", id="c")])).text == "Hi"
+    assert endpoint.paths == ["/v1/chat/completions", "/api/chat"]
+    assert endpoint.requests[1]["messages"][1]["tool_calls"] == [{"function": {"name": "a", "arguments": {"n": 1}}}]
+    with pytest.raises(Fault, match="OLLAMA_CONTEXT_LENGTH"):
+        await model.reply([*earlier, ToolResponse(name="a", content="ok" * 1000, id="c")])

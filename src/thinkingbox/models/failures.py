@@ -29,7 +29,7 @@ _OVERFLOW = _any_of(
     r"longer than the maximum model length|context length is only|max_tokens must be at least 1, got -",  # vLLM
     r"longer than the model's context length|exceeds the maximum allowed length",  # SGLang
     r"exceed_context_size_error|exceeds the available context size|larger than the max context size",  # llama.cpp
-    r"prompt too long|exceeds max(imum)? context length",  # Ollama
+    r"prompt too long|exceeds max(imum)? context length|longer than the context length",  # Ollama
     r"(prompt|input) is too long|exceed context limit",  # Anthropic
     r"greater than the context length|reduce the length of the messages|maximum prompt length is",
     r"input token count.{0,40}exceeds the maximum",  # Gemini

@@ -14,7 +14,7 @@ from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import MessageT, ToolDef
 from thinkingbox.core.model import Reply
-from thinkingbox.models import anthropic, chat, responses
+from thinkingbox.models import anthropic, chat, ollama, responses
 from thinkingbox.models.failures import cutoff_of, fault_of, may_heal, needs_responses
 from thinkingbox.models.prompt_cache import Leads, hinted, may_refuse_hints, unhinted
 from thinkingbox.models.settings import AnthropicSettings, ChatSettings, ResponsesSettings
@@ -45,7 +45,7 @@ class HostedModel:
         self._http = http
         self._headers = anthropic.headers(settings) if isinstance(settings, AnthropicSettings) else {}
         self._leads = Leads(settings)
-        self._takes_hints = True
+        self._takes_hints, self._is_ollama = True, False
 
     async def reply(self, messages: Sequence[MessageT], tools: Sequence[ToolDef] = ()) -> Reply:
         return await self.structured_reply(messages, None, tools)
@@ -63,6 +63,7 @@ class HostedModel:
         def read(body: Any) -> Reply:
             if not isinstance(body, dict):
                 raise ValueError(f"The reply is not a JSON object: {jsonio.dumps(body).decode()}")
+            self._is_ollama |= body.get("system_fingerprint") == ollama.FINGERPRINT
             return _FORMATS[settings.type].decode(settings, body, messages, tools)
 
         settings = self.settings
@@ -84,6 +85,10 @@ class HostedModel:
                 throttle=throttle,
                 max_bytes=MAX_REPLY_BYTES,
             )
+            if self._is_ollama:
+                await ollama.refuse_truncation(
+                    self._http, settings, body, reply.usage.input_tokens if reply.usage else 0
+                )
             return reply
 
         try:

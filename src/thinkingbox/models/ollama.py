@@ -1,0 +1,50 @@
+"""Ollama drops whatever does not fit its context, and on OpenAI's route nothing in its reply says so.
+
+Its own route can be told to refuse instead. So the prompt goes there too, for one token, while the server still has it.
+"""
+
+import logging
+from contextlib import suppress
+from functools import cache
+from urllib.parse import urljoin
+
+from thinkingbox.core import jsonio
+from thinkingbox.core.errors import Fault
+from thinkingbox.core.jsonio import Json
+from thinkingbox.models.failures import cutoff_of, may_heal
+from thinkingbox.models.settings import HostedSettings
+from thinkingbox.net.client import Http
+from thinkingbox.net.errors import HttpError
+
+FINGERPRINT = "fp_ollama"
+
+
+async def refuse_truncation(http: Http, settings: HostedSettings, request: Json, read: int) -> None:
+    """`read` is how many tokens of the `request` Ollama says that it read."""
+    body = {
+        "model": request["model"],
+        "messages": list(map(_native, request["messages"])),
+        "tools": request.get("tools"),
+    }
+    body |= {"stream": False, "truncate": False, "options": {"num_predict": 1}}
+    try:
+        await http.post(urljoin(settings.url.rstrip("/"), "../../api/chat"), body, settings, may_retry=may_heal)
+    except HttpError as error:
+        if cutoff_of(error) != "context_overflow":
+            _warn_once(settings.name, str(error))
+            return
+        problem = f"Ollama cut the conversation to {read:,} tokens, to fit the context that it gives {settings.name}."
+        raise Fault("provider", f"{problem} Start it with a larger OLLAMA_CONTEXT_LENGTH.", retryable=False) from None
+
+
+def _native(message: Json) -> Json:
+    calls = []
+    for call in message.get("tool_calls") or ():
+        with suppress(ValueError):
+            calls.append({"function": call["function"] | {"arguments": jsonio.loads(call["function"]["arguments"])}})
+    return message | {"thinking": message.get("reasoning"), "tool_calls": calls}
+
+
+@cache
+def _warn_once(model: str, reason: str) -> None:
+    logging.getLogger(__name__).warning("Cannot ask Ollama whether %s saw the whole conversation: %s", model, reason)
