@@ -88,6 +88,7 @@ def request_of(*texts):
         lambda id: f"ORD-{id[:8].upper()}, or {id.upper()}",
         lambda id: f"{id[:4]}…{id[-4:]}",
         lambda id: f"The one ending in **{id[-4:]}**",
+        lambda id: f"It has {id[9:18]}, {id[26:33]} and {id[14:18]} in it",
         lambda id: f"{id[:13]}, {id[-12:]} or {id.replace('-', '')}",
     ],
 )
@@ -103,6 +104,12 @@ def test_a_number_that_an_id_ends_in_by_chance_is_left_alone(asked, reply):
     entry = entries.Entry.of(request_of(OLD, asked), {"content": reply})
 
     assert entry.reply_to(request_of(NEW, asked)) == {"content": reply}
+
+
+def test_a_number_that_may_be_a_piece_of_an_id_is_not_replayed_for_another_id():
+    entry = entries.Entry.of(request_of(OLD), {"content": "That is 4242."})
+
+    assert [entry.reply_to(request_of(each)) for each in (OLD, NEW)] == [{"content": "That is 4242."}, None]
 
 
 def test_an_edited_prompt_misses_and_is_told_where(endpoint, cache):

@@ -106,16 +106,19 @@ class Request:
                 stand_ins[value] = value if value.isdigit() else f"{{tb:{number}}}"
                 echoes[stand_ins[value]] = number
 
-        def stand_in(part: Part, word: str) -> str:
-            name = f"{{tb:{part.number}:{part.size}:{'-' * part.has_hyphens}{'U' * word.isupper()}}}"
+        def stand_in(part: Part, word: str, only: str = "") -> str:
+            name = f"{{tb:{part.number}:{part.start}:{part.size}:{'-' * part.has_hyphens}{'U' * word.isupper()}{only}}}"
             echoes[name] = part.number
             return name
 
+        def with_stand_ins(found: re.Match[str]) -> str:
+            return self._parts.replaced(found[0], stand_in, lambda part, word: stand_in(part, word, f"={word}"))
+
         text = jsonio.dumps(_replaced(reply, stand_ins)).decode()
-        return jsonio.loads(_STRING.sub(lambda found: self._parts.replaced(found[0], stand_in), text)), echoes
+        return jsonio.loads(_STRING.sub(with_stand_ins, text)), echoes
 
     def refitted(self, reply: Json, echoes: Mapping[str, int], moves: list[tuple[str, str]]) -> Json | None:
-        """A recorded reply, as it would be to this request. None if its times cannot be brought up to date."""
+        """A recorded reply, as it would be to this request. None if it cannot be brought up to date."""
         if moves:
             unmoved = {*self._literal, *({each.text for each in self.times} - {new for _, new in moves})}
             said = jsonio.dumps({name: reply[name] for name in _SAID if name in reply}).decode()
@@ -125,14 +128,18 @@ class Request:
                 return None
             reply = reply | jsonio.loads(_pattern().sub(lambda found: now.get(found[0]) or found[0], said))
         values = list(self._numbers)
-        return _replaced(reply, {stand_in: _echo(stand_in, values[number]) for stand_in, number in echoes.items()})
+        echoed = {stand_in: new for stand_in, number in echoes.items() if (new := _echo(stand_in, values[number]))}
+        return _replaced(reply, echoed) if len(echoed) == len(echoes) else None
 
 
-def _echo(stand_in: str, value: str) -> str:
-    if not (found := re.fullmatch(r"\{tb:(\d+):(-?\d+):(-?)(U?)\}", stand_in)):
+def _echo(stand_in: str, value: str) -> str | None:
+    """None if a word that only may have been a part of the id is no longer one."""
+    if not (found := re.fullmatch(r"\{tb:(\d+):(-?\d+):(\d+):(-?)(U?)(?:=(\w+))?\}", stand_in)):
         return value
-    part = Part(int(found[1]), int(found[2]), bool(found[3])).of(value)
-    return part.upper() if found[4] else part
+    part = Part(int(found[1]), int(found[2]), int(found[3]), bool(found[4])).of(value)
+    if found[6]:
+        return found[6] if found[6].lower() == part.lower() else None
+    return part.upper() if found[5] else part
 
 
 def _replaced(reply: Json, changes: Mapping[str, str]) -> Json:
