@@ -53,6 +53,25 @@ async def test_created_changed_and_deleted_files_are_graded_and_the_fixture_is_u
     assert (uploads / "old/a.txt").read_text() == "one"
 
 
+async def test_an_empty_folder_is_a_row_and_one_that_holds_files_is_told_by_them(sandbox, uploads):
+    def doing(*acts):
+        return lambda at: [act(Path(at["files_path"], name)) for act, name in acts]
+
+    (uploads / "inbox").mkdir()
+    world = tb.World(files=uploads, ignore=["@files/logs/*", "@files/*.tmp"])
+    moved = expecting(world, tb.insert("@files", path="inbox/b.txt"), tb.delete("@files", path="old/a.txt"))
+    move = [(Path.touch, "inbox/b.txt"), (Path.unlink, "old/a.txt")]
+    unseen = [(Path.mkdir, "logs"), (Path.mkdir, "work"), (Path.touch, "work/a.tmp")]
+
+    assert await found(sandbox, moved, doing(*move, *unseen)) == []
+    assert await found(sandbox, moved, doing(*move, (Path.rmdir, "old"))) == []
+    for act in (Path.mkdir, "2026"), (Path.rmdir, "inbox"):
+        assert await found(sandbox, expecting(world), doing(act)) == [("extra", "@files", None)]
+    made = expecting(world, tb.insert("@files", path="2026/"))
+    assert await found(sandbox, made, doing((Path.mkdir, "2026"))) == []
+    assert await found(sandbox, made, doing()) == [("missing", "@files", None)]
+
+
 @pytest.mark.parametrize("content", [b"\x89PNG\0", b"text", "x" * (2 << 20)], ids=["binary", "bytes", "huge"])
 async def test_binary_and_huge_files_are_compared_whole(sandbox, content):
     task = expecting(tb.World(files=True), tb.insert("@files", path="f", content=content))

@@ -266,6 +266,23 @@ async def test_a_password_is_masked_unless_the_task_states_it(sandbox):
         assert await found(sandbox, task, lambda at, body=body: request(at, REFUNDS, body)) == differences
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"user": {"pwd": "real-1", "pass": "real-1"}, "x-api-key": "real-1", "boarding_pass": "12A"},
+        {"password": {"new": "real-1"}, "seat": "12A"},
+        {"query": 'mutation { login(password: "real-1 \\"real-2", seat: "12A") }'},
+        {"payload": '{"password": "real-1", "seat": "12A"}'},
+        b"<login><Password>real-1</Password><seat>12A</seat></login>",
+        b"next=/a?password=real-1&seat=12A&remember",
+    ],
+)
+async def test_a_password_is_masked_in_any_form_of_body(sandbox, body):
+    [row] = await rows(sandbox, tb.World(http={REFUNDS: {}}), lambda at: request(at, REFUNDS, body))
+
+    assert "real-" not in str(row) and "12A" in str(row)
+
+
 async def test_a_nested_credential_is_masked_and_a_key_in_the_body_makes_a_retry_one_request(sandbox):
     body = {"idempotency_key": "k", "auth": [{"api_key": "sk_live"}]}
     kept = body | {"auth": [{"api_key": tb.regex(r"^\*+$")}]}

@@ -17,6 +17,7 @@ from thinkingbox.resources.effects import LONGEST_TEXT, MOST_ROWS, MOST_TEXT, co
 
 MOST_BYTES = 2 << 30
 _DEEPEST = 100
+_A_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _TICK_NS = 50_000_000
 """Writes this close together may leave a file's times the same."""
 
@@ -31,6 +32,15 @@ class Entry(NamedTuple):
     parent: int
     """Its folder, which is open until the next entry."""
     name: str
+
+    def is_empty(self) -> bool:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            folder = os.open(self.name, _A_FOLDER, dir_fd=self.parent)
+            try:
+                return not os.listdir(folder)
+            finally:
+                os.close(folder)
+        return False
 
     def chunks(self) -> Iterator[bytes]:
         with open(os.open(self.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=self.parent), "rb") as file:
@@ -54,7 +64,7 @@ def _below(name: str, parent: int | None, prefix: str, ignored: Sequence[str]) -
     if prefix.count("/") > _DEEPEST:
         raise TooLarge(f"folders over {_DEEPEST} deep")
     try:
-        folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+        folder = os.open(name, _A_FOLDER, dir_fd=parent)
     except (FileNotFoundError, NotADirectoryError):
         return
     try:
@@ -84,13 +94,19 @@ class Reader:
     def __init__(self, root: Path, ignored: Sequence[str]) -> None:
         self._root, self._ignored = root, ignored
         self._known: dict[tuple[object, ...], str] = {}
+        self._first_folders: dict[str, bool] | None = None
+        """Whether each was empty."""
 
     def read(self) -> dict[str, File]:
         known: dict[tuple[object, ...], str] = {}
-        found, size = {}, 0
+        found: dict[str, File] = {}
+        folders, size = {}, 0
         for entry in walk(self._root, self._ignored):
             about = entry.about
+            name = os.fsencode(entry.path).decode(errors="backslashreplace")
             if stat.S_ISDIR(about.st_mode):
+                folders[entry.path] = entry.is_empty()
+                found |= {f"{name}/": File("", None)} if self._is_a_row(entry, folders[entry.path]) else {}
                 continue
             version = entry.path, about.st_ino, about.st_size, about.st_mtime_ns, about.st_ctime_ns
             # Some file systems keep only whole seconds.
@@ -98,12 +114,18 @@ class Reader:
             with suppress(FileNotFoundError):
                 content = self._known[version] if version in self._known else _content(entry)
                 mode = stat.S_IMODE(about.st_mode) if stat.S_ISREG(about.st_mode) else None
-                found[os.fsencode(entry.path).decode(errors="backslashreplace")] = File(content, mode)
+                found[name] = File(content, mode)
                 known |= {version: content} if is_still else {}
                 if (size := size + len(content)) > MOST_TEXT:
                     raise TooLarge(f"over {MOST_TEXT >> 20} MB of text")
         self._known = known
+        self._first_folders = folders if self._first_folders is None else self._first_folders
         return found
+
+    def _is_a_row(self, folder: Entry, is_empty: bool) -> bool:
+        """A folder counts if it was empty at the start, or is new and empty. Of others, the files tell."""
+        is_ignored = any(fnmatchcase(f"{folder.path}/", pattern) for pattern in self._ignored)
+        return not is_ignored and (self._first_folders or {}).get(folder.path, is_empty)
 
 
 def _content(entry: Entry) -> str:
@@ -152,5 +174,5 @@ def fingerprint(root: Path) -> str:
     whole = hashlib.sha256()
     for entry in walk(root):
         content = digest_of(entry.chunks()) if stat.S_ISREG(entry.about.st_mode) else _inner_link(root, entry)
-        whole.update(os.fsencode(f"{entry.path}\0{content}\0") if content else b"")
+        whole.update(os.fsencode(f"{entry.path}\0{content}\0") if content or stat.S_ISDIR(entry.about.st_mode) else b"")
     return whole.hexdigest()

@@ -14,10 +14,16 @@ from thinkingbox.core.secrets import MASK
 from thinkingbox.diff.matchers import test_of
 from thinkingbox.resources.effects import LONGEST_TEXT, content_of
 
-_CREDENTIAL = re.compile(r"api[_-]?key|access[_-]?token|refresh[_-]?token|client[_-]?secret", re.IGNORECASE)
+_CREDENTIAL = re.compile(r"(?i)(api[_-]?key|(access|refresh|auth|bearer)[_-]?token|client[_-]?secret)]?$")
 _PASSWORD = re.compile(
-    r"(passw(or)?d|passphrase|(?<!is_)secret|private[_-]?key)(\d|[_-]?confirm(ation)?)?]?$", re.IGNORECASE
+    r"(?i)(pass[_-]?(w(or)?d|phrase|code)s?|(?<![a-z])pwd|(^|\[|(user|db|smtp|admin|new|old)_?)(pass|pw)|(?<!is_)secret"
+    r"|(private|secret)[_-]?key)(\d|[_-]?(confirm(ation)?|again|hash))?]?$"
 )
+_IN_TEXT = re.compile(
+    r"""(?<![\w-])([\w-]{2,40})(?:>(?=[^<]{1,999}</)([^<]+)|"""
+    r"""["']? ?[:=] ?(?:"((?:[^"\\]|\\.){1,999})"|'([^']{1,999})'|(?=([^\s&;,"'<]{1,999}))))"""
+)
+"""A name and its value, in XML, a query language, or JSON or a form that was not parsed."""
 
 
 def fields_of(pairs: Iterable[tuple[str, Any]]) -> Json:
@@ -57,16 +63,27 @@ def without_credentials(fields: Any, is_stated: Callable[[str], bool]) -> Any:
     """Of a request or of a declared one, whose matchers stay. A password that the task states is graded, and stays."""
 
     def is_masked(name: str, value: Any) -> bool:
-        if _CREDENTIAL.fullmatch(name):
+        if _CREDENTIAL.search(name):
             return not test_of(value)
-        texts = [str(each) for each in (value if isinstance(value, list) else [value]) if type(each) in (str, int)]
-        return bool(_PASSWORD.search(name)) and not all(map(is_stated, filter(None, texts)))
+        return bool(_PASSWORD.search(name)) and not all(map(is_stated, _texts_in(value)))
 
     if isinstance(fields, list):
         return [without_credentials(each, is_stated) for each in fields]
+    if isinstance(fields, str):
+        pieces, end = [], 0
+        for found in _IN_TEXT.finditer(fields):
+            if found.start() >= end and is_masked(found[1], found[at := found.lastindex or 0]):
+                pieces, end = [*pieces, fields[end : found.start(at)], MASK], found.end(at)
+        return "".join([*pieces, fields[end:]])
     if not isinstance(fields, dict) or test_of(fields):
         return fields
     return {
         name: MASK if is_masked(str(name), value) else without_credentials(value, is_stated)
         for name, value in fields.items()
     }
+
+
+def _texts_in(value: Any) -> list[str]:
+    if isinstance(value, list | dict) and not test_of(value):
+        return [text for each in (value.values() if isinstance(value, dict) else value) for text in _texts_in(each)]
+    return [str(value)] if type(value) in (str, int, float) and value != "" else []
