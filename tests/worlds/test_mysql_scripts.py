@@ -1,5 +1,6 @@
 """Scripts and dumps for MySQL, as they are really written."""
 
+import re
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from tests.worlds.on_mysql import administrator, new_database, skip_unless_mariadb, sql
 from thinkingbox import World
 from thinkingbox.core.errors import InputError
+from thinkingbox.resources.sql.mysql.script import _OTHER_COLLATIONS
 from thinkingbox.resources.sql.mysql.statements import statements_in
 from thinkingbox.worlds import Session
 
@@ -125,3 +127,23 @@ def test_a_languages_collation_is_not_replaced_by_one_that_takes_its_letters_for
 
     with pytest.raises(InputError, match="none that compares alike"):
         World(schema="CREATE TABLE towns (name VARCHAR(9) COLLATE utf8mb4_sv_0900_ai_ci)", mysql=mysql).image()
+
+
+def test_a_collations_stand_in_treats_trailing_spaces_alike():
+    def pads(name):
+        return "0900" not in name and "nopad" not in name
+
+    names = [
+        "0900_bin",
+        "nopad_bin",
+        "0900_ai_ci",
+        "0900_as_cs",
+        "uca1400_ai_ci",
+        "uca1400_as_cs",
+        "uca1400_nopad_as_cs",
+    ]
+    pairs = [
+        (m[0], m.expand(new)) for old, new in _OTHER_COLLATIONS for name in names if (m := re.fullmatch(old, name))
+    ]
+
+    assert len(pairs) > 5 and [each for each in pairs if pads(each[0]) != pads(each[1])] == []

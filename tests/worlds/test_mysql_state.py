@@ -11,7 +11,7 @@ import pytest
 from tests.worlds.conftest import call, differences, play, with_sql
 from tests.worlds.on_mysql import administrator, connect, sql
 from tests.worlds.test_engines import REFUSAL, run, with_tools
-from tests.worlds.test_mysql_scripts import DUMPS
+from tests.worlds.test_mysql_scripts import DUMPS, skip_unless_mariadb
 from thinkingbox import Expect, World, insert, update, world_task
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.resources.sql.mysql.copies import start
@@ -228,3 +228,16 @@ def test_an_option_of_the_database_is_a_difference_and_reaches_no_later_trial(wo
     with Session.scratch(world) as session:
         url = session.copy.url()
         assert "'x'" not in sql(url, "DELETE FROM child", f"SHOW CREATE DATABASE {url.rpartition('/')[2]}")[0][1]
+
+
+async def test_a_counter_may_move_on_but_not_back_over_used_values(sandbox, mysql):
+    skip_unless_mariadb("MySQL has no sequences")
+    schema = """CREATE SEQUENCE s NOCACHE; CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, n INT DEFAULT NEXTVAL(s));
+    INSERT INTO t () VALUES (), ()"""
+    task = world_task(with_tools(schema=schema, mysql=mysql), "Go.", expect=REFUSAL)
+    harmless = run("INSERT INTO t () VALUES ()", "DELETE FROM t WHERE id = 3", "ALTER TABLE t AUTO_INCREMENT = 1")
+
+    assert differences(await play(sandbox, task, harmless)) == []
+    assert differences(await play(sandbox, task, run("ALTER SEQUENCE s RESTART"))) == [
+        ("extra", "update", "s", "(next value of s)")
+    ]

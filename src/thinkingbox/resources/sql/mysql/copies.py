@@ -28,7 +28,7 @@ from thinkingbox.resources.sql.mysql.server import EXACT, Database, Server, end_
 from thinkingbox.resources.sql.mysql.source import MysqlSource
 from thinkingbox.resources.sql.mysql.stamps import Stamps
 from thinkingbox.resources.sql.mysql.statements import ends_transaction
-from thinkingbox.resources.sql.mysql.syntax import MysqlSyntax
+from thinkingbox.resources.sql.mysql.syntax import MysqlSyntax, quote
 from thinkingbox.resources.sql.mysql.template import Blueprint, Built, Template
 from thinkingbox.resources.sql.schema import Syntax
 
@@ -221,6 +221,10 @@ class MysqlCopy:
                 if (options := read_options(connection, self._database.name)) != built.options:
                     delta.redefined["(database)", "options"] = built.options or None, options or None
                 graded = [name for name in image.schema if name not in skip and name not in delta.reshaped]
+                for name in (part.name for part in parts if part.kind == "sequence" and part in built.parts):
+                    position = partial(_position, name)
+                    if position(connection) < image.template.reads.get(("sequence", name), position):
+                        delta.redefined[name, f"next value of {name}"] = "unused", "already used"
                 known = image.template.known(connection, built, stamps, graded)
                 for name, buckets in image.template.differing(connection, known, graded).items():
                     read = partial(_read, image.schema[name], image.template.blueprint.hashing[name].where(buckets))
@@ -317,3 +321,9 @@ class MysqlCopy:
 
 def _read(table: Table, where: str, connection: Connection) -> list[Cells]:
     return connection.rows(f"SELECT {MysqlCopy.syntax.selected(table)} FROM {table.sql}{where}")
+
+
+def _position(sequence: str, connection: Connection) -> int:
+    """Only a restart lowers it. AUTO_INCREMENT needs no such check, as it cannot be set back over a key in use."""
+    ahead = "IF(cycle_option, 0, next_not_cached_value) * IF(increment < 0, -1, 1)"
+    return int(connection.texts(f"SELECT {ahead} FROM {quote(sequence)}")[0][0])

@@ -28,11 +28,11 @@ _OTHER_COLLATIONS = (
     (r"0900_bin", "nopad_bin"),
     (r"nopad_bin", "0900_bin"),
     (r"0900_(a._c.)", r"uca1400_nopad_\1"),
-    (r"uca1400_(nopad_)?(a._c.)", r"0900_\2"),
+    (r"uca1400_nopad_(a._c.)", r"0900_\1"),
     (r"0900_ai_ci", "unicode_520_nopad_ci"),
     (r"uca1400_ai_ci", "unicode_520_ci"),
 )
-"""What MySQL and MariaDB have in place of each other's, the nearest first. Each treats case and accents alike.
+"""What MySQL and MariaDB have in place of each other's. Each treats case, accents and trailing spaces alike.
 
 A language's own rules, in which å is no a, have no such twin.
 """
