@@ -80,11 +80,11 @@ def test_a_run_is_followed_while_it_is_killed_and_resumed(watch, tmp_path, endpo
 def ask(tmp_path):
     """On a thread, since Playwright may hold this one's event loop."""
     loop, served = BackgroundLoop("view"), viewing([tmp_path / "r.jsonl"], 0)
-    port = int(re.search(r":(\d+)/", loop.wait(served.__aenter__()))[1])
+    port, page = re.search(r":(\d+)(/.*)", loop.wait(served.__aenter__())).groups()
 
-    def get(path="/", method="GET", **headers):
-        connection = http.client.HTTPConnection("127.0.0.1", port)
-        connection.request(method, path, headers=headers)
+    def get(path="", method="GET", **headers):
+        connection = http.client.HTTPConnection("127.0.0.1", int(port))
+        connection.request(method, path if path.startswith("/") else page + path, headers=headers)
         with connection.getresponse() as reply:
             return reply.status, reply.read().decode()
 
@@ -101,11 +101,12 @@ def test_only_the_page_is_served_and_only_to_itself(ask, tmp_path):
         ask(Origin="http://example.test"),
         ask(Origin="http://127.0.0.1:1"),
         ask(Origin="null"),
+        ask("/"),
         ask("/r.jsonl"),
         ask("/../r.jsonl"),
         ask(method="POST"),
     ]
-    assert [status for status, _ in refused] == [403] * 5 + [404, 404, 405]
+    assert [status for status, _ in refused] == [403] * 5 + [404, 404, 404, 405]
     assert not any("private-task" in body for _, body in refused)
 
 
@@ -114,9 +115,9 @@ def test_a_damaged_line_is_named_and_the_page_recovers_when_it_is_mended(ask, tm
     page = ask()[1]
     assert "r.jsonl:2: this is not a result record" in page and "1 passed" in page
     version = re.search(r'"live":"([^"]+)"', page)[1]
-    assert ask(f"/?version={version}")[0] == 204
+    assert ask(f"?version={version}")[0] == 204
     save(results, records(["FF", "F"]))
-    page = ask(f"/?version={version}")[1]
+    page = ask(f"?version={version}")[1]
     assert "0 passed, 3 failed" in page and "not a result record" not in page
 
 

@@ -1,7 +1,8 @@
-"""The live report, served on loopback. It has one address, which gives the page."""
+"""The live report, served on loopback. It has one address, which other users of the machine cannot guess."""
 
 import asyncio
 import os
+import secrets
 import socket
 import tempfile
 from collections.abc import AsyncIterator, Sequence
@@ -42,12 +43,12 @@ async def viewing(paths: Sequence[Path], port: int) -> AsyncIterator[str]:
             body = await asyncio.get_running_loop().run_in_executor(reader, report.page, *known)
             return web.Response(body=body, status=200 if body else 204, content_type="text/html", headers=_HEADERS)
 
-        app = web.Application()
-        app.router.add_get("/", page)
+        app, path = web.Application(), f"/{secrets.token_urlsafe(16)}"
+        app.router.add_get(path, page)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()
         try:
             await web.SockSite(runner, listener).start()
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}{path}"
         finally:
             await runner.cleanup()

@@ -6,7 +6,7 @@ const POLL_MILLISECONDS = 1000;
 const fetchPage = (query) =>
   new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
-    request.open("GET", `/?${new URLSearchParams(query)}`);
+    request.open("GET", `?${new URLSearchParams(query)}`);
     request.responseType = "document";
     request.onload = () => (request.status < 300 ? resolve(request.status === 200 ? request.response : null) : reject());
     request.onerror = reject;
