@@ -59,6 +59,9 @@ def test_a_known_detail_is_replaced_in_any_spelling(text):
         ("Ship to 221B Baker Street, London NW1 6XE.", "Baker|London|6XE"),
         ("It's 4 privet road, or Lindenstraße 12", "privet|Linden"),
         ("Call 0171 2345678 or +44 20 7946 0958", "2345678|0958"),
+        ("I was born on the 9th of March 1984, and his birthday is June 27.", "9th|March 9|June 27"),
+        ("At 51.50735, -0.12776, or POINT(-0.12776 51.50735), or /map?lat=51.50735&lng=-0.12776", "5073|1277"),
+        ('{"type": "Point", "coordinates": [-0.12776, 51.50735]}', "5073|1277"),
         ("SSN 078-05-1120, from 203.0.113.77", "1120|113"),
         ("Name: Priya Natarajan\nEmail: none\nPhone number: 79460958", "Priya|Natarajan|0958"),
         ("Row(id=1, first_name='Priya', city='Leeds')", "Priya|Leeds"),
@@ -200,6 +203,7 @@ def test_a_detail_is_found_as_apis_nest_and_spell_it(result):
 @pytest.mark.parametrize(
     "spelt",
     [
+        lambda day: {"dob_yyyy": day.year, "dob_mm": day.month, "dob_dd": day.day},
         lambda day: {"birth_year": day.year, "birth_month": day.month, "birth_day": day.day},
         lambda day: {"dob": {"day": day.day, "month": day.month, "year": day.year}},
         lambda day: {"dobMonth": f"{day:%m}", "dobDay": f"{day:%d}"},
@@ -245,7 +249,20 @@ def test_columns_can_be_named_as_personal_or_not(imported):
     assert written.column("customers", "street") == ["7 Quarry Street"]
 
 
-def test_a_word_that_may_be_a_name_is_pointed_out(imported):
-    assert "may be names: Ottilie." in imported(SHOP, "Give order 9 to Ottilie, not to Kwame.").source.replace(
-        "\n#   ", ""
-    )
+def test_a_name_that_only_free_text_has_is_replaced_and_the_applications_own_words_stay(imported):
+    script = """CREATE TABLE orders (id INTEGER PRIMARY KEY, item TEXT, note TEXT);
+    INSERT INTO orders VALUES (9, 'Kestrel Lamp', 'Leave with Ingrid Solberg. Tobias said so.')"""
+    call = ("add_note", {"order_id": 9, "text": "For Ottilie"}, "Noted.")
+
+    written = imported(script, "Give order 9, the Kestrel Lamp, to Ottilie by March 3. Delivery is late.", call)
+
+    assert re.findall("Ottilie|Ingrid|Solberg|Tobias", written.everything) == []
+    name = written.arguments[0]["text"].removeprefix("For ")
+    assert written.said == [f"Give order 9, the Kestrel Lamp, to {name} by March 3. Delivery is late."]
+    assert "Put back any" in written.source.replace("\n#   ", " ")
+
+
+def test_where_every_noun_has_a_capital_a_word_that_may_be_a_name_is_pointed_out(imported):
+    written = imported(SHOP, "Bitte gib 9 an Ottilie und nicht an Kwame.")
+
+    assert "may be names: Ottilie." in written.source.replace("\n#   ", " ")

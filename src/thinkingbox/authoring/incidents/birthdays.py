@@ -10,6 +10,8 @@ from typing import Any
 from thinkingbox.authoring.incidents.mentions import words_of
 from thinkingbox.authoring.incidents.personal import Kind
 
+_PART = r"(.*?)(year|month|day|y+|m+|d+)(_of_birth)?"
+_PARTS = {"y": "year", "m": "month", "d": "day"}
 _NO_YEAR = 1904
 """It has February 29, and is before any real year of birth."""
 
@@ -36,8 +38,8 @@ def split_birthdays(fields: Mapping[str, Any], kinds: Sequence[Kind | None]) -> 
     """One for each person, as a row may have `birth_day` and `spouse_birth_day`."""
     people: dict[str, dict[str, tuple[str, Any]]] = {}
     for (name, value), kind in zip(fields.items(), kinds, strict=True):
-        if kind == "birth" and (found := re.fullmatch(r"(.*)(year|month|day)(_of_birth)?", words_of(name))):
-            people.setdefault(found[1].rstrip("_"), {})[found[2]] = name, value
+        if kind == "birth" and (found := re.fullmatch(_PART, words_of(name))):
+            people.setdefault(found[1].rstrip("_"), {})[_PARTS[found[2][0]]] = name, value
     birthdays = []
     for parts in people.values():
         said = {part: str(value).removesuffix(".0").strip() for part, (_, value) in parts.items()}

@@ -8,6 +8,7 @@ from thinkingbox.authoring.incidents.birthdays import split_birthdays
 from thinkingbox.authoring.incidents.mentions import pairs_in, parsed
 from thinkingbox.authoring.incidents.personal import EMAIL, Kind, capitalised, details_in, field_kind, secret_settings
 from thinkingbox.authoring.incidents.stand_ins import StandIns
+from thinkingbox.authoring.incidents.strangers import Strangers
 from thinkingbox.authoring.incidents.vocabulary import (
     DIGITS,
     GENERIC,
@@ -43,6 +44,9 @@ class Details:
         """The e-mail addresses that stay."""
         self.names: dict[str, None] = {}
         self.likely_names: set[str] = set()
+        self.strangers = Strangers()
+        self.guessed: set[str] = set()
+        """The likely names that only their capital tells."""
         self.phrases: dict[str, int] = {}
         """Streets, towns and the like, with their words run together; and how many words each has."""
         self.codes: dict[str, str] = {}
@@ -70,6 +74,8 @@ class Details:
             self.learn_text(value := unescaped(value))
             if kind and value.strip():
                 self.note(kind, value)
+            elif under:
+                self.strangers.read(value, under)
         elif kind in NUMERIC and re.fullmatch(r"\d{3,}", digits := str(value).removesuffix(".0")):
             self.note(kind, digits)
         elif isinstance(value, int | float):
@@ -97,6 +103,15 @@ class Details:
                     self.note(found, value[:60] if found == "place" else names[0])
                 elif found in ("place", "phone", "birth", "code", "secret") and re.search(r"\d", value[:40]):
                     self.note(found, value.split()[0] if found == "secret" else value.partition(". ")[0][:60])
+
+    def guess_names(self, said: Iterable[str], policy: str) -> None:
+        """Once all else is learnt."""
+        self.strangers.spare(policy)
+        for text in said:
+            self.strangers.read(unescaped(text))
+        known = {*(self.ordinary - ORDINARY), *self.names, *self.likely_names, *self.phrases}
+        self.guessed = set() if self.keep_personal else self.strangers.names(known)
+        self.likely_names |= self.guessed
 
     def note(self, kind: Kind, value: str) -> None:
         value = value.strip()
@@ -146,6 +161,7 @@ class Details:
         other = Details()
         other.learn(value, kind)
         self.whole -= other.whole
+        self.strangers.spare(str(value))
         self.public.update(EMAIL.findall(folded(str(value))))
         for name in ("names", "phrases", "codes", "phones"):
             for key in getattr(other, name):

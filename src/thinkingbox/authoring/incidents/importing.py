@@ -145,6 +145,7 @@ class _Drafter:
         if self._source:
             files, rows = self._cut(conversation, list(texts_in(contents)), details, names, draft)
         else:
+            details.guess_names(conversation.said, conversation.instructions)
             draft.points.append(_OWN_ROWS + " Its names have changed, as below." * (not self._keep_personal))
         draft.said = [names.text(said) for said in conversation.said]
         draft.calls = [(call.name, names.apply(call.arguments)) for call in calls]
@@ -161,6 +162,10 @@ class _Drafter:
         draft.points.append(
             _KEPT if self._keep_personal else _REPLACED + f" These may be names: {doubts}." * bool(doubts)
         )
+        if guesses := sorted(new.title() for old, new in details.stand_ins.words.items() if old in details.guessed):
+            draft.points.append(
+                f"{', '.join(guesses[:20])}: each replaces a word with a capital. Put back any that is no name."
+            )
         return Imported(file, one_line(draft.said[0], 70), rows, len(names.replaced)), files, draft
 
     def _cut(
@@ -172,6 +177,7 @@ class _Drafter:
         named = cut.take(mentions, conversation.said, texts)
         rewound = rewind(cut, mentions, conversation.time, world.zone if world else None)
         seed.learn(details, cut, texts)
+        details.guess_names(conversation.said, conversation.instructions)
         scripts = {"schema.sql": reader.before_rows, "after_rows.sql": reader.after_rows}
         files = {name: without_secrets(script) for name, script in scripts.items() if script.strip()}
         files["rows.json"] = seed.text(names, cut)

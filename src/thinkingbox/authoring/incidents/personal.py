@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from thinkingbox.authoring.credentials import is_credential
 from thinkingbox.authoring.incidents.mentions import singular, words_of
+from thinkingbox.diff.dates import MONTH
 from thinkingbox.diff.schema import Schema, Table, origin_of
 
 Kind = Literal["name", "email", "phone", "place", "company", "code", "birth", "position", "secret"]
@@ -22,6 +23,7 @@ _NOT_A_DETAIL = re.compile(
     r"expires|expiry|length|method|algorithm|format|template|subject|body|country|balance|amount|price|fee|cost|total)$"
 )
 _BORN = "birth_?(date|day)|date_of_birth|dob|born(_on)?"
+_PART = "year|month|day|yyyy|yy|mm|dd|y|m|d"
 _NAMED: tuple[tuple[Kind, str], ...] = (
     ("email", r"e_?mails?(_address)?"),
     ("phone", r"(tele|cell_?|mobile_?)?phones?(_?(number|no))?|tel|(mobile|cell|fax)(_number)?|msisdn|whatsapp"),
@@ -36,8 +38,8 @@ _NAMED: tuple[tuple[Kind, str], ...] = (
         r"address(es)?(_?line)?|addr|street(_?(name|address|line))?|line(?=_?\d)|city|town|suburb|district|locality",
     ),
     ("company", r"(company|employer|organi[sz]ation)(_name)?"),
-    ("birth", rf"({_BORN})(_?(year|month|day))?|birth_?(year|month)|(year|month|day)_of_birth"),
-    ("position", r"lat|latitude|lng|lon|longitude"),
+    ("birth", rf"({_BORN})(_?({_PART}))?|birth_?({_PART})|(year|month|day)_of_birth"),
+    ("position", r"lat|latitude|lng|lon|longitude|coord(inate)?s?|lat_?(lng|lon|long)|gps|geo_?(location|point)?"),
     (
         "name",
         r"(first|last|middle|given|family|full|sur|fore|nick|maiden|legal|real|preferred|f|l|billing|shipping)_?names?"
@@ -53,7 +55,7 @@ _PARTS: tuple[tuple[Kind, str, str], ...] = (
     ("phone", "(tele)?phone(_number)?|mobile|fax", "number|value|national|international|home|work"),
     ("place", "address", "lines?|text|formatted|full|value"),
     ("code", "card", "number"),
-    ("birth", f"birth|{_BORN}", "year|month|day"),
+    ("birth", f"birth|{_BORN}", _PART),
 )
 """Fields that only what holds them shows to be details: the kind, that owner, and their names."""
 _HOLDS_A_SETTING = re.compile(r"(^|_)(value|val|key|code|data|content)$")
@@ -65,6 +67,8 @@ STREET_WORDS = (
 )
 _WORD = r"[A-ZÀ-ÞĀ-ſΑ-ΩА-Я][^\W\d_]{1,30}(?:['’-][^\W\d_]{2,30})?"
 _NAME = rf"({_WORD}(?: {_WORD}){{0,2}})"
+_DAY = r"\d\d?(?:st|nd|rd|th)?\b"
+_IN_WORDS = rf"\b(?:(?:{MONTH})\.? {_DAY}|{_DAY}(?: of)? (?:{MONTH})\b)(?:,? (?:19|20)\d\d)?"
 _IN_TEXT: tuple[tuple[Kind, str], ...] = (
     ("secret", r"(?s)-----BEGIN [A-Z ]{1,40}-----\s*((?:(?!-----).){1,20000})"),
     ("secret", r"://[^\s/:@]{0,128}:([^\s/]{1,256})@"),
@@ -92,7 +96,7 @@ _IN_TEXT: tuple[tuple[Kind, str], ...] = (
     ("place", r"(?i)\b(\d{1,5} (?:[^\W\d]{3,20} ){1,2}(?:street|road|avenue|lane|boulevard|st|rd|ave))\b"),
     ("place", rf"\b((?:Rue|Rua|Calle|Avenida|Via) (?:[a-z]{{1,5}} ){{0,2}}{_WORD}(?: {_WORD}){{0,3}})"),
     ("place", rf"\b({_WORD}(?:stra(?:ss|ß)e|str\.|straat|weg|gasse|gatan|veien|vej) \d{{1,4}})"),
-    ("birth", r"(?i)\b(?:born|birth|birthday|dob)\b[a-z :]{0,12}(\d{1,4}[./-]\d\d?[./-]\d{2,4})"),
+    ("birth", rf"(?i)\b(?:born|birth|birthday|dob)\b[a-z :]{{0,12}}?(\d{{1,4}}[./-]\d\d?[./-]\d{{2,4}}|{_IN_WORDS})"),
     (
         "name",
         r"\b(?:(?i:name is|name's|named|this is|i am|i['’]m|dear|hi|hello|hey|on behalf of|my (?:wife|husband|partner|"

@@ -20,6 +20,11 @@ from thinkingbox.authoring.incidents.vocabulary import DIGITS, GENERIC, NOBODY, 
 from thinkingbox.core.secrets import mask_passwords
 
 _LAST_FOUR = re.compile(r"(?i)((?:end(?:s|ing)(?: in| with)?|last (?:four|4)[a-z :]{0,16}|[*•]{2,}-?) ?)(\d{4})\b")
+_DEGREES = r"\d{1,3}\.\d{3,}"
+_POSITION = re.compile(
+    rf"(?<![\w.$])(?=\d+\.\d{{4}}){_DEGREES}(?:°? ?[NS])?(?:, ?| |%2C)-?{_DEGREES}"
+    rf"|(?i:\b(?:lat|latitude|lng|lon|longitude))\W{{1,4}}{_DEGREES}"
+)
 _IN_A_NUMBER = re.compile(r"\d[-.:/,]")
 _ASKS = re.compile(r" (I|you|we|it|he|she|they|the|this|that|my|your|\d+)\b")
 
@@ -104,6 +109,9 @@ class Pseudonyms:
         return f"{name}{at}{spelt_like(domain, self._word_for(f'@{folded(domain)}') + '.example.com')}"
 
     def _prose(self, text: str, is_detail: bool) -> str:
+        text = _POSITION.sub(
+            self._noting(lambda found: re.sub(_DEGREES, lambda n: f"{float(n[0]):.0f}.0", found[0])), text
+        )
         text = _LAST_FOUR.sub(self._last_four, text)
         text = DIGITS.sub(self._noting(self._phone), text)
         tokens = [each for each in TOKEN.finditer(text) if each[0][0] not in "\\%"]

@@ -33,9 +33,12 @@ class StandIns:
 
     def birthdays(self, value: str) -> dict[str, str]:
         """Its usual spellings, each to that of another day of the year, so that an age stays about the same."""
-        if day := _day_in(value):
+        plain = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b| of\b|(?<=[a-z])\.", "", value)
+        if day := _day_in(plain) or _day_in(f"{plain} 1904"):
             new = date(day.year, 1, 1) + timedelta((day.timetuple().tm_yday + self._random.randrange(20, 340)) % 365)
-            return {day.strftime(form): new.strftime(form) for form in reversed(_DAYS + _DAYS_FIRST)}
+            own = {value: new.strftime("%B %-d, %Y" if str(day.year) in value else "%B %-d")}
+            usual = {day.strftime(form): new.strftime(form) for form in reversed(_DAYS + _DAYS_FIRST)}
+            return own | usual if re.search("[A-Za-z]{3}", value) else usual
         if found := re.match(r"\d\d?([./-])\d\d?\1(\d{4})", value):
             month = f"{self._random.randrange(1, 13):02}"
             return {found[0]: found[1].join([month, month, found[2]])}
