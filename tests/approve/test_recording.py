@@ -220,6 +220,15 @@ def test_cents_a_row_of_the_seed_and_an_argument_are_choices_however_random_they
         desk.begin(world).approve(in_turn(*map(giving, values)))
 
 
+def test_a_code_that_the_seed_offers_is_a_choice_though_it_is_no_key(desk):
+    codes = ["X7K9PQ", "B2M4ZR", "J5T8WD"]
+    schema = "CREATE TABLE fares (id INTEGER PRIMARY KEY, fare_code TEXT); CREATE TABLE log (given)"
+    world = tb.World(schema=schema, seed={"fares": [{"fare_code": each} for each in codes]})
+
+    with pytest.raises(Disagreement, match="log.given may vary"):
+        desk.begin(world).approve(in_turn(*(doing(f"INSERT INTO log VALUES ({each!r})") for each in codes)))
+
+
 def test_what_is_only_named_like_a_secret_or_was_asked_for_is_graded(desk):
     world = tb.World(schema="CREATE TABLE t (token_balance INTEGER, secretary TEXT, iban TEXT, old_iban TEXT)")
     respond = doing("INSERT INTO t VALUES (1500, 'Ada', 'GB29NWBK60161331926819', 'GB94BARC10201530093459')")

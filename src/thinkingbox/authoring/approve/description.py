@@ -27,6 +27,7 @@ from thinkingbox.grading.expectation.reference import Run
 
 _ALWAYS_EMPTY = {("@files", "mode"), ("@mail", "cc"), ("@mail", "bcc")}
 _MORE_THAN_A_TOKEN = re.compile(rf"{TIME}|[{{\[]|://|\w/[a-z]+/|\.\w{{2,4}}$")
+_CODE = re.compile(r"(?i)(code|sku|number|(?<![a-z])no|ref(erence)?|slug|serial|isbn|zip|plate|flight|model)$")
 _UNSEEN = "(a new row of an ignored table)"
 
 
@@ -42,9 +43,13 @@ class Known:
 
     @cached_property
     def keys(self) -> set[str]:
-        """The seed's, apart from integers."""
-        tables = (table for table in self.schema.values() if len(table.key) == 1 and table.name[0] != "@")
-        places = ((table.name, table.key[0]) for table in tables if table.columns[table.key[0]].kind != "integer")
+        """The seed's, apart from integers; and its other codes, such as a flight's."""
+        places = (
+            (table.name, name)
+            for table in self.schema.values()
+            for name, column in table.columns.items()
+            if table.name[0] != "@" and column.kind != "integer" and (table.key == (name,) or _CODE.search(name))
+        )
         return {key_text(cell) for place in places for cell in self.seed(place)}
 
 
