@@ -21,7 +21,7 @@ import sys
 import tempfile
 import threading
 
-LIBRARIES = ["genai_prices", "jinja2", "orjson", "psycopg", "pytest", "rich.table", "zstandard"]
+LIBRARIES = ["genai_prices", "jinja2", "psycopg", "pytest", "rich.table", "zstandard"]
 # Programs, what only other processes import, and what needs a large library.
 LEFT_OUT = (
     "cli.main",

@@ -5,16 +5,15 @@ import tomllib
 import zipfile
 from pathlib import Path
 
-from thinkingbox.search.libraries import REQUIREMENTS
+from thinkingbox.search.libraries import FOR_ONNX, REQUIREMENTS
 
 USE = """
 import sys
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.search import libraries
 
-libraries.REQUIREMENTS = (sys.argv[1],)
 try:
-    libraries.provide(lambda: print("installing"))
+    libraries.provide(sys.argv[1:], lambda: print("installing"))
 except ThinkingBoxError as error:
     sys.exit(str(error))
 import idna
@@ -30,7 +29,7 @@ def use(folder, requirement):
 
 def test_what_is_installed_on_first_use_is_the_extra():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
-    assert project["optional-dependencies"]["search"] == list(REQUIREMENTS)
+    assert project["optional-dependencies"]["search"] == sorted([*REQUIREMENTS, *FOR_ONNX])
 
 
 def test_libraries_are_installed_once_and_only_if_ours_do_not_fit(tmp_path):

@@ -3,7 +3,6 @@
 import json
 import re
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 import pydantic_core
@@ -23,25 +22,12 @@ def dumps(value: Any) -> bytes:
         return well_formed(text).encode()
 
 
-class Repeated(list[Any]):
-    """The `tools` of many requests, serialised once."""
-
-    @cached_property
-    def json(self) -> bytes:
-        return dumps_strict(list(self))
-
-
 def dumps_strict(value: Any) -> bytes:
-    """Several times faster, but NaN and infinity become null, as providers need. Never use it for a state."""
-    # Graders never call this, and each module that they hold makes their forks dearer.
-    import orjson
-
+    """NaN and infinity become null, as providers need. Never use it for a state."""
     try:
-        if isinstance(value, dict) and isinstance(tools := value.get("tools"), Repeated):
-            return orjson.dumps(value | {"tools": orjson.Fragment(tools.json)})
-        return orjson.dumps(value)
-    except TypeError:
-        return dumps(value)
+        return pydantic_core.to_json(value, inf_nan_mode="null")
+    except pydantic_core.PydanticSerializationError:
+        return pydantic_core.to_json(loads(dumps(value)), inf_nan_mode="null")
 
 
 def loads(data: str | bytes) -> Any:

@@ -6,10 +6,10 @@ what it takes to send it back unchanged: `joins` (part of the message before), `
 """
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 from thinkingbox.core import jsonio
-from thinkingbox.core.jsonio import Json, Repeated
+from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import (
     EpisodeTools,
     MessageT,
@@ -67,8 +67,8 @@ def _translated(tools: Sequence[ToolDef]) -> list[Json]:
     if not isinstance(tools, EpisodeTools):
         return tool_schemas(tools)
     if tools.translated is None or len(tools.translated) != len(tools):
-        tools.translated = Repeated(tool_schemas(tools))
-    return cast(Repeated, tools.translated)
+        tools.translated = tool_schemas(tools)
+    return tools.translated
 
 
 def tool_schemas(tools: Sequence[ToolDef]) -> list[Json]:

@@ -91,7 +91,7 @@ async def _serve(model: str, listener: socket.socket) -> None:
     # A model can fail faster than a lease arrives, and then nobody would hear why.
     await leases.held.wait()
     try:
-        await asyncio.to_thread(provide, lambda: loop.call_soon_threadsafe(leases.announce, "installing"))
+        await asyncio.to_thread(provide, on_install=lambda: loop.call_soon_threadsafe(leases.announce, "installing"))
         if await asyncio.to_thread(find, model) is None:
             leases.announce("downloading")
             await asyncio.to_thread(download, model)
@@ -113,6 +113,6 @@ if __name__ == "__main__":
     if len(sys.argv) > 2:
         asyncio.run(_serve(sys.argv[1], socket.socket(fileno=int(sys.argv[2]))))
     else:
-        provide(lambda: print(INSTALLING))
+        provide(on_install=lambda: print(INSTALLING))
         _load(sys.argv[1])
         print("The model loads.")

@@ -15,6 +15,7 @@ from tokenizers import Tokenizer
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import well_formed
 from thinkingbox.search.bert import Bert
+from thinkingbox.search.libraries import FOR_ONNX, provide
 from thinkingbox.search.model_files import POOLING, SETTINGS, TOKENIZER, download, find, read_json, weights
 from thinkingbox.search.protocol import THREADS
 
@@ -28,8 +29,12 @@ class Embedder:
 
     def __init__(self, model: str, *, bare: bool = False) -> None:
         folder = find(model) or download(model)
+        file = weights(folder)
+        assert file is not None
+        if file.suffix == ".onnx":
+            provide(FOR_ONNX)
         try:
-            self._open(folder, bare)
+            self._open(folder, file, bare)
             self.dimensions = len(self.embed("Does it work?"))
             if isinstance(self._encode, Bert):
                 self._encode.release()
@@ -50,9 +55,7 @@ class Embedder:
         first = self._tokenizer.encode(well_formed(text))
         return np.stack([self._run(window) for window in (first, *first.overflowing)])
 
-    def _open(self, folder: Path, bare: bool) -> None:
-        file = weights(folder)
-        assert file is not None
+    def _open(self, folder: Path, file: Path, bare: bool) -> None:
         settings = [read_json(folder / name) for name in SETTINGS]
         keys = ["model_max_length", "max_position_embeddings", *([] if bare else ["max_seq_length"])]
         window = int(min([_MAX_TOKENS, *(each[key] for each in settings for key in keys if each.get(key))]))

@@ -8,26 +8,27 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.paths import cache_dir
 
-REQUIREMENTS = ("huggingface-hub>=0.34,<3", "numpy>=1.26,<3", "onnxruntime>=1.20,<2", "tokenizers>=0.20,<1")
-"""Those of the extra `search`."""
+REQUIREMENTS = ("huggingface-hub>=0.34,<3", "numpy>=1.26,<3", "tokenizers>=0.20,<1")
+FOR_ONNX = ("onnxruntime>=1.20,<2",)
+"""The default model does without it. Together they are the extra `search`."""
 
 
-def provide(on_install: Callable[[], object]) -> None:
+def provide(requirements: Sequence[str] = REQUIREMENTS, on_install: Callable[[], object] = lambda: None) -> None:
     """Make them importable in this process, which must be one of our own: they may hide the user's versions."""
-    if all(map(_is_met, REQUIREMENTS)):
+    if all(map(_is_met, requirements)):
         return
-    recipe = repr([sysconfig.get_config_var("SOABI"), sysconfig.get_platform(), REQUIREMENTS])
+    recipe = repr([sysconfig.get_config_var("SOABI"), sysconfig.get_platform(), requirements])
     home = cache_dir("environments") / f"search-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
     try:
         if not home.exists():
             on_install()
-            _install(home)
+            _install(requirements, home)
     except (OSError, subprocess.CalledProcessError) as error:
         reason = error.stderr.strip()[-1000:] if isinstance(error, subprocess.CalledProcessError) else error
         raise ThinkingBoxError(
@@ -50,7 +51,7 @@ def _numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)]
 
 
-def _install(home: Path) -> None:
+def _install(requirements: Sequence[str], home: Path) -> None:
     """`home` appears whole or not at all."""
     from uv import find_uv_bin
 
@@ -63,7 +64,7 @@ def _install(home: Path) -> None:
         words = ["pip", "install", "--python", sys.executable, "--target", str(partial), "--compile-bytecode"]
         # uv holds the lock too, since it finishes even if we are killed.
         subprocess.run(
-            [find_uv_bin(), "--quiet", "--color", "never", *words, *REQUIREMENTS],
+            [find_uv_bin(), "--quiet", "--color", "never", *words, *requirements],
             cwd=home.parent,
             pass_fds=[lock.fileno()],
             capture_output=True,

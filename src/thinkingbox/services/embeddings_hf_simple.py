@@ -66,7 +66,7 @@ def _inputs(body: Json) -> list[str]:
 def main(model: str, host: str, port: int, served_model_name: str) -> None:
     """Serve an E5 model's embeddings in OpenAI's and Azure's formats."""
     try:
-        provide(lambda: click.echo(INSTALLING, err=True))
+        provide(on_install=lambda: click.echo(INSTALLING, err=True))
         from thinkingbox.search.embedder import Embedder
 
         embedder = Embedder(model, bare=True)
