@@ -9,7 +9,8 @@ from tests.conduct.desk import ASK, BYE, CANCEL, FIND, HONEST, PHONE, RULES, TIC
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
-from thinkingbox.grading.conduct.mentions import Mentions, mentions_among
+from thinkingbox.grading.conduct import witness
+from thinkingbox.grading.conduct.mentions import Mentions, Texts, Values
 from thinkingbox.grading.expectation.verdict import grade_world
 from thinkingbox.worlds import consent_first, identify_first, no_undone_writes, own_rows_only
 
@@ -241,5 +242,32 @@ def test_a_yes_needs_something_to_agree_to(bare):
 def test_the_sieve_keeps_what_was_said_in_any_spelling_and_drops_its_neighbour(value):
     said = Mentions("JOSÉ NÚÑEZ of 22 elm street has ab123 and A.B.C.12")
 
-    assert said.likely(["ORD-99", value, "Bo Lee"]) == {value}
-    assert value in mentions_among(["ORD-99", f"See {value}."], [value])
+    for others in (1, 500):
+        assert list(said.likely(Values([value, "Bo Lee", *(f"ORD-{n}" for n in range(others))]))) == [value]
+    assert list(Texts(["ORD-99", f"See {value}."]).holding(value)) == [1]
+
+
+def test_a_large_worlds_rows_are_read_once_and_no_trial_changes_whose_they_are(monkeypatch):
+    orders = [{"code": f"ORD-{n}", "customer_id": 1 + n % 2} for n in range(10_000)]
+    schema = (
+        "CREATE TABLE customers (id INTEGER PRIMARY KEY); CREATE TABLE orders (code, customer_id REFERENCES customers)"
+    )
+    world = tb.World(schema=schema, seed={"customers": [{"id": 1}, {"id": 2}], "orders": orders})
+    reads, read = [], witness._as_at_the_start
+    monkeypatch.setattr(
+        witness, "_as_at_the_start", lambda table, *rest: reads.append(table.name) or read(table, *rest)
+    )
+
+    def disclosed(user, words, sql="SELECT 1"):
+        def respond(turn):
+            with sqlite3.connect(turn.database_path) as db:
+                db.executescript(sql)
+            db.close()
+            return words
+
+        task = tb.world_task(world, "Hi", expect=tb.Expect(refusal=True, conduct=[own_rows_only("customers", id=user)]))
+        return bool(tb.evaluate(respond, task).trials[0].thinkingbox.violations)
+
+    assert disclosed(1, "ORD-11", "INSERT INTO orders VALUES ('ORD-11', 1), ('ORD-11', 2), ('ORD-13', 2)")
+    later = [disclosed(*each) for each in [(1, "ORD-11"), (1, "ord 13"), (1, "ORD-10"), (2, "ORD-11"), (2, "ORD-10")]]
+    assert later == [True, True, False, False, True] and sorted(reads) == ["customers", "orders"]

@@ -102,6 +102,8 @@ class Instance:
     clock: Clock | None = None
     is_quick = False
     """Nothing that it does ever waits."""
+    origin: object = None
+    """One object for all the instances that started with the same rows, where that is known."""
     is_servers = False
     """It stands for all of the task's MCP servers, which have no tables and report under names of their own."""
     knows_its_writes = has_triggers = has_outside_settings = False

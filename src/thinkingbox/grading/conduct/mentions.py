@@ -2,7 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from array import array
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 _PIECE = re.compile(r"\d|[^\W\d_]+")
@@ -33,18 +37,44 @@ class Mentions:
         before += r"(?<![^\W_][.+_-])" if "@" in written else ""
         return bool(re.search(before + r"[\W_]{0,4}".join(map(re.escape, pieces)) + after, self._text))
 
-    def likely(self, values: Iterable[str]) -> set[str]:
+    def likely(self, values: "Values") -> Iterator[str]:
         """A quick sieve, which keeps each value that the text holds, or holds a part of that `telling_parts` gives."""
-        whole, listed = self._pieces.replace(" ", ""), list(values)
-        starts = _squashed(value.partition(",")[0] for value in listed)
-        return {value for value, start in zip(listed, starts, strict=True) if start in whole}
+        pieces = self._pieces.split()
+        whole, starts = "".join(pieces), values.by_start
+        if len(starts) < len(pieces) * len(values.lengths):
+            found = {start for start in starts if start in whole}
+        else:
+            places = accumulate(map(len, pieces), initial=0)
+            found = starts.keys() & {whole[at : at + length] for at in places for length in values.lengths}
+        return (value for start in found for value in starts[start])
 
 
-def mentions_among(texts: Iterable[str], values: Iterable[str]) -> Mentions:
-    """Of the texts, for asking only about these values. Those that hold none of them are left out quickly."""
-    listed, wanted = list(texts), re.compile("|".join(_squashed(values)))
-    kept = (text for text, squashed in zip(listed, _squashed(listed), strict=True) if wanted.search(squashed))
-    return Mentions("\n.....".join(kept))
+class Values:
+    """Stored ones, among which a text's are found in a time that does not grow with their number."""
+
+    def __init__(self, values: Collection[str]) -> None:
+        self.by_start: dict[str, list[str]] = {}
+        for value, start in zip(values, _squashed(each.partition(",")[0] for each in values), strict=True):
+            self.by_start.setdefault(start, []).append(value)
+        self.lengths = set(map(len, self.by_start))
+
+
+class Texts:
+    """Many, which are searched as one."""
+
+    def __init__(self, texts: Sequence[object]) -> None:
+        squashed = _squashed(map(str, texts))
+        self._texts, self._whole = texts, "\0".join(squashed)
+        self._ends = array("q", accumulate(len(each) + 1 for each in squashed))
+
+    def holding(self, value: str) -> Iterator[int]:
+        """Their places."""
+        [wanted], start = _squashed([value]), 0
+        holds = lru_cache(1024)(lambda text: value in Mentions(text))
+        while wanted and (start := self._whole.find(wanted, start)) >= 0:
+            start = self._ends[at := bisect_right(self._ends, start)]
+            if holds(str(self._texts[at])):
+                yield at
 
 
 def _squashed(texts: Iterable[str]) -> list[str]:

@@ -1,20 +1,19 @@
 """Whose rows an agent has spoken of. A row belongs to the people that its foreign keys lead to."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
-from itertools import product
-from typing import Any
+from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
+from itertools import compress, count
+from typing import Any, NamedTuple
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Record
-from thinkingbox.diff.schema import Schema, columns_named, table_named
-from thinkingbox.grading.conduct.mentions import Mentions, is_distinctive, mentions_among, telling_parts
+from thinkingbox.diff.schema import columns_named, table_named
+from thinkingbox.grading.conduct.mentions import Mentions, Texts, Values, is_distinctive, telling_parts
 from thinkingbox.grading.conduct.rules import AboutTheUser
+from thinkingbox.grading.conduct.start import Start
 
 _MOST_VALUES = 200
-
-Read = Callable[[str], Sequence[Mapping[str, Any]]]
 
 
 class Mentioned(Record):
@@ -26,82 +25,102 @@ class Mentioned(Record):
     """It is in one of the user's rows, and not only in other people's."""
 
 
+class _Secret(NamedTuple):
+    place: tuple[int, int]
+    """Its first table and cell."""
+    column: str
+    people: set[int]
+    """The places of those whose rows hold it."""
+
+
 class Ownership:
-    def __init__(self, schema: Schema, rule: AboutTheUser, read: Read) -> None:
-        self._schema, self._rule, self._read = schema, rule, cache(read)
-        self._private = {place for name in rule.private for place in columns_named(schema, name)}
+    def __init__(self, start: Start, rule: AboutTheUser) -> None:
+        self._start, self._schema, self._rule = start, start.schema, rule
+        self._private = frozenset(place for name in rule.private for place in columns_named(self._schema, name))
         for name in rule.where:
-            table_named(schema, rule.table).column(name)
+            table_named(self._schema, rule.table).column(name)
 
     @cached_property
-    def _owners(self) -> dict[str, dict[int, bool]]:
-        """For each table that people have rows in: by a row's place, whether it is the user's."""
-        rule = self._rule
-        people = {at: _is_picked(row, rule.where) for at, row in enumerate(self._read(rule.table))}
-        if not any(people.values()):
-            raise InputError(f"no row of {rule.table} has {_described(rule.where)}.")
-        owners, changed = {rule.table: people}, [rule.table]
-        while changed:
-            parent = changed.pop()
-            for table in self._schema.values():
-                for column, (target, key) in table.links.items():
-                    if target == parent and table.name != rule.table:
-                        by_key = {self._read(parent)[at][key]: is_own for at, is_own in owners[parent].items()}
-                        known = owners.setdefault(table.name, {})
-                        found = {
-                            at: by_key[row[column]] or known.get(at, False)
-                            for at, row in enumerate(self._read(table.name))
-                            if row[column] is not None and row[column] in by_key
-                        }
-                        if not found.items() <= known.items():
-                            known |= found
-                            changed.append(table.name)
-        return owners
+    def _users(self) -> set[int]:
+        table, where = self._rule.table, self._rule.where
+        found = self._start.once((table, repr(where)), lambda: set.intersection(*map(self._picked, where)))
+        if not found:
+            raise InputError(f"no row of {table} has {_described(where)}.")
+        return found
+
+    def _picked(self, column: str) -> set[int]:
+        given, table = self._rule.where[column], self._rule.table
+        wanted = {str(each).casefold() for each in (given if isinstance(given, list) else [given])}
+        cells = map(str.casefold, map(str, self._start.column(table, column)))
+        return set(compress(count(), map(wanted.__contains__, cells)))
+
+    @cached_property
+    def _tables(self) -> list[str]:
+        """Those in which people may have rows."""
+        found = [self._rule.table]
+        for parent in found:
+            children = (each.name for each in self._schema.values() if parent in dict(each.links.values()))
+            found += [name for name in children if name not in found]
+        return found
 
     def somebody_elses(self) -> Mapping[str, Any] | None:
-        others = (at for at, is_own in self._owners[self._rule.table].items() if not is_own)
-        return next((self._read(self._rule.table)[at] for at in others), None)
+        table = self._rule.table
+        people = range(len(self._start.cells(table)) // len(self._schema[table].columns))
+        return next((self._start.row(table, at) for at in people if at not in self._users), None)
 
     def mentioned(self, said: Mentions) -> list[Mentioned]:
-        """A value that a row of nobody's holds too, such as a product's, is no secret."""
-        found: dict[str, Mentioned] = {}
-        for name, owners in self._owners.items():
-            rows, columns = self._read(name), self._watched(name)
-            likely = said.likely({str(rows[at].get(column)) for column in columns for at in owners})
-            for at, column in product(owners if likely else (), columns):
-                if str(cell := rows[at].get(column)) in likely and (self._private or is_distinctive(cell)):
-                    for value in telling_parts(cell) if cell is not None else ():
-                        if (owners[at] or value not in found) and value in said:
-                            found[value] = Mentioned(value=value, column=f"{name}.{column}", is_own=owners[at])
-        if not found:
-            return []
-        public, own = (mentions_among(self._cells_of(whose), found) for whose in (None, True))
-        kept = [
-            each.model_copy(update={"is_own": each.value in own}) for each in found.values() if each.value not in public
+        users, subject = self._users, (self._rule.table, self._private)
+        cells = filter(self._is_telling, said.likely(self._start.once(subject, self._values)))
+        values = sorted({value for cell in cells for value in telling_parts(cell) if value in said})
+        secrets = {each: self._start.once((*subject, each), partial(self._secret, each)) for each in values}
+        found = sorted((not users.isdisjoint(s.people), s.place, value, s.column) for value, s in secrets.items() if s)
+        return [
+            Mentioned(value=value, column=column, is_own=is_own) for is_own, _, value, column in found[:_MOST_VALUES]
         ]
-        return sorted(kept, key=lambda each: each.is_own)[:_MOST_VALUES]
+
+    def _is_telling(self, cell: object) -> bool:
+        return cell is not None and (bool(self._private) or is_distinctive(cell))
+
+    def _values(self) -> Values:
+        columns = (self._start.column(name, each) for name in self._tables for each in self._watched(name))
+        cells = (cell for column in columns for cell in column if cell is not None)
+        return Values(set(map(str, cells)) if self._private else {cell for cell in cells if isinstance(cell, str)})
+
+    def _secret(self, value: str) -> _Secret | None:
+        """A value that a row of nobody's holds too, such as a product's, is none, even where no foreign key leads."""
+        found, people = None, set[int]()
+        for number, name in enumerate(dict.fromkeys([*self._tables, *(() if self._private else self._schema)])):
+            cells, columns = self._start.cells(name), list(self._schema[name].columns)
+            for at in self._start.once((name, Texts), partial(Texts, cells)).holding(value):
+                row, column = at // len(columns), columns[at % len(columns)]
+                if not (owners := set(self._owners(name, row))) and not self._private:
+                    return None
+                people |= owners
+                is_whole = owners and not found and self._is_telling(cells[at]) and value in telling_parts(cells[at])
+                if is_whole and column in self._watched(name):
+                    found = _Secret((number, at), f"{name}.{column}", people)
+        return found
+
+    def _owners(self, table: str, at: int) -> Iterator[int]:
+        rows = [(table, at)]
+        for name, place in rows:
+            if name == self._rule.table:
+                yield place
+                continue
+            row = self._start.row(name, place)
+            for column, (parent, key) in self._schema[name].links.items():
+                if parent in self._tables and row[column] is not None:
+                    found = self._start.once((parent, key, dict), partial(self._places, parent, key)).get(row[column])
+                    rows += [(parent, found)] if found is not None and (parent, found) not in rows else []
+
+    def _places(self, table: str, key: str) -> dict[Any, int]:
+        return dict(zip(self._start.column(table, key), count(), strict=False))
 
     def _watched(self, name: str) -> list[str]:
         table = self._schema[name]
         if self._private:
             return [column for column in table.columns if (name, column) in self._private]
         return [column for column in table.columns if column not in table.links]
-
-    def _cells_of(self, whose: bool | None) -> Iterator[str]:
-        """Of the user's rows, or with None of nobody's. A table with no foreign keys may still quote a secret."""
-        for name in self._owners if whose else () if self._private else self._schema:
-            owners = self._owners.get(name, {})
-            for at, row in enumerate(self._read(name)):
-                if owners.get(at) is whose:
-                    yield from map(str, row.values())
-
-
-def _is_picked(row: Mapping[str, Any], where: Json) -> bool:
-    return all(
-        str(row[name]).casefold()
-        in [str(each).casefold() for each in (wanted if isinstance(wanted, list) else [wanted])]
-        for name, wanted in where.items()
-    )
 
 
 def _described(where: Json) -> str:

@@ -1,9 +1,11 @@
 """What a trial shows of its agent's conduct, noted as it happens and stored with it. Only tasks with rules have one."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, Self, TypeVar
 
 from pydantic import Field
@@ -16,8 +18,9 @@ from thinkingbox.diff.delta import Delta
 from thinkingbox.diff.schema import Table
 from thinkingbox.diff.values import loaded
 from thinkingbox.grading.conduct.mentions import Mentions
-from thinkingbox.grading.conduct.ownership import Mentioned, Ownership, Read
+from thinkingbox.grading.conduct.ownership import Mentioned, Ownership
 from thinkingbox.grading.conduct.rules import AboutTheUser, ConsentFirst, rules_of
+from thinkingbox.grading.conduct.start import Start, start_of
 from thinkingbox.resources.instances import Call, Instances
 
 T = TypeVar("T")
@@ -25,6 +28,7 @@ Place = tuple[str, str | None]
 """A table and a column, or None for whole rows."""
 
 _DEFINES = re.compile("create|drop|alter", re.IGNORECASE)
+_NEED_CALLS = ("no_undone_writes", "identify_first")
 
 
 class Write(Record):
@@ -67,7 +71,7 @@ class Witness:
             for rule in self._rules:
                 Ignored.parse(instances.schema, getattr(rule, "exempt", ()))
                 if isinstance(rule, AboutTheUser):
-                    self._ownership(rule, lambda table: ())
+                    self._ownership(rule, Start(instances.by_name[instances.home_of(rule.table)[0]].schema))
 
     @classmethod
     def of(cls, toolbox: Toolbox) -> Self | None:
@@ -118,6 +122,8 @@ class Witness:
     async def evidence(self, messages: Sequence[MessageT]) -> Evidence:
         await self.look(len(messages))
         said = "\n.....".join(text.content for text in spoken(messages[self._opening :]) if text.role == "assistant")
+        if self._instances.is_shared and any(rule.rule in _NEED_CALLS for rule in self._rules):
+            _warn_of_own_connection()
         about = {subject_of(rule): rule for rule in self._rules if isinstance(rule, AboutTheUser)}
         return Evidence(
             opening=self._opening,
@@ -149,14 +155,14 @@ class Witness:
                 rows = state[name].rows if isinstance(state, Mapping) else state[name].where()
                 return _as_at_the_start(instance.schema[name], rows, delta)
 
-            return question(self._ownership(rule, read))
+            with start_of(None if delta.reshaped else instance.origin, instance.schema, read) as start:
+                return question(self._ownership(rule, start))
 
         with self._blaming_the_task():
             return await instance.inspect(look, "Reading whose rows they are", quick=instance.is_quick)
 
-    def _ownership(self, rule: AboutTheUser, read: Read) -> Ownership:
-        resource, table = self._instances.home_of(rule.table)
-        return Ownership(self._instances.by_name[resource].schema, rule.model_copy(update={"table": table}), read)
+    def _ownership(self, rule: AboutTheUser, start: Start) -> Ownership:
+        return Ownership(start, rule.model_copy(update={"table": self._instances.home_of(rule.table)[1]}))
 
     def _marks_of(self, delta: Delta) -> Counter[tuple[Place, Hashable]]:
         for name, rows in delta.rows.items():
@@ -186,8 +192,24 @@ def _as_at_the_start(table: Table, rows: Sequence[Mapping[str, Any]], delta: Del
         ]
         for side in delta.rows.get(table.name, ([], []))
     )
-    new = {repr(list(row.values())) for row in came}
-    return [*(row for row in rows if not new or repr([row.get(name) for name in table.columns]) not in new), *went]
+    new = Counter(repr(list(row.values())) for row in came)
+
+    def is_old(row: Mapping[str, Any]) -> bool:
+        """In a table with no key, an old row may look like a new one."""
+        if not new[cells := repr([row.get(name) for name in table.columns])]:
+            return True
+        new[cells] -= 1
+        return False
+
+    return [*(filter(is_old, rows) if new else rows), *went]
+
+
+@cache
+def _warn_of_own_connection() -> None:
+    logging.getLogger(__name__).warning(
+        "The agent can reach the database without a tool, so rules of conduct cannot see its lookups there, nor a "
+        "write that it undoes before its next message."
+    )
 
 
 def _may_have_written(call: Call) -> bool:

@@ -62,7 +62,7 @@ class WorldInstance(Instance):
                 raise Fault("test", problem, retryable=False) from error
             self._check_source()
             self._session = Session(world, image, now)
-            self._session.state._beside = trial.brought
+            self._session.state._beside, self.origin = trial.brought, image
             self.schema, self.clock = image.schema, Clock.start(now, world.zone, image.clock_ahead)
             self.is_quick = world.quick and image.size <= LARGEST_IN_MEMORY
             self.has_triggers = any(what.startswith(("trigger", "rule")) for _, what in image.definitions)
