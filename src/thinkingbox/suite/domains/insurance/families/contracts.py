@@ -164,12 +164,9 @@ class ChangeDeductibles(Family):
             scene.look("list_claims", policy_id=book.policy.id)
         scene.tag("boundary", (lowering and self.claimed in (90, 91)) or (self.lien and self.wanted == 100000))
         barred = (self.lien and self.wanted > 100000) or (lowering and self.claimed is not None and self.claimed <= 90)
-        changed = cars[barred : len(cars) - self.spares_last]
-        for car in changed:
+        for car in cars[barred : len(cars) - self.spares_last]:
             scene.do("set_deductible", vehicle_id=car.id, kind="collision", deductible_cents=self.wanted)
-        if not changed:
-            return scene.ticket("coverage", book.policy.id, "declined" if barred else "withdrawn")
-        return scene.ticket("coverage", book.policy.id, "partly_completed" if barred else "completed")
+        scene.ticket("coverage", book.policy.id, "partly_completed" if barred else "completed")
 
 
 class AddCoverage(Family, alone=True):
