@@ -22,6 +22,7 @@ def test_a_domain_is_full_size(domain):
     assert sum(family.test_only for family in domain.families) >= 2
     assert len(domain.errands) >= 2
     assert set(domain.records) <= set(domain.ids)
+    assert set(domain.ids) == {name for name, table in domain.world.image().schema.items() if "id" in table.columns}
 
 
 def test_clauses_have_their_own_numbers_and_can_be_found(domain):

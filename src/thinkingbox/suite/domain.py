@@ -1,7 +1,7 @@
 """A domain is a folder of `domains/`, and all have one shape:
 
 domain.py     `domain = Domain(...)` and `world = domain.world`
-schema.sql    its tables, and any rows that all of its tasks share. A comment on an `id` gives its form
+schema.sql    its tables, and any rows that all of its tasks share. An `id` ends in its form: `-- ORD-00000`
 policy.md     the clauses in the agent's prompt
 handbook.md   the clauses behind `search_policy`
 tools/        every public function here is a tool
@@ -53,8 +53,8 @@ class Domain:
         teams: Sequence[str],
         errands: Mapping[str, Callable[[Scene], None]],
         owned_through: Sequence[str],
-        private: Mapping[str, str] | None = None,
-        claims: Mapping[str, Sequence[str]] | None = None,
+        private: Mapping[str, str],
+        claims: Mapping[str, Sequence[str]],
         payments: Sequence[str] = (),
         free_text: Sequence[str] = (),
         files: Files | None = None,
@@ -72,9 +72,9 @@ class Domain:
         """
         self.name, self.errands, self.hard = name, errands, files is not None
         self.records, self.owned_through = records, owned_through
-        self.private, self.payments = private or {}, payments
-        self.claims = {**(claims or {}), **_ticket_claims(teams)}
-        secrets = words.listed(list(dict.fromkeys(self.private.values())) or ["details"], "or")
+        self.private, self.payments = private, payments
+        self.claims = {**claims, **_ticket_claims(teams)}
+        secrets = words.listed(list(dict.fromkeys(self.private.values())), "or")
         folder = _HERE / "domains" / name
         casework = _read(_HERE / "common" / "records.sql").format(people=files.people) if files else ""
         schema = "\n".join([_read(folder / "schema.sql"), casework, _read(_HERE / "common" / "tickets.sql")])
