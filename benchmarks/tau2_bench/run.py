@@ -94,8 +94,8 @@ def theirs(task: Task, played: list[dict], python: str, checkout: Path, keep: Pa
 
 
 def compare(suite: str, checkout: Path, python: str, keep: Path, most: int | None) -> bool:
-    tasks = load_tau2(f"{TAU2}/{suite}", checkout)[:most]
-    played = conversations([task.init[TAU2]["task"] for task in tasks])
+    whole = load_tau2(f"{TAU2}/{suite}", checkout)
+    tasks, played = whole[:most], conversations([task.init[TAU2]["task"] for task in whole], most)
     reference = theirs(tasks[0], played, python, checkout, keep)
     answers, start, seconds = asyncio.run(ours(tasks, played, python))
     same, passed, their_seconds = Counter(), Counter(), 0.0
@@ -127,6 +127,8 @@ def main() -> None:
     parser.add_argument("--tasks", type=int, help="Only this many of each suite.")
     parser.add_argument("--python", help="One that has τ²-bench's dependencies. By default, the one that tb builds.")
     options = parser.parse_intermixed_args()
+    if options.tasks is not None and options.tasks < 1:
+        parser.error("--tasks must be at least 1")
     checkout = options.checkout.resolve()
     python = options.python or asyncio.run(python_for(checkout))
     with tempfile.TemporaryDirectory() as scratch:

@@ -11,10 +11,11 @@ AT_THE_LIMITS = ("9 errors", "10 errors", "198 steps", "200 steps", "at once")
 _READS = re.compile("get_|find_|list_|search_|check_|calculate|transfer_to|run_|can_")
 
 
-def conversations(tasks: list[dict]) -> list[dict]:
+def conversations(tasks: list[dict], most: int | None) -> list[dict]:
+    """For the first `most` tasks. Their wrong writes come from the whole suite, since a few may have none."""
     writes = [[each for each in _actions(task) if not _READS.match(each["name"])] for task in tasks]
     found = []
-    for at, task in enumerate(tasks):
+    for at, task in enumerate(tasks[:most]):
         actions, own = _actions(task), [(each["name"], each["arguments"]) for each in writes[at]]
         # Another task's write takes the place of the last, since an invented one would mostly be refused.
         others = (each for later in writes[at + 1 :] + writes[:at] for each in reversed(later))
