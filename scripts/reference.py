@@ -68,7 +68,7 @@ def commands() -> Iterator[str]:
             options = filter(None, (each.get_help_record(context) for each in command.params))
             yield from table(("Option", "Meaning"), [(f"`{words}`", meaning) for words, meaning in options])
     pytest_addoption(parser := pytest.Parser(_ispytest=True))
-    options = [(each.names()[0], each.attrs()) for each in parser.getgroup("thinkingbox").options]
+    options = [(", ".join(each.names()), each.attrs()) for each in parser.getgroup("thinkingbox").options]
     yield "## pytest"
     yield from table(
         ("Option", "Meaning"),

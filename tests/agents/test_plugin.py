@@ -77,7 +77,7 @@ test_agent = tb.gate(lambda turn: "No.", tasks, repeat=1)
 
 
 def test_a_set_up_error_fails_the_test_with_no_traceback(gates, run_pytest):
-    shown = run_pytest("-k", "flaky", "--tb-agent", "command:no-such-program", code=1)
+    shown = run_pytest("-k", "flaky", "--tb-model", "command:no-such-program", code=1)
     assert "there is no program no-such-program" in shown and "evaluation.py" not in shown
 
 

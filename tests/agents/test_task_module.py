@@ -52,7 +52,7 @@ def test_a_gates_trials_are_replayed_regraded_and_audited(tb, run_pytest, tmp_pa
     tool, sql = map(json.loads, tb("replay", "results.jsonl", *suite, "-f", "json").stdout.splitlines())
     assert tool["ends_as_recorded"] and [(d["actual"], d["call"]) for d in tool["differences"]] == [("lost", 1)]
     assert not sql["ends_as_recorded"]
-    assert "Regraded 2 trials; 0 changed" in tb("run-test", "-r", "results.jsonl", *suite, "--update").stderr
+    assert "Regraded 2 trials; 0 changed" in tb("run-test", "results.jsonl", *suite, "--update").stderr
     assert "Checked 3 tasks" in tb("check", *suite).stdout
 
 

@@ -36,7 +36,7 @@ def gate(
         given = request.config.getoption
         request.node.parent.addfinalizer(evaluations.close)
         try:
-            player, times = given("tb_agent", None) or agent, given("tb_repeat", None) or repeat
+            player, times = given("tb_model", None) or agent, given("tb_repeat", None) or repeat
             chosen = options.copy()
             chosen["cache"] = given("tb_cache", None) or options.get("cache")
             chosen["cache_only"] = given("tb_cache_only", False) or options.get("cache_only", False)

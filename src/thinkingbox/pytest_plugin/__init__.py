@@ -24,7 +24,7 @@ _PLANNED: "pytest.StashKey[int]" = pytest.StashKey()
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("thinkingbox").addoption
     add("--tb-repeat", type=_positive, metavar="N", help="Trials of each task, instead of each gate's own number.")
-    add("--tb-agent", metavar="NAME", help="Test this agent instead, named as for `tb infer --model`.")
+    add("--tb-model", "--tb-agent", metavar="NAME", help="Test this agent instead, named as for `tb infer --model`.")
     add("--tb-cache", type=_absolute, metavar="DIR", help="Keep models' replies in this folder, and replay them.")
     add("--tb-cache-only", action="store_true", help="Ask no model: a reply that is not in the cache is an error.")
     add("--tb-results", type=Path, metavar="FILE", help="Keep the gates' trials in a JSONL file, for `tb report`.")

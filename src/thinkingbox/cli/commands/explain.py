@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from thinkingbox.cli.options.common import count_option, format_option
+from thinkingbox.cli.options.common import BATCH_SIZE, count_option, format_option
 from thinkingbox.cli.options.models import model_options
 from thinkingbox.cli.options.results import StoredResults
 from thinkingbox.cli.options.sandbox import sandbox_options
@@ -26,7 +26,7 @@ _GO_ON = "The same command goes on from the forks that have run."
 @model_options
 @count_option("--max-trials", default=100, help="The most forks to run, with those of earlier runs.")
 @click.option("--max-cost", type=float, metavar="USD", help="Start no fork that may take the forks' cost past this.")
-@count_option("-b", "--batch-size", default=4, help="Forks in flight, all from one step.")
+@count_option(*BATCH_SIZE, default=4, help="Forks in flight, all from one step.")
 @format_option("json")
 @origin_options
 @sandbox_options

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from thinkingbox.cli.options.common import PATH
+from thinkingbox.cli.options.common import FORMAT, PATH
 from thinkingbox.cli.options.results import many_results_argument, refuse_to_erase
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import InputError
@@ -24,9 +24,8 @@ log = logging.getLogger(__name__)
 @click.command()
 @many_results_argument
 @click.option(
-    "-f",
-    "--format",
-    "--output-format",
+    *FORMAT,
+    "format",
     type=click.Choice(["sft", "dpo", "rollouts", "otlp", "tau2"], case_sensitive=False),
     required=True,
     help="Good conversations, pairs of a better and a worse one, every graded one with its reward, traces, "

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from thinkingbox.cli.options.common import PATH, Fraction, count_option, repeat_option
+from thinkingbox.cli.options.common import BATCH_SIZE, PATH, Fraction, count_option, repeat_option
 from thinkingbox.cli.options.models import model_options
 from thinkingbox.cli.options.results import refuse_to_replace
 from thinkingbox.cli.options.sandbox import sandbox_options
@@ -30,7 +30,7 @@ _HOW_TO_RESUME = "To carry on from here, run the same command with --resume."
     "-o", "--output", type=PATH, metavar="FILE", required=True, help="Result file: JSONL, or .yaml for a single trial."
 )
 @repeat_option(1)
-@click.option("-b", "--batch-size", type=int, metavar="N", default=5, show_default=True, help="Trials in flight.")
+@click.option(*BATCH_SIZE, type=int, metavar="N", default=5, show_default=True, help="Trials in flight.")
 @sandbox_options
 @count_option("--workers", default=1, help="Processes that run trials here.")
 @click.option("--ray", metavar="ADDRESS", help="Run tools and tests on the nodes of this Ray cluster.")

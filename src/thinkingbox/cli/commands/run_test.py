@@ -23,15 +23,8 @@ log = logging.getLogger(__name__)
 
 
 @click.command()
-@click.option(
-    "-r",
-    "--results",
-    "--resultfile",
-    "resultfile",
-    type=StoredResults(),
-    required=True,
-    help="The results to grade again.",
-)
+@click.argument("source", metavar="[RESULTS]", required=False, type=StoredResults())
+@click.option("-r", "--results", "--resultfile", "named", type=StoredResults(), help="The same as RESULTS.")
 @dataset_option
 @suite_option
 @click.option("-n", "--name", metavar="FILE:TEST", help="The test to apply. Default: each record's own.")
@@ -49,7 +42,8 @@ log = logging.getLogger(__name__)
 @click.option("--debug-test", is_flag=True, help="Run the test from its file in this process, so breakpoint() works.")
 @click.option("-v", "--verbose", is_flag=True, help="Print each verdict.")
 def command(
-    resultfile: Path,
+    source: Path | None,
+    named: Path | None,
     dataset: Path | None,
     suite: str | None,
     name: str | None,
@@ -67,6 +61,8 @@ def command(
     from thinkingbox.cli.running import run
     from thinkingbox.sandbox import Sandbox
 
+    if (source and named) or not (resultfile := source or named):
+        raise click.UsageError("Name one result file, as RESULTS or with --results.")
     if update == (output is not None):
         raise InputError("Say where the verdicts go, with exactly one of --update and --output.")
     if output and output.expanduser().resolve() == resultfile.resolve():

@@ -11,7 +11,7 @@ import click
 @click.argument(
     "sources", metavar="RESULTS...", nargs=-1, required=True, type=click.Path(dir_okay=False, path_type=Path)
 )
-@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Default: any that is free.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="PORT", help="Default: any that is free.")
 def command(sources: tuple[Path, ...], port: int) -> None:
     """Serve the report on this machine, and keep it up with the files as runs write them.
 

@@ -12,6 +12,9 @@ PATH = click.Path(path_type=Path)
 """Checked by whatever reads it, which can give better advice."""
 EXISTING_PATH = click.Path(exists=True, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FORMAT = ("-f", "--output-format", "--format")
+BATCH_SIZE = ("-b", "--batch-size", "--concurrency")
+"""Upstream's name, and that of the argument in Python."""
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -27,7 +30,7 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 def format_option(*formats: str, help: str = "How to print it.") -> Callable[[Command], Command]:
     choice = click.Choice(["table", *formats], case_sensitive=False)
-    return click.option("-f", "--output-format", type=choice, default="table", show_default=True, help=help)
+    return click.option(*FORMAT, type=choice, default="table", show_default=True, help=help)
 
 
 def count_option(*names: str, default: int, help: str) -> Callable[[Command], Command]:
@@ -39,7 +42,7 @@ def repeat_option(default: int) -> Callable[[Command], Command]:
 
 
 def batch_size_option(what: str) -> Callable[[Command], Command]:
-    return count_option("-b", "--batch-size", default=5, help=f"{what} in flight.")
+    return count_option(*BATCH_SIZE, default=5, help=f"{what} in flight.")
 
 
 class Fraction(click.ParamType):  # type: ignore[type-arg]  # Older releases of click refuse the argument.
