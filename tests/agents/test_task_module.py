@@ -86,3 +86,11 @@ def test_an_unusable_file_is_explained(tb, tmp_path, name, text, problem):
     (tmp_path / "checks").mkdir()
     (tmp_path / "checks" / name).write_text(text)
     assert problem in tb("check", "--suite", f"checks/{name}", code=1).stderr
+
+
+@pytest.mark.timeout(60)
+def test_a_module_can_evaluate_while_it_is_imported(tb, tmp_path):
+    task = 'task = tb.world_task(shop, "Lose it.", reference=[("set_status", {"status": "lost"})])'
+    (tmp_path / "script.py").write_text(f"{MODULE}\n{task}\nprint(tb.evaluate(by_tool, task))")
+
+    assert "1 of 1 trial passed" in tb("dump-tests", "--suite", "script.py", "-o", "tasks.jsonl").stdout

@@ -52,13 +52,19 @@ def find(name: str, folders: Sequence[Path] = ()) -> Any:
             raise NotFoundError(f"{name}: there is no file {place} in the dataset or the working directory.")
     try:
         with _importing:
-            module = _load(path.resolve()) if path else importlib.import_module(place)
+            module = _load(path.resolve()) if path else _imported(place, attribute)
     except (Exception, SystemExit) as error:
         raise InputError(f"{name}: importing {place} failed. {type(error).__name__}: {error}") from error
     if not hasattr(module, attribute):
         public = [each for each in vars(module) if not each.startswith("_")]
         raise NotFoundError(f"{name}: {place} defines no {attribute!r}. {suggest(attribute, public)}")
     return getattr(module, attribute)
+
+
+def _imported(name: str, attribute: str) -> ModuleType:
+    """A module whose top level calls `evaluate` is waiting for us, so importing it again would never return."""
+    module = sys.modules.get(name)
+    return module if module and attribute in vars(module) else importlib.import_module(name)
 
 
 def _load(path: Path) -> ModuleType:
