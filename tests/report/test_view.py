@@ -121,6 +121,17 @@ def test_a_damaged_line_is_named_and_the_page_recovers_when_it_is_mended(ask, tm
     assert "0 passed, 3 failed" in page and "not a result record" not in page
 
 
+def test_a_fork_is_refused_for_as_long_as_it_is_in_the_file(ask, tmp_path, caplog):
+    fork = record("t", "P", 1, thinkingbox={"fork": {"of": "first", "step": 2}})
+    results = save(tmp_path / "r.jsonl", [record("t", "F"), fork])
+    for repetition in (2, 3):
+        page = ask()[1]
+        assert "this trial was forked" in page and "0 passed, 1 failed" in page
+        with results.open("ab") as file:
+            file.write(jsonio.dumps(record("t", "P", repetition)) + b"\n")
+    assert caplog.text.count("this trial was forked") == 1
+
+
 def test_a_line_is_read_once_however_it_arrives(tmp_path):
     data = b"".join(jsonio.dumps(row) + b"\n" for row in records(["PF", "P"]))
     follower, seen = Follower(path := tmp_path / "r.jsonl"), []

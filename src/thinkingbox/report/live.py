@@ -1,5 +1,6 @@
 """The report of files that are still being written. The page asks for itself again, without the chunks that it has."""
 
+import logging
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ from thinkingbox.results.explanations import folder_of
 from thinkingbox.results.following import Follower
 from thinkingbox.results.in_flight import is_running, read_in_flight, sizes_in_flight
 
+log = logging.getLogger(__name__)
+
 
 class _Followed:
     def __init__(self, name: str, path: Path, store: Store) -> None:
@@ -28,6 +31,7 @@ class _Followed:
         before, in_flight = self.run.in_flight, self._read_in_flight()
         explained, self._explained = self._explained, self._explanations()
         if has_changed := self._follower.has_changed() or explained != self._explained:
+            said = self.run.problem
             try:
                 if explained != self._explained or not self._follower.only_grew():
                     self._follower = Follower(self._path)
@@ -36,6 +40,8 @@ class _Followed:
                 self.run.add(self._follower.new_trials())
             except (ThinkingBoxError, OSError) as error:
                 self.run.problem = str(error)
+                if self.run.problem != said:
+                    log.warning("%s", error)
         self.run.in_flight = in_flight
         return has_changed or in_flight != before
 

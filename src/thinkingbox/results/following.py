@@ -34,7 +34,7 @@ class Follower:
             return False
 
     def new_trials(self) -> Iterator[tuple[int, Trial]]:
-        """With their line numbers. One that is half written is left for the next time."""
+        """With their line numbers. One that is half written, or that the caller raised at, comes again next time."""
         self._seen = self._stamp()
         if not self._seen:
             return
@@ -50,11 +50,10 @@ class Follower:
                     if line.endswith(b"\n") or len(line) > LONGEST_LINE:
                         raise
                     return
-                number = self._lines + 1
+                if trial:
+                    yield self._lines + 1, trial
                 self._offset, self._last_line = self._offset + len(line), line
                 self._lines += line.endswith(b"\n")
-                if trial:
-                    yield number, trial
 
     def _stamp(self) -> tuple[int, int, int] | None:
         try:
