@@ -156,6 +156,11 @@ def test_a_django_project_is_bound_in_ten_lines_and_its_database_is_never_writte
     assert len(re.findall(r"(?m)^\w", written.partition("\ndef ")[0])) <= 10
     assert "loaddata shop/fixtures/demo.json" in written and 'tb.update("shop_order"' in written
     assert 'timezone="America/Chicago"' in written and 'ready="/health"' in written and "app=app" in written
+    assert "sqlite3" not in (tmp_path / "agent_tests/agent.py").read_text()
+    shown = run_pytest("--tb-repeat", 1, "--tb-results", "r.jsonl", cwd=tmp_path / "agent_tests")
+    assert "2 passed" in shown and "answered with status 200" in (tmp_path / "agent_tests/r.jsonl").read_text()
+    updated = 'changes=[tb.update("shop_order", {"id": 1}, status="Updated")]'
+    (tmp_path / "agent_tests/test_agent.py").write_text(written.replace('refusal=True, tells=["answered"]', updated))
     orm = """
 import os, sys
 sys.path.insert(0, "..")

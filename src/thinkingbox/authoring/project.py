@@ -87,8 +87,10 @@ def _files_for(project: Project, folder: Path) -> dict[str, str]:
         * bool(binding.server),
         "logins": f"# If your agent logs in, add {arguments(ignore=logins)}.\n" * bool(logins),
         "with_app": "app=app, " * bool(binding.server),
+        "path": literal(binding.harmless),
     }
-    templates = {"agent.py": "from_agent.py", "test_agent.py": "project_test_agent.py"}
+    kinds = ("app", "app") if binding.harmless else ("from", "project")
+    templates = {name: f"{kind}_{name}" for kind, name in zip(kinds, ("agent.py", "test_agent.py"), strict=True)}
     files = {name: Template(_template(template)).substitute(fields) for name, template in templates.items()}
     # Among other files it would take the place of the project's own configuration.
     return files if folder.exists() and any(folder.iterdir()) else files | {"pytest.ini": _template("pytest.ini")}

@@ -31,8 +31,10 @@ class Binding:
     commands: list[str]
     options: dict[str, Any]
     """The world's others."""
-    server: str | None
-    ready: str | None
+    server: str | None = None
+    ready: str | None = None
+    harmless: str | None = None
+    """A path that the stand-in agent can ask for, changing nothing."""
 
 
 def binding_for(project: Project) -> Binding:
@@ -69,26 +71,24 @@ def _world_options(project: Project) -> Iterator[dict[str, Any]]:
         yield server | {name: value for name, value in options.items() if value}
 
 
-def _server(project: Project, world: World) -> tuple[str | None, str | None]:
+def _server(project: Project, world: World) -> tuple[str | None, ...]:
     problems = []
     for command in project.servers:
         task = with_app(world_task(world, ""), App(command, cwd=project.folder, env=project.env), None, None)
         try:
-            return command, asyncio.run(_ready_path(task))
+            return command, *asyncio.run(_paths(task))
         except ThinkingBoxError as error:
             problems.append(f"`{command}` did not work. {str(error).removeprefix(f'{task.uid}: ')}")
     log.warning("The tests start no app. Add a tb.App if your agent needs one. %s", "".join(problems[:1]))
-    return None, None
+    return ()
 
 
-async def _ready_path(task: Task) -> str | None:
-    """One that answers. It is asked in every trial, so there is none if asking changes anything."""
+async def _paths(task: Task) -> tuple[str | None, str | None]:
+    """One that succeeds, and one to ask anyway. They are asked in every trial, so asking must change nothing."""
     async with AsyncExitStack() as opened:
         opened.push_async_callback((resources := Resources()).close)
         await resources.prepare([task])
         trial = await opened.enter_async_context(resources.open(task))
         origin = (await trial.addresses())["app_url"]
-        for path in _READY:
-            if await answers(origin, path) is True:
-                return None if (await trial.changes())[0] else path
-        return None
+        ready = await anext((path for path in _READY if await answers(origin, path) is True), None)
+        return (None, None) if (await trial.changes())[0] else (ready, ready or "/")

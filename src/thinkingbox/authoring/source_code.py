@@ -35,6 +35,7 @@ def task_fields(edit: Edit, engine: str) -> dict[str, str]:
         "request": literal(edit.request),
         "change": _change(edit),
         "rows": f"rows = {literal(edit.rows)}\n" if edit.rows else "",
+        "indented_rows": f"rows = {literal(edit.rows)}\n    " if edit.rows else "",
         "with_rows": ", rows=rows" if edit.rows else "",
         "statement": repr(statement),
         "parameters": literal(edit.parameters),
