@@ -150,6 +150,8 @@ class Sandbox:
         if graded := [task for task in tasks if task.resources]:
             self.expectations.check(graded)
         await self.resources.prepare(tasks)
+        if graded:
+            await self.expectations.try_inserts(graded)
 
     def check_user(self, task: Task) -> None:
         """Without a user, nobody would tell the agent what a τ²-bench task is. Only a script needs no telling."""

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from importlib.metadata import entry_points
@@ -217,3 +218,51 @@ def test_a_long_gate_shows_its_progress_and_the_report_is_written(gates, run_pyt
 
 def test_the_report_never_takes_the_place_of_results(gates, run_pytest):
     assert "must be an .html file" in run_pytest("--tb-report=kept.jsonl", code=4)
+
+
+UNNAMED = """
+import os, sqlite3
+import thinkingbox as tb
+
+notes = tb.World("notes", schema=f"CREATE TABLE notes (body TEXT, made TEXT {os.environ['MADE']})")
+
+def respond(turn):
+    print(file=open("paid", "a"))
+    with sqlite3.connect(turn.database_path) as db:
+        db.execute("INSERT INTO notes VALUES (?, datetime())", [turn.message])
+    return "Saved."
+
+expect = tb.Expect(changes=[tb.insert("notes", body="milk")])
+tasks = [tb.world_task(notes, word, uid=word, expect=expect) for word in ("milk", "silk")]
+test_agent = tb.gate(respond, tasks, repeat=8, concurrency=1)
+"""
+
+
+def test_an_insert_that_lacks_a_required_column_is_refused_before_any_trial(tb, tmp_path):
+    fine = 'tasks.insert(0, tb.world_task(notes, "rum", uid="fine", expect=tb.Expect(refusal=True)))\n'
+    (tmp_path / "notes.py").write_text(UNNAMED.replace("test_agent =", f"{fine}test_agent ="))
+    words = "infer", "--suite", "notes.py", "--model", "python:notes.py:respond", "-o", "r.jsonl"
+
+    assert 'tb.insert("notes", body="milk", rest=tb.anything())' in tb(*words, env={"MADE": "NOT NULL"}, code=1).stderr
+    assert not (tmp_path / "paid").exists()
+
+
+def test_a_gate_stops_when_only_columns_that_the_task_does_not_name_differ(run_pytest, tmp_path):
+    (tmp_path / "test_notes.py").write_text(UNNAMED)
+    shown = run_pytest(code=1, env={"MADE": ""})
+
+    assert "The gate stopped after 3 of 8 trials" in shown and "made=tb.from_now()" in shown
+    assert "Every trial must pass. 0 of 8 trials passed" in shown
+    assert len((tmp_path / "paid").read_text()) == 3 + 8
+
+
+def test_an_approval_shows_its_progress(run_pytest, tmp_path):
+    (tmp_path / "conftest.py").write_text("from thinkingbox.pytest_plugin import progress\nprogress.SECONDS = 0.05\n")
+    (tmp_path / "test_notes.py").write_text(
+        UNNAMED.replace("expect=expect", "expect=tb.approved()").replace(
+            "    return", "    __import__('time').sleep(0.2)\n    return"
+        )
+    )
+    shown = run_pytest("-k", "milk", "--tb-approve", "--tb-repeat", 3, env={"MADE": ""})
+
+    assert re.search(r"test_agent\[milk\]: 2 trials after \d+ s, recording for approval", shown)

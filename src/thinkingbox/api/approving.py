@@ -61,12 +61,18 @@ class Kept(NamedTuple):
     picked: Sequence[str] = ()
 
 
-async def approve(agent: Agent, task: Task, repeat: int, picks: Sequence[str], options: Options) -> Kept:
-    """Run the agent, write the task's file and say what it holds. If that raises, nothing has been written."""
+async def approve(
+    agent: Agent, task: Task, repeat: int, picks: Sequence[str], options: Options, finished: list[Trial] | None = None
+) -> Kept:
+    """Run the agent, write the task's file and say what it holds. If that raises, nothing has been written.
+
+    Each trial is added to `finished` as it ends.
+    """
     with called_from_python():
         sandbox = sandbox_for(agent, task, options)
         warn_of_gaps(sandbox.config, [task])
         approval = _Approval(sandbox, task, max(repeat, FEWEST_TRIALS), int(options.get("concurrency", 5)))
+        approval.finished = [] if finished is None else finished
         async with approval.runner.ready_for([approval.blank]):
             return await approval.run(picks)
 
@@ -96,6 +102,7 @@ class _Approval:
         self._given = {name: task.expect[name] for name in approved.NOT_RECORDED if name in task.expect}
         self.blank = self._with(expect={"calls": [], "refusal": True, **self._given})
         """The task, expecting nothing."""
+        self.finished: list[Trial] = []
 
     def _with(self, **entry: Any) -> Task:
         task, first = self._task, next(iter(self._task.resources))
@@ -177,7 +184,7 @@ class _Approval:
         async with self._room, self.runner.open(task, repetition) as trial:
             await trial.advance(prepare)
             await trial.advance(trial.play_agent)
-            record = await trial.finish()
+            self.finished.append(record := await trial.finish())
         return record, found[0] if record.outcome == "pass" and record.finish_reason not in _CUT_SHORT else None
 
     async def _all_pass(self, trials: Sequence[Recorded]) -> bool:

@@ -1,6 +1,6 @@
 """`tb infer` as a function."""
 
-from collections.abc import Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
@@ -100,8 +100,9 @@ async def run_plan(
     *,
     output: Path | None = None,
     resume: bool = False,
+    is_settled: Callable[[], bool] = lambda: False,
 ) -> Results:
-    """Each trial is added to `finished` as it ends."""
+    """Each trial is added to `finished` as it ends. Once the outcome `is_settled`, no more are started."""
     check_arguments(agent, repeat, options)
     with called_from_python():
         plan = Plan(bound(tasks, options), int(repeat))
@@ -110,7 +111,13 @@ async def run_plan(
         size = int(options.get("concurrency", 5))
         patience = max(_PATIENCE_SECONDS, 1.5 * sandbox.config.limits.agent_seconds)
         with open_batch(Runner(sandbox), plan, output, size=size, patience=patience) as batch:
-            batch.observers.append(lambda trial, fresh: finished.append(trial))
+
+            def observe(trial: Trial, fresh: bool) -> None:
+                finished.append(trial)
+                if is_settled():
+                    batch.only = set()
+
+            batch.observers.append(observe)
             async with ready_to_run(batch, resume=resume, with_metadata=bool(output)):
                 await batch.run()
     if batch.stopped:

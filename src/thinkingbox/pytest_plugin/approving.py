@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from thinkingbox.api.arguments import Agent, Options
     from thinkingbox.api.evaluation import Evaluations
     from thinkingbox.core.task import Task
+    from thinkingbox.core.trial import Trial
 
 _SHOWN = "thinkingbox_approval"
 
@@ -52,7 +53,14 @@ class Approver:
             pytest.fail(self._clashes[item], pytrace=False)
 
     def _approve(
-        self, item: pytest.Item, on: "Evaluations", agent: "Agent", task: "Task", repeat: int, options: "Options"
+        self,
+        item: pytest.Item,
+        on: "Evaluations",
+        agent: "Agent",
+        task: "Task",
+        repeat: int,
+        options: "Options",
+        finished: "list[Trial]",
     ) -> None:
         """A variant that was shown is taken from pytest's cache, and otherwise has to turn up again."""
         from thinkingbox.api.approving import Disagreement, approve, keep
@@ -68,7 +76,7 @@ class Approver:
             pytest.skip("No variant of this task was picked.")
         else:
             try:
-                said, picked = on.wait(approve(agent, task, repeat, self._picks, options))
+                said, picked = on.wait(approve(agent, task, repeat, self._picks, options, finished))
             except Disagreement as error:
                 if cache:
                     cache.set(key, error.variants)

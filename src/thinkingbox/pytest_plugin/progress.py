@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from thinkingbox.api.gates import FINISHED, Gate
+from thinkingbox.api.gates import APPROVE, FINISHED, Gate
 
 if TYPE_CHECKING:
     from thinkingbox.core.trial import Trial
@@ -29,6 +29,8 @@ class Progress:
         if not (gate := Gate.of(getattr(item, "function", None))):
             return (yield)
         planned, over = item.config.getoption("tb_repeat") or gate.repeat, threading.Event()
+        # An approval scores nothing, and finds out as it goes how many trials it needs.
+        planned = None if APPROVE in vars(item) else planned
         finished = vars(item)[FINISHED] = list["Trial"]()
         # Under another name it would be taken for one of the agent's, which trials wait for.
         thread = threading.Thread(
@@ -42,12 +44,13 @@ class Progress:
             thread.join()
             del vars(item)[FINISHED]
 
-    def _report(self, name: str, finished: "list[Trial]", planned: int, over: threading.Event) -> None:
+    def _report(self, name: str, finished: "list[Trial]", planned: int | None, over: threading.Event) -> None:
         began, start = time.monotonic(), "\n"
         while not over.wait(SECONDS):
             seen = Counter(trial.outcome for trial in list(finished))
             counts = f"{seen['pass']} passed, {seen['fail']} failed, {seen['error']} errored"
-            line = f"{name}: {seen.total()}/{planned} trials after {time.monotonic() - began:.0f} s, {counts}"
+            done = f"{seen.total()}{f'/{planned}' if planned else ''} trials after {time.monotonic() - began:.0f} s"
+            line = f"{name}: {done}, {counts if planned else 'recording for approval'}"
             with suppress(OSError):
                 os.write(self._stderr, f"{start}{line}\n".encode(errors="replace"))
             start = ""

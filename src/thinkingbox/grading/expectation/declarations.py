@@ -278,10 +278,14 @@ class Declarations:
             alike.append(alike.pop(0))
 
 
-def _with_rest(declared: Declared, table: Table) -> Declared:
+def lacks_a_value(declared: Declared, table: Table) -> bool:
+    """It is an insert that says nothing of a column which needs one."""
     given = {name for part in stated_in(declared, table) for name in part}
-    is_whole = not declared.insert or all(name in given for name in table.columns if _is_required(table, name))
-    return declared if is_whole else declared.model_copy(update={"rest": anything()})
+    return bool(declared.insert) and any(name not in given for name in table.columns if _is_required(table, name))
+
+
+def _with_rest(declared: Declared, table: Table) -> Declared:
+    return declared.model_copy(update={"rest": anything()}) if lacks_a_value(declared, table) else declared
 
 
 def _is_generated_key(table: Table, name: str) -> bool:

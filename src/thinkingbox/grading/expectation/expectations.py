@@ -11,7 +11,7 @@ from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.locate import find, folders_of
 from thinkingbox.core.messages import calls_in
-from thinkingbox.core.task import ReferenceCall, Task
+from thinkingbox.core.task import WORLD, ReferenceCall, Task
 from thinkingbox.diff.changes import Change
 from thinkingbox.diff.compare import MOST_DIFFERENCES
 from thinkingbox.diff.delta import Delta
@@ -19,12 +19,14 @@ from thinkingbox.diff.difference import STATE_DIFF
 from thinkingbox.diff.values import content_digest
 from thinkingbox.files.validation import Strict, join_problems
 from thinkingbox.grading.expectation.approved import file_of
+from thinkingbox.grading.expectation.declarations import lacks_a_value
 from thinkingbox.grading.expectation.expect import Expect, Outcome
 from thinkingbox.grading.expectation.judging import Expectation
 from thinkingbox.grading.expectation.reference import Drive, Reference
 from thinkingbox.grading.words.actions import Action
 from thinkingbox.resources.instances import Instances
 from thinkingbox.resources.kinds import Resources
+from thinkingbox.resources.sql.resource import world_of
 
 LOOSENED = "loosened"
 """The key of a resource's effects that says, for each column in which more than one value was accepted, which."""
@@ -55,8 +57,19 @@ class Expectations:
                     find(str(check), folders_of(task))
             except ThinkingBoxError as error:
                 problems.setdefault(str(error), task.uid)
-        if problems:
-            raise InputError(join_problems([f"{uid}: {problem}" for problem, uid in problems.items()]))
+        _refuse(problems)
+
+    async def try_inserts(self, tasks: Sequence[Task]) -> None:
+        """Refuse now an insert that lacks a value, which would make every trial an error. A trigger may supply one."""
+        problems: dict[str, str] = {}
+        for task in filter(_may_lack_a_value, tasks):
+            try:
+                async with self.open(task):
+                    pass
+            except Fault as fault:
+                if fault.party == "test":
+                    problems.setdefault(str(fault), task.uid)
+        _refuse(problems)
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator[Instances]:
@@ -106,6 +119,30 @@ class Expectations:
         if task.reference_function and not expect.is_stated:
             found[0] = replace(found[0], drive=self._drive)
         return found
+
+
+def _refuse(problems: dict[str, str]) -> None:
+    """Each with the first task that has it."""
+    if problems:
+        raise InputError(join_problems([f"{uid}: {problem}" for problem, uid in problems.items()]))
+
+
+def _may_lack_a_value(task: Task) -> bool:
+    expect = task.expect or {}
+    outcomes = [expect, *(expect.get("alternatives") or ())]
+    if not any(each.get("changes") for each in outcomes):
+        return False
+    tables = {
+        f"{name}.{table.name}" if at else table.name: table
+        for at, name in enumerate(task.resources)
+        if WORLD in task.state[name]
+        for table in world_of(task, name).image().schema.values()
+    }
+    changes = (each for outcome in _outcomes(_expect_of(task), []) for each in outcome.changes if each.insert)
+    try:
+        return any(each.table in tables and lacks_a_value(each, tables[each.table]) for each in changes)
+    except InputError:
+        return True
 
 
 async def _findings(expectation: Expectation, trial: Instances, changes: list[Change], delta: Delta) -> Json:
