@@ -1,65 +1,58 @@
-"""Every example in the manual is run or, if it needs what CI lacks, checked against the product's names.
-
-A block with a title is written to that file. In a `console` block each `$` line is run, and must print the lines under
-it, in order. One that should fail ends in `# exits N`. The model `openai/MODEL` is a script that answers "Done."
-"""
+"""Every example in the manual is run, as `reader` says, or marked as one that cannot be. Only the model is faked."""
 
 import ast
-import os
 import re
-import shlex
-import subprocess
-import sys
+from contextlib import nullcontext
 from importlib import import_module
-from pathlib import Path
 
 import click
 import pytest
 import yaml
 
 import thinkingbox
-from tests.conftest import TB
-from tests.docs.pages import PAGES, ROOT, blocks_of
-from tests.endpoint import calls
+from tests.docs.pages import GENERATED, PAGES, blocks_in, name_of
+from tests.docs.reader import ENVIRONMENTS, Reader, fate_of
+from tests.docs.surroundings import SURROUNDINGS
 from thinkingbox.cli.main import COMMANDS, main
 
-STEPWISE = [page for page in PAGES if any(block.language == "console" for block in blocks_of(page))]
+WRITTEN = {name_of(page): blocks_in(page.read_text()) for page in PAGES if page not in GENERATED}
+RUN = [name for name, blocks in WRITTEN.items() if {*map(fate_of, blocks)} - {"shown"}]
 
 
-def name_of(page):
-    return str(page.relative_to(ROOT))
+@pytest.fixture
+def reader(tmp_path, endpoint, interpreters):
+    """Checkouts go beside its folder."""
+    endpoint.models["MODEL"] = "Done. <DONE>"
+    (folder := tmp_path / "here").mkdir()
+    return Reader(folder, endpoint, interpreters)
 
 
-def model(request):
-    """It can also do the tutorial's task."""
-    can_renew = any(tool["function"]["name"] == "renew" for tool in request.get("tools") or ())
-    is_due = can_renew and request["messages"][-1]["role"] != "tool"
-    return calls(("renew", {"title": "Dune"})) if is_due else "Done. <DONE>"
+@pytest.mark.parametrize("page", RUN)
+def test_the_page_works_as_written(page, reader):
+    with SURROUNDINGS.get(page, nullcontext)(reader):
+        reader.follow(WRITTEN[page])
+    assert reader.unread() == []
 
 
-@pytest.mark.parametrize("page", STEPWISE, ids=name_of)
-def test_the_page_works_as_written(page, tmp_path, endpoint, interpreters):
-    endpoint.models["MODEL"] = model
-    env = os.environ | {"OPENAI_BASE_URL": endpoint.base_url, "OPENAI_API_KEY": "sk-for-the-manual"}
-    env |= {"PATH": f"{Path(sys.executable).parent}:{env['PATH']}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    env |= {"PYTEST_ADDOPTS": "-p thinkingbox.pytest_plugin", "COLUMNS": "120"}
+def test_every_block_is_run_or_says_that_it_is_not():
+    unmarked = [f"{page}: {each.body[:60]}" for page, blocks in WRITTEN.items() for each in blocks if not fate_of(each)]
+    assert unmarked == [], "See tests/docs/reader.py"
+    assert SURROUNDINGS.keys() <= WRITTEN.keys()
 
-    def run(command):
-        program, *words = shlex.split(command, comments=True)
-        if program in ("tb", "pytest") and not re.search(r"[|&<>*$]", command):
-            return interpreters.run(TB[-1] if program == "tb" else program, words, tmp_path, env)
-        return subprocess.run(command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True)
 
-    for language, title, body in blocks_of(page):
-        if title:
-            (tmp_path / title).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / title).write_text(body)
-        for step in re.split(r"^\$ ", body, flags=re.MULTILINE)[1:] if language == "console" else ():
-            command, *expected = step.replace("\\\n", "").splitlines()
-            done = run(command)
-            shown, code = done.stdout + done.stderr, re.search(r"# exits (\d)$", command)
-            assert done.returncode == (int(code[1]) if code else 0), shown
-            assert re.search(".*?".join(re.escape(line) for line in expected if line != "..."), shown, re.S), shown
+def test_every_guide_opens_with_an_example_that_ci_runs(monkeypatch):
+    for variable in ENVIRONMENTS.values():
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("TB_TEST_VERIFIERS", "installed by .ci/run")
+    guides = {page: blocks for page, blocks in WRITTEN.items() if "/guides/" in page}
+    assert [page for page, blocks in guides.items() if not blocks or fate_of(blocks[0]) == "shown"] == []
+
+
+def test_a_block_that_is_wrong_or_unused_is_noticed(reader):
+    assert [*map(fate_of, blocks_in("```yaml\n```\n\n  ```\n  ```\n~~~sh fragmnet\n~~~"))] == [None] * 3
+    for wrong in ("```sh\ntrue\nfalse\n```", "```console\n$ echo a\nb\n```", "```python\ntb.World(1, 2)\n```"):
+        with pytest.raises(AssertionError):
+            reader.follow(blocks_in(wrong))
 
 
 def unknown_options(script):
@@ -89,7 +82,7 @@ def test_every_example_names_only_what_exists():
     checks = {"sh": unknown_options, "bash": unknown_options, "python": unknown_names}
     unknown = []
     for page in PAGES:
-        for language, _, body in blocks_of(page):
+        for language, _, body in blocks_in(page.read_text()):
             unknown += [f"{name_of(page)}: {name}" for name in checks.get(language, lambda body: ())(body)]
             if language == "yaml":
                 yaml.compose(body)
