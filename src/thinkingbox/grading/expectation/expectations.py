@@ -142,7 +142,8 @@ def _may_lack_a_value(task: Task) -> bool:
     try:
         return any(each.table in tables and lacks_a_value(each, tables[each.table]) for each in changes)
     except InputError:
-        return True
+        # Its trials say what else is wrong.
+        return False
 
 
 async def _findings(expectation: Expectation, trial: Instances, changes: list[Change], delta: Delta) -> Json:
