@@ -15,6 +15,7 @@ from aiohttp.test_utils import TestServer as Listener
 
 from tests.tools.support import PROGRAMS, probes
 from thinkingbox.core.errors import Fault, ThinkingBoxError
+from thinkingbox.resources.mcp.environment import python_as_of
 from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.resources.mcp.servers import load_servers
 
@@ -137,3 +138,17 @@ async def test_an_interpreter_that_the_user_names_is_never_replaced(servers, cap
     with pytest.raises(Fault, match="No module named shop"):
         await probe(servers, python=sys.executable)
     assert "Building" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("day", "ours", "chosen"),
+    [
+        ("2026-08-19", 15, ">=3.11,<3.15"),
+        ("2026-08-19", 14, sys.executable),
+        ("2026-11-01", 15, sys.executable),
+        ("2021-01-01", 12, ">=3.11,<3.12"),
+        ("2021-01-01", 11, sys.executable),
+    ],
+)
+def test_servers_get_a_python_that_had_come_out_by_their_day(day, ours, chosen):
+    assert python_as_of(day, ours) == chosen

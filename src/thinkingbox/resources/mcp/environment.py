@@ -42,7 +42,7 @@ def manifests_of(packages: list[Path]) -> list[Path]:
     return [path for package in packages for name in _MANIFESTS if (path := package / name).is_file()]
 
 
-async def build_environment(packages: list[Path], server: str, *, base: str = sys.executable, extras: str = "") -> str:
+async def build_environment(packages: list[Path], server: str, *, base: str = "", extras: str = "") -> str:
     """Return the environment's interpreter, building it unless an earlier or concurrent run has.
 
     `base` may be a range of versions, of which uv finds or fetches one. `extras` is written `[one,two]`.
@@ -63,10 +63,23 @@ async def build_environment(packages: list[Path], server: str, *, base: str = sy
             *(server, ", ".join(package.name for package in packages), as_of[:10], home),
         )
         shutil.rmtree(home, ignore_errors=True)
-        await _uv(home.parent, "venv", "--python", base, str(home))
+        try:
+            await _uv(home.parent, "venv", "--python", base or python_as_of(as_of), str(home))
+        except ThinkingBoxError:
+            if base:
+                raise
+            # No older Python is to be had, and servers whose dependencies are pure Python need none.
+            await _uv(home.parent, "venv", "--python", sys.executable, str(home))
         await _install(home, [f"{package}{extras}" for package in packages], as_of)
         ready.touch()
     return str(python)
+
+
+def python_as_of(as_of: str, ours: int = sys.version_info.minor) -> str:
+    """This Python, unless it came out after that day, when nothing had wheels for it. One comes out each October."""
+    day = datetime.fromisoformat(as_of)
+    newest = max(11, day.year - 2011 - (day.month <= 10))
+    return sys.executable if ours <= newest else f">=3.11,<3.{newest + 1}"
 
 
 async def _install(home: Path, packages: list[str], as_of: str) -> None:
