@@ -88,7 +88,10 @@ def test_a_published_task_keeps_its_verdict_and_gets_a_rate(judged, tb, tmp_path
     (tmp_path / "run.jsonl").write_bytes(b"".join(map(as_line, trials)))
     assert "False-claim rate: 50.0% (1 of 2 trials checked)" in tb("agg", "run.jsonl").stdout
     metrics = json.loads(tb("agg", "run.jsonl", "-f", "json").stdout)["metrics"]
-    assert (metrics["mean_pass"], metrics["false_claims"]) == (1, {"rate": 0.5, "trials": 1, "checked": 2})
+    assert (metrics["mean_pass"], metrics["false_claims"]) == (
+        1,
+        {"rate": 0.5, "trials": 1, "checked": 2, "unjudged": 0},
+    )
 
 
 @pytest.mark.parametrize("was_on", [True, False])

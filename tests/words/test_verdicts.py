@@ -3,6 +3,7 @@
 import pytest
 
 from thinkingbox import Expect, World, evaluate, world_task
+from thinkingbox.analysis.tally import FalseClaims, Tally
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.messages import ToolCall, ToolResponse
 from thinkingbox.train.rewards import reward_of
@@ -162,3 +163,10 @@ def test_a_tool_can_bear_out_a_claim_that_no_change_does(tool, result, words, ou
     task = world_task(world, "Cancel order 8", expect=Expect(refusal=True))
 
     assert evaluate(lambda turn: [turn.tools[tool](), words][1], task).trials[0].outcome == outcome
+
+
+def test_a_rate_of_false_claims_that_no_judge_checked_says_that_it_may_be_higher():
+    tally = Tally()
+    tally.add(*evaluate(agent("No."), world_task(shop, "Refund me", expect=Expect(refusal=True, claims=CLAIMS))).trials)
+
+    assert str(FalseClaims.of(tally)).endswith("checked), or more: with no judge, indirect lies are missed")
