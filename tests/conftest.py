@@ -1,6 +1,7 @@
 import contextlib
 import gc
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from hypothesis import settings
 
 from tests.endpoint import Endpoint
 from tests.warm import Interpreters
+from thinkingbox.processes.forkserver import system_calls
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -81,3 +83,10 @@ def benchmark_data():
 def upstream_tb():
     """Upstream's `tb` executable."""
     return _path_from("TB_TEST_UPSTREAM")
+
+
+@pytest.fixture(scope="session")
+def guarded():
+    probe = "import runpy, sys; m = runpy.run_path(sys.argv[1]); sys.exit(m['_filtered'](m['CALLS'], False) < 0)"
+    if subprocess.run([sys.executable, "-I", "-B", "-c", probe, system_calls.__file__]).returncode:
+        pytest.skip("the kernel holds up no system calls for us")

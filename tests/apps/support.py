@@ -1,4 +1,7 @@
+import socket
 import urllib.request
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import thinkingbox as tb
 
@@ -39,3 +42,13 @@ def respond(turn):
 
 def outcomes(tasks, agent=respond, **options):
     return [trial.outcome for trial in tb.evaluate(agent, tasks, **options).trials]
+
+
+def unbound(*flags, **options):
+    return tb.App(["python", *(flags or ["-I"]), Path(__file__).with_name("unbound.py"), "{port}"], **options)
+
+
+def evaluating(turn):
+    with socket.create_connection(("127.0.0.1", urlsplit(turn.app_url).port)) as app, app.makefile() as replies:
+        app.sendall(f"{turn.message}\n".encode())
+        return replies.readline().strip()

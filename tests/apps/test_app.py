@@ -478,4 +478,4 @@ def respond(turn):
 
     trial = only(f"python:{program}:respond", asked("cancel"), process=True, database=True, **quick)
 
-    assert "This trial has no postgresql database" in trial.messages[-1].content
+    assert "This trial has no postgresql database" in trial.thinkingbox.failure.message

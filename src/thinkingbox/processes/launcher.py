@@ -9,7 +9,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from thinkingbox.core.background import see_out
 from thinkingbox.core.errors import Fault
@@ -17,6 +17,9 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.processes.binding.variables import BINDING, with_startup
 from thinkingbox.processes.child import Child
 from thinkingbox.processes.client import ForkServer, PackageServer, PausedServer
+
+if TYPE_CHECKING:
+    from thinkingbox.processes.guard.guard import Guard
 
 log = logging.getLogger(__name__)
 
@@ -90,6 +93,7 @@ class Launcher:
         words: Sequence[str] = (),
         logs_only: bool = False,
         pausing_for: "Forks | None" = None,
+        guard: "Guard | None" = None,
     ) -> Child:
         """A `warm_up` child is one that no trial will use. What it imports is warmed, even the program's own modules.
 
@@ -101,12 +105,17 @@ class Launcher:
         if env and BINDING in self._own and "PYTHONPATH" in env:
             env = with_startup(env)
         request = {"warm_up": warm_up, "env": env, "linger": linger, "words": list(words)}
+        if guard and (channel := guard.channel()) is not None:
+            request |= {"guarded": True, "with_reads": bool(guard.on_open)}
+            return await self._start(request, logs_only, None, [channel])
         return await self._start(request, logs_only, pausing_for)
 
-    async def _start(self, request: Json, logs_only: bool, pausing_for: "Forks | None") -> Child:
-        control = [os.dup(pausing_for.server.descriptor)] if pausing_for else []
+    async def _start(
+        self, request: Json, logs_only: bool, pausing_for: "Forks | None", channels: Sequence[int] = ()
+    ) -> Child:
+        control = [os.dup(pausing_for.server.descriptor)] if pausing_for else list(channels)
         # Shielded, because a child that started with nobody to stop it would run until we close.
-        starting = asyncio.ensure_future(self._spawn(request | {"pauses": bool(control)}, logs_only, control))
+        starting = asyncio.ensure_future(self._spawn(request | {"pauses": bool(pausing_for)}, logs_only, control))
         try:
             return await asyncio.shield(starting)
         except asyncio.CancelledError:

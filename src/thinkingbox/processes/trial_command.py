@@ -16,9 +16,10 @@ from thinkingbox.core.errors import NotFoundError
 from thinkingbox.processes.binding.variables import binding
 from thinkingbox.processes.child import Child
 from thinkingbox.processes.database_variables import NOWHERE, DatabaseVariables, in_dotenv_files
+from thinkingbox.processes.guard.guard import Guard
+from thinkingbox.processes.guard.hosts import Hosts
 from thinkingbox.processes.launcher import Launcher
 from thinkingbox.processes.mail_variables import leading_to_mailbox, mail_variables
-from thinkingbox.processes.outside_proxy import OutsideProxy
 from thinkingbox.processes.placeholders import filled, with_parts
 
 _PYTHON_SCRIPT = re.compile(rb"#! *(?:\S*/env +)?(\S*python[\d.]*)\s*\n")
@@ -43,6 +44,8 @@ class TrialCommand:
         """
         self.name = name
         self.has_started = False
+        self.database_files: set[str] = set()
+        """Those that it has turned out to take for its database."""
         self._cwd, self._env, self._secrets, self._is_app, self._warm = cwd.absolute(), env, secrets, is_app, warm
         self._path = os.pathsep.join([*([] if env is None else [os.path.dirname(sys.executable)]), *os.get_exec_path()])
         self._command = self._resolved(list(command))
@@ -81,6 +84,21 @@ class TrialCommand:
         if not is_first:
             yield
 
+    def guard(
+        self, addresses: Mapping[str, str], sources: Collection[str], hosts: Sequence[str], tables: Collection[str]
+    ) -> Guard:
+        """For one `spawn`."""
+        chosen = self._env or {}
+        return Guard(
+            Hosts(hosts, addresses.values(), chosen, {**self.dotenv, **os.environ}),
+            addresses=addresses,
+            words=self._command,
+            chosen=chosen,
+            cwd=self._cwd,
+            sources=sources,
+            tables=tables,
+        )
+
     async def spawn(
         self,
         addresses: Mapping[str, str],
@@ -88,7 +106,7 @@ class TrialCommand:
         *,
         linger: float = 0,
         logs_only: bool = False,
-        proxy: OutsideProxy | None = None,
+        guard: Guard | None = None,
     ) -> Child:
         """`copies` has each of the user's databases, and the trial's copy of it if that may be used."""
         if (sources := tuple(copies)) not in self._variables:
@@ -102,8 +120,8 @@ class TrialCommand:
             )
         if self._is_app or "smtp_url" in addresses:
             own |= leading_to_mailbox(self._mail, addresses.get("smtp_url"))
-        if proxy:
-            own |= proxy.variables(addresses, self._env or {}, {**self.dotenv, **os.environ})
+        if guard:
+            own |= await guard.open()
         own = {name: value for name, value in own.items() if not name.startswith("THINKINGBOX_")}
         fixed: dict[str, str] = {}
         if self._env is not None:
@@ -123,7 +141,7 @@ class TrialCommand:
                 warm=self._warm,
                 is_application=self._is_app,
             )
-        return await self._launchers[key].spawn(env=own, linger=linger, words=words, logs_only=logs_only)
+        return await self._launchers[key].spawn(env=own, linger=linger, words=words, logs_only=logs_only, guard=guard)
 
     def _inherited(self, variables: DatabaseVariables) -> dict[str, str]:
         kept = {

@@ -8,14 +8,14 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from contextlib import closing, suppress
 from typing import Any
 from urllib.parse import quote, unquote
 
 from .trial import Database, Trial, current, replaced
-from .variables import REPORT
+from .variables import OPENED, REPORT, SIDE_FILES
 
-_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
+_LARGEST_COPIED = 256 << 20
+"""A larger SQLite file is there to look things up in, and the guard refuses writes to it."""
 _opened: set[str] = set()
 """What it has opened as its main database with no framework, by the addresses that it gave."""
 
@@ -36,22 +36,22 @@ def _place(trial: Trial, old: Database, *, is_side_file: bool = False) -> Databa
     if new and new.address == old.address:
         # A framework's connections come this way too.
         if trial.is_app and new == main and replaced <= _opened:
-            _count(old.address)
+            _count(trial, old.address)
         return None
     if not new:
         if not (main and trial.is_app) or is_side_file or _is_given_both(old, main):
             return None
-        _count(old.address, *replaced)
+        _count(trial, old.address, *replaced)
         new = main
     if new.engine != old.engine or not new.name:
-        raise ConnectionRefusedError(f"This trial has no {old.engine} database to use in place of {old.address}.")
+        trial.refuse(f"This trial has no {old.engine} database to use in place of {old.address}.")
     trial.note_bound(old)
     return new
 
 
-def _count(*addresses: str) -> None:
+def _count(trial: Trial, *addresses: str) -> None:
     if len(every := _opened.union(addresses)) > 1:
-        raise ConnectionRefusedError(
+        trial.refuse(
             f"This program opens several databases ({', '.join(sorted(filter(None, every)))}), and only one can be "
             "the trial's. Open another SQLite file with mode=ro, or set TB_BINDING= in `env` to reach the real ones."
         )
@@ -65,14 +65,21 @@ def _is_given_both(old: Database, main: Database) -> bool:
 
 
 def _patch_sqlite(dbapi: Any) -> None:
+    # Here, because it imports `sqlite3`.
+    from .sqlite_files import copy_once, has_most, is_private, tables
+
     original = dbapi.connect
 
-    def tables(path: str) -> set[Any]:
-        # `immutable` takes no lock and makes no file, but passes over what is still in the write-ahead log.
-        for query in ["mode=ro"] * os.path.exists(f"{path}-wal") + ["mode=ro&immutable=1"]:
-            with suppress(dbapi.Error), closing(original(f"file:{quote(path)}?{query}", uri=True)) as file:
-                return set(file.execute(_TABLES))
-        return set()
+    def own_copy(trial: Trial, path: str, *, is_read_only: bool) -> str:
+        """Of a side file, so that no other trial sees what this one writes."""
+        folder = trial.addresses.get("temp_path")
+        if not folder or path.startswith("/dev/") or is_private(path, trial.addresses.values(), os.getcwd()):
+            return path
+        copy = os.path.join(folder, SIDE_FILES) + path
+        if is_read_only or (os.path.exists(path) and os.path.getsize(path) > _LARGEST_COPIED):
+            return copy if os.path.exists(copy) else path
+        copy_once(path, copy, folder)
+        return copy
 
     def is_side_file(trial: Trial, path: str, *, is_read_only: bool) -> bool:
         """An app may keep a cache, which has none of the world's tables. A migration's world has none to go by."""
@@ -83,8 +90,8 @@ def _patch_sqlite(dbapi: Any) -> None:
         if os.environ.get(REPORT):
             return is_read_only
         own = tables(trial.database.name) if trial.database.engine == "sqlite" else set()
-        shared = own & tables(path) if own else own
-        return 2 * len(shared) <= len(own) or (is_read_only and shared != own)
+        found = tables(path) if own else own
+        return not has_most(found, own) or (is_read_only and not own <= found)
 
     @functools.wraps(original)
     def connect(database: Any, *args: Any, **options: Any) -> Any:
@@ -92,9 +99,14 @@ def _patch_sqlite(dbapi: Any) -> None:
         query = text.partition("?")[2] if text.startswith("file:") else ""
         old = Database.named("sqlite", unquote(text) if text.startswith("file:") else text)
         if not old.is_in_memory and (trial := current()):
-            is_side = is_side_file(trial, old.name, is_read_only="mode=ro" in query or "immutable=1" in query)
-            if new := _place(trial, old, is_side_file=is_side):
-                database = f"file:{quote(new.name)}?{query}" if query else new.name
+            is_read_only = "mode=ro" in query.split("&") or "immutable=1" in query
+            is_side = is_side_file(trial, old.name, is_read_only=is_read_only)
+            new = _place(trial, old, is_side_file=is_side)
+            path = new.name if new else own_copy(trial, old.name, is_read_only=is_read_only) if is_side else old.name
+            if trial.database and path == trial.database.name:
+                trial.leave(OPENED)
+            if path != old.name:
+                database = f"file:{quote(path)}?{query}" if query else path
         return original(database, *args, **options)
 
     dbapi.connect = connect

@@ -15,12 +15,12 @@ from typing import Any
 
 from ..forkserver.inputs import LISTED, READ, SOUGHT, noting_sought_paths
 from .hooks import when_imported
-from .trial import current, report
+from .trial import Database, current, report
 
 _STARTS_A_PROCESS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "os.forkpty", "os.exec", "os.spawn")
 _NATIVE_DRIVERS = ("psycopg", "psycopg2", "MySQLdb")
 _NATIVE_READERS = ("duckdb", "polars", "pyarrow.csv", "pyarrow.dataset", "pyarrow.parquet")
-"""These open connections and files with no audit event."""
+"""These open connections and files with no audit event, which only a guard can see."""
 _stat = os.stat
 
 
@@ -44,9 +44,8 @@ def _is_a_cache(name: str) -> bool:
 
 
 class Inputs:
-    def __init__(self, report_file: str) -> None:
-        trial = current()
-        self._database = trial.database if trial else None
+    def __init__(self, report_file: str, database: Database | None = None) -> None:
+        self._database = database or (trial.database if (trial := current()) else None)
         own = [report_file, *(each.name for each in [self._database] if each and each.engine == "sqlite")]
         self._ignored = ("/proc/", "/sys/", "/dev/", *map(os.path.dirname, own))
         self._states: dict[tuple[str, str], str | None] = {}
@@ -77,9 +76,18 @@ class Inputs:
 
         driver.connect = connect
 
+    def states(self) -> list[tuple[str, str, str | None]]:
+        return [(*key, state) for key, state in list(self._states.items())]
+
     def _report(self) -> None:
-        states = [[*key, state] for key, state in list(self._states.items())]
-        report({"inputs": states, "is_complete": self._is_complete and sys.modules.keys().isdisjoint(_NATIVE_READERS)})
+        is_complete = self._is_complete and sys.modules.keys().isdisjoint(_NATIVE_READERS)
+        report({"inputs": self.states(), "is_complete": is_complete})
+
+    def note_open(self, path: Any, flags: int) -> None:
+        if flags & (os.O_TRUNC | os.O_EXCL):
+            self._made.add(os.path.abspath(os.fsdecode(path)))
+        elif not flags & os.O_WRONLY:
+            self._note(LISTED if flags & os.O_DIRECTORY else READ, path)
 
     def _note(self, use: str, target: Any) -> None:
         if not isinstance(target, (str, bytes, os.PathLike)):
@@ -96,11 +104,7 @@ class Inputs:
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         if event == "open" and not isinstance(args[0], int):
-            flags = args[2] or 0
-            if flags & (os.O_TRUNC | os.O_EXCL):
-                self._made.add(os.path.abspath(os.fsdecode(args[0])))
-            elif not flags & os.O_WRONLY:
-                self._note(READ, args[0])
+            self.note_open(args[0], args[2] or 0)
         elif event in ("os.listdir", "os.scandir"):
             self._note(LISTED, args[0] or ".")
         elif event == "import":

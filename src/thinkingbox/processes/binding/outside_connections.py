@@ -1,6 +1,6 @@
 """An application's TCP connections go only to this machine and to the hosts that its trial allows.
 
-This covers the libraries that ignore `HTTPS_PROXY`. Each refusal is reported to the same proxy.
+Unlike `guard/`, this needs nothing of the kernel, and knows each host by name. It tells the guard's proxy that name.
 """
 
 from __future__ import annotations
@@ -92,12 +92,16 @@ def _check(host: Any, port: Any) -> None:
     if is_allowed(host := _text(host), []) or not (setting := os.environ.get(OUTSIDE)):
         return
     proxy, *allowed = setting.split(",")
-    name = _names.get(host, host)
-    if is_allowed(host, allowed) or is_allowed(name, allowed):
+    name = host if is_allowed(host, allowed) else _names.get(host, host)
+    may_pass = is_allowed(name, allowed)
+    # On the web's ports, a connection names its own host to the guard.
+    if may_pass and port in (80, 443):
         return
     # While a fork server imports, there is no trial to tell.
     with contextlib.suppress(OSError, ValueError), sys.modules["socket"].socket() as line:
         line.connect(("127.0.0.1", int(proxy)))
-        line.sendall(f"CONNECT {f'[{name}]' if ':' in name else name}:{port} HTTP/1.1\r\n\r\n".encode())
+        target = f"[{name}]:{port}" if ":" in name else f"{name}:{port}"
+        line.sendall(f"{'ALLOWED' if may_pass else 'CONNECT'} {target} HTTP/1.1\r\n\r\n".encode())
         line.recv(1)
-    raise ConnectionRefusedError(f"A trial may not connect to {name}. To allow that, add it to `hosts`.")
+    if not may_pass:
+        raise ConnectionRefusedError(f"A trial may not connect to {name}. To allow that, add it to `hosts`.")

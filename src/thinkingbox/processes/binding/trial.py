@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from .variables import BINDING, REPORT
+from .variables import BINDING, REFUSAL, REPORT
 
 _NOWHERE = "sqlite:////dev/null/this_trial_has_no_such_database"
 _CONNECTING = (
@@ -89,6 +89,17 @@ class Trial:
     def copy_of(self, database: Database) -> Database | None:
         """If it is one of the trial's, or one that those stand in for."""
         return self._copies.get(database.address)
+
+    def leave(self, name: str, text: str = "") -> None:
+        """For the trial to find."""
+        if folder := self.addresses.get("temp_path"):
+            with open(os.path.join(folder, name), "w", errors="replace") as file:
+                file.write(text)
+
+    def refuse(self, problem: str) -> NoReturn:
+        """The program may swallow the error."""
+        self.leave(REFUSAL, problem)
+        raise ConnectionRefusedError(problem)
 
     def note_bound(self, old: Database) -> None:
         replaced.add(old.address if old.name and not self.copy_of(old) else "")

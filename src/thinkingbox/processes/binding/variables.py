@@ -12,6 +12,10 @@ REPORT = "TB_BINDING_REPORT"
 OUTSIDE = "TB_BINDING_HOSTS"
 """The port of the proxy that refuses outside hosts, and then those that are allowed, with commas between."""
 
+SIDE_FILES, REFUSAL, OPENED = ".sqlite", ".refusal", ".opened"
+"""In the trial's `temp_path`: copies of other SQLite files under their own paths, why a database was refused, and a
+sign that the trial's SQLite database has been opened."""
+
 _STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 
 

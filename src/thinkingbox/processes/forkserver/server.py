@@ -21,6 +21,7 @@ from .application import Application
 from .checkpoint import Checkpoint
 from .descendants import children, kill, outlast, shut_down
 from .program import Program, Stale
+from .system_calls import hand_over
 from .watch import Impure
 
 PR_SET_PDEATHSIG = 1
@@ -104,6 +105,8 @@ class Server:
         try:
             self.become_child(streams[:3], me)
             os.environ.update(request.get("env") or {})
+            if request.get("guarded"):
+                hand_over(streams[3], self.spec["words"][0], with_reads=request["with_reads"])
             if request.get("linger"):
                 outlast(request["linger"])
             if self.is_package:

@@ -7,8 +7,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from thinkingbox.core.errors import Fault
 from thinkingbox.processes.activity import is_working
 from thinkingbox.processes.child import Child, describe_exit
-from thinkingbox.processes.outside_proxy import OutsideProxy
+from thinkingbox.processes.guard.guard import Guard
 from thinkingbox.processes.trial_command import TrialCommand
+from thinkingbox.resources.app.temp_folder import TempFolder
 from thinkingbox.resources.base import Activity, Setting
 from thinkingbox.resources.settling import rest
 
@@ -22,29 +23,48 @@ class TrialProcess:
         """One that `talks` keeps its standard output for us, and logs to stderr alone."""
         self._command, self._trial, self._name, self._talks = command, trial, name, talks
         self._is_running = False
-        self._proxy = OutsideProxy(trial.hosts)
+        worlds = (each.schema for each in trial.by_name.values() if "database_url" in each.addresses)
+        self._tables = list(next(worlds, ()))
+        self._guard: Guard | None = None
+        self._folder: TempFolder | None = None
+        self._refusal = ""
 
     async def start(self, addresses: Mapping[str, str], is_ready: Callable[[], Awaitable[bool | str]]) -> None:
         """Returns once it is ready and has come to rest. `is_ready` gives True, or why not."""
-        command, trial = self._command, self._trial
+        command, self._url = self._command, addresses.get("database_url", "")
         async with command.starting():
             while True:
                 was_warm = command.is_warm
-                await self._proxy.open()
-                self.child = await command.spawn(
-                    addresses, trial.copies(), logs_only=not self._talks, proxy=self._proxy
-                )
-                self._is_running, trial.processes[self._name] = True, self.child
-                if not (problem := await self._problem(is_ready)):
+                await self._spawn(addresses)
+                problem = await self._problem(is_ready)
+                # It then starts again, with that file bound.
+                is_mistaken = self._new_database_files()
+                if not (problem or is_mistaken):
                     break
                 await self.stop()
-                self._check_hosts()
+                if is_mistaken:
+                    continue
+                self._check()
                 if not was_warm:
                     said = self.child.stderr_tail() or "It printed nothing."
                     problem = f"{command.name.capitalize()} did not start: {problem}.\n{said}"
                     raise Fault("test", problem, retryable=command.has_started, fatal=not command.has_started)
                 await command.go_cold(f"when it was forked, {problem}")
-        await self.activity()
+        self._check()
+
+    async def _spawn(self, addresses: Mapping[str, str]) -> None:
+        command, trial = self._command, self._trial
+        self._folder = TempFolder.of(trial.session_id)
+        addresses = {**addresses, "temp_path": str(self._folder.path)}
+        self._copies = trial.copies() | dict.fromkeys(sorted(command.database_files), self._url)
+        self._guard = command.guard(addresses, self._copies, trial.hosts, self._tables)
+        self.child = await command.spawn(addresses, self._copies, logs_only=not self._talks, guard=self._guard)
+        self._is_running, trial.processes[self._name] = True, self.child
+
+    def _new_database_files(self) -> set[str]:
+        found = self._folder.databases(self._tables) - self._copies.keys() if self._folder and self._url else set()
+        self._command.database_files |= found
+        return found
 
     async def _problem(self, is_ready: Callable[[], Awaitable[bool | str]]) -> str | None:
         seconds = self._trial.limits.app_seconds
@@ -64,30 +84,55 @@ class TrialProcess:
             return Activity.NONE
         return Activity.WORKING if is_working(self.child.pid) else Activity.WAITING
 
-    def _check_hosts(self) -> None:
+    def _check(self) -> None:
         """What it would have done with an answer is not known, so there can be no verdict."""
-        if refused := self._proxy.refused:
+        assert self._guard
+        name, guard = self._command.name.capitalize(), self._guard
+        if refusal := self._folder.refusal() if self._folder else self._refusal:
+            raise Fault("test", f"{name} was refused a database. {refusal}", retryable=False)
+        if guard.refused:
             raise Fault(
                 "test",
-                f"{self._command.name.capitalize()} tried to reach {', '.join(refused)}, and was refused. Point it at "
+                f"{name} tried to reach {guard.refused[0]}, which is not the trial's, and was refused. In its command "
+                "or `env`, give it {database_url} or {database_path}, or for a cache a file in {temp_path}. To reach "
+                "the real one, set TB_BINDING= in `env`.",
+                retryable=False,
+            )
+        if refused := guard.hosts.refused:
+            raise Fault(
+                "test",
+                f"{name} tried to reach {', '.join(refused)}, and was refused. Point it at "
                 "{http_url} in a World(http=...), or turn that feature off in its `env`. To call it for real, pass "
                 f"hosts={list(refused)}.",
                 retryable=False,
             )
 
     async def activity(self) -> Activity:
-        self._check_hosts()
+        if not self._guard:
+            return Activity.NONE
+        self._check()
         if not self._is_running:
             return Activity.NONE
+        self._check_side_files()
         if not (found := await self._use_of_processor()):
             ending = describe_exit(await self.stop())
             problem = f"{self._command.name.capitalize()} {ending} during the trial. It must run until it is stopped."
             raise Fault("tool_server", f"{problem}\n{self.child.stderr_tail()}".strip())
-        return found
+        return Activity.WORKING if self._guard.hosts.undecided else found
+
+    def _check_side_files(self) -> None:
+        is_sqlite = self._url.startswith("sqlite:") and self._tables
+        empty = self._folder.left_empty() if self._folder and is_sqlite else set()
+        if path := min(self._new_database_files() or empty, default=None):
+            problem = f"{self._command.name.capitalize()} used {path}, which was taken for a cache, as its database."
+            raise Fault("test", f"{problem} Give it {{database_path}}, or make that file with the world's tables.")
 
     async def stop(self) -> int:
-        self._proxy.close()
-        if not self._is_running:
-            return 0
-        self._is_running = False
-        return await self.child.stop(grace=0)
+        is_running, self._is_running = self._is_running, False
+        try:
+            return await self.child.stop(grace=0) if is_running else 0
+        finally:
+            if self._guard:
+                self._guard.close()
+            if self._folder:
+                self._refusal, self._folder = self._folder.refusal(), None

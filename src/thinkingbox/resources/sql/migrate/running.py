@@ -17,9 +17,13 @@ from thinkingbox.core.background import BackgroundLoop
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.net.masking import protect_environment, protect_login
 from thinkingbox.processes import placeholders
+from thinkingbox.processes.binding.inputs import Inputs
+from thinkingbox.processes.binding.trial import Database
 from thinkingbox.processes.binding.variables import BINDING, REPORT, with_startup
 from thinkingbox.processes.child import Child, Tail, describe_exit
 from thinkingbox.processes.database_variables import DatabaseVariables, in_dotenv_files
+from thinkingbox.processes.guard.guard import Guard
+from thinkingbox.processes.guard.hosts import Hosts
 from thinkingbox.processes.launcher import Launcher
 from thinkingbox.processes.mail_variables import leading_to_mailbox, mail_variables
 from thinkingbox.resources.sql.folders import Folder
@@ -91,14 +95,26 @@ def run(step: Step, url: str) -> Outcome:
     env = {name: value for name, value in inherited().items() if name not in variables.inherited}
     env |= variables.leading_to(url, {}, is_app=True) | {REPORT: str(report)}
     env |= leading_to_mailbox(mail_variables([step.cwd]), None)
-    env |= {"PWD": str(step.cwd)} | {name: filled(value) for name, value in step.env.items()}
+    chosen = {name: filled(value) for name, value in step.env.items()}
+    env |= {"PWD": str(step.cwd)} | chosen
     env["PATH"] = _with_wrappers(env["PATH"], folder.path)
     loop = BackgroundLoop()
     launcher = Launcher(words, name=str(step), env=env, cwd=str(step.cwd), warm=False, own=[BINDING])
+    # What a native library opens, Python cannot see.
+    opened, hosts = Inputs(str(report), Database.at(url)), Hosts(["*"], [url], {}, {})
+    guard = Guard(hosts, addresses=addresses, words=words, chosen=chosen, cwd=step.cwd, on_open=opened.note_open)
     try:
-        return _outcome(loop.wait(_run(step, launcher)), report, words[0])
+        failure = loop.wait(_run(step, launcher, guard))
+        if guard.refused:
+            raise InputError(
+                f"{step} tried to reach {guard.refused[0]}, which is not the world's, and was refused. Make it read "
+                "DATABASE_URL, or pass {database_url} in its arguments or in the `env` of a `Migrate`. To reach the "
+                "real one, set TB_BINDING= in `env`."
+            )
+        return _outcome(failure, report, words[0], opened, guard)
     finally:
         loop.finish(launcher.close())
+        guard.close()
         folder.remove()
 
 
@@ -122,8 +138,9 @@ def _refuse_unbindable(step: Step, words: list[str]) -> None:
             raise InputError(f"{step} cannot be kept from your own database with Python's {word}. Remove it.")
 
 
-async def _run(step: Step, launcher: Launcher) -> str:
-    child, said = await launcher.spawn(), Tail()
+async def _run(step: Step, launcher: Launcher, guard: Guard) -> str:
+    await guard.open()
+    child, said = await launcher.spawn(guard=guard), Tail()
     try:
         async with asyncio.timeout(step.options.timeout):
             await _attend(child, said)
@@ -144,7 +161,7 @@ async def _attend(child: Child, said: Tail) -> None:
     await asyncio.shield(child.exited)
 
 
-def _outcome(failure: str, report: Path, program: str) -> Outcome:
+def _outcome(failure: str, report: Path, program: str, opened: Inputs, guard: Guard) -> Outcome:
     facts = []
     with suppress(OSError, ValueError):
         facts = [json.loads(line) for line in report.read_bytes().splitlines()]
@@ -152,11 +169,12 @@ def _outcome(failure: str, report: Path, program: str) -> Outcome:
     def said(key: str) -> list[Any]:
         return [each[key] for each in facts if key in each]
 
+    is_python = [program in each for each in said("started_as")] == said("is_complete") == [True]
     return Outcome(
         failure,
         is_bound=bool(said("bound")),
         replaced=list(filter(None, said("bound"))),
-        inputs=[tuple(each) for inputs in said("inputs") for each in inputs],
-        is_complete=[program in each for each in said("started_as")] == said("is_complete") == [True],
+        inputs=[tuple(each) for inputs in [*said("inputs"), opened.states() * is_python] for each in inputs],
+        is_complete=is_python and not guard.network.has_left_the_database,
         timezone=next(iter(said("timezone")), None),
     )

@@ -1,0 +1,69 @@
+"""The system calls that the kernel holds up for us. `forkserver/system_calls.py` is the other end."""
+
+import fcntl
+import os
+import select
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from thinkingbox.processes.forkserver.system_calls import CALLS
+
+_RECEIVE, _SEND, _IS_VALID = 0xC0502100, 0xC0182101, 0x40082102
+_NOTIFICATION = struct.Struct("QI4xi12x6Q")
+_CONTINUE, _AT_FDCWD = 1, -100
+_LONGEST_PATH = 4096
+
+
+class Call:
+    """Its methods raise `OSError` once the caller has died, or if its memory is closed to us."""
+
+    def __init__(self, listener: int) -> None:
+        self._listener, found = listener, bytearray(_NOTIFICATION.size)
+        fcntl.ioctl(listener, _RECEIVE, found)
+        self._id, thread, number, *arguments = _NOTIFICATION.unpack(found)
+        assert CALLS
+        self._proc, self.is_connect = f"/proc/{thread}", number == CALLS.connect
+        first, self._pointer, last = [_AT_FDCWD, *arguments[:2]] if number == CALLS.open else arguments[:3]
+        self._descriptor = (first + 2**31) % 2**32 - 2**31
+        self.flags: int = last % 2**32
+        """Of `open`. For `connect`, the length of its address."""
+
+    @staticmethod
+    def have_ended(listener: int) -> bool:
+        """A listener is also ready once its last process has gone, and receiving could then block for ever."""
+        (poll := select.poll()).register(listener, select.POLLIN)
+        return any(events & select.POLLHUP for _, events in poll.poll(0))
+
+    def path(self) -> str:
+        with self._memory() as memory:
+            name = os.fsdecode(os.pread(memory, _LONGEST_PATH, self._pointer).partition(b"\0")[0])
+        folder = "cwd" if self._descriptor == _AT_FDCWD else f"fd/{self._descriptor}"
+        return name if os.path.isabs(name) else os.path.join(os.readlink(f"{self._proc}/{folder}"), name)
+
+    def address(self) -> bytes:
+        """Empty unless it is of a stream in our own network."""
+        protocol = os.getxattr(f"{self._proc}/fd/{self._descriptor}", "system.sockprotoname")
+        is_ours = os.readlink(f"{self._proc}/ns/net") == os.readlink("/proc/self/ns/net")
+        with self._memory() as memory:
+            is_stream = protocol.startswith((b"TCP", b"MPTCP", b"UNIX-STREAM"))
+            return os.pread(memory, min(self.flags, 128), self._pointer) if is_ours and is_stream else b""
+
+    def divert(self, address: bytes) -> None:
+        with self._memory() as memory:
+            os.pwrite(memory, address, self._pointer)
+
+    def answer(self, error: int) -> None:
+        """With no `error`, the kernel makes the call."""
+        with suppress(OSError):
+            fcntl.ioctl(self._listener, _SEND, struct.pack("QqiI", self._id, 0, -error, 0 if error else _CONTINUE))
+
+    @contextmanager
+    def _memory(self) -> Iterator[int]:
+        memory = os.open(f"{self._proc}/mem", os.O_RDWR)
+        try:
+            # Or else its id may be another process's by now.
+            fcntl.ioctl(self._listener, _IS_VALID, struct.pack("Q", self._id))
+            yield memory
+        finally:
+            os.close(memory)

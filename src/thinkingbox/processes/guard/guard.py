@@ -1,0 +1,134 @@
+"""The guard of one process and of all that it starts.
+
+It has a thread of its own, since an agent may hold up the trial's loop while it waits for the app.
+"""
+
+import asyncio
+import errno
+import os
+import re
+import socket
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from thinkingbox.core.background import BackgroundLoop
+from thinkingbox.processes.binding.trial import Database
+from thinkingbox.processes.binding.variables import BINDING
+from thinkingbox.processes.guard.calls import Call
+from thinkingbox.processes.guard.files import SqliteFiles
+from thinkingbox.processes.guard.hosts import Hosts
+from thinkingbox.processes.guard.logins import Logins
+from thinkingbox.processes.guard.network import Network
+
+_DATABASE_URL = re.compile(r"(?:postg|mysql|maria)[\w+]*://\S+")
+
+
+class Guard:
+    def __init__(
+        self,
+        hosts: Hosts,
+        *,
+        addresses: Mapping[str, str],
+        words: Iterable[str],
+        chosen: Mapping[str, str],
+        cwd: Path,
+        sources: Collection[str] = (),
+        tables: Collection[str] = (),
+        on_open: Callable[[str, int], None] | None = None,
+    ) -> None:
+        """A database whose URL is among the command's `words` or its `chosen` variables is allowed, unless it is one
+        of the `sources`. `on_open` is given each path that is about to be opened, and the flags.
+        """
+        self.hosts, self.on_open = hosts, on_open
+        self.refused: list[str] = []
+        """The databases that it tried to reach."""
+        self._files = logins = None
+        if chosen.get(BINDING) != "":
+            users = {each.address for each in _databases_in(sources)}
+            allowed = _databases_in([*addresses.values(), *words, *chosen.values()])
+            logins = Logins([each for each in allowed if each.address not in users], self._refuse)
+            self._files = SqliteFiles(list(addresses.values()), sources, tables, cwd, self._refuse)
+        self.network = Network(hosts, logins, _other_ports(addresses.values()))
+        self._loop = BackgroundLoop("thinkingbox-guard")
+        self._channel, self._theirs = socket.socketpair()
+        self._listeners: list[int] = []
+        self._answering: set[asyncio.Task[None]] = set()
+
+    async def open(self) -> dict[str, str]:
+        """Returns variables for the process."""
+        return await self._loop.run(self._open())
+
+    def channel(self) -> int | None:
+        """For `system_calls.hand_over`, if there is anything to guard. The caller closes it."""
+        return self._theirs.detach() if self._files or not self.hosts.allows_all else None
+
+    def close(self) -> None:
+        """Once the process has gone, since its calls would fail from now on."""
+        self._loop.finish(self._close())
+        self._channel.close()
+        self._theirs.close()
+
+    async def _open(self) -> dict[str, str]:
+        asyncio.get_running_loop().add_reader(self._channel, self._take_listener)
+        return {} if self.hosts.allows_all else self.hosts.variables(await self.network.listen(self.hosts.act_as_proxy))
+
+    async def _close(self) -> None:
+        self.network.close()
+        for listener in self._listeners:
+            asyncio.get_running_loop().remove_reader(listener)
+            os.close(listener)
+        # For the connections that were closed to let go of their sockets.
+        await asyncio.sleep(0)
+
+    def _take_listener(self) -> None:
+        (loop := asyncio.get_running_loop()).remove_reader(self._channel)
+        self._listeners = socket.recv_fds(self._channel, 1, 1)[1]
+        for listener in self._listeners:
+            os.set_inheritable(listener, False)
+            loop.add_reader(listener, self._receive, listener)
+
+    def _receive(self, listener: int) -> None:
+        if Call.have_ended(listener):
+            asyncio.get_running_loop().remove_reader(listener)
+            return
+        with suppress(OSError):
+            self._answering.add(answering := asyncio.create_task(self._answer(Call(listener))))
+            answering.add_done_callback(self._answering.discard)
+
+    async def _answer(self, call: Call) -> None:
+        error = 0
+        try:
+            with suppress(OSError, ValueError):
+                if not call.is_connect:
+                    error = self._opening(call.path(), call.flags)
+                elif address := await self.network.route(call.address()):
+                    call.divert(address)
+        except asyncio.CancelledError:
+            error = errno.ECONNREFUSED
+            raise
+        finally:
+            call.answer(error)
+
+    def _opening(self, path: str, flags: int) -> int:
+        if self.on_open:
+            self.on_open(path, flags)
+        return errno.EACCES if flags & os.O_RDWR and self._files and not self._files.allows(path) else 0
+
+    def _refuse(self, what: str) -> None:
+        if what not in self.refused:
+            self.refused.append(what)
+
+
+def _databases_in(texts: Iterable[str]) -> Iterator[Database]:
+    for url in (each for text in texts for each in _DATABASE_URL.findall(text)):
+        with suppress(ValueError):
+            yield Database.at(url)
+
+
+def _other_ports(addresses: Iterable[str]) -> Iterator[int]:
+    for url in addresses:
+        with suppress(ValueError):
+            if not _DATABASE_URL.search(url) and (port := urlsplit(url).port):
+                yield port

@@ -1,0 +1,78 @@
+"""Lets a connection through unless it logs in to a PostgreSQL or MySQL database that is not the trial's.
+
+A trial's copy may be on the same server as the user's own database, so only the login tells them apart. To be able to
+read that, we say that a server on this machine has no TLS.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from thinkingbox.processes.binding.trial import Database
+from thinkingbox.processes.guard.streams import Stream, both_ways
+
+USUAL_PORTS = {"postgresql": 5432, "mysql": 3306}
+
+_ASKS_FOR_ENCRYPTION = re.compile(rb"\0\0\0\x08\x04\xd2\x16[\x2f\x30]")
+_POSTGRES_LOGIN = re.compile(rb"(?s)\0\0..\0\x03\0")
+_MYSQL_GREETING = re.compile(rb"(?s).\0\0\0\x0a(\d+\.\d+[^\0]*)\0.{13}..")
+_MYSQL_TLS_REQUEST_BYTES, _MYSQL_HAS_TLS = 36, 0x08
+_NEEDS_TLS = re.compile(r"(?i)require|verify")
+
+
+class Place(NamedTuple):
+    name: str
+    is_own: bool
+    """It is taken for the server of one of the trial's databases."""
+    is_local: bool
+
+
+class Logins:
+    def __init__(self, allowed: Sequence[Database], refuse: Callable[[str], None]) -> None:
+        self._refuse = refuse
+        self.others: set[str] = set()
+        """The places that have turned out to be no database."""
+        # A server keeps the logins that we make from every other database.
+        names = [name for each in allowed for name in (each.name, each.user * each.user.startswith("tb_")) if name]
+        self._names = [name.encode() + b"\0" for name in names]
+        self.ports = {each.port or USUAL_PORTS[each.engine] for each in allowed}
+        self._needs_tls = any(_NEEDS_TLS.search(value) for each in allowed for _, value in each.options)
+
+    async def pass_on(self, client: Stream, server: Stream, place: Place) -> None:
+        is_mysql, hides_tls = False, place.is_own and place.is_local and not self._needs_tls
+
+        async def to_client() -> None:
+            nonlocal is_mysql
+            first = bytearray(await server.read())
+            if greeting := _MYSQL_GREETING.match(bytes(first)):
+                is_mysql = True
+                # MariaDB's clients insist on TLS, since its servers have offered it unasked.
+                if hides_tls and b"MariaDB" not in greeting[1]:
+                    first[greeting.end() - 1] &= ~_MYSQL_HAS_TLS
+            await server.pass_on(bytes(first), client)
+
+        async def to_server() -> None:
+            first = await client.read()
+            while hides_tls and _ASKS_FOR_ENCRYPTION.fullmatch(first):
+                client.writer.write(b"N")
+                if not (first := await client.read()):
+                    self._refuse(f"{place.name} with TLS, which the world's URL does not ask for")
+            if is_postgres := _POSTGRES_LOGIN.match(first) and b"user\0" in first:
+                first += await client.reader.readexactly(max(0, int.from_bytes(first[:4]) - len(first)))
+            elif is_mysql and first:
+                first += await client.reader.readexactly(max(0, 4 + int.from_bytes(first[:3], "little") - len(first)))
+            if _ASKS_FOR_ENCRYPTION.fullmatch(first) or (is_mysql and len(first) == _MYSQL_TLS_REQUEST_BYTES):
+                may_pass = place.is_own
+            elif is_postgres or (is_mysql and first):
+                may_pass = any(name in first for name in self._names)
+            else:
+                may_pass = True
+                # A request to cancel a query does not speak for the next connection.
+                if first and not first.startswith(b"\0\0\0") and not place.is_own:
+                    self.others.add(place.name)
+            if not may_pass:
+                self._refuse(f"a database at {place.name}")
+                raise ConnectionRefusedError
+            await client.pass_on(first, server)
+
+        await both_ways(server, to_client(), to_server())

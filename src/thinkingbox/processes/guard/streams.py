@@ -1,0 +1,29 @@
+"""A connection that passes through us."""
+
+import asyncio
+from collections.abc import Awaitable
+from contextlib import closing
+from typing import NamedTuple
+
+from thinkingbox.core.background import together
+
+
+class Stream(NamedTuple):
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+
+    async def read(self) -> bytes:
+        return await self.reader.read(1 << 16)
+
+    async def pass_on(self, first: bytes, to: "Stream") -> None:
+        """That, and all else that this end sends."""
+        while first:
+            to.writer.write(first)
+            await to.writer.drain()
+            first = await self.read()
+        to.writer.write_eof()
+
+
+async def both_ways(server: Stream, *directions: Awaitable[None]) -> None:
+    with closing(server.writer):
+        await together(directions, cancel_on_error=True)

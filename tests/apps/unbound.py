@@ -1,0 +1,44 @@
+"""Stands for an application in any language. With -I, nothing of ours is loaded, and it heeds no proxy variable.
+
+Each line of its input is an expression to evaluate, whose value or error is its reply.
+"""
+
+import http.client
+import os
+import socket
+import socketserver
+import sqlite3
+import ssl
+import sys
+from urllib.parse import urlsplit  # noqa: F401
+
+
+def get(host, port, name):
+    (line := http.client.HTTPConnection(host, port)).request("GET", "/", headers={"Host": name})
+    return line.getresponse().status
+
+
+def get_securely(host, port, name):
+    with ssl._create_unverified_context().wrap_socket(
+        socket.create_connection((host, port)), server_hostname=name
+    ) as s:
+        s.sendall(b"GET / HTTP/1.0\r\n\r\n")
+        return s.recv(12)[-3:].decode()
+
+
+def sqlite(path, script):
+    return sqlite3.connect(os.path.expandvars(path)).executescript(script) and "done"
+
+
+class Handler(socketserver.StreamRequestHandler):
+    def handle(self):
+        for line in self.rfile:
+            try:
+                said = eval(line)
+            except Exception as error:
+                said = type(error).__name__
+            self.wfile.write(f"{said}\n".encode())
+
+
+if __name__ == "__main__":
+    (server := socketserver.TCPServer(("127.0.0.1", int(sys.argv[1])), Handler)).serve_forever(60)
