@@ -17,7 +17,7 @@ _ASKS_FOR_ENCRYPTION = re.compile(rb"\0\0\0\x08\x04\xd2\x16[\x2f\x30]")
 _POSTGRES_LOGIN = re.compile(rb"(?s)\0\0..\0\x03\0")
 _MYSQL_GREETING = re.compile(rb"(?s).\0\0\0\x0a(\d+\.\d+[^\0]*)\0.{13}..")
 _MYSQL_TLS_REQUEST_BYTES, _MYSQL_HAS_TLS = 36, 0x08
-_NEEDS_TLS = re.compile(r"(?i)require|verify")
+_NEEDS_TLS = re.compile(r"(?i)ssl[\w-]*=(?!disable|allow|prefer)")
 
 
 class Place(NamedTuple):
@@ -36,7 +36,7 @@ class Logins:
         names = [name for each in allowed for name in (each.name, each.user * each.user.startswith("tb_")) if name]
         self._names = [name.encode() + b"\0" for name in names]
         self.ports = {each.port or USUAL_PORTS[each.engine] for each in allowed}
-        self._needs_tls = any(_NEEDS_TLS.search(value) for each in allowed for _, value in each.options)
+        self._needs_tls = any(_NEEDS_TLS.match("=".join(option)) for each in allowed for option in each.options)
 
     async def pass_on(self, client: Stream, server: Stream, place: Place) -> None:
         is_mysql, hides_tls = False, place.is_own and place.is_local and not self._needs_tls

@@ -37,6 +37,8 @@ class TrialProcess:
                 was_warm = command.is_warm
                 await self._spawn(addresses)
                 problem = await self._problem(is_ready)
+                if self._guard and (self._guard.refused or self._guard.hosts.refused):
+                    await command.go_cold("imports that are done ahead are not guarded")
                 # It then starts again, with that file bound.
                 is_mistaken = self._new_database_files()
                 if not (problem or is_mistaken):
