@@ -85,7 +85,10 @@ def test_mysql_does_so_too_unless_the_app_is_given_the_other_database(quick):
     login = "__import__('pymysql').connect(host=u.hostname, port=u.port, user=u.username, password=u.password"
     line = f"[{login}, database=u.path[1:], autocommit=True).query({CANCEL!r}) for u in [urlsplit(%s)]]"
     world = tb.World(database=source)
-    tasks = [asked(line % url, world=world, uid=url[-11:-1]) for url in ("os.environ['DATABASE_URL']", repr(source), repr(other))]
+    tasks = [
+        asked(line % url, world=world, uid=url[-11:-1])
+        for url in ("os.environ['DATABASE_URL']", repr(source), repr(other))
+    ]
 
     own, hard_coded, given = map(told, tb.evaluate(evaluating, tasks, app=app, **quick).trials)
 

@@ -70,7 +70,7 @@ def without_credentials(fields: Any, is_stated: Callable[[str], bool]) -> Any:
     if isinstance(fields, list):
         return [without_credentials(each, is_stated) for each in fields]
     if isinstance(fields, str):
-        pieces, end = [], 0
+        pieces, end = list[str](), 0
         for found in _IN_TEXT.finditer(fields):
             if found.start() >= end and is_masked(found[1], found[at := found.lastindex or 0]):
                 pieces, end = [*pieces, fields[end : found.start(at)], MASK], found.end(at)
