@@ -22,10 +22,12 @@ from tests.apps.support import (
     WORLD,
     asked,
     either_way,
+    evaluating,
     get,
     outcomes,
     respond,
     server,
+    unbound,
     worker,
 )
 from thinkingbox.processes.database_variables import NOWHERE
@@ -69,6 +71,17 @@ def test_an_app_that_was_taken_for_a_worker_and_then_listens_leaves_no_verdict()
 
 def test_a_write_half_a_second_after_the_reply_counts_by_default():
     assert outcomes(either_way("/later"), app=server()) == ["pass", "fail"]
+
+
+@pytest.mark.usefixtures("guarded")
+def test_a_write_after_a_sleep_of_several_periods_counts(tmp_path):
+    (config := tmp_path / "config.yaml").write_text("limits: {settle_seconds: 0.4}")
+    cancel = "sqlite('$OWN', 'UPDATE orders SET status = \\'cancelled\\'')"
+    waits = "time.sleep(2)", "threading.Event().wait(2)", "select.select([], [], [], 2)", "select.epoll().poll(2)"
+    tasks = [asked(f"threading.Thread(target=lambda: ({each}, {cancel})).start()") for each in waits]
+    app = unbound(env={"OWN": "{database_path}"})
+
+    assert outcomes(tasks, evaluating, app=app, config=config) == ["pass"] * 4
 
 
 def test_time_in_which_the_app_is_at_work_is_not_stillness(quick):

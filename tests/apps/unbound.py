@@ -3,14 +3,18 @@
 Each line of its input is an expression to evaluate, whose value or error is its reply.
 """
 
+# ruff: noqa: F401
 import http.client
 import os
+import select
 import socket
 import socketserver
 import sqlite3
 import ssl
 import sys
-from urllib.parse import urlsplit  # noqa: F401
+import threading
+import time
+from urllib.parse import urlsplit
 
 
 def get(host, port, name):

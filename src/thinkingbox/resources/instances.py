@@ -269,7 +269,8 @@ class Instances(Setting):
     async def changes(self) -> tuple[list[Change], Delta]:
         """The rows that changed, and what else did, once every instance has settled."""
         is_open = self.sources or self.processes or any(each.addresses for each in self.by_name.values())
-        delta = await (settle(self._activity, self._settled, self.limits) if is_open else self._settled())
+        pids = [each.pid for each in self.processes.values() if not each.exited.done()]
+        delta = await (settle(self._activity, self._settled, self.limits, pids) if is_open else self._settled())
         if self.calls:
             await self._outside.look(self, self.ignored.tables, is_a_tools=False)
         size = sum(len(went) + len(came) for went, came in delta.rows.values())
