@@ -171,7 +171,7 @@ def test_what_javascript_imports_and_what_a_command_is_given_are_compared(checko
 
 SCRIPT = """
 from thinkingbox import Expect, World, world_task
-FEES, calls = {"late": 5}, []
+FEES, API_KEY, calls = {"late": 5}, "k1", []
 def fee():
     return FEES["late"] + len(open("fees.txt").read())
 def is_enough(cents):
@@ -182,7 +182,7 @@ world = World(schema="CREATE TABLE t (a)")
 @world.tool
 def charge(world):
     "Charge."
-    calls.append(fee())
+    calls.append([fee(), API_KEY])
 task = world_task(world, "Go.", expect=Expect(refusal=True, checks=[lambda x: is_enough(1)]))
 """
 
@@ -195,6 +195,7 @@ task = world_task(world, "Go.", expect=Expect(refusal=True, checks=[lambda x: is
         ("> 0", "> 1", {"test_data"}),
         ("ten", "two", {"the file fees.txt"}),
         ("return 1", "return 2", set()),
+        ("k1", "k2", set()),
         (", []", ", [1]", set()),
     ],
 )

@@ -1,5 +1,6 @@
 """Digests of the user's own code and data behind a run: those of tool servers, an outside agent and tests."""
 
+import hashlib
 import inspect
 import itertools
 import os
@@ -15,7 +16,6 @@ from thinkingbox.fingerprints.data import Data, scripts_behind
 from thinkingbox.fingerprints.helpers import used_by
 from thinkingbox.models.outside import CommandSettings, FunctionSettings
 from thinkingbox.resources.app.app import Entry
-from thinkingbox.resources.effects import digest_of
 from thinkingbox.resources.mcp.environment import find_packages
 from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.resources.mcp.servers import ProcessServer
@@ -94,7 +94,7 @@ class Code:
         imported = self._of_program((), (*used.modules, *imports_in("\n".join(used.texts))), folders)
         return Found(
             "",
-            digest_of([each.encode(errors="replace") for each in used.texts]) + imported.code,
+            hashlib.sha256(ascii(used.texts).encode()).hexdigest() + imported.code,
             (*named.items(), *imported.data),
         )
 

@@ -1,6 +1,7 @@
 """What a function uses of the script, notebook or test file that holds it, which is too changeable to count whole."""
 
 import inspect
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,6 +11,11 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from thinkingbox.files.sources import may_be_own
+
+_OF_THE_RUN = re.compile(
+    r"(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD|URL|HOST|PORT|RUN|START|STARTED|CALL|LOG|SEEN|CACHE)S?(?:_|$)"
+)
+"""Addresses, keys and tallies differ between runs, and change no result."""
 
 
 class Used(NamedTuple):
@@ -33,7 +39,7 @@ def used_by(things: Iterable[object]) -> Used:
             home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
             if name.isupper() and isinstance(value, PurePath):
                 used.paths.append(str(value))
-            elif name.isupper() and (text := _spelt(value)):
+            elif name.isupper() and not _OF_THE_RUN.search(name) and (text := _spelt(value)):
                 used.texts.append(f"{name} = {text}")
             elif callable(value) and home == function.__module__:
                 inner = vars(value).values() if inspect.isclass(value) else [inspect.unwrap(value)]
