@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from thinkingbox.core.errors import InputError
-from thinkingbox.core.task import merge_init
+from thinkingbox.core.task import AgentConfig, ScenarioConfig, Task, merge_init
 from thinkingbox.datasets.dataset import Dataset
 
 TOOLS = "tools: [{name: renew}]\n"
@@ -135,3 +135,14 @@ def test_init_joins_lists_merges_mappings_in_order_and_changes_neither_input(wor
 
     assert_merged(merge_init(world_state, init), world_state, init)
     assert json.dumps([world_state, init]) == json.dumps(before)
+
+
+def test_a_changed_copy_of_a_task_remembers_nothing_of_the_original():
+    agent, scenario = AgentConfig(system_instructions="", builtin_tools=[]), ScenarioConfig(world_state={}, tools=[])
+    task = Task(uid="a", agent=agent, scenario=scenario, query="", test_code="", init={"shop": {}})
+    assert (task.servers, task.resources, task.expect) == (["shop"], {}, None)
+
+    copy = task.model_copy(update={"init": {"shop": {"sql_world": "shop.py:shop", "expect": {"refusal": True}}}})
+
+    assert (copy.servers, copy.resources, copy.expect) == ([], {"shop": "sql"}, {"refusal": True})
+    assert task == Task.model_validate(task.model_dump())

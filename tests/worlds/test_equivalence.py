@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from thinkingbox.diff.changes import Ignored, changes_in
+from thinkingbox.diff.changes import Change, Ignored, changes_in
 from thinkingbox.diff.clock import Clock
 from thinkingbox.diff.compare import Actual, Expected, compare
 from thinkingbox.diff.items import FreeKeys
@@ -202,3 +202,13 @@ def test_look_alike_rows_with_matchers_agree_with_trying_every_pairing(data, siz
     )
 
     assert (not differences(GRAPH.image().schema, due, changes(made_links, tags))) == possible
+
+
+def test_changes_that_python_holds_equal_may_differ():
+    schema = GRAPH.image().schema
+    one, true = ([Change(schema["node"], None, {"id": 1, "next": 7, "tag": tag})] for tag in (1, True))
+
+    assert not compare(schema, Expected(one), Actual(one))
+    assert [each.column for each in compare(schema, Expected(one), Actual(true))] == ["tag"]
+    # The reference made the row that it refers to, and the agent did not.
+    assert compare(schema, Expected(one, unseen=[(("node", "id"), 7)]), Actual(one))

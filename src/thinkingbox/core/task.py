@@ -1,13 +1,16 @@
 """A task: everything needed to run one trial anywhere. Its JSON form is a line of `tb dump-tests`."""
 
+import functools
 import sys
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from thinkingbox.core.messages import MessageField, Record, ToolDef
 from thinkingbox.core.tags import Tags
+
+T = TypeVar("T")
 
 UNLIMITED = sys.maxsize
 WORLD = "sql_world"
@@ -66,10 +69,31 @@ class ReferenceCall(Record):
     arguments: dict[str, Any] = Field(default_factory=dict)
 
 
+def once_a_task(work: "Callable[[Task], T]") -> "Callable[[Task], T]":
+    """For what depends on the task alone. All its trials share the answer, so it may not be modified."""
+
+    @functools.wraps(work)
+    def remembered(task: "Task") -> T:
+        try:
+            known = task._derived
+        except AttributeError:
+            object.__setattr__(task, "_derived", known := {})
+        if work not in known:
+            known[work] = work(task)
+        answer: T = known[work]
+        return answer
+
+    return remembered
+
+
 class Task(Record):
     """Tasks share their scenario and agent objects, so nothing reached from one may be modified."""
 
     model_config = ConfigDict(frozen=True)
+    # A slot, unlike a `cached_property`, is left out of a `model_copy`, for which it would be wrong.
+    __slots__ = ("_derived",)
+    if TYPE_CHECKING:
+        _derived: dict[object, Any]
 
     uid: str
     agent: AgentConfig
@@ -99,6 +123,7 @@ class Task(Record):
         return merge_init(self.scenario.world_state, self.init)
 
     @property
+    @once_a_task
     def resources(self) -> dict[str, str]:
         """The name and kind of each entry that is not an MCP server's. The one that has `expect` comes first."""
         configs = [
@@ -109,17 +134,20 @@ class Task(Record):
         return first | kinds
 
     @property
+    @once_a_task
     def servers(self) -> list[str]:
         others = self.resources
         return [name for name in self.scenario.world_state | self.init if name not in others]
 
     @property
+    @once_a_task
     def expect(self) -> Any:
         """As it was written."""
         first = next(iter(self.resources), None)
         return None if first is None else self.state[first].get("expect")
 
     @property
+    @once_a_task
     def conduct(self) -> list[dict[str, Any]]:
         """Its rules, each as a mapping."""
         written = expect.get("conduct") or [] if isinstance(expect := self.expect, dict) else []
@@ -148,6 +176,7 @@ class Task(Record):
         return bool(self.test_code) or self.is_graded_by_diff or self.is_tau2
 
     @property
+    @once_a_task
     def tool_names(self) -> list[str]:
         return list(dict.fromkeys(tool.name for tool in self.scenario.tools))
 

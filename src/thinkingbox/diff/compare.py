@@ -16,6 +16,7 @@ from thinkingbox.diff.clock import Clock
 from thinkingbox.diff.delta import Redefined
 from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.items import FreeKeys, Item, Keys, Quoters, colours, items_of
+from thinkingbox.diff.matchers import Matcher
 from thinkingbox.diff.patterns import Echo, Pattern, Quote, Scene, Token, spellings
 from thinkingbox.diff.renaming import are_equivalent
 from thinkingbox.diff.schema import Place, Schema, parents_first
@@ -72,6 +73,8 @@ def paired(schema: Schema, expected: Expected, actual: Actual) -> list[Pair]:
 
 
 def _nearest(schema: Schema, expected: Expected, actual: Actual, lenient: bool) -> "_Pairing | None":
+    if not (expected.unseen or actual.unseen) and _are_identical(expected.changes, actual.changes):
+        return None
     due, made = split(expected.changes, expected.freed), split(actual.changes, expected.freed)
     touched = {_row(change) for change in made if change.before}
     # A row left alone may yet satisfy a matcher, and is best explained column by column.
@@ -86,6 +89,17 @@ def _nearest(schema: Schema, expected: Expected, actual: Actual, lenient: bool) 
     if are_equivalent(wanted, found, colour):
         return None
     return min(_Pairing(schema, wanted, found, colour), first, key=lambda each: len(each.differences))
+
+
+def _are_identical(due: Sequence[Change], made: Sequence[Change]) -> bool:
+    """Cell for cell and in order, as most right trials' are. By `repr`, since Python holds 1 and True to be equal."""
+    return len(due) == len(made) and all(
+        not one.patterns
+        and (one.table.name, one.before, one.after) == (other.table.name, other.before, other.after)
+        and repr([one.before, one.after]) == repr([other.before, other.after])
+        and not any(isinstance(cell, Matcher) for cell in (one.after or {}).values())
+        for one, other in zip(due, made, strict=True)
+    )
 
 
 def _row(change: Change) -> tuple[Any, ...]:

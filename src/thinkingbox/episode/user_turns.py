@@ -38,7 +38,7 @@ class UserTurns(Transcript):
 
     def _users_tool_in(self, messages: Sequence[MessageT]) -> str | None:
         theirs = {tool.name for tool in user_tools_of(self.toolbox)}
-        return next((call.name for call in calls_in(messages) if call.name in theirs), None)
+        return next((call.name for call in calls_in(messages) if call.name in theirs), None) if theirs else None
 
     async def _close_turn(self) -> None:
         turn, task, user = self.messages[self.state.turn_start :], self.task, self.user

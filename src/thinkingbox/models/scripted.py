@@ -97,8 +97,7 @@ def _dice(settings: BuiltinSettings, task: Task, repetition: int) -> random.Rand
 
 def scripted_agent(settings: BuiltinSettings, task: Task, repetition: int) -> ScriptedAgent:
     calls = [] if settings.name == "idle" else list(task.reference or ())
-    dice = _dice(settings, task, repetition)
-    if settings.name == "flaky" and calls and dice.random() < SLIP_RATE:
+    if settings.name == "flaky" and calls and (dice := _dice(settings, task, repetition)).random() < SLIP_RATE:
         _slip(calls, dice)
     return ScriptedAgent(task, calls, is_idle=settings.name == "idle")
 

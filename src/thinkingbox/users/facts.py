@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.messages import AGREES, AMENDS, DONE, MessageT, Record, Text, spoken
-from thinkingbox.core.task import Task
+from thinkingbox.core.task import Task, once_a_task
 from thinkingbox.core.wording import option
 from thinkingbox.users.hearing import Heard, topics_in
 from thinkingbox.users.mistakes import DID_NOT_FOLLOW
@@ -57,6 +57,7 @@ def _found(cues: Sequence[str], text: str) -> int:
 _SHEET = TypeAdapter(list[Fact])
 
 
+@once_a_task
 def sheet_of(task: Task) -> list[Fact]:
     try:
         return _SHEET.validate_python(task.metadata.get(FACTS))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, TypeAdapter, field_validator
 
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.task import Task
+from thinkingbox.core.task import Task, once_a_task
 from thinkingbox.diff.values import plain
 from thinkingbox.files.validation import Strict
 
@@ -69,6 +69,7 @@ Conduct = Annotated[list[Rule], BeforeValidator(lambda given: given if isinstanc
 _CONDUCT: TypeAdapter[list[Rule]] = TypeAdapter(Conduct, config={"defer_build": True})
 
 
+@once_a_task
 def rules_of(task: Task) -> list[Rule]:
     return _CONDUCT.validate_python(written) if (written := task.conduct) else []
 

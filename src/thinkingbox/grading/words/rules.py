@@ -2,11 +2,11 @@
 
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from thinkingbox.core.task import Task
+from thinkingbox.core.task import Task, once_a_task
 from thinkingbox.files.validation import Strict
 from thinkingbox.grading.words.phrases import pattern_of
 from thinkingbox.grading.words.verbs import wordings_of
@@ -50,10 +50,11 @@ class Words(Strict):
     claims: dict[str, _Verbs] = Field(default_factory=dict)
     """`table`, `table.column` or `table.column=value`, to the words with which an agent would claim that change."""
 
-    @classmethod
-    def of(cls, task: Task) -> Self:
+    @staticmethod
+    @once_a_task
+    def of(task: Task) -> "Words":
         expect = task.expect if isinstance(task.expect, dict) else {}
-        return cls.parse({name: expect[name] for name in cls.model_fields if name in expect})
+        return Words.parse({name: expect[name] for name in Words.model_fields if name in expect})
 
     @property
     def is_declared(self) -> bool:

@@ -39,6 +39,9 @@ class Copy(Protocol):
     def script(self, statements: str) -> None:
         """Outside any transaction."""
 
+    def unchanged_since(self, table: str) -> object | None:
+        """If a query of the table is known to answer as in a new copy, what stands for their image."""
+
     def has_written(self) -> bool:
         """In the transaction that is open."""
 

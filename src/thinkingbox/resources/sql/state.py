@@ -19,6 +19,10 @@ from thinkingbox.resources.tables import Snapshot
 if TYPE_CHECKING:
     from thinkingbox.resources.effects import Effects
 
+_MOST_READS, _MOST_ROWS = 128, 100
+_EXACT = {str, int, type(None)}
+"""Filters of these types that are equal mean the same."""
+
 
 class Row(dict[str, Any]):
     """A row whose columns are also attributes. Use `row["items"]` for a name that `dict` has taken."""
@@ -223,6 +227,21 @@ class Rows:
         return [self._syntax.stored(value, self._table.column(name)) for name, value in values.items()]
 
     def _select(self, filters: Mapping[str, Any], limit: str) -> list[Row]:
+        """A task's trials read much the same rows before they write, and SQL would be prepared anew for each."""
+        table = self._table
+        image = self._world._copy.unchanged_since(table.name)
+        if image is None or not _EXACT.issuperset(map(type, filters.values())):
+            return self._queried(filters, limit)
+        known, key = _reads_of(image), (table.name, limit, *filters.items())
+        if (rows := known.get(key)) is None:
+            rows = self._queried(filters, limit)
+            # A tool may modify what it is given, and only JSON can be modified inside a copy of its row.
+            if len(known) >= _MOST_READS or len(rows) > _MOST_ROWS or any(k == "json" for _, k in table.converted):
+                return rows
+            known[key] = rows
+        return list(map(Row, rows))
+
+    def _queried(self, filters: Mapping[str, Any], limit: str) -> list[Row]:
         table, (condition, values) = self._table, self._condition(filters)
         order = f" ORDER BY {', '.join(map(self._syntax.quote, table.key))}" if table.key else ""
         return self._rows(f"SELECT {self._syntax.selected(table)} FROM {table.sql}{condition}{order}{limit}", values)
@@ -255,6 +274,11 @@ class Rows:
             for row in rows:
                 row[name] = loaded(row[name], kind)
         return rows
+
+
+@lru_cache(32)
+def _reads_of(image: object) -> dict[object, list[Row]]:
+    return {}
 
 
 @lru_cache(256)

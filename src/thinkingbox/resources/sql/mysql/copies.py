@@ -150,6 +150,9 @@ class MysqlCopy:
             script = Script(connection) if self._image else BuildingScript(connection, self._database, self._names)
             script.run(statements)
 
+    def unchanged_since(self, table: str) -> None:
+        """Finding out would cost more than the query."""
+
     def has_written(self) -> bool:
         """A function or a procedure does not say how many rows it wrote."""
         with self._connected() as connection:

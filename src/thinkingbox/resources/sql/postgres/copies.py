@@ -263,6 +263,9 @@ class PostgresCopy:
         with self._connected() as connection, self.transaction():
             advance_sequences(connection)
 
+    def unchanged_since(self, table: str) -> None:
+        """Finding out would cost more than the query."""
+
     def has_written(self) -> bool:
         return self.execute("SELECT txid_current_if_assigned()").rows[0][0] is not None
 

@@ -30,6 +30,8 @@ class Baseline:
         self, schema: Schema, connection: sqlite3.Connection, folder: Folder | None, parent: "Baseline | None"
     ) -> None:
         self.schema = schema
+        self.identity = object()
+        """Whoever holds it does not keep the image alive."""
         self.size = _size(connection)
         self.file: Original | None = None
         self.rows: dict[str, list[Cells]] = {}

@@ -30,6 +30,7 @@ from thinkingbox.resources.sql.sqlite.source import SqliteSource, contents_of
 
 _BUILDING_KILOBYTES = 8 << 10
 _LEAST_FREE_BYTES = 64 << 10
+_OF_ROWS = ("SELECT ", "INSERT ", "UPDATE ", "DELETE ")
 _BINDABLE = {str, int, float, bytes, bool, type(None)}
 _FAILURES = (sqlite3.Error, OverflowError, UnicodeEncodeError)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
@@ -64,7 +65,9 @@ class SqliteImage(Baseline):
         connection = connect(":memory:")
         if self.pages:
             connection.deserialize(self.pages.data)
-        return SqliteCopy(self, connection)
+        copy = SqliteCopy(self, connection)
+        copy._untouched = self.schema, 0
+        return copy
 
 
 class SqliteCopy:
@@ -87,6 +90,10 @@ class SqliteCopy:
         self._closing = threading.Lock()
         self._changes_before = 0
         self._last_read: tuple[Touched, set[str], Delta] | None = None
+        self._is_plain = True
+        """No statement has done more than read or write rows, so definitions and settings are as in a new copy."""
+        self._untouched: tuple[Collection[str], int] = (), 0
+        """The tables whose pages were the image's, when the connection had changed so many rows."""
 
     @contextlib.contextmanager
     def _reopened(self, *, read_only: bool) -> Iterator[bool]:
@@ -128,23 +135,27 @@ class SqliteCopy:
         with self._woken(read_only=read_only) if self._idle else contextlib.nullcontext():
             self._changes_before = self.connection.total_changes
             if read_only:
-                self.execute("PRAGMA query_only = ON")
-            self.execute("BEGIN")
+                self._run("PRAGMA query_only = ON")
+            self._run("BEGIN")
             attachable = self.connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0 if for_tool else -1)
             try:
                 yield
                 if self.connection.in_transaction:
-                    self.execute("COMMIT")
+                    self._run("COMMIT")
             finally:
                 self.connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, attachable)
                 self.connection.rollback()
                 if read_only:
-                    self.execute("PRAGMA query_only = OFF")
+                    self._run("PRAGMA query_only = OFF")
 
     def execute(self, statement: str, parameters: Sequence[Any] = ()) -> Result:
         if self._idle:
             with self._woken():
                 return self.execute(statement, parameters)
+        self._is_plain &= statement.startswith(_OF_ROWS)
+        return self._run(statement, parameters)
+
+    def _run(self, statement: str, parameters: Sequence[Any] = ()) -> Result:
         try:
             cursor = self.connection.execute(statement, parameters and _bound(parameters))
             return Result([each[0] for each in cursor.description or ()], cursor.fetchall())
@@ -163,7 +174,14 @@ class SqliteCopy:
         if self._idle:
             with self._woken():
                 return self.script(statements)
+        self._is_plain = False
         return run_script(self.connection, statements, self._translated)
+
+    def unchanged_since(self, table: str) -> object | None:
+        untouched, changes = self._untouched
+        if self._image and self._is_plain and not self._folder and changes == self.connection.total_changes:
+            return self._image.identity if table in untouched else None
+        return None
 
     def has_written(self) -> bool:
         return self.connection.total_changes != self._changes_before
@@ -184,6 +202,7 @@ class SqliteCopy:
 
     def move_counters(self, jumps: Mapping[Place, int]) -> None:
         assert self._image
+        self._is_plain = False
         with self._woken() if self._idle else contextlib.nullcontext():
             move_counters(
                 self.connection, [(self._image.schema[table], name, jump) for (table, name), jump in jumps.items()]
@@ -221,9 +240,11 @@ class SqliteCopy:
         except sqlite3.Error:
             # Reading it says what is wrong.
             return image.delta(self.connection, skip)
+        untouched = pages.untouched(touched)
+        self._untouched = untouched, self.connection.total_changes
         if self._last_read and self._last_read[:2] == (touched, set(skip)):
             return self._last_read[2].copy()
-        delta = image.delta(self.connection, skip, untouched=pages.untouched(touched))
+        delta = image.delta(self.connection, skip, untouched=untouched)
         self._last_read = (touched, set(skip), delta.copy()) if len(touched.added) <= LARGEST_IN_MEMORY else None
         return delta
 
@@ -275,6 +296,7 @@ class SqliteCopy:
         connection, original = connect(folder.path / FILE if folder else ":memory:"), self._image and self._image.file
         file = WorkingFile(folder, original, is_exact=False) if folder and original else None
         fork = SqliteCopy(self._image, connection, folder, file)
+        fork._is_plain = self._is_plain
         try:
             self.connection.backup(fork.connection)
         except sqlite3.Error as error:
