@@ -1,6 +1,6 @@
 """Worlds on PostgreSQL. An image is a template database, and a copy is a clone of it.
 
-A copy holds a connection only while it is working, so live trials do not use up the server's. None is the user's own.
+Few copies hold a connection while they wait, so live trials do not use up the server's. None is the user's own.
 """
 
 import contextlib
@@ -40,6 +40,7 @@ from thinkingbox.resources.sql.postgres.roles import USE_PRIVATE, Login, Roles
 from thinkingbox.resources.sql.postgres.script import BuildingScript, Script
 from thinkingbox.resources.sql.postgres.sequences import MOVE, advance_sequences
 from thinkingbox.resources.sql.postgres.server import Connection, Server, server_at
+from thinkingbox.resources.sql.postgres.sessions import Sessions, can_be_discarded
 from thinkingbox.resources.sql.postgres.source import PostgresSource, contents_of
 from thinkingbox.resources.sql.postgres.statements import bound, ends_transaction, numbered
 from thinkingbox.resources.sql.schema import Syntax, quote
@@ -116,6 +117,7 @@ class PostgresImage(Baseline):
     ) -> None:
         super().__init__(connection, schema, definitions, template.opened, has_files=bool(roles.server.data))
         self.template = template
+        self.may_keep_sessions = bool(roles.server.data) and can_be_discarded(definitions.values())
         self.clock_ahead = roles.server.clock_ahead()
         self.size = _EMPTY_DATABASE_BYTES + 200 * self.rows.held
         self._roles = roles
@@ -132,7 +134,10 @@ class PostgresCopy:
         self.version = f"PostgreSQL {roles.server.version}"
         self._name = template.clone()
         self._drop = weakref.finalize(self, _drop, roles, self._name)
+        self._sessions = Sessions(roles, self._name, may_keep=image is not None and image.may_keep_sessions)
         self._connection: Connection | None = None
+        self._is_trials = False
+        """Whether the work in hand is the trial's, and not ours."""
         self._login: Login | None = None
         self._loaded = False
         self._undo: list[str] = []
@@ -181,8 +186,9 @@ class PostgresCopy:
         outer = self._connection
         try:
             try:
-                login = self._admitted() if as_trial else self._roles.login
-                self._connection = outer or self._roles.connect(self._name, login)
+                if outer is None:
+                    self._is_trials = as_trial
+                self._connection = outer or self._sessions.open(self._admitted() if as_trial else self._roles.login)
                 yield self._connection
             except (psycopg.Error, UnicodeEncodeError) as error:
                 raise translated(error, self._connection) from None
@@ -194,7 +200,7 @@ class PostgresCopy:
             raise
         finally:
             if outer is None and self._connection:
-                self._connection.close()
+                self._sessions.release(self._connection)
             self._connection = outer
 
     def _admitted(self) -> Login:
@@ -232,6 +238,7 @@ class PostgresCopy:
     def execute(self, statement: str, parameters: Sequence[Any] = ()) -> Result:
         if ends_transaction(statement):
             raise SqlError("each call is a transaction of its own, which a statement cannot end")
+        self._sessions.note(statement)
         # Under a savepoint, so that a tool may catch an error and carry on, as on SQLite.
         with self._connected() as connection, connection.transaction():
             # In a pipeline, as with parameters, the server takes only one statement.
@@ -239,7 +246,7 @@ class PostgresCopy:
                 cursor = connection.execute(numbered(statement) if parameters else statement, bound(parameters) or None)
             rows = cursor.fetchall() if cursor.description else []
             # A declared change's rows are looked for in the delta.
-            rows = self._named(rows) if connection.info.user == self._roles.login.name else rows
+            rows = rows if self._is_trials else self._named(rows)
             return Result([each.name for each in cursor.description or ()], rows)
 
     def load(self, table: str, columns: str, rows: Sequence[Sequence[Any]]) -> None:
@@ -255,6 +262,7 @@ class PostgresCopy:
     def script(self, statements: str) -> None:
         """Once the world is built, a script is something that an agent might run, and runs as an agent's would."""
         if self._image:
+            self._sessions.stop_keeping()
             with self._connected(as_trial=True) as connection:
                 Script(connection).run(statements)
             return
@@ -267,7 +275,8 @@ class PostgresCopy:
         """Finding out would cost more than the query."""
 
     def has_written(self) -> bool:
-        return self.execute("SELECT txid_current_if_assigned()").rows[0][0] is not None
+        with self._connected() as connection:
+            return connection.execute("SELECT txid_current_if_assigned()").fetchone() != (None,)
 
     def schema(self) -> Schema:
         with self._connected() as connection:
@@ -318,6 +327,8 @@ class PostgresCopy:
         return [tuple(self._roles.named(cell) if type(cell) is str else cell for cell in row) for row in rows]
 
     def url(self) -> str:
+        # An agent could end a session that waits, or change what its next should be.
+        self._sessions.stop_keeping()
         login = self._admitted()
         if self._server.data and not self._is_shared:
             with self._administering():
@@ -380,10 +391,16 @@ class PostgresCopy:
 
     def fork(self) -> "PostgresCopy":
         self._refuse_after_outage()
-        return PostgresCopy(self._roles, self._image, _Template(self._roles, self._name))
+        self._sessions.close_idle()
+        fork = PostgresCopy(self._roles, self._image, _Template(self._roles, self._name))
+        # It has the functions that this one was given.
+        if not self._sessions.may_keep:
+            fork._sessions.stop_keeping()
+        return fork
 
     def freeze(self, schema: Schema) -> PostgresImage:
         roles, server, template = self._roles, self._server, _Template(self._roles, self._name)
+        self._sessions.stop_keeping()
         parent = self._image.template.files if self._image else None
         if self._image is None:
             with self._connected() as connection:
@@ -416,6 +433,7 @@ class PostgresCopy:
         threading.Thread(target=self._drop, daemon=True).start()
 
     def close(self) -> None:
+        self._sessions.stop_keeping()
         if self._drop.alive and self._image is None:
             # The world was never built.
             self._drop()

@@ -34,6 +34,8 @@ FROM pg_class WHERE relkind IN ('r', 'm') AND NOT relisshared AND relpersistence
     AND (pg_relation_filenode(oid)::text = ANY ($1) OR $1 IS NULL) AND (oid < 16384 OR pg_table_size(oid) > $2)
 ORDER BY 2 DESC
 """
+_UNTELLING = ("_fsm", "_vm")
+"""Maps of free space and of visibility tell nothing of their own."""
 _stamps = itertools.count(_LATEST_STAMP // 2, 2 * 10**9)
 _drops = itertools.count(1)
 
@@ -66,7 +68,7 @@ class ImageFiles:
         for file, (written, _) in _listed(self._taken.path).items():
             if written > _LATEST_STAMP:
                 os.utime(self._taken.path / file, ns=(stamp, stamp))
-        self._files = _listed(self._taken.path)
+        self._files, self._telling = _listed(self._taken.path), _listed(self._taken.path, _UNTELLING)
         self._spares: list[_Taken] = parent._spares if parent else []
         """A world's images share them."""
         [(self._page_size, self._pages_in_a_file)] = server.run(
@@ -114,12 +116,12 @@ class ImageFiles:
         It covers all that has been committed by now.
         """
         try:
-            listed, found = _listed(folder := _flushed(self._server, name)), dict[str, list[str]]()
+            listed, found = _listed(folder := _flushed(self._server, name), _UNTELLING), dict[str, list[str]]()
         except OSError as error:
             raise Fault("harness", f"A trial's database could not be read: {error}.") from None
-        for file in {file for file, _ in listed.items() ^ self._files.items()}:
-            # Maps of free space and of visibility, and the cache of the catalog, tell nothing of their own.
-            if not file.endswith(("_fsm", "_vm")) and not file.startswith("pg_internal.init"):
+        for file in {file for file, _ in listed.items() ^ self._telling.items()}:
+            # The cache of the catalog says nothing about the catalog itself.
+            if not file.startswith("pg_internal.init"):
                 found.setdefault(file.partition(".")[0], []).append(file)
         return {number: partial(self._blocks, folder, files) for number, files in found.items()}
 
@@ -187,17 +189,18 @@ def _folder_of(server: Server, name: str) -> Path:
     return server.data / "base" / str(number)
 
 
-def _listed(folder: Path) -> dict[str, tuple[int, int]]:
-    """Each file's time and size."""
+def _listed(folder: Path, but: tuple[str, ...] = ()) -> dict[str, tuple[int, int]]:
+    """Each file's time and size, `but` for those with these endings."""
     found, opened = {}, os.open(folder, os.O_RDONLY)
     try:
         for file in os.listdir(opened):
             # A live database's files come and go.
             try:
-                about = os.stat(file, dir_fd=opened)
+                if not file.endswith(but):
+                    about = os.stat(file, dir_fd=opened)
+                    found[file] = about.st_mtime_ns, about.st_size
             except FileNotFoundError:
                 continue
-            found[file] = about.st_mtime_ns, about.st_size
     finally:
         os.close(opened)
     return found

@@ -228,9 +228,14 @@ class Roles:
             return self._connect(database, login)
 
     def _connect(self, database: str, login: Login) -> Connection:
-        role = self.owner if login == self.login else self.app
-        first = f"SET ROLE {role}; SET TIME ZONE {Literal(self.timezone).as_string()}"
-        return self.server.connect(database, first, user=login.name, password=login.password)
+        return self.server.connect(database, self._first(login.name), user=login.name, password=login.password)
+
+    def renew(self, connection: Connection) -> None:
+        self.server.renew(connection, self._first(connection.info.user))
+
+    def _first(self, login: str) -> str:
+        role = self.owner if login == self.login.name else self.app
+        return f"SET ROLE {role}; SET TIME ZONE {Literal(self.timezone).as_string()}"
 
     def named(self, text: str) -> str:
         """With each of our roles called by the name that the user knows. A login stands for the application's."""

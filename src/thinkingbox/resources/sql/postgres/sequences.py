@@ -65,7 +65,7 @@ class Feed(NamedTuple):
 
     def holds(self, connection: Connection, low: int, high: int) -> bool:
         rows = f"SELECT FROM {self.table_sql} WHERE {self.number} BETWEEN {low} AND {high} LIMIT 1"
-        return connection.execute(rows).fetchone() is not None
+        return low <= high and connection.execute(rows).fetchone() is not None
 
 
 def advance_sequences(connection: Connection) -> None:

@@ -76,6 +76,10 @@ class _TimeLoader(Loader):
             return bytes(data).decode()
 
 
+def _never_idle(connection: Connection) -> str:
+    return "SET idle_session_timeout = 0" if connection.info.server_version >= 140000 else ""
+
+
 def server_at(url: str, *, keep_out: bool) -> "Server":
     """With `keep_out`, we never connect to the URL's own database: it could not be cloned while we were in it."""
     with _finding:
@@ -137,13 +141,17 @@ class Server:
             connection.adapters.register_loader(name, TextLoader)
         for name in ("date", "timestamp", "timestamptz", "time", "timetz", "interval"):
             connection.adapters.register_loader(name, _TimeLoader)
-        never_idle = "SET idle_session_timeout = 0" if connection.info.server_version >= 140000 else ""
         try:
-            connection.execute(never_idle if database == self._home else f"{_SESSION}; {first}")
+            connection.execute(_never_idle(connection) if database == self._home else f"{_SESSION}; {first}")
         except BaseException:
             connection.close()
             raise
         return connection
+
+    def renew(self, connection: Connection, first: str) -> None:
+        """Make a session much as `connect` did, to wait for its next use."""
+        connection.execute("DISCARD ALL")
+        connection.execute(f"{_SESSION}; {first}; {_never_idle(connection)}")
 
     def new_name(self) -> str:
         return signed_name(self.mark)
