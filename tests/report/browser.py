@@ -20,7 +20,7 @@ def chromium():
 
 if __name__ == "__main__":
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1200, "height": 985}, device_scale_factor=1.25)
+        page = browser.new_page(viewport={"width": 1200, "height": 800})
         page.goto(Path(sys.argv[1]).absolute().as_uri())
         page.wait_for_selector("#grid .row")
-        page.screenshot(path=sys.argv[2])
+        page.screenshot(path=sys.argv[2], full_page=True)

@@ -16,6 +16,7 @@ def test_a_false_claim_is_marked_and_stands_beside_the_rows(show):
     task = world_task(bank, "Pay $5.", reference=[("pay", {"amount": 5})], expect=Expect(claims={"payments": ["pay"]}))
     evaluate(agent, task, output="lie.jsonl")
     page = show("lie.jsonl")
+    expect(page.locator("[data-figure=silent]")).to_contain_text("1 of 1 checked made a false claim")
     page.click("#grid .fail")
 
     expect(page.locator(".violation .badge")).to_have_text("false claim")
@@ -27,6 +28,8 @@ def test_an_explanation_is_drawn_and_its_step_is_marked(show, lost):  # noqa: F8
     lost["config"].write_text(lost["config"].read_text() + "limits: {agent_actions: 77}")
     explain(**lost)
     page = show(lost["results"])
+    page.fill("#search", "lost at step 3")
+    expect(page.locator("#status")).to_have_text("1 trial in 1 task.")
     page.click("#grid .fail")
 
     expect(page.locator(".explanation .notice")).to_contain_text("do not run as the trial did. These differ: limits.")

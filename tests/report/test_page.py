@@ -165,7 +165,7 @@ def test_cost_is_shown_by_role(show):
     spend = {"agent": {"requests": 2, "input_tokens": 1500, "usd": 2}, "user": {"usd": 0}, "judge": {"usd": 0}}
     page = show(write("paid.jsonl", ["PP", "PF"], spend=spend))
     expect(page.locator("[data-figure=cost]")).to_contain_text("$2.67 $8.00 in all $8.00 per dependable task")
-    expect(page.locator(".cost .agent td")).to_have_text(["Agent", "8", "6,000", "0", "0", "0", "$8.00"])
+    expect(page.locator(".cost .agent td")).to_have_text(["Agent", "$8.00", "8", "6,000", "0", "0", "0"])
 
 
 @pytest.mark.parametrize(
@@ -189,6 +189,7 @@ def test_what_a_reader_must_know_is_beside_the_figures(show, tasks, details, wor
 def test_it_fits_a_phone_and_follows_the_systems_theme_until_told_otherwise(show, desk):
     page = show(desk, desk, viewport={"width": 360, "height": 700}, color_scheme="dark")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert page.locator("#run").bounding_box()["y"] > page.locator("#theme").bounding_box()["y"]
     expect(page.locator("body")).to_have_css("background-color", "rgb(17, 20, 24)")
     page.keyboard.press("t")
     expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 248)")

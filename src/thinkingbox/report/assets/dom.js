@@ -30,6 +30,9 @@ const visible = (text) =>
     (found) => "\\u" + found.charCodeAt(0).toString(16).padStart(4, "0"),
   );
 
+// A name that wraps between its words.
+const breakable = (name) => (name.length > 500 ? [name] : name.split(/(?<=[_:/])/).flatMap((part) => [part, el("wbr")]));
+
 function isJson(text) {
   if (!/^\s*[{[]/.test(text)) return false;
   try {

@@ -30,7 +30,7 @@ class Grid {
     });
     const [, file, name] = visible(task.uid).match(/^([^:]*:(?=.))?(.*)$/s);
     const was = before && el("small", row.change < 0 ? "fell" : "", `was ${score(before)}`);
-    const label = el("div", "name", el("span", "", name), file && el("small", "", file.slice(0, -1)));
+    const label = el("div", "name", el("span", "", ...breakable(name)), file && el("small", "", file.slice(0, -1)));
     row.node = el("div", "row", label, el("div", "score", was, `${was ? "now " : ""}${score(task)}`), cells);
     row.node.setAttribute("role", "group");
     row.node.setAttribute("aria-label", (label.title = visible(task.uid)));

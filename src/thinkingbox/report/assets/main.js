@@ -85,7 +85,7 @@ async function showTrial(trial) {
   grid.select(trial);
   $("trial-outcome").className = `badge ${trial.outcome}`;
   $("trial-outcome").textContent = trial.silent ? "failed silently" : OUTCOMES[trial.outcome];
-  $("trial-title").textContent = visible(trial.row.task.uid);
+  fill($("trial-title"), breakable(visible(trial.row.task.uid)));
   const line = trial.line ? `, line ${trial.line}` : "";
   $("trial-place").textContent = `Trial ${trial.column + 1} of ${trial.row.trials.length} · ${visible(grid.run.name)}${line}`;
   $("previous").disabled = !grid.neighbour(trial, -1);

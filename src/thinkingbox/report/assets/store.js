@@ -52,7 +52,9 @@ async function searchTrials(search, goOn) {
   const shows = (text) => pattern.test(text) || (/\\u/.test(text + pattern.source) && pattern.test(visible(readable(text))));
   const holds = (text) => (typeof text === "number" ? found.has(text) : Boolean(text) && shows(text));
   const matches = (trial) =>
-    [trial.cause, ...trial.notes, ...trial.violations.flatMap((each) => [each.kind, each.reason]), ...trial.facts.map(([, value]) => value)].some(holds) ||
+    [trial.cause, ...trial.notes, ...trial.facts.map(([, value]) => value)].some(holds) ||
+    trial.violations.some((each) => [each.kind, each.reason, ...each.rows].some(holds)) ||
+    (trial.explanation && [trial.explanation.conclusion, ...trial.explanation.notes].some(holds)) ||
     trial.steps.some((step) => step.kind !== "system" && [step.name, step.text, step.result].some(holds)) ||
     trial.differences.some((each) => [each.place, each.row, each.actual, each.expected].some(holds)) ||
     [...trial.outputs, ...trial.changes].some((part) => holds(part.text));
