@@ -5,10 +5,12 @@ import contextlib
 import functools
 import json
 import os
+import shutil
 import signal
 
 import pytest
 import pytest_asyncio
+from markupsafe import _speedups
 
 from tests.search.conftest import SMALL_MODEL, free_port, listeners
 from tests.tools.support import PROGRAMS, eventually, host_of, is_running, probes, python_with, trial, write_server
@@ -103,10 +105,11 @@ async def test_a_fork_that_would_reach_outside_starts_afresh_and_repeats_nothing
     assert [path.read_text() for path in tmp_path.iterdir()] == ["[7]", "[7]"]
 
 
-async def test_an_init_that_uses_a_native_driver_is_run_for_each_trial(host, tmp_path):
-    """What such a driver does raises no audit event."""
-    (tmp_path / "duckdb.py").touch()
-    async with trials(host, code=f"import sys; sys.path.append({str(tmp_path)!r}); import duckdb") as boxes:
+@pytest.mark.parametrize("code", ["import _speedups", "import ctypes; ctypes.CDLL('libm.so.6')"])
+async def test_an_init_that_uses_a_native_library_is_run_for_each_trial(host, tmp_path, code):
+    """What such a library does raises no audit event."""
+    shutil.copy(_speedups.__file__, tmp_path)
+    async with trials(host, code=f"import sys; sys.path.append({str(tmp_path)!r}); {code}") as boxes:
         assert await distinct(boxes, "loaded") == 2
 
 

@@ -162,12 +162,17 @@ def test_a_first_project_is_made_from_a_url_and_holds_no_password(tmp_path):
 
 def test_a_change_to_a_large_table_is_seen_although_it_is_not_always_read(monkeypatch):
     monkeypatch.setattr(source, "LARGEST_ALWAYS_READ", 0)
-    urls = [new_database(*SOURCE[:3])[1] for _ in range(2)]
+    changes = [["UPDATE t SET v = 'A' WHERE id = 1"], ["TRUNCATE t"]]
+    if private.installed_server()[1]:
+        exchanges = (f"ALTER TABLE p EXCHANGE PARTITION p0 WITH TABLE {each}" for each in "aba")
+        changes.append(["CREATE TABLE p (n INT) PARTITION BY HASH (n)", *exchanges, "DROP TABLE p"])
+    twins = "CREATE TABLE a (n INT)", "CREATE TABLE b (n INT)", "INSERT INTO a VALUES (1)", "INSERT INTO b VALUES (2)"
+    urls = [new_database(*SOURCE[:3], *twins)[1] for _ in changes]
     sources = [World(database=url).source().source for url in urls]
     time.sleep(3)
-    for url, each, change in zip(urls, sources, ["UPDATE t SET v = 'A' WHERE id = 1", "TRUNCATE t"], strict=True):
+    for url, each, change in zip(urls, sources, changes, strict=True):
         assert not each.has_changed() and not each.has_changed()
-        sql(url, change)
+        sql(url, *change)
         assert each.has_changed()
 
 

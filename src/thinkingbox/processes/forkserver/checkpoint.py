@@ -25,16 +25,23 @@ from .watch import EFFECTS, Impure, open_files
 PAUSE = "thinkingbox/pause"
 """A parameter of `ping`, with the names that the server gave to what it indexed."""
 NOT_ALONE = 113
-_NATIVE = frozenset(
+_ONLY_COMPUTING = frozenset(
     (
-        *("psycopg", "psycopg2", "MySQLdb", "_mysql_connector", "mariadb", "pyodbc", "pymssql", "oracledb", "apsw"),
-        *("duckdb", "polars", "pyarrow", "h5py", "lmdb", "grpc", "pycurl", "curl_cffi", "confluent_kafka", "zmq"),
+        *("pydantic_core", "rpds", "yaml", "orjson", "jiter", "msgspec", "markupsafe", "regex", "charset_normalizer"),
+        *("numpy", "scipy", "pandas", "cryptography", "_cffi_backend", "zstandard", "_brotli", "websockets"),
+        *("aiohttp", "multidict", "yarl", "frozenlist", "propcache", "httptools", "watchfiles"),
     )
 )
-"""These connect and write with no audit event."""
+"""Any other native library might connect or write, for which there is no audit event."""
 
 Serve = Callable[[int, Program], "tuple[dict[str, Any], list[int]]"]
 """Forks on request. Returns only in a fork, with its request and its descriptors."""
+
+
+def _may_reach_outside(module: Any, file: object) -> bool:
+    is_native = isinstance(file, str) and file.endswith(".so") and "/lib-dynload/" not in file
+    # mypyc compiles Python, whose calls are audited as usual.
+    return is_native and module.partition(".")[0] not in _ONLY_COMPUTING and not module.endswith("__mypyc")
 
 
 class Checkpoint:
@@ -98,7 +105,11 @@ class Checkpoint:
             self.auditing.close()
         except Impure as impure:
             return impure.effect
-        if native := _NATIVE.intersection(sys.modules):
+        modules = [getattr(each, "__dict__", {}) for each in list(sys.modules.values())]
+        native = {
+            each["__name__"] for each in modules if _may_reach_outside(each.get("__name__"), each.get("__file__"))
+        }
+        if native := native | self.watch.libraries:
             return f"uses {min(native)}, which cannot be watched"
         drawn, self.watch.drawn = self.watch.drawn or (), None
         # A UUID ends with six of its bytes as they were drawn.
@@ -138,7 +149,7 @@ class Checkpoint:
             self.head_for(descriptors[3])
 
     def guard(self, event: str, args: tuple[Any, ...]) -> None:
-        if event == "import" and args[0].partition(".")[0] in _NATIVE:
+        if (event == "import" and _may_reach_outside(*args[:2])) or (event == "ctypes.dlopen" and args[0]):
             os._exit(NOT_ALONE)
         if event not in EFFECTS:
             return

@@ -90,6 +90,8 @@ class Watch:
         self.made: set[str] = set()
         self.inputs: set[tuple[str, str]] = set()
         self.reseed_sqlite: Callable[[], object] | None = None
+        self.libraries: set[str] = set()
+        """Those that the program has loaded with `ctypes`."""
         self.side_effects: list[str] = []
         self.drawn: list[bytes] | None = None
         """Before a checkpoint: random bytes that may be names, which are judged later."""
@@ -163,6 +165,8 @@ class Watch:
     def audit(self, event: str, args: tuple[Any, ...]) -> None:
         if event in EFFECTS and self.active:
             self.note(event, args)
+        elif event == "ctypes.dlopen" and args[0] and "_sqlite3" not in str(args[0]):
+            self.libraries.add(str(args[0]))
 
     def listen_with(self, hook: Callable[[str, tuple[Any, ...]], object]) -> None:
         """An audit hook cannot be removed, only made to call something else."""

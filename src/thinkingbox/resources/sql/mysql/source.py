@@ -121,7 +121,8 @@ class MysqlSource(ServerSource):
         with self._reading() as connection:
             if read_parts(connection)[0] != self._parts:
                 return True
-            large = [table for table, (count, _) in first.items() if count > LARGEST_ALWAYS_READ]
+            large = {table for table, (count, _) in first.items() if count > LARGEST_ALWAYS_READ}
+            large -= self._template.blueprint.exchangeable
             for table, *times, is_past in connection.texts(_STAMPS) if large else ():
                 # The server notes no time for TRUNCATE.
                 if table in large and is_past == "1" and connection.rows(f"SELECT 1 FROM {quote(table)} LIMIT 1"):
