@@ -124,8 +124,10 @@ def test_advice_given_during_a_run_names_arguments_too(tmp_path, caplog):
 
     assert "Pass `judge_model`" in str(tb.evaluate(function, task, output=tmp_path / "out.jsonl"))
     assert "Pass `user_model`" in caplog.text
-    with pytest.raises(tb.ThinkingBoxError, match="leave out `resume`"):
+    with pytest.raises(tb.ThinkingBoxError, match="pass `allow_changes`"):
         tb.evaluate("builtin:idle", task, output=tmp_path / "out.jsonl", resume=True)
+    mixed = tb.evaluate("builtin:idle", task, repeat=2, output=tmp_path / "out.jsonl", resume=True, allow_changes=True)
+    assert len(mixed.trials) == 2 and "Mixing results" in caplog.text
 
 
 @pytest.mark.parametrize(

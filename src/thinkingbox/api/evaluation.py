@@ -37,6 +37,7 @@ def evaluate(
     repeat: int = 1,
     output: str | Path | None = None,
     resume: bool = False,
+    allow_changes: bool = False,
     **options: Unpack[Options],
 ) -> Results:
     """Run each task `repeat` times and grade it. This blocks, and works where a loop is running, as in a notebook.
@@ -44,10 +45,21 @@ def evaluate(
     Args:
         agent: A function, any name that `tb infer --model` takes, or None for the config file's agent.
         output: A JSONL file, written as trials finish. An earlier one is moved aside, unless `resume` is set.
+        allow_changes: Resume although models, prompts, tasks, code or its data have changed.
     """
     __tracebackhide__ = True
     with closing(Evaluations()) as evaluations:
-        return evaluations.wait(aevaluate(agent, listed(tasks), repeat=repeat, output=output, resume=resume, **options))
+        return evaluations.wait(
+            aevaluate(
+                agent,
+                listed(tasks),
+                repeat=repeat,
+                output=output,
+                resume=resume,
+                allow_changes=allow_changes,
+                **options,
+            )
+        )
 
 
 class Evaluations:
@@ -80,6 +92,7 @@ async def aevaluate(
     repeat: int = 1,
     output: str | Path | None = None,
     resume: bool = False,
+    allow_changes: bool = False,
     **options: Unpack[Options],
 ) -> Results:
     """`evaluate`, to be awaited."""
@@ -88,7 +101,8 @@ async def aevaluate(
         raise InputError("`resume` needs the `output` of the run to carry on.")
     if output is not None and is_yaml(Path(output)):
         raise InputError(f"{output}: give the output the suffix .jsonl.")
-    return await run_plan(agent, tasks, repeat, options, [], output=Path(output) if output else None, resume=resume)
+    path = Path(output) if output else None
+    return await run_plan(agent, tasks, repeat, options, [], output=path, resume=resume, allow_changes=allow_changes)
 
 
 async def run_plan(
@@ -100,6 +114,7 @@ async def run_plan(
     *,
     output: Path | None = None,
     resume: bool = False,
+    allow_changes: bool = False,
     is_settled: Callable[[], bool] = lambda: False,
 ) -> Results:
     """Each trial is added to `finished` as it ends. Once the outcome `is_settled`, no more are started."""
@@ -118,7 +133,7 @@ async def run_plan(
                     batch.only = set()
 
             batch.observers.append(observe)
-            async with ready_to_run(batch, resume=resume, with_metadata=bool(output)):
+            async with ready_to_run(batch, resume=resume, allow_changes=allow_changes, with_metadata=bool(output)):
                 await batch.run()
     if batch.stopped:
         raise ThinkingBoxError(f"The run stopped early. {batch.stopped}")

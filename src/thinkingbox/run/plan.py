@@ -12,7 +12,7 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
-from thinkingbox.core.wording import worded
+from thinkingbox.core.wording import option
 from thinkingbox.fingerprints.digests import MEANINGS, OF_THE_TEST, Fingerprints
 from thinkingbox.users.mistakes import mistakes_of
 
@@ -98,10 +98,7 @@ class Resumption:
             if not allow_changes:
                 is_grading = changed.keys() <= {*OF_THE_TEST, "judge"}
                 regrade = " `tb run-test --update` grades them anew." if is_grading else ""
-                advice = worded(
-                    "Undo that, choose another output, or pass --allow-changes to mix the results.",
-                    python="Undo that, choose another `output`, or leave out `resume` to start afresh.",
-                )
+                advice = f"Undo that, choose another output, or pass {option('--allow-changes')} to mix the results."
                 raise InputError(
                     f"{source} cannot be resumed, because these have changed since:{lines}\n{advice}{regrade}"
                 )
