@@ -20,6 +20,7 @@ from pathlib import Path
 from scripts import AT_THE_LIMITS, KINDS, Models, conversations, digest
 from thinkingbox import load_tau2
 from thinkingbox.config import Config
+from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.messages import MessageT, ParallelToolCall, Text, ToolCall, ToolDef, ToolResponse, calls_in
 from thinkingbox.core.model import Reply
 from thinkingbox.core.task import TAU2, Task
@@ -138,4 +139,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except ThinkingBoxError as error:
+        sys.exit(str(error))

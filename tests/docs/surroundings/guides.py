@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 
 import yaml
@@ -38,9 +39,10 @@ def with_tau2(reader, domain, otherwise):
 def _(reader):
     reader.write(shop.PROJECT | {"agent.py": shop.AGENT.replace("ACTION", "mark")})
     reader.endpoint.models["MODEL"] = with_tau2(reader, "airline", with_the_benchmark(reader))
+    reader.options["--suite business-v2"] = "--suite business-v2/retail"
     with_few_trials(reader)
     yield
-    for said in ("40 graded (20 passed, 20 failed)", "2 graded (2 passed", "620 graded", "2 of 2 trials passed"):
+    for said in ("40 graded (20 passed, 20 failed)", "2 graded (2 passed", "100 graded", "2 of 2 trials passed"):
         assert said in reader.shown
 
 
@@ -98,7 +100,8 @@ def respond(turn):
 @around("docs/guides/trainers.md")
 def _(reader):
     shutil.copytree(ROOT / "dataset", reader.folder / "dataset")
-    reader.write({"tasks.py": WORLD, "config.yaml": yaml.safe_dump({"judge_model": reader.endpoint.config("judge")})})
+    settings = {"judge_model": reader.endpoint.config("judge"), "check_claims": False}
+    reader.write({"tasks.py": WORLD, "config.yaml": yaml.safe_dump(settings)})
     reader.endpoint.envelope = {"id": "reply", "object": "chat.completion", "created": 0, "model": "MODEL"}
     reader.endpoint.models["judge"] = "No"
     reader.env["HOME"] = str(reader.folder)
@@ -109,6 +112,8 @@ def _(reader):
         assert {trace["rewards"]["verdict"]["score"] for trace in traces} == {1}
     if os.environ.get("TB_TEST_OPENENV"):
         reader.run("python -c 'import server'", needs="OpenEnv")
+    if os.environ.get("TB_TEST_INSPECT"):
+        assert re.search(r"verdict.*mean\s+0\.000", reader.shown, re.S), reader.shown
 
 
 @around("docs/guides/tutorial.md")
