@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import thinkingbox
-from tests.docs.pages import GENERATED, PAGES, blocks_in, name_of
+from tests.docs.pages import GENERATED, PAGES, ROOT, blocks_in, name_of
 from tests.docs.reader import ENVIRONMENTS, Reader, fate_of
 from tests.docs.surroundings import SURROUNDINGS
 from thinkingbox.cli.main import COMMANDS, main
@@ -46,6 +46,16 @@ def test_every_guide_opens_with_an_example_that_ci_runs(monkeypatch):
     monkeypatch.setenv("TB_TEST_VERIFIERS", "installed by .ci/run")
     guides = {page: blocks for page, blocks in WRITTEN.items() if "/guides/" in page}
     assert [page for page, blocks in guides.items() if not blocks or fate_of(blocks[0]) == "shown"] == []
+
+
+def test_a_guide_shows_the_names_of_the_files_that_its_commands_need():
+    """A block's title is not rendered."""
+    unnamed = []
+    for page in (page for page in WRITTEN if "/guides/" in page):
+        blocks, seen = WRITTEN[page], re.sub(r'title="[^"]*"', "", (ROOT / page).read_text())
+        last = max(at for at, each in enumerate(blocks) if each.language in ("console", "sh", "bash"))
+        unnamed += [f"{page}: {name}" for each in blocks[:last] if (name := each.marks.get("title", "")) not in seen]
+    assert unnamed == []
 
 
 def test_a_block_that_is_wrong_or_unused_is_noticed(reader):
