@@ -217,7 +217,9 @@ class OpenTrial:
         if self.error:
             return
         async with self._guarded():
-            self.episode = self.episode or await self._open_episode()
+            if self.episode is None:
+                self.episode = await self._open_episode()
+                await _keep_in_step()
             await move(self.episode)
             self._resources = self._resources.pop_all()
 
@@ -238,6 +240,7 @@ class OpenTrial:
         try:
             async with self._guarded():
                 self._update_record()
+                await _keep_in_step()
                 await self._grade(self.episode, keep)
                 self._is_settled = True
                 self._update_record()
@@ -323,6 +326,7 @@ class OpenTrial:
                     await keeping
             except Exception as error:
                 raise _NotKept from error
+            await _keep_in_step()
             await episode.grade()
             self.runner.note_grading(trial)
 
@@ -379,6 +383,11 @@ class OpenTrial:
             spend += traffic.spend
             trial.thinkingbox.model_calls = traffic.model_calls()
         trial.thinkingbox.spend["agent"] = spend
+
+
+async def _keep_in_step() -> None:
+    """Trials that never wait then do each stage together, while its code is still in the processor's cache."""
+    await asyncio.sleep(0)
 
 
 async def _skip(episode: Episode) -> None:
