@@ -245,6 +245,16 @@ with psycopg.connect(sys.argv[1]) as db:
     assert [runs(), runs(), runs(postgres), runs(postgres)] == [1, 1, 2, 3]
 
 
+@pytest.mark.usefixtures("guarded")
+def test_a_file_that_native_code_reads_is_an_input(seeder):
+    reading = "c = ctypes.CDLL(None); NOTE = os.read(c.open(b'unread.py', 0), 9).decode()"
+    (seeder.project / "helper.py").write_text(f"import ctypes, os; {reading}")
+    assert seeder() == seeder() == ("b", 1)
+
+    (seeder.project / "unread.py").write_text("z")
+    assert seeder() == ("bz", 2)
+
+
 def test_a_command_that_imports_a_native_reader_of_files_is_not_cached(seeder):
     (seeder.project / "polars.py").touch()
     (seeder.project / "helper.py").write_text("import polars\nNOTE = 'a'")
