@@ -24,7 +24,8 @@ class Call:
         self._id, thread, number, *arguments = _NOTIFICATION.unpack(found)
         assert CALLS
         self._proc, self.is_connect = f"/proc/{thread}", number == CALLS.connect
-        first, self._pointer, last = [_AT_FDCWD, *arguments[:2]] if number == CALLS.open else arguments[:3]
+        first, pointer, last = [_AT_FDCWD, *arguments[:2]] if number == CALLS.open else arguments[:3]
+        self._pointer: int = pointer
         self._descriptor = (first + 2**31) % 2**32 - 2**31
         self.flags: int = last % 2**32
         """Of `open`. For `connect`, the length of its address."""

@@ -23,6 +23,7 @@ from thinkingbox.processes.guard.logins import Logins
 from thinkingbox.processes.guard.network import Network
 
 _DATABASE_URL = re.compile(r"(?:postg|mysql|maria)[\w+]*://\S+")
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EADDRINUSE)
 
 
 class Guard:
@@ -44,6 +45,8 @@ class Guard:
         self.hosts, self.on_open = hosts, on_open
         self.refused: list[str] = []
         """The databases that it tried to reach."""
+        self.shortage: OSError | None = None
+        """What kept us from looking at a call, which then failed."""
         self._files = logins = None
         if chosen.get(BINDING) != "":
             users = {each.address for each in _databases_in(sources)}
@@ -75,12 +78,10 @@ class Guard:
         return {} if self.hosts.allows_all else self.hosts.variables(await self.network.listen(self.hosts.act_as_proxy))
 
     async def _close(self) -> None:
-        self.network.close()
         for listener in self._listeners:
             asyncio.get_running_loop().remove_reader(listener)
             os.close(listener)
-        # For the connections that were closed to let go of their sockets.
-        await asyncio.sleep(0)
+        await self.network.close()
 
     def _take_listener(self) -> None:
         (loop := asyncio.get_running_loop()).remove_reader(self._channel)
@@ -100,11 +101,14 @@ class Guard:
     async def _answer(self, call: Call) -> None:
         error = 0
         try:
-            with suppress(OSError, ValueError):
-                if not call.is_connect:
-                    error = self._opening(call.path(), call.flags)
-                elif address := await self.network.route(call.address()):
-                    call.divert(address)
+            if not call.is_connect:
+                error = self._opening(call.path(), call.flags)
+            elif address := await self.network.route(call.address()):
+                call.divert(address)
+        except (OSError, ValueError) as problem:
+            # Any other is the kernel's to report, or means that the process is closed to us.
+            if isinstance(problem, OSError) and problem.errno in _SHORTAGES:
+                self.shortage, error = problem, problem.errno
         except asyncio.CancelledError:
             error = errno.ECONNREFUSED
             raise

@@ -11,7 +11,7 @@ import socket
 import struct
 import sys
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from thinkingbox.processes.guard.hosts import Hosts
 from thinkingbox.processes.guard.logins import USUAL_PORTS, Logins, Place
@@ -30,15 +30,21 @@ class Network:
         self._hosts, self._logins, self._own_ports = hosts, logins, set(own_ports)
         self._diverted: dict[bytes, bytes] = {}
         self._servers: list[asyncio.Server] = []
+        self._attending: set[asyncio.Task[None]] = set()
         self.has_left_the_database = False
 
     async def listen(self, handle: Handler, place: str = "127.0.0.1") -> int:
         """On a port of that host, or else under that abstract name."""
 
-        async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            # asyncio logs a handler that is cancelled.
-            with closing(writer), suppress(OSError, ValueError, EOFError, asyncio.CancelledError):
-                await handle(Stream(reader, writer))
+        async def attend(client: Stream) -> None:
+            with suppress(OSError, ValueError, EOFError):
+                await handle(client)
+
+        def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            # asyncio would let go of the task once the client had gone.
+            self._attending.add(task := asyncio.create_task(attend(Stream(reader, writer))))
+            task.add_done_callback(self._attending.discard)
+            task.add_done_callback(lambda _: writer.close())
 
         if place.startswith("\0"):
             self._servers.append(await asyncio.start_unix_server(serve, place, backlog=socket.SOMAXCONN))
@@ -47,9 +53,15 @@ class Network:
         self._own_ports.add(port := self._servers[-1].sockets[0].getsockname()[1])
         return int(port)
 
-    def close(self) -> None:
+    async def close(self) -> None:
         for server in self._servers:
             server.close()
+        while others := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in others:
+                task.cancel()
+            await asyncio.wait(others)
+        # For the connections that were closed to let go of their sockets.
+        await asyncio.sleep(0)
 
     async def route(self, address: bytes) -> bytes | None:
         """The `sockaddr` to use in place of this one. It stays good, as the program may use its memory again."""

@@ -37,9 +37,9 @@ class TrialProcess:
                 was_warm = command.is_warm
                 await self._spawn(addresses)
                 problem = await self._problem(is_ready)
-                if self._guard and (self._guard.refused or self._guard.hosts.refused):
+                if self._was_refused():
                     await command.go_cold("imports that are done ahead are not guarded")
-                # It then starts again, with that file bound.
+                # If it has made the world's tables in what was taken for a cache, it starts again with that bound.
                 is_mistaken = self._new_database_files()
                 if not (problem or is_mistaken):
                     break
@@ -63,6 +63,9 @@ class TrialProcess:
         self.child = await command.spawn(addresses, self._copies, logs_only=not self._talks, guard=self._guard)
         self._is_running, trial.processes[self._name] = True, self.child
 
+    def _was_refused(self) -> bool:
+        return bool(self._guard and (self._guard.refused or self._guard.hosts.refused))
+
     def _new_database_files(self) -> set[str]:
         found = self._folder.databases(self._tables) - self._copies.keys() if self._folder and self._url else set()
         self._command.database_files |= found
@@ -76,7 +79,7 @@ class TrialProcess:
                 # Of a worker, only its having stopped to wait shows that it has got through its imports.
                 if not await rest(self._use_of_processor, _START_REST_SECONDS, self._trial.limits):
                     return None
-            elif time.monotonic() > deadline:
+            elif time.monotonic() > deadline or self._was_refused():
                 return f"after {seconds:g} seconds (limits.app_seconds), {answer}"
             await asyncio.wait([self.child.exited], timeout=(pause := min(1.2 * pause, 0.25)))
         return f"it {describe_exit(self.child.exited.result())}"
@@ -92,6 +95,8 @@ class TrialProcess:
         name, guard = self._command.name.capitalize(), self._guard
         if refusal := self._folder.refusal() if self._folder else self._refusal:
             raise Fault("test", f"{name} was refused a database. {refusal}", retryable=False)
+        if guard.shortage:
+            raise Fault("harness", f"{name} could not be guarded ({guard.shortage}). Lower the concurrency.")
         if guard.refused:
             raise Fault(
                 "test",

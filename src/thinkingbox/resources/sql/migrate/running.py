@@ -174,7 +174,7 @@ def _outcome(failure: str, report: Path, program: str, opened: Inputs, guard: Gu
         failure,
         is_bound=bool(said("bound")),
         replaced=list(filter(None, said("bound"))),
-        inputs=[tuple(each) for inputs in [*said("inputs"), opened.states() * is_python] for each in inputs],
+        inputs=[tuple(each) for inputs in said("inputs") for each in inputs] + opened.states() * is_python,
         is_complete=is_python and not guard.network.has_left_the_database,
         timezone=next(iter(said("timezone")), None),
     )
