@@ -6,7 +6,6 @@ Few copies hold a connection while they wait, so live trials do not use up the s
 import contextlib
 import re
 import threading
-import time
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
@@ -16,7 +15,7 @@ from typing import Any
 
 import psycopg
 
-from thinkingbox.core.errors import Fault, InputError
+from thinkingbox.core.errors import InputError
 from thinkingbox.diff.delta import Cells, Definitions, Delta
 from thinkingbox.diff.schema import Schema
 from thinkingbox.resources.sql.engine import Result
@@ -32,11 +31,11 @@ from thinkingbox.resources.sql.postgres.catalog import (
     unforce_row_security,
 )
 from thinkingbox.resources.sql.postgres.dump import dump
-from thinkingbox.resources.sql.postgres.errors import outage, translated
+from thinkingbox.resources.sql.postgres.errors import administering
 from thinkingbox.resources.sql.postgres.files import ImageFiles, vacuum
 from thinkingbox.resources.sql.postgres.handover import grant_data_roles, hand_over
 from thinkingbox.resources.sql.postgres.private import PrivateServer, private_server, private_url
-from thinkingbox.resources.sql.postgres.roles import USE_PRIVATE, Login, Roles
+from thinkingbox.resources.sql.postgres.roles import USE_PRIVATE, Roles
 from thinkingbox.resources.sql.postgres.script import BuildingScript, Script
 from thinkingbox.resources.sql.postgres.sequences import MOVE, advance_sequences
 from thinkingbox.resources.sql.postgres.server import Connection, Server, server_at
@@ -134,23 +133,15 @@ class PostgresCopy:
         self.version = f"PostgreSQL {roles.server.version}"
         self._name = template.clone()
         self._drop = weakref.finalize(self, _drop, roles, self._name)
-        self._sessions = Sessions(roles, self._name, may_keep=image is not None and image.may_keep_sessions)
-        self._connection: Connection | None = None
-        self._is_trials = False
-        """Whether the work in hand is the trial's, and not ours."""
-        self._login: Login | None = None
         self._loaded = False
         self._undo: list[str] = []
         """What puts the schema back as it was, before our own transaction commits."""
         self._moved_to: dict[str, int] = {}
-        self._disconnected = self._is_shared = False
-        self._outage: Fault | None = None
-        """Remembered, since a tool or an agent may catch the error and carry on without its write."""
         self._is_empty = False
         try:
-            with self._administering():
+            with administering():
                 roles.configure(self._name)
-                self._outages = self._server.outages()
+                self._sessions = Sessions(roles, self._name, may_keep=image is not None and image.may_keep_sessions)
         except BaseException:
             self._drop()
             raise
@@ -158,7 +149,7 @@ class PostgresCopy:
     def take_over(self, *, is_empty: bool) -> None:
         """Of a world's first copy."""
         roles, self._is_empty = self._roles, is_empty
-        with self._administering():
+        with administering():
             hand_over(roles, self._name, is_empty=is_empty)
             if is_empty and self._server.is_superuser:
                 roles.bypass_row_security(roles.owner)
@@ -173,45 +164,12 @@ class PostgresCopy:
                 ) from None
 
     @contextlib.contextmanager
-    def _administering(self) -> Iterator[None]:
-        try:
-            yield
-        except psycopg.OperationalError as error:
-            raise outage(error) from None
-        except psycopg.Error as error:
-            raise Fault("harness", f"PostgreSQL could not prepare a trial's database: {error}") from None
-
-    @contextlib.contextmanager
-    def _connected(self, *, as_trial: bool = False) -> Iterator[Connection]:
-        outer = self._connection
-        try:
-            try:
-                if outer is None:
-                    self._is_trials = as_trial
-                self._connection = outer or self._sessions.open(self._admitted() if as_trial else self._roles.login)
-                yield self._connection
-            except (psycopg.Error, UnicodeEncodeError) as error:
-                raise translated(error, self._connection) from None
-        except Fault as fault:
-            self._outage = self._outage or (fault if fault.party == "harness" else None)
-            raise
-        except SqlError as error:
-            error.args = (self._roles.named(str(error)),)
-            raise
-        finally:
-            if outer is None and self._connection:
-                self._sessions.release(self._connection)
-            self._connection = outer
-
-    def _admitted(self) -> Login:
-        with self._administering():
-            self._login = self._login or self._roles.admit(self._name)
-        return self._login
-
-    @contextlib.contextmanager
     def transaction(self, *, read_only: bool = False, for_tool: bool = False) -> Iterator[None]:
         """But for a tool's, it sees every row. Its writes are the application's, so that they get the same defaults."""
-        with self._connected(as_trial=for_tool) as connection, connection.transaction(force_rollback=read_only):
+        with (
+            self._sessions.connected(as_trial=for_tool) as connection,
+            connection.transaction(force_rollback=read_only),
+        ):
             self._loaded, self._undo = False, []
             if read_only:
                 connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
@@ -230,7 +188,7 @@ class PostgresCopy:
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self._connected() as connection, self.transaction(read_only=True):
+        with self._sessions.connected() as connection, self.transaction(read_only=True):
             # Row security would otherwise hide changes silently.
             connection.execute("SET LOCAL row_security = off; SET LOCAL search_path = pg_catalog; SET LOCAL jit = off")
             yield connection
@@ -240,18 +198,18 @@ class PostgresCopy:
             raise SqlError("each call is a transaction of its own, which a statement cannot end")
         self._sessions.note(statement)
         # Under a savepoint, so that a tool may catch an error and carry on, as on SQLite.
-        with self._connected() as connection, connection.transaction():
+        with self._sessions.connected() as connection, connection.transaction():
             # In a pipeline, as with parameters, the server takes only one statement.
             with connection.pipeline() if ";" in statement and not parameters else contextlib.nullcontext():
                 cursor = connection.execute(numbered(statement) if parameters else statement, bound(parameters) or None)
             rows = cursor.fetchall() if cursor.description else []
             # A declared change's rows are looked for in the delta.
-            rows = rows if self._is_trials else self._named(rows)
+            rows = rows if self._sessions.is_trials else self._named(rows)
             return Result([each.name for each in cursor.description or ()], rows)
 
     def load(self, table: str, columns: str, rows: Sequence[Sequence[Any]]) -> None:
         marks = ", ".join(f"${number + 1}" for number in range(len(rows[0])))
-        with self._connected() as connection:
+        with self._sessions.connected() as connection:
             if not self._loaded:
                 self._loaded = True
                 connection.execute(f"SET LOCAL ROLE {self._roles.owner}")
@@ -263,23 +221,23 @@ class PostgresCopy:
         """Once the world is built, a script is something that an agent might run, and runs as an agent's would."""
         if self._image:
             self._sessions.stop_keeping()
-            with self._connected(as_trial=True) as connection:
+            with self._sessions.connected(as_trial=True) as connection:
                 Script(connection).run(statements)
             return
-        with self._connected() as connection:
+        with self._sessions.connected() as connection:
             BuildingScript(connection, self._roles, self._name).run(statements)
-        with self._connected() as connection, self.transaction():
+        with self._sessions.connected() as connection, self.transaction():
             advance_sequences(connection)
 
     def unchanged_since(self, table: str) -> None:
         """Finding out would cost more than the query."""
 
     def has_written(self) -> bool:
-        with self._connected() as connection:
+        with self._sessions.connected() as connection:
             return connection.execute("SELECT txid_current_if_assigned()").fetchone() != (None,)
 
     def schema(self) -> Schema:
-        with self._connected() as connection:
+        with self._sessions.connected() as connection:
             return read_schema(connection)
 
     def watch_chance(self) -> None:
@@ -290,28 +248,19 @@ class PostgresCopy:
         return set()
 
     def delta(self, skip: Collection[str]) -> Delta:
-        self._refuse_after_outage()
+        self._sessions.refuse_after_outage()
         try:
             return self._delta(skip)
         except Violation:
             # The agent left a table locked. Ending its sessions undoes only what it never committed.
-            self._disconnected = True
+            self._sessions.are_ended_by_us = True
             self._server.disconnect(self._name)
             return self._delta(skip)
-
-    def _refuse_after_outage(self) -> None:
-        """An agent's own connections are out of our sight, so the server is asked."""
-        if not self._outage and self._server.outages() != self._outages:
-            self._outage = outage("it was restarted, or ended its connections, during the trial")
-        if not self._outage and not self._disconnected and self._server.sessions_ended_in(self._name):
-            self._outage = outage("it ended a connection to the trial's database")
-        if self._outage:
-            raise Fault("harness", str(self._outage))
 
     def _delta(self, skip: Collection[str]) -> Delta:
         assert self._image
         written = partial(files.written, self._name) if (files := self._image.template.files) else lambda: None
-        with self._connected():
+        with self._sessions.connected():
             delta = self._image.delta(self.reading, written, skip, self._moved_to)
         delta.rows = {name: (self._named(went), self._named(came)) for name, (went, came) in delta.rows.items()}
         delta.redefined = {
@@ -327,23 +276,16 @@ class PostgresCopy:
         return [tuple(self._roles.named(cell) if type(cell) is str else cell for cell in row) for row in rows]
 
     def url(self) -> str:
-        # An agent could end a session that waits, or change what its next should be.
-        self._sessions.stop_keeping()
-        login = self._admitted()
-        if self._server.data and not self._is_shared:
-            with self._administering():
-                self._roles.hash_as_usual(login)
-        self._is_shared = True
-        return self._server.url(self._name, *login)
+        return self._sessions.url()
 
     @contextlib.contextmanager
     def lent(self) -> Iterator[str]:
         yield self.url()
-        with self._connected() as connection, self.transaction():
+        with self._sessions.connected() as connection, self.transaction():
             advance_sequences(connection)
 
     def contents(self) -> object:
-        with self._connected() as connection:
+        with self._sessions.connected() as connection:
             return contents_of(connection, may_alter=True)
 
     def save(self, file: Path) -> bool:
@@ -357,15 +299,11 @@ class PostgresCopy:
         self.script(file.read_bytes().decode())
 
     def activity(self) -> object | None:
-        if not self._is_shared or not self._server.sessions_in(self._name):
-            return None
-        # A connection that was just closed is listed for a moment longer.
-        time.sleep(0.01)
-        return self._server.sessions_in(self._name) or None
+        return self._sessions.of_others() or None
 
     def move_counters(self, jumps: Mapping[tuple[str, str], int]) -> None:
         assert self._image
-        with self._connected() as connection:
+        with self._sessions.connected() as connection:
             connection.execute("SET search_path = pg_catalog")
             for (table, column), jump in jumps.items():
                 if table != LARGE_OBJECTS.name:
@@ -390,7 +328,7 @@ class PostgresCopy:
         return True
 
     def fork(self) -> "PostgresCopy":
-        self._refuse_after_outage()
+        self._sessions.refuse_after_outage()
         self._sessions.close_idle()
         fork = PostgresCopy(self._roles, self._image, _Template(self._roles, self._name))
         # It has the functions that this one was given.
@@ -403,28 +341,28 @@ class PostgresCopy:
         self._sessions.stop_keeping()
         parent = self._image.template.files if self._image else None
         if self._image is None:
-            with self._connected() as connection:
+            with self._sessions.connected() as connection:
                 log_every_table(connection)
                 grant_data_roles(connection, roles)
                 if self._is_empty:
                     roles.bypass_row_security(roles.owner, bypass=False)
                 roles.settle(connection)
         if server.data:
-            with self._administering():
+            with administering():
                 vacuum(server, self._name, parent)
-        with self._connected() as connection:
+        with self._sessions.connected() as connection:
             definitions = read_definitions(connection)
             roles.check_settings(definitions.values())
             with self.reading():
                 image = PostgresImage(roles, template, schema, definitions, connection)
-        with self._administering():
+        with administering():
             server.seal(self._name)
             if server.data:
                 # That ends our own last connection, if it is slow to go.
-                self._disconnected = True
+                self._sessions.are_ended_by_us = True
                 template.files = ImageFiles(server, self._name, parent)
         # A crash may have undone commits that were not yet on disk.
-        self._refuse_after_outage()
+        self._sessions.refuse_after_outage()
         self._drop.detach()
         weakref.finalize(image, _drop, roles, self._name)
         return image
@@ -438,6 +376,6 @@ class PostgresCopy:
             # The world was never built.
             self._drop()
             self._roles.drop()
-        elif self._drop.alive and self._image and self._image.template.files and not self._outage:
+        elif self._drop.alive and self._image and self._image.template.files and not self._sessions.outage:
             self._image.template.files.take_back(self._name)
         self._drop()

@@ -1,5 +1,8 @@
 """Whose doing an error of PostgreSQL's is: the statement's, the value's or the server's."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import psycopg
 
 from thinkingbox.core.errors import Fault
@@ -26,6 +29,17 @@ def translated(error: Exception, connection: psycopg.Connection | None) -> Excep
     if connection is None or connection.closed or (about and (about.sqlstate or "").startswith(_SERVERS_OWN)):
         return outage(message)
     return Violation(message) if isinstance(error, _REJECTIONS) else SqlError(message)
+
+
+@contextmanager
+def administering() -> Iterator[None]:
+    """Around statements that are ours, and so never a trial's fault."""
+    try:
+        yield
+    except psycopg.OperationalError as error:
+        raise outage(error) from None
+    except psycopg.Error as error:
+        raise Fault("harness", f"PostgreSQL could not prepare a trial's database: {error}") from None
 
 
 def outage(cause: object) -> Fault:
