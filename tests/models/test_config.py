@@ -162,7 +162,7 @@ async def test_each_example_loads_cleanly_and_talks_to_an_endpoint(example, endp
 
 def test_the_manuals_examples_load(written, monkeypatch, caplog):
     monkeypatch.setenv("OPENAI_API_KEY", "key-0123456789")
-    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/reference/configuration.md").read_text(), re.DOTALL)
+    examples = re.findall(r"```yaml[^\n]*\n(.*?)```", (ROOT / "docs/reference/configuration.md").read_text(), re.DOTALL)
 
     assert [load_config(written(text)).agent_model.type for text in examples] == ["aoai", "custom"]
     assert caplog.messages == []

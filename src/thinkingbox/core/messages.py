@@ -127,7 +127,7 @@ class ToolDef(Record):
 class EpisodeTools(list[ToolDef]):
     """They stay the same, so a model may keep its translation of them here."""
 
-    translated: Any = None
+    translated: list[dict[str, Any]] | None = None
 
 
 class ToolCallResponse(Record):

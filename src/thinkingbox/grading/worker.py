@@ -50,7 +50,10 @@ def main() -> None:
     signal.signal(job["timeout_signal"], lambda _, frame: stop(frame, job["timeout_message"], 1))
     # Where Python code can no longer run, these still tell the grader the line, on stderr.
     faulthandler.register(job["timeout_signal"], file=2, chain=True)
-    faulthandler.enable(file=2)
+    if sys.version_info >= (3, 14):
+        faulthandler.enable(file=2, c_stack=False)
+    else:
+        faulthandler.enable(file=2)
 
     channel.write({"kind": "started"})
     report = execution.run(Compiled(*marshal.loads(compiled)) if compiled else None)
