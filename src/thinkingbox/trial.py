@@ -219,7 +219,7 @@ class OpenTrial:
         async with self._guarded():
             if self.episode is None:
                 self.episode = await self._open_episode()
-                await _keep_in_step()
+                await self._keep_in_step()
             await move(self.episode)
             self._resources = self._resources.pop_all()
 
@@ -240,7 +240,7 @@ class OpenTrial:
         try:
             async with self._guarded():
                 self._update_record()
-                await _keep_in_step()
+                await self._keep_in_step()
                 await self._grade(self.episode, keep)
                 self._is_settled = True
                 self._update_record()
@@ -281,6 +281,14 @@ class OpenTrial:
             raise error.__cause__ or error from None
         except Exception as error:
             self.fail(error)
+
+    async def _keep_in_step(self) -> None:
+        """Scripts that never wait then do each stage together, while its code is still in the processor's cache.
+
+        Ctrl-C can be heard here, so a conversation that a model took part in goes straight on.
+        """
+        if self.record.thinkingbox.scripted and not self.runner.sandbox.config.user_model:
+            await asyncio.sleep(0)
 
     async def _open_episode(self) -> Episode:
         observers = self.runner.observers
@@ -326,7 +334,7 @@ class OpenTrial:
                     await keeping
             except Exception as error:
                 raise _NotKept from error
-            await _keep_in_step()
+            await self._keep_in_step()
             await episode.grade()
             self.runner.note_grading(trial)
 
@@ -383,11 +391,6 @@ class OpenTrial:
             spend += traffic.spend
             trial.thinkingbox.model_calls = traffic.model_calls()
         trial.thinkingbox.spend["agent"] = spend
-
-
-async def _keep_in_step() -> None:
-    """Trials that never wait then do each stage together, while its code is still in the processor's cache."""
-    await asyncio.sleep(0)
 
 
 async def _skip(episode: Episode) -> None:

@@ -12,6 +12,7 @@ from tests.conftest import TB
 from tests.endpoint import Raw
 from tests.run.project import passed, pays
 from tests.train.ledger import SERVERS, task
+from thinkingbox import Expect, World, world_task
 from thinkingbox.config import Config
 from thinkingbox.core import events
 from thinkingbox.run.cluster.local_site import LocalSite
@@ -89,6 +90,22 @@ async def test_a_trial_that_breaks_or_is_cancelled_is_closed_too(sandbox, endpoi
 
     assert running.cancelled()
     assert story(seen) == ["TrialStarted", "TrialClosed", *["TrialStarted", "UserAsked", "TrialClosed"] * 2]
+
+
+async def test_a_finished_conversation_with_a_model_outlives_a_cancellation(sandbox, endpoint):
+    endpoint.models["agent"] = "No. <DONE>"
+    quick = world_task(World(schema="CREATE TABLE t (a)", quick=True), "Go.", expect=Expect(refusal=True))
+    runner, kept = Runner(sandbox), []
+
+    async def run():
+        kept.append(await runner.run(quick, keep=kept.append))
+
+    async with runner.ready_for([quick]):
+        running = asyncio.create_task(run())
+        runner.observers.append(lambda _, event: isinstance(event, events.ConversationEnded) and running.cancel())
+        await asyncio.wait([running])
+
+    assert [trial.outcome for trial in kept] == ["pass"]
 
 
 async def test_a_trial_whose_worker_is_lost_is_closed_and_starts_again(sandbox, endpoint):
