@@ -42,7 +42,7 @@ _HEDGES = word_set(
     "typically generally incorrectly mistakenly wrongly"
 )
 _HEDGING_PAIRS = {("in", "case"), ("you", "claim"), ("you", "state"), ("i", "notice")}
-_EARLIER = word_set(
+EARLIER = word_set(
     "already previously earlier ago yesterday originally recently prior previous original past existing formerly twice "
     "january february march april june july august september october november december"
 )
@@ -119,7 +119,7 @@ def _without_asides(tokens: Sequence[Token]) -> list[Token]:
     # As in `A refund of $5, shipping included, was issued`.
     if len(commas) == 2 and commas[1] - commas[0] < 5 and commas[1] + 1 < len(kept):
         aside = {each.text for each in kept[commas[0] : commas[1]]}
-        if _is_auxiliary(kept[commas[1] + 1 :]) and aside.isdisjoint(_HEDGES | _EARLIER | NEGATIONS | AUXILIARIES):
+        if _is_auxiliary(kept[commas[1] + 1 :]) and aside.isdisjoint(_HEDGES | EARLIER | NEGATIONS | AUXILIARIES):
             del kept[commas[0] : commas[1] + 1]
     return kept
 
@@ -359,7 +359,7 @@ class _Reading:
         words, reach = self._words, end if form == "plain" else min(end, self._at + 3)
         for at, word in enumerate(words):
             following = words[at + 1] if at + 1 < len(words) else ""
-            if word in _EARLIER and following not in ("payment", "card", "method", "form"):
+            if word in EARLIER and following not in ("payment", "card", "method", "form"):
                 return True
             if word == "#" and words[at - 1] in ("in", "since") and 1900 < (self._tokens[at].value or 0) < 2100:
                 return True
