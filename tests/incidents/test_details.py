@@ -262,6 +262,15 @@ def test_a_name_that_only_free_text_has_is_replaced_and_the_applications_own_wor
     assert "Put back any" in written.source.replace("\n#   ", " ")
 
 
+@pytest.mark.parametrize("reason", ["Damaged", "Wrong Size"])
+def test_things_and_a_tools_choices_are_not_taken_for_names(imported, reason):
+    said = f"Return the Wireless Mouse of order 9 to my Mastercard, and put {reason} as the reason."
+
+    written = imported(SHOP, said, ("return_item", {"order_id": 9, "reason": reason}, "Returned."))
+
+    assert (written.said, written.arguments) == ([said], [{"order_id": 9, "reason": reason}])
+
+
 def test_where_every_noun_has_a_capital_a_word_that_may_be_a_name_is_pointed_out(imported):
     written = imported(SHOP, "Bitte gib 9 an Ottilie und nicht an Kwame.")
 

@@ -10,6 +10,7 @@ from thinkingbox.diff.dates import MONTH
 _PROSE = re.compile(r"(?i)note|comment|body|message|descr|reason|memo|subject|summary|text|content|instruct|remark")
 _LONGEST_LABEL = 6
 _STARTS = re.compile(r"(?:^|[.!?:\n])\W*$")
+_OF_A_THING = re.compile(r"(?i)\b(?:an?|the|my|our|your) $")
 _IS_SOMEBODY = re.compile(r"['’]s | (?:will|said|says|called|asked|told|wants|lives|works|signed|and I)\b")
 _GERMAN = re.compile(r"(?i)\b(?:der|das|und|ich|nicht|bitte|meine?|ist|eine?|für)\b")
 """There every noun has a capital."""
@@ -23,7 +24,8 @@ class Strangers:
 
     def read(self, text: str, field: str = "note") -> None:
         words = tokens_of(text)
-        if len(words) <= _LONGEST_LABEL and not _PROSE.search(field):
+        is_a_choice = "reason" in field.lower() and text.istitle()
+        if len(words) <= _LONGEST_LABEL and (is_a_choice or not _PROSE.search(field)):
             self.spare(text)
         elif len(_GERMAN.findall(text)) < 2:
             self.own.update(
@@ -39,12 +41,15 @@ class Strangers:
 
 
 def _named_in(text: str) -> Iterator[str]:
-    """Any word may open a sentence, so there it takes a surname or what follows to tell."""
+    """Any word may open a sentence, so there it takes a surname or what follows to tell. `the Oak Desk` is nobody."""
     at = 0
     for run in capitalised(text):
         start = text.index(run, at)
         at, words = start + len(run), run.split()
-        if _STARTS.search(text[max(0, start - 8) : start]):
+        before = text[max(0, start - 8) : start]
+        if _OF_A_THING.search(before) or _OF_A_THING.match(f"{words[0]} "):
+            continue
+        if _STARTS.search(before):
             is_named = len(words) > 1 or _IS_SOMEBODY.match(text, at)
             words = words if is_named and folded(words[0]) not in ORDINARY else words[1:]
         yield from (word for word in words if not re.fullmatch(MONTH, word, re.IGNORECASE))
