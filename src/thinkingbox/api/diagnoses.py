@@ -1,14 +1,14 @@
 """Replaying stored trials, and judging their claims. Only a fatal fault stops either; others are raised at the end."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from thinkingbox.analysis.diagnosis import Diagnosis, diagnose
 from thinkingbox.analysis.state_diff import as_listed, listed_changes
 from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.messages import MessageT, spoken
+from thinkingbox.core.messages import spoken
 from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
@@ -74,10 +74,6 @@ async def judge_claims(
 
 async def _untrue(relay: Relay, trial: Trial) -> list[Json]:
     """By the claim check of a run. Where the record lists no changes, it goes by the calls."""
-
-    async def ask(messages: Sequence[MessageT]) -> str:
-        return str((await relay.ask_judge({"messages": messages}))["text"])
-
     said = {at: t.content for at, each in enumerate(trial.messages) for t in spoken([each]) if t.role == "assistant"}
     states: list[Json] = []
     with suppress(InputError):
@@ -85,5 +81,5 @@ async def _untrue(relay: Relay, trial: Trial) -> list[Json]:
         states = [state for state in map(as_listed, effects.values()) if listed_changes(state) is not None]
     changes = [each for state in states for each in state["changes"]]
     unlisted = max(0, sum(state.get("change_count", 0) for state in states) - len(changes))
-    found = await judged(Case(trial.messages, said, changes if states else None, unlisted), ask)
+    found = await judged(Case(trial.messages, said, changes if states else None, unlisted), relay.ask)
     return [{"quote": each.quote, "reason": each.reason.partition(": ")[2]} for each in found if each.quote]
