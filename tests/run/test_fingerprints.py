@@ -171,7 +171,10 @@ def test_what_javascript_imports_and_what_a_command_is_given_are_compared(checko
 
 SCRIPT = """
 from thinkingbox import Expect, World, world_task
-FEES, API_KEY, calls = {"late": 5}, "k1", []
+import tempfile, time
+LATE = 5
+FEES, API_KEY, calls = {"late": LATE}, "k1", []
+NOW, SCRATCH = time.time(), tempfile.mktemp()
 def fee():
     return FEES["late"] + len(open("fees.txt").read())
 def is_enough(cents):
@@ -182,7 +185,7 @@ world = World(schema="CREATE TABLE t (a)")
 @world.tool
 def charge(world):
     "Charge."
-    calls.append([fee(), API_KEY])
+    calls.append([fee(), API_KEY, NOW, SCRATCH])
 task = world_task(world, "Go.", expect=Expect(refusal=True, checks=[lambda x: is_enough(1)]))
 """
 
@@ -190,7 +193,7 @@ task = world_task(world, "Go.", expect=Expect(refusal=True, checks=[lambda x: is
 @pytest.mark.parametrize(
     ("old", "new", "noticed"),
     [
-        ("5}", "6}", {"helpers"}),
+        ("= 5", "= 6", {"helpers"}),
         ("+ len", "- len", {"helpers"}),
         ("> 0", "> 1", {"test_data"}),
         ("ten", "two", {"the file fees.txt"}),

@@ -112,6 +112,31 @@ def test_resuming_is_refused_after_an_edit_to_an_agents_file_or_a_tests_import(p
     assert passed(project.trial("--resume"))
 
 
+def test_a_file_that_the_run_writes_does_not_prevent_resuming_and_one_that_it_reads_does(project):
+    project.task(check="pass")
+    project.config["orchestrator"]["agent_model"] = {"type": "python", "function": "mine:agent"}
+    code = """
+from pathlib import Path
+SAID, turns = Path("transcript.json"), []
+def agent(turn):
+    turns.append(turn)
+    if len(turns) == 2:
+        SAID.write_text(SAID.read_text() + turn.message)
+    return Path("data").joinpath("reply.txt").read_text()
+"""
+    for name, text in {"mine.py": code, "transcript.json": "", "data/reply.txt": "Done. <DONE>"}.items():
+        project.write(name, text)
+    project.output = project.folder / "data" / "first.jsonl"
+    run = ["-o", project.output, "-b", 1, "--resume", "-r"]
+
+    project.infer(*run, 2)
+    project.infer(*run, 3)
+    project.write("data/reply.txt", "All done. <DONE>")
+    said = project.infer(*run, 4, code=1).stderr
+
+    assert len(project.records()) == 3 and "the file data" in said and "transcript" not in said
+
+
 def test_new_keys_time_limits_and_tasks_do_not_prevent_resuming(project):
     project.infer()
     project.config["orchestrator"]["agent_model"] |= {"timeout": 5, "credential": {"api_key": "another-key"}}

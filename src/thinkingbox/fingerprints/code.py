@@ -42,7 +42,7 @@ def joined(parts: Iterable[Found]) -> Found:
 class Code:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
-        self._sources, self._data = Sources(), Data()
+        self._sources, self.data = Sources(), Data()
         self._servers: dict[str, Found] = {}
         self._of_program = cache(self._read_program)
         self._of_functions = lru_cache(1024)(self._read_functions)
@@ -76,7 +76,7 @@ class Code:
         modules = (*imports_in(task.test_code), *filter(may_be_own, (each.type for each in task.fixtures.values())))
         folders = (Path(), *folders_of(task))
         given = str([each.model_dump() for each in task.fixtures.values()])
-        named = self._data.named_in(f"{task.test_code}\n{given}", folders)
+        named = self.data.named_in(f"{task.test_code}\n{given}", folders)
         return joined([self._of_program((), modules, folders), Found(data=tuple(named.items()))])
 
     def of_files(self, files: Iterable[Path]) -> Found:
@@ -90,7 +90,7 @@ class Code:
     def _read_functions(self, functions: tuple[object, ...]) -> Found:
         used = used_by(functions)
         folders = (*dict.fromkeys(used.folders), Path())
-        named = self._data.named_in("\n".join(used.texts), folders) | self._data.among(used.paths, folders)
+        named = self.data.named_in("\n".join(used.texts), folders)
         imported = self._of_program((), (*used.modules, *imports_in("\n".join(used.texts))), folders)
         return Found(
             "",
@@ -101,7 +101,7 @@ class Code:
     def _read_program(self, files: tuple[Path, ...], modules: tuple[str, ...], folders: tuple[Path, ...]) -> Found:
         scripts = scripts_behind(files)
         sources = self._sources.reached([*files, *scripts], modules, folders)
-        named = (each for path in sources for each in self._data.named_by(path, next(iter(folders), Path())).items())
+        named = (each for path in sources for each in self.data.named_by(path, next(iter(folders), Path())).items())
         return Found(self._sources.digest(files, modules, folders), self._sources.digest(scripts, (), ()), (*named,))
 
     def _of_server(self, name: str) -> Found:
@@ -140,6 +140,6 @@ class Code:
                 modules.append(place)
         path = [cwd / folder for folder in {**inherited, **(env or {})}.get("PYTHONPATH", "").split(os.pathsep)]
         given = (each.rpartition("=")[2] for each in [*words, *(env or {}).values()])
-        named = self._data.among([each for each in given if os.path.isfile(cwd / each)], [cwd])
+        named = self.data.among([each for each in given if os.path.isfile(cwd / each)], [cwd])
         program = self._of_program(tuple(files), tuple(modules), (cwd, *path, *folders))
         return joined([program, Found(data=tuple(named.items()))])

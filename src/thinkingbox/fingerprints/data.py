@@ -1,15 +1,17 @@
 """The data files that a user's code names, such as seeds, fixtures and prompts. Nothing is run.
 
-What looks like the code's own output is left out, since every run changes that.
+The code's own output is left out, since every run changes that: what looks like it, and what a run is seen to write.
 """
 
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
+from typing import NamedTuple
 
 _DATA = r"\.(?:jsonl?|ya?ml|toml|[ct]sv|sql|txt|md|xml|html|j2|jinja2?|prompt|ini|parquet|xlsx|pkl)"
 _FILE = re.compile(rf"""["'`]([\w./ -]{{1,200}}{_DATA})["'`]""")
@@ -24,14 +26,43 @@ _SCRIPT = re.compile(r"""(?:require\(|import\(?|from) ?["'](\.\.?/[\w./-]+)["']"
 _WRITES = re.compile(r"""["'][wax]b?\+?["']|\.write|writeFile|appendFile|to_csv|FileHandler|mkdir|makedirs""")
 _OUTPUT = re.compile(r"(?i)(?<![a-z])(log|out|output|result|report|cache|trace|tmp|temp|node_module)s?(?![a-z])")
 _MOST_FILES, _MOST_BYTES = 2000, 64 << 20
+"""Of one folder. Past those bytes, only a file's size counts."""
+_QUICK_SECONDS = 0.002
+
+
+class _Stamp(NamedTuple):
+    file: Path
+    size: int
+    written_at: int
 
 
 class Data:
     """Reads each file once."""
 
     def __init__(self) -> None:
-        self._digest = cache(_digest)
+        self._digest = cache(self._read)
         self.named_by = cache(self._named_by)
+        self._stamps: dict[Path, tuple[str, list[_Stamp]]] = {}
+        self._written: set[str] = set()
+        self._next_look = 0.0
+
+    def _read(self, path: Path) -> str:
+        if not (stamps := _stamps_at(path)):
+            return ""
+        from thinkingbox.resources.sql.digest import digest
+
+        totals = accumulate(each.size for each in stamps)
+        found = digest(s.file if total <= _MOST_BYTES else s.size for s, total in zip(stamps, totals, strict=True))
+        self._stamps[path.absolute()] = found, stamps
+        return found
+
+    def written(self) -> set[str]:
+        """The digests of what has been written since it was read. Looking takes at most 2% of a run's time."""
+        if self._stamps and (began := time.monotonic()) >= self._next_look:
+            self._written |= {found for path, (found, stamps) in self._stamps.items() if _stamps_at(path) != stamps}
+            took = time.monotonic() - began
+            self._next_look = began + 50 * took if took > _QUICK_SECONDS else 0.0
+        return self._written
 
     def _named_by(self, script: str, cwd: Path) -> dict[str, str]:
         with suppress(OSError):
@@ -74,15 +105,12 @@ def scripts_behind(files: Iterable[Path]) -> list[Path]:
     return found[given:]
 
 
-def _digest(path: Path) -> str:
+def _stamps_at(path: Path) -> list[_Stamp]:
     with suppress(OSError, ValueError):
-        files = [each for each in islice(_files_at(path), _MOST_FILES) if re.fullmatch(_DATA, each.suffix)]
-        sizes = {each: each.stat().st_size for each in files if not _holds_results(each)}
-        if sizes:
-            from thinkingbox.resources.sql.digest import digest
-
-            return digest(each if size <= _MOST_BYTES else size for each, size in sizes.items())
-    return ""
+        files = (each.absolute() for each in islice(_files_at(path), _MOST_FILES) if re.fullmatch(_DATA, each.suffix))
+        found = ((each, each.stat()) for each in files if each.is_file() and not _holds_results(each))
+        return [_Stamp(each, about.st_size, about.st_mtime_ns) for each, about in found]
+    return []
 
 
 def _files_at(path: Path) -> Iterator[Path]:
@@ -95,7 +123,7 @@ def _files_at(path: Path) -> Iterator[Path]:
 
 def _holds_results(file: Path) -> bool:
     if file.suffix != ".jsonl":
-        return False
+        return file.name.endswith("_run_metadata.yaml")
     with file.open("rb") as lines:
         first = lines.readline()
     return not first or b'"test_result"' in first

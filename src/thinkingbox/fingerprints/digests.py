@@ -8,6 +8,7 @@ import hashlib
 import json
 import re
 import weakref
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,8 @@ MEANINGS = {
 """A data file's digest is named for the file, and is compared only if it was there both times."""
 OF_THE_TEST = ("test", "test_imports", "test_data", "claims")
 """Grading a trial again brings these up to date."""
+WRITTEN = "written"
+"""In place of the digest of data that changed as the run went on, and so is its output."""
 
 
 def _digest(*values: Any) -> str:
@@ -76,6 +79,8 @@ class Fingerprints:
         self._user = _digest(_model(config.user_model), config.user_can_end_conversation, dict(sandbox.user_prompts))
         self._code = Code(sandbox)
         self._is_settled, self._agent = False, Found()
+        self._resting_on: defaultdict[str, set[str]] = defaultdict(set)
+        """By the digest of a data file, the names of the digests that cover it."""
         self._known: dict[int, tuple[object, Any]] = {}
 
     def of(self, task: Task) -> dict[str, str]:
@@ -114,8 +119,16 @@ class Fingerprints:
         }
         for name, each in (*self._agent.data, *tool.data):
             found[f"the file {name}"] = found.get(f"the file {name}", "") + each
+            self._resting_on[each].add(f"the file {name}")
+        for _, each in test.data:
+            self._resting_on[each].add("test_data")
         digests |= {name: each and _digest(each) for name, each in found.items()}
         return {name: each for name, each in digests.items() if each}
+
+    def note_outputs(self, recorded: dict[str, str]) -> None:
+        """In a trial's digests, once it is over."""
+        names = (name for each in self._code.data.written() for name in self._resting_on[each])
+        recorded |= {name: WRITTEN for name in names if name in recorded}
 
     def of_test(self, task: Task) -> dict[str, str]:
         return {name: digest for name, digest in self.of(task).items() if name in OF_THE_TEST}
@@ -151,4 +164,4 @@ class Fingerprints:
         # Here the lack of a digest says something: that no judge checks the claims.
         absent = {"claims": ""} if recorded else {}
         now, recorded = absent | now, absent | recorded
-        return [name for name, digest in recorded.items() if now.get(name, digest) != digest]
+        return [name for name, digest in recorded.items() if digest not in (now.get(name, digest), WRITTEN)]

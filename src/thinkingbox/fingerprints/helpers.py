@@ -1,51 +1,49 @@
 """What a function uses of the script, notebook or test file that holds it, which is too changeable to count whole."""
 
+import ast
 import inspect
+import linecache
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from decimal import Decimal
-from pathlib import Path, PurePath
+from functools import lru_cache
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from thinkingbox.files.sources import may_be_own
 
-_OF_THE_RUN = re.compile(
-    r"(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD|URL|HOST|PORT|RUN|START|STARTED|CALL|LOG|SEEN|CACHE)S?(?:_|$)"
-)
-"""Addresses, keys and tallies differ between runs, and change no result."""
+_OF_THE_RUN = re.compile(r"(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD|URL|HOST|PORT)S?(?:_|$)")
+"""Addresses and keys may be edited between runs, and change no result."""
 
 
 class Used(NamedTuple):
     texts: list[str]
-    """The source of the functions and of their helpers, and the values of their constants."""
+    """The source of the functions, of their helpers and of their constants."""
     modules: list[str]
-    paths: list[str]
-    """Those that constants hold."""
     folders: list[Path]
     """Where the functions are defined."""
 
 
 def used_by(things: Iterable[object]) -> Used:
-    """A constant is a name in capitals. Any other may hold what the trials have done so far."""
-    functions, used = [each for each in things if inspect.isfunction(each)], Used([], [], [], [])
+    """A constant is a name in capitals. It counts as it is written: its value may be a time, or a tally of trials."""
+    functions, used = [each for each in things if inspect.isfunction(each)], Used([], [], [])
     for function in functions:
         with suppress(OSError):
             used.texts.append(inspect.getsource(function))
         used.folders.append(Path(function.__code__.co_filename).parent)
+        constants = []
         for name, value in _names_in(function):
             home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-            if name.isupper() and isinstance(value, PurePath):
-                used.paths.append(str(value))
-            elif name.isupper() and not _OF_THE_RUN.search(name) and (text := _spelt(value)):
-                used.texts.append(f"{name} = {text}")
-            elif callable(value) and home == function.__module__:
+            if callable(value) and home == function.__module__:
                 inner = vars(value).values() if inspect.isclass(value) else [inspect.unwrap(value)]
                 functions += [each for each in inner if inspect.isfunction(each) and each not in functions]
             elif (callable(value) or isinstance(value, ModuleType)) and home in sys.modules and may_be_own(str(home)):
                 used.modules.append(str(home))
+            elif name.isupper():
+                constants.append(name)
+        used.texts.extend(_definitions(constants, function) if constants else ())
     return used
 
 
@@ -59,11 +57,31 @@ def _names_in(function: FunctionType) -> Iterator[tuple[str, Any]]:
             yield name, cell.cell_contents
 
 
-def _spelt(value: Any) -> str:
-    """The same in every process. Empty for an object that is not plain data."""
-    if isinstance(value, dict):
-        return f"{{{', '.join(map(_spelt, value.items()))}}}"
-    if isinstance(value, list | tuple | set | frozenset):
-        items = list(map(_spelt, value))
-        return f"[{', '.join(items if isinstance(value, list | tuple) else sorted(items))}]"
-    return repr(value) if isinstance(value, str | int | float | Decimal) else ""
+def _definitions(constants: list[str], function: FunctionType) -> Iterator[str]:
+    """And those of the constants that they use. In a notebook, the last cell that defines one counts."""
+    cells = function.__globals__.get("_ih") or ["".join(linecache.getlines(function.__code__.co_filename))]
+    written = {name: nodes for cell in cells for name, nodes in _constants_in(cell).items()}
+    for name in constants:
+        for node in written.get(name, ()) if not _OF_THE_RUN.search(name) else ():
+            yield ast.unparse(node)
+            names = (each.id for each in ast.walk(node) if isinstance(each, ast.Name))
+            constants += [each for each in dict.fromkeys(names) if each not in constants]
+
+
+@lru_cache(256)
+def _constants_in(code: str) -> dict[str, list[ast.AST]]:
+    """What each is assigned or imported by. `A, B = 1, 2` is two assignments."""
+    found: dict[str, list[ast.AST]] = {}
+    with suppress(SyntaxError, ValueError, RecursionError):
+        for node in ast.walk(ast.parse(code)):
+            if isinstance(node, ast.ImportFrom):
+                for each in node.names:
+                    found.setdefault(each.asname or each.name, []).append(ast.ImportFrom(node.module, [each], 0))
+            elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+                target, value = node.targets[0] if isinstance(node, ast.Assign) else node.target, node.value
+                targets = target.elts if isinstance(target, ast.Tuple) else [target]
+                values = value.elts if isinstance(value, ast.Tuple) and len(targets) > 1 else [value] * len(targets)
+                for one, its in zip(targets, values, strict=False):
+                    if isinstance(one, ast.Name):
+                        found.setdefault(one.id, []).append(ast.Assign([one], its, lineno=0))
+    return {name: nodes for name, nodes in found.items() if name.isupper()}

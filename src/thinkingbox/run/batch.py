@@ -104,6 +104,7 @@ class Batch:
         details = trial.thinkingbox
         self._id = self._id or (details.plan.id if details.plan else uuid.uuid4().hex)
         details.plan = RunPlan(id=self._id, trials=len(self.plan))
+        self.runner.fingerprints.note_outputs(details.fingerprints)
         return trial
 
     def _hold(self, trial: Trial) -> None:

@@ -118,6 +118,7 @@ class Experiment:
                 raise trial.error
             await trial.advance(trial.play_agent)
             fork = await trial.finish(journal.hold)
+            self._runner.fingerprints.note_outputs(fork.thinkingbox.fingerprints)
             journal.append(self._trials, fork)
             self._count(fork)
         failure = fork.thinkingbox.failure

@@ -13,7 +13,7 @@ from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
 from thinkingbox.core.wording import option
-from thinkingbox.fingerprints.digests import MEANINGS, OF_THE_TEST, Fingerprints
+from thinkingbox.fingerprints.digests import MEANINGS, OF_THE_TEST, WRITTEN, Fingerprints
 from thinkingbox.users.mistakes import mistakes_of
 
 log = logging.getLogger(__name__)
@@ -78,8 +78,10 @@ class Resumption:
     def survey(self, trials: Iterable[Trial], source: str, *, allow_changes: bool) -> int:
         """Refuse results that were made differently. Return how many belong to no slot."""
         changed: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        outputs: set[str] = set()
         strays = unchecked = 0
         for slot, trial in self._matched(trials):
+            outputs.update(name for name, each in trial.thinkingbox.fingerprints.items() if each == WRITTEN)
             if slot is None:
                 strays += 1
                 continue
@@ -90,13 +92,13 @@ class Resumption:
             log.warning(
                 "%s: %s do not say what they ran with, so that is unchecked.", source, count(unchecked, "trial")
             )
-        if changed:
+        if inputs := {name: uids for name, uids in changed.items() if name not in outputs}:
             lines = "".join(
                 f"\n  {MEANINGS.get(name, name)}: {count(uids.total(), 'trial')}, such as {next(iter(uids))}"
-                for name, uids in changed.items()
+                for name, uids in inputs.items()
             )
             if not allow_changes:
-                is_grading = changed.keys() <= {*OF_THE_TEST, "judge"}
+                is_grading = inputs.keys() <= {*OF_THE_TEST, "judge"}
                 regrade = " `tb run-test --update` grades them anew." if is_grading else ""
                 advice = f"Undo that, choose another output, or pass {option('--allow-changes')} to mix the results."
                 raise InputError(
