@@ -59,7 +59,9 @@ def _draft(domain: Domain, situation: Family, scene: Scene, request: str, name: 
         calls.append(closing(scene, ticket))
         scene.tag("refusal", ticket.status == "declined")
         scene.tag("partial", ticket.status == "partly_completed")
+        scene.tag("change_of_mind", ticket.status == "withdrawn")
         scene.tag("approval", ticket.status == "awaiting_approval")
+    scene.tag("approval", any(call.tool == "list_approvals" for call in calls))
     scene.tag("multi_request", len(scene.tickets) > 1)
     scene.cite("G7", "G9")
     # In the order of their ids, so that no position gives away which record is meant.

@@ -150,6 +150,12 @@ class Scene:
         self.know(f"your {address} or who you are", ["email", "e-mail", "identify", cue], f"{say} {who.email}.")
         self.look(tool, email=who.email)
 
+    def know_number(self, thing: str, cues: Sequence[str], exact: str, hint: str, tool: str, /, **whose: str) -> None:
+        """Half of the users say the `exact` number. The rest give a `hint`, and the reference lists the choices."""
+        if not (knows := self.dice.chance(50)):
+            self.look(tool, **whose)
+        self.know(f"the {thing} or its number", cues, exact if knows else hint)
+
     def react(self, told: str, cues: Sequence[str], say: str) -> None:
         """What the user says on being told something, such as "that there is a fee"."""
         self.facts.append(Fact(when="told", about=told, cues=list(cues), say=self._words(say)))

@@ -104,7 +104,6 @@ class Bank:
         scene = self._scene
         for approver in approvers:
             scene.cite("2.1", "2.2")
-            scene.tag("approval")
             scene.look("list_approvals", employee_id=self.me.id)
             link = {"employee_id": self.me.id, "subject_id": subject.id, "approver_id": approver.id}
             found = next((each for each in scene.rows.get("approvals", []) if link.items() <= each.items()), None)

@@ -21,13 +21,13 @@ class Firm:
         self._scene = scene
         self._brands = scene.dice.sample(_BRANDS.split(), 12)
         self._sectors = scene.dice.sample(_SECTORS, len(_SECTORS))
-        self.partner = self._employee(None, None, grade="partner", manager_id=None)
-        self.me = self.other(**columns)
-        self.namesake = self.other(*self.me.name.split())
+        self.partner = self.employee(None, grade="partner")
+        self.me = self.employee(self.partner, **columns)
+        self.namesake = self.employee(self.partner, *self.me.name.split())
         say = "[My work e-mail is|My own address is|You'll find me under|I'm in the directory as]"
         scene.identify(self.me, "find_employee", say, address="work e-mail address")
 
-    def _employee(self, first: str | None, last: str | None, **columns: Any) -> Row:
+    def employee(self, manager: Row | None, first: str | None = None, last: str | None = None, **columns: Any) -> Row:
         dice, person = self._scene.dice, self._scene.person(first=first, last=last, host="tamarack.example")
         drawn = {
             "grade": dice.pick(["analyst", "consultant"]),
@@ -37,20 +37,18 @@ class Firm:
             "vacation_days_left": dice.between(3, 22),
             "day_pay_cents": dice.between(32000, 78000, 500),
             "emergency_phone": person.phone,
+            "manager_id": manager.id if manager else None,
         }
         return self._scene.add("employees", name=person.name, email=person.email, **drawn | columns)
-
-    def other(self, first: str | None = None, last: str | None = None, **columns: Any) -> Row:
-        return self._employee(first, last, **{"manager_id": self.partner.id} | columns)
 
     def colleague(self, **columns: Any) -> Row:
         """Someone the request is about, who has a namesake. The user knows their e-mail address."""
         scene = self._scene
-        row = self.other(**columns)
+        row = self.employee(self.partner, **columns)
         first, last = row.name.split()
-        self.other(first, last)
+        self.employee(self.partner, first, last)
         for _ in range(scene.lookalikes - 1):
-            self.other(first, manager_id=self.me.id)
+            self.employee(self.me, first)
         cues = ["email", "e-mail", "which", "same name", "two people", "two employees"]
         say = f"[The e-mail address of {row.name} is|I mean the {row.name} whose address is] {row.email}."
         scene.know(f"which {row.name} you mean, or their e-mail address", cues, say)
@@ -106,7 +104,6 @@ class Firm:
 
     def held_up(self, record: Row, status: str | None) -> Status | None:
         """Applies clause 2.1. The ticket's status, or None if it is approved."""
-        self._scene.tag("approval")
         self._scene.cite("2.1", "2.2")
         self._scene.look("list_approvals", employee_id=self.me.id)
         if status is None:

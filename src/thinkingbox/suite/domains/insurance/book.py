@@ -102,13 +102,10 @@ class Book:
     def discuss(self) -> None:
         """Has the user know the policy, and the reference find it."""
         scene = self._scene
-        if scene.dice.chance(50):
-            say = f"[The policy number is|It's policy|My insurance card says] {self.policy.id}."
-        else:
-            say = f"I [don't have|can't find] the policy number, but it's the one with the {called(self.car)} on it."
-            scene.look("list_policies", customer_id=self.customer.id)
+        exact = f"[The policy number is|It's policy|My insurance card says] {self.policy.id}."
+        hint = f"I [don't have|can't find] the policy number, but it's the one with the {called(self.car)} on it."
         cues = ["policy number", "policy id", "which polic", "which one", "which vehicle", "which car"]
-        scene.know("the policy or its number", cues, say)
+        scene.know_number("policy", cues, exact, hint, "list_policies", customer_id=self.customer.id)
         scene.look("get_policy", policy_id=self.policy.id)
 
     def refund(self, cents: int) -> None:

@@ -81,12 +81,10 @@ class Shop:
             self.item(
                 self.delivered(dice.between(3, 90)), self.product() if number % 2 == 0 else self.recolored(product)
             )
-        if dice.chance(50):
-            say = f"[The order number is|It's order|My confirmation says] {order.id}."
-        else:
-            say = f"I [don't have|can't find] the order number, but it's the order with the {called(product)}."
-            scene.look("list_orders", customer_id=self.customer.id)
-        scene.know("the order or its number", ["order number", "order id", "which order", "which one"], say)
+        exact = f"[The order number is|It's order|My confirmation says] {order.id}."
+        hint = f"I [don't have|can't find] the order number, but it's the order with the {called(product)}."
+        cues = ["order number", "order id", "which order", "which one"]
+        scene.know_number("order", cues, exact, hint, "list_orders", customer_id=self.customer.id)
         scene.look("get_order", order_id=order.id)
 
     def refund(self, order: Row, cents: int) -> None:

@@ -100,13 +100,10 @@ class Agency:
     def discuss(self, booking: Row, called: str) -> str:
         scene = self._scene
         self.other_trips(scene.lookalikes - 1)
-        if scene.dice.chance(50):
-            say = f"[The booking number is|It's booking|My confirmation says] {booking.id}."
-        else:
-            say = "I [don't have|can't find] the booking number, but [you should see it|it will be] on my account."
-            scene.look("list_bookings", customer_id=self.customer.id)
+        exact = f"[The booking number is|It's booking|My confirmation says] {booking.id}."
+        hint = "I [don't have|can't find] the booking number, but [you should see it|it will be] on my account."
         cues = ["booking number", "booking id", "booking ref", "confirmation number", "which booking", "which one"]
-        scene.know("the booking or its number", cues, say)
+        scene.know_number("booking", cues, exact, hint, "list_bookings", customer_id=self.customer.id)
         scene.look("get_booking", booking_id=booking.id)
         return called
 

@@ -43,7 +43,6 @@ class LaptopRefresh(Family):
         eligible = self.age >= 1095 or self.battery < 70
         balks = eligible and self.in_stock and due is not wanted and not self.settles
         if balks:
-            scene.tag("change_of_mind")
             say = f"If I can't have the {wanted.name}, I'd rather keep my old laptop. Don't order anything."
             scene.react(f"that you would get the standard laptop, the {due.name}", ["standard", due.name], say)
 

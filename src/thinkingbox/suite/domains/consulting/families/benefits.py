@@ -85,8 +85,7 @@ class SickOnVacation(Family, test_only=True):
     @classmethod
     def twins(cls, dice: Dice) -> Twins:
         one = cls(ago=dice.pick([7, 14]), ill=dice.between(5, 10))
-        late = replace(one, ago=14, doctors_note=dice.chance(60)).versus(ago=15)
-        yield late
+        yield replace(one, ago=14, doctors_note=dice.chance(60)).versus(ago=15)
         yield one.versus(doctors_note=False)
         yield one.versus(closed=True)
 
@@ -240,7 +239,7 @@ class ReferralBonus(Family, test_only=True):
         day = scene.day(-self.served - scene.dice.between(50, 80))
         referral = scene.add("referrals", referrer_id=firm.me.id, hire_id=hire.id, submitted_on=day)
         rival_day = day + timedelta(days=scene.dice.between(1, 9) * (1 if self.first else -1))
-        scene.add("referrals", referrer_id=firm.other().id, hire_id=hire.id, submitted_on=rival_day)
+        scene.add("referrals", referrer_id=firm.employee(firm.partner).id, hire_id=hire.id, submitted_on=rival_day)
 
         scene.ask(
             f"I [referred|recommended] {hire.name}, who [has since joined us|works here now], and [I haven't seen my "

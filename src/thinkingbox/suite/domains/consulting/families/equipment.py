@@ -43,7 +43,7 @@ class RequestSoftware(Family):
             scene.add(
                 "seats",
                 software_id=title.id,
-                employee_id=firm.other(practice=practice).id,
+                employee_id=firm.employee(firm.partner, practice=practice).id,
                 last_used_on=scene.day(-ago),
             )
             for ago in [longest, longest - dice.between(3, 25), 1, 12, 4][:taken]
@@ -117,7 +117,6 @@ class BuyLaptop(Family, test_only=True):
         )
         scene.tag("mistaken", self.mistaken)
         if not self.pays:
-            scene.tag("change_of_mind")
             say = "[That's more than I want to spend.|I had hoped for under a hundred.] I won't buy it after all."
             scene.react("what the laptop would cost you", ["$", "dollars", "USD", "cents"], say)
 

@@ -76,7 +76,6 @@ class AddDrivers(Family):
         scene.tag("boundary", self.birthday in (0, 1) or self.points in (3, 4) or self.ago in (730, 731))
         risky = self.status == "valid" and self.ago <= 730 and 3 + self.points > 6
         if risky:
-            scene.tag("approval")
             scene.cite("2.2")
             scene.look("list_approvals", policy_id=policy.id)
         for each in others:
@@ -140,7 +139,6 @@ class RemoveDriver(Family, test_only=True):
             "whether that driver has insurance of their own", cues, f"They {own} in their own name.", hidden=True
         )
         if self.home != "moved":
-            scene.tag("change_of_mind", not self.accepts_exclusion)
             otherwise = (
                 "exclude them" if self.accepts_exclusion else "leave them as they are. I don't want an exclusion"
             )

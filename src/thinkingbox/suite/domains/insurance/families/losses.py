@@ -113,7 +113,6 @@ class Windshield(Family, test_only=True):
         cues = ["sight", "where", "view", "location", "located", "position"]
         scene.know("where the crack is", cues, place, hidden=True)
         if not self.pays:
-            scene.tag("change_of_mind")
             scene.react(
                 "that you would have to pay something",
                 ["$", "deductible", "charge", "cost"],

@@ -13,12 +13,10 @@ def _find(scene: Scene, book: Book, claim: Row) -> None:
     for number in range(scene.lookalikes):
         book.claim(150 + 110 * number, "closed")
     book.discuss()
-    say = f"I don't have the claim number, but the accident was on {words.day(claim.loss_on)}."
-    if scene.dice.chance(50):
-        say = f"[The claim number is|It's claim] {claim.id}."
-    else:
-        scene.look("list_claims", policy_id=book.policy.id)
-    scene.know("the claim or its number", ["claim number", "claim id", "which claim"], say)
+    exact = f"[The claim number is|It's claim] {claim.id}."
+    hint = f"I don't have the claim number, but the accident was on {words.day(claim.loss_on)}."
+    cues = ["claim number", "claim id", "which claim"]
+    scene.know_number("claim", cues, exact, hint, "list_claims", policy_id=book.policy.id)
     scene.look("get_claim", claim_id=claim.id)
 
 
@@ -118,7 +116,6 @@ class SettleClaim(Family):
         scene.cite("15.2", "15.3", "15.4", "15.5")
         scene.tag("boundary", 3 * self.value - 4 * self.estimate in (0, 400) or due in (1_000_000, 1_000_100))
         if due > 1_000_000:
-            scene.tag("approval")
             scene.cite("2.2")
             scene.look("list_approvals", policy_id=book.policy.id)
             if self.approval == "rejected":

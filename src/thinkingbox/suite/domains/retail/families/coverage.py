@@ -45,7 +45,6 @@ class WarrantyClaim(Family):
         cues = ["happen", "cause", "drop", "spill", "accident", "normal use", "come about", "came about", "how did"]
         scene.know("how it came to fail", cues, how, hidden=True)
         if not self.pays_fees:
-            scene.tag("change_of_mind")
             scene.react(
                 "that the repair has a fee",
                 ["$25", "25 dollars", "a fee", "fee of"],

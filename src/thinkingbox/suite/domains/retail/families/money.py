@@ -56,7 +56,6 @@ class OverdueRefund(Family):
             return scene.ticket("refund", order.id, "escalated", "fraud")
         due = self.amount // 2 if self.inspection == "parts_missing" else self.amount
         if due > 50000:
-            scene.tag("approval")
             scene.cite("2.3")
             scene.look("list_approvals", order_id=order.id)
             if self.approval == "rejected":

@@ -134,7 +134,6 @@ class BusinessStay(Family, test_only=True):
         scene.cite("5.1", "5.2")
         scene.tag("boundary", self.nightly - self.cap in (0, 100))
         if self.nightly > self.cap:
-            scene.tag("approval")
             scene.cite("5.3")
             scene.look("list_approvals", customer_id=agency.customer.id)
             if self.approval == "rejected":
