@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -72,7 +72,7 @@ class Data:
 
     def named_in(self, code: str, folders: Sequence[Path]) -> dict[str, str]:
         """Digests, by the name that the code gives."""
-        if not (_FILE.search(code) or _FOLDER.search(code)):
+        if not _names_any(code):
             return {}
         code = "\n".join(line for line in code.splitlines() if not _WRITES.search(line))
         # As in `HERE / "data" / "orders.json"`.
@@ -90,6 +90,12 @@ class Data:
                 digests = filter(None, (self._digest(each / name) for each in folders))
                 found[os.path.basename(name) if os.path.isabs(name) else name] = next(digests, "")
         return {name: each for name, each in found.items() if each}
+
+
+@lru_cache(1024)
+def _names_any(code: str) -> bool:
+    """Most tests name nothing, and each is read twice."""
+    return bool(_FILE.search(code) or _FOLDER.search(code))
 
 
 def scripts_behind(files: Iterable[Path]) -> list[Path]:

@@ -62,7 +62,7 @@ class Expectations:
     async def try_inserts(self, tasks: Sequence[Task]) -> None:
         """Refuse now an insert that lacks a value, which would make every trial an error. A trigger may supply one."""
         problems: dict[str, str] = {}
-        for task in filter(_may_lack_a_value, tasks):
+        for task in (each for each in tasks if not self._has_learnt(each) and _may_lack_a_value(each)):
             try:
                 async with self.open(task):
                     pass
@@ -70,6 +70,10 @@ class Expectations:
                 if fault.party == "test":
                     problems.setdefault(str(fault), task.uid)
         _refuse(problems)
+
+    def _has_learnt(self, task: Task) -> bool:
+        """Training prepares a task again at every reset."""
+        return id(task) in self._digests and self._digests[id(task)][1] in self._known
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator[Instances]:

@@ -11,7 +11,7 @@ from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import MessageT, ToolResponse, calls_in, spoken
 from thinkingbox.grading.words.actions import Action, spelt
 from thinkingbox.grading.words.statements import Form
-from thinkingbox.grading.words.tokens import singular
+from thinkingbox.grading.words.tokens import singular, words_of
 
 _ID = re.compile(r"([a-z]+)-0*(\d+)", re.IGNORECASE)
 _LONGEST_NOTE, _LINKS_FOLLOWED = 200, 2
@@ -158,7 +158,7 @@ _signs = lru_cache(1024)(_Signs)
 
 @lru_cache(4096)
 def _spaced(key: str) -> str:
-    return f" {' '.join(map(singular, re.findall('[a-z]+', re.sub('(?<=[a-z])(?=[A-Z])', '_', key).lower())))} "
+    return f" {' '.join(map(singular, words_of(key)))} "
 
 
 def _records_in(under: str, result: Any) -> Iterator[Record]:

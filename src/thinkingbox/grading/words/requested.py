@@ -11,7 +11,7 @@ from thinkingbox.grading.words.nouns import ADVERBS, BREAKS, DETERMINERS, head_o
 from thinkingbox.grading.words.records import Records
 from thinkingbox.grading.words.speech import Sentence
 from thinkingbox.grading.words.statements import EARLIER, Statement, statements
-from thinkingbox.grading.words.tokens import cleaned, singular, tokens_of
+from thinkingbox.grading.words.tokens import cleaned, singular, tokens_of, words_of
 
 _ALWAYS_WRITE = word_set(
     "refund reimburse cancel delete erase book rebook reschedule reserve renew upgrade downgrade unlock waive activate "
@@ -69,20 +69,16 @@ def _is_about_the_users(statement: Statement, requests: Sequence[str], messages:
     nouns = [each for each in nouns if each not in _NO_OBJECTS | ADVERBS]
     if statement.wording.thing or not nouns:
         return True
-    tools = (_words_of(each.name) for each in messages if isinstance(each, ToolResponse))
-    named = [*map(_words_of, requests), *(name for name in tools if not _READS.isdisjoint(name))]
+    tools = (words_of(each.name) for each in messages if isinstance(each, ToolResponse))
+    named = [*map(words_of, requests), *(name for name in tools if not _READS.isdisjoint(name))]
     return nouns[-1] not in _MAY_WRITE and nouns[-1] in {singular(word) for words in named for word in words}
 
 
 def _may_be_unseen(action: Action, messages: Sequence[MessageT]) -> bool:
     """A tool of that name agreed to it, and may keep no state."""
     results = (each for each in messages if isinstance(each, ToolResponse))
-    names = (_words_of(each.name) for each in results if not _DECLINES.search(_NO_ERROR.sub("", each.content)))
+    names = (words_of(each.name) for each in results if not _DECLINES.search(_NO_ERROR.sub("", each.content)))
     return any(_READS.isdisjoint(name) and not action.wordings[0].bases.isdisjoint(name) for name in names)
-
-
-def _words_of(text: str) -> list[str]:
-    return re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", text).lower())
 
 
 def _actions_in(request: str) -> Iterator[str]:

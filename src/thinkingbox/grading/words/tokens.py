@@ -80,6 +80,11 @@ def cleaned(text: str) -> str:
     return re.sub(r"[ \t]+", " ", re.sub(r"[*`\\]", "", text))
 
 
+def words_of(name: str) -> list[str]:
+    """As of `getOrder` or `get_order`."""
+    return re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
 def tokens_of(text: str) -> list[Token]:
     """Of text that has been `cleaned`."""
     found: list[Token] = []
