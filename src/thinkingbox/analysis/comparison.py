@@ -32,11 +32,8 @@ def pairs(baseline: Tally, candidate: Tally, lift: float) -> list[Pair]:
             continue
         row = Pair(uid=uid, baseline=_side(old, baseline), candidate=_side(new, candidate))
         if row.baseline.ci and row.candidate.ci:
-            shapes = (
-                beta_post_params(new.upstream_passed, new.graded),
-                beta_post_params(old.upstream_passed, old.graded),
-            )
-            row.p_better, row.p_lift = prob_exceeds(*shapes), prob_exceeds(*shapes, lift)
+            after, before = (beta_post_params(task.upstream_passed, task.graded) for task in (new, old))
+            row.p_better, row.p_lift = prob_exceeds(after, before), prob_exceeds(after, before, lift)
         rows.append(row)
     return rows
 

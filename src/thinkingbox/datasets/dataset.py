@@ -52,7 +52,9 @@ class Dataset:
     def agent_names(self) -> list[str]:
         return layout.yaml_names(self.path / "agent")
 
-    def agent(self, name: str) -> AgentConfig:
+    def agent(self, name: str | None) -> AgentConfig:
+        if name is None:
+            return AgentConfig(system_instructions="", builtin_tools=[])
         return self._once(self._read_agent, name)
 
     def scenario(self, name: str) -> ScenarioConfig:
@@ -75,7 +77,7 @@ class Dataset:
         scenario = self.scenario(name)
         task = Task(
             uid=name,
-            agent=self._agent_or_none(agent),
+            agent=self.agent(agent),
             scenario=scenario,
             query="",
             test_code="",
@@ -135,25 +137,18 @@ class Dataset:
                 raise NotFoundError(f"{document.where('scenario')}: {error}") from None
         problems.raise_any()
         origin = {"test_case_file": str(definition.path.resolve()), "test_case_name": definition.name}
-        task = Task(
-            uid=definition.uid,
-            agent=self._agent_or_none(agent),
-            scenario=scenario,
-            history=history,
-            query=fields.query,
-            test_code=code,
-            bot_instructions=fields.bot_instructions,
-            user_context=fields.user_context,
-            user_script=fields.user_script,
-            max_user_sim_turns=fields.max_user_sim_turns,
-            max_agent_sim_turns=fields.max_agent_sim_turns,
-            init=fields.init,
-            format_query=fields.format_query,
-            metadata={"scenario": fields.scenario, **fields.metadata, "agent": agent, **origin},
-            tags=_merge_tags(scenario.tags, fields.tags),
-            fixtures=fixtures | scenario.fixtures,
-            reference=derive_reference(fields.init) if fields.reference is None else fields.reference,
-        )
+        resolved = {
+            "uid": definition.uid,
+            "agent": self.agent(agent),
+            "scenario": scenario,
+            "history": history,
+            "test_code": code,
+            "metadata": {"scenario": fields.scenario, **fields.metadata, "agent": agent, **origin},
+            "tags": _merge_tags(scenario.tags, fields.tags),
+            "fixtures": fixtures | scenario.fixtures,
+            "reference": derive_reference(fields.init) if fields.reference is None else fields.reference,
+        }
+        task = Task(**dict(fields) | resolved)
         if not layout.is_python(definition.path) and "test_code" not in document.data and not task.is_graded:
             raise InputError(f"{document.where()}: `test_code` is missing. Only a SQL world can grade without it.")
         self._check(task, fields.scenario, document)
@@ -193,9 +188,6 @@ class Dataset:
         agent = document.validate(AgentConfig, ignore=_RETIRED_AGENT_KEYS)
         refuse([f"{document.where(*keys[1:])}: {problem}" for keys, problem in agent_problems(agent)])
         return agent
-
-    def _agent_or_none(self, name: str | None) -> AgentConfig:
-        return AgentConfig(system_instructions="", builtin_tools=[]) if name is None else self.agent(name)
 
     def _read_scenario(self, name: str) -> tuple[ScenarioConfig, Document]:
         document = self._load("scenario", name)

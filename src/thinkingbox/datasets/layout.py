@@ -33,11 +33,7 @@ def _may_hold_tests(path: Path) -> bool:
     if path.suffix.lower() not in _YAML or path.stem == "conftest" or path.stem.endswith(".meta"):
         return is_python(path)
     # Upstream passes over `.yml`, so datasets keep other things under that suffix.
-    return path.suffix == ".yaml" or _mentions_tests(path)
-
-
-def _mentions_tests(path: Path) -> bool:
-    return b"test_cases" in path.read_bytes().replace(b"\0", b"")
+    return path.suffix == ".yaml" or b"test_cases" in path.read_bytes().replace(b"\0", b"")
 
 
 def split_name(name: str) -> tuple[str, str]:

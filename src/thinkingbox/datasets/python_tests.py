@@ -9,7 +9,7 @@ import logging
 import re
 import textwrap
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -56,15 +56,11 @@ def read_python_tests(path: Path) -> list[Definition]:
     return list(tests.values())
 
 
-@dataclass
 class _Source:
-    lines: list[str]
-    compiles: bool
-    shared: list[str] = field(init=False)
-    """The lines with every test's left empty."""
-
-    def __post_init__(self) -> None:
-        self.shared = list(self.lines)
+    def __init__(self, lines: list[str], *, compiles: bool) -> None:
+        self.lines, self.compiles = lines, compiles
+        self.shared = list(lines)
+        """The lines with every test's left empty."""
 
     def blank(self, span: slice) -> None:
         self.shared[span] = [""] * (span.stop - span.start)

@@ -15,7 +15,7 @@ from thinkingbox.datasets.dataset import Dataset
 from thinkingbox.datasets.definition import Definition
 from thinkingbox.datasets.hydrated import read_hydrated
 from thinkingbox.datasets.problems import Problems, written_at
-from thinkingbox.files.validation import kind_of
+from thinkingbox.files.validation import kind_of, refuse
 from thinkingbox.files.yaml import Document, load_yaml
 
 log = logging.getLogger(__name__)
@@ -79,12 +79,11 @@ def read_test_list(path: Path) -> Document:
     if not isinstance(document.data, list):
         problem = f"a test list has a line for each test, {example}, but this is {kind_of(document.data)}."
         raise InputError(f"{document.where()}: {problem}")
-    problems = Problems()
-    for index, name in enumerate(document.data):
-        with problems.gather(), written_at(partial(document.where, index)):
-            if not isinstance(name, str):
-                raise InputError(f"this is {kind_of(name)}. Write a name with no spaces, {example}.")
-    problems.raise_any()
+    refuse(
+        f"{document.where(index)}: this is {kind_of(name)}. Write a name with no spaces, {example}."
+        for index, name in enumerate(document.data)
+        if not isinstance(name, str)
+    )
     return document
 
 
@@ -96,11 +95,10 @@ class _Selection:
         self.tasks: list[Task] = []
         self.problems = Problems()
         # Without a usable agent the tests are still checked, so that their problems show in the same attempt.
-        self.agent = None
+        self.agent: str | None = None
         with self.problems.gather():
-            if agent is not None:
-                dataset.agent(agent)
-                self.agent = agent
+            dataset.agent(agent)
+            self.agent = agent
 
     def add_list(self, path: Path) -> None:
         listed = read_test_list(path)

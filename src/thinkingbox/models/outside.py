@@ -19,10 +19,7 @@ def _words(command: Any) -> Any:
 class OutsideSettings(Record):
     database: bool = False
     """Give the agent its world's database even when the task has tools."""
-
-    @property
-    def price(self) -> None:
-        return None
+    price: ClassVar[None] = None
 
 
 class FunctionSettings(OutsideSettings):

@@ -183,10 +183,7 @@ class BuiltinSettings(Record):
     type: Literal["builtin"] = "builtin"
     name: Literal["reference", "idle", "flaky", "facts"]
     seed: int = 0
-
-    @property
-    def price(self) -> None:
-        return None
+    price: ClassVar[None] = None
 
 
 LlmSettings = ChatSettings | ResponsesSettings | AnthropicSettings | CustomSettings | BuiltinSettings | AgentSettings

@@ -68,7 +68,7 @@ class Journal:
 
     def __enter__(self) -> Self:
         while True:
-            with self._writing():
+            with writing(self.path):
                 self._held.mkdir(exist_ok=True)
             with suppress(FileNotFoundError):
                 self._lock = os.open(self._held, os.O_RDONLY)
@@ -114,7 +114,7 @@ class Journal:
         if not has_held and not (self.path.exists() and self.path.stat().st_size):
             return None
         aside = _free_name(self.path)
-        with self._writing():
+        with writing(self.path):
             if has_held:
                 with atomic_write(aside) as file:
                     file.writelines(map(as_line, self.earlier()))
@@ -126,7 +126,7 @@ class Journal:
 
     def begin(self, kept: Iterable[tuple[int, Trial]] = ()) -> None:
         """Replace the file with the trials in `kept`. An earlier run's held trials go, unless held again by then."""
-        with self._writing():
+        with writing(self.path):
             with atomic_write(self.path) as file:
                 for slot, trial in kept:
                     self._note(slot, file.write(as_line(trial)))
@@ -137,7 +137,7 @@ class Journal:
     def hold(self, trial: Trial) -> None:
         """Keep a conversation safe until its verdict is appended."""
         path = self._held_path(trial.thinkingbox.id)
-        with self._writing():
+        with writing(self.path):
             path.with_suffix(".part").write_bytes(as_line(trial))
             path.with_suffix(".part").replace(path)
         self._holding[trial.thinkingbox.id] = path
@@ -148,7 +148,7 @@ class Journal:
     def append(self, slot: int, trial: Trial) -> None:
         assert self._file, "begin() comes first"
         line, written = as_line(trial), 0
-        with self._writing():
+        with writing(self.path):
             try:
                 while written < len(line):
                     written += os.pwrite(self._file.fileno(), line[written:], self._size + written)
@@ -194,14 +194,15 @@ class Journal:
         finally:
             file.close()
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except ThinkingBoxError:
-            raise
-        except OSError as error:
-            raise ThinkingBoxError(f"Cannot write {self.path}: {error.strerror or error}.") from None
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ThinkingBoxError:
+        raise
+    except OSError as error:
+        raise ThinkingBoxError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
 def held_folder(path: Path) -> Path:

@@ -57,7 +57,22 @@ def read_numbered(source: Path | str) -> Iterator[tuple[int, Trial]]:
 def read_line(source: Path | str, number: int) -> Trial:
     """The trial on that line of a JSONL file, from 1, whatever the other lines hold. Other files go by position."""
     with _within_memory(source):
-        return _read_line(source, number)
+        lines = _filled_lines(source)
+        head = list(itertools.islice(lines, 2))
+        if not _is_jsonl(head):
+            records = list(_document(source, [*head, *lines]))
+            if number > len(records):
+                raise InputError(
+                    f"{name_of(source)} holds {count(len(records), 'record')}, so there is no record {number}."
+                )
+            return _trial(records[number - 1][1], name_of(source))
+        last = 0
+        for last, text in itertools.chain(head, lines):
+            if last == number:
+                return trial_in_line(text, source, number)
+            if last > number:
+                raise InputError(f"{_place(source, number)}: this line is blank. The next record is on line {last}.")
+        raise InputError(f"{name_of(source)} has no line {number}: its last record is on line {last}.")
 
 
 def trial_in_line(text: str | bytes, source: Path | str, number: int) -> Trial:
@@ -70,25 +85,6 @@ def _within_memory(source: Path | str) -> Iterator[None]:
         yield
     except MemoryError:
         raise InputError(f"{name_of(source)}: there is not enough memory to read this. Allow more.") from None
-
-
-def _read_line(source: Path | str, number: int) -> Trial:
-    lines = _filled_lines(source)
-    head = list(itertools.islice(lines, 2))
-    if not _is_jsonl(head):
-        records = list(_document(source, [*head, *lines]))
-        if number > len(records):
-            raise InputError(
-                f"{name_of(source)} holds {count(len(records), 'record')}, so there is no record {number}."
-            )
-        return _trial(records[number - 1][1], name_of(source))
-    last = 0
-    for last, text in itertools.chain(head, lines):
-        if last == number:
-            return trial_in_line(text, source, number)
-        if last > number:
-            raise InputError(f"{_place(source, number)}: this line is blank. The next record is on line {last}.")
-    raise InputError(f"{name_of(source)} has no line {number}: its last record is on line {last}.")
 
 
 def metadata_path(results: Path | str) -> Path:

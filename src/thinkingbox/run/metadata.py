@@ -4,11 +4,11 @@ import time
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.secrets import mask_within
 from thinkingbox.core.trial import FORMAT
 from thinkingbox.files.atomic import atomic_write
 from thinkingbox.files.yaml import dump_yaml
+from thinkingbox.results.journal import writing
 from thinkingbox.results.reader import metadata_path
 from thinkingbox.run import discards
 from thinkingbox.run.batch import Batch
@@ -36,8 +36,5 @@ class RunMetadata:
             "judge_prompts": sandbox.judge_prompts.model_dump(),
             "thinkingbox": {"version": version("thinkingbox"), "format": FORMAT},
         }
-        try:
-            with atomic_write(self._path) as file:
-                file.write(dump_yaml(mask_within(data)).encode())
-        except OSError as error:
-            raise ThinkingBoxError(f"Cannot write {self._path}: {error.strerror or error}.") from None
+        with writing(self._path), atomic_write(self._path) as file:
+            file.write(dump_yaml(mask_within(data)).encode())

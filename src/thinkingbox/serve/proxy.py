@@ -30,20 +30,21 @@ class ProxyOptions:
     port: int = 7111
     """0 takes any free port."""
     key: str | None = field(default=None, repr=False)
-    pem: Path | None = None
+    ssl_pem: Path | None = None
     gc_minutes: float | None = None
     max_sessions: int = 1024
-    allow_server_tool: bool = False
+    mcp_allow_server_tool: bool = False
     """Whether clients of `/mcp` may call `SERVER_TOOL`."""
 
 
 @contextlib.asynccontextmanager
 async def session_proxy(host: LocalHost, options: ProxyOptions) -> AsyncIterator[str]:
     """Serve `host` while the block runs, and yield the URL."""
-    tls = _tls(options.pem) if options.pem else None
+    tls = _tls(options.ssl_pem) if options.ssl_pem else None
     access = Access(is_loopback(options.address), options.key)
     sessions = Sessions(host, options.max_sessions)
-    app = Routes(sessions, access, allow_server_tool=options.allow_server_tool).application()
+    routes, app = Routes(sessions, access, allow_server_tool=options.mcp_allow_server_tool), web.Application()
+    app.router.add_route("*", "/{path:.*}", routes.handle)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     chores = [asyncio.create_task(_report_count(sessions))]

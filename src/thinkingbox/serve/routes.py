@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any
 
 from aiohttp import web
 from pydantic import Field, ValidationError
@@ -22,9 +22,6 @@ from thinkingbox.serve.sessions import Sessions
 log = logging.getLogger(__name__)
 
 SESSION_HEADER = "X-TB-Session-Id"
-
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
-R = TypeVar("R", bound=Record)
 
 
 class _Named(Record):
@@ -56,25 +53,19 @@ class Routes:
     def __init__(self, sessions: Sessions, access: Access, *, allow_server_tool: bool = False) -> None:
         self._sessions = sessions
         self._access = access
-        mcp = McpFace(self._toolbox_for, name="SessionProxy", allow_server_tool=allow_server_tool)
-        self._mcp: dict[str, Handler] = {"/mcp": mcp.handle, "/mcp/": mcp.handle}
-        self._posts: dict[str, Handler] = {
-            "/session_create": self._create,
-            "/list_tools": self._list_tools,
-            "/call_tool": self._call_tool,
-            "/get_effects": self._get_effects,
-            "/session_info": self._info,
-            "/session_destroy": self._destroy,
-            "/session_destroy_all": self._destroy_all,
-            "/garbage_collect": self._collect,
+        self._mcp = McpFace(self._toolbox_for, name="SessionProxy", allow_server_tool=allow_server_tool)
+        self._posts: dict[str, tuple[type[Record], Callable[[Any], Awaitable[web.Response]]]] = {
+            "/session_create": (_Create, self._create),
+            "/list_tools": (_Named, self._list_tools),
+            "/call_tool": (_Call, self._call_tool),
+            "/get_effects": (_Named, self._get_effects),
+            "/session_info": (_Info, self._info),
+            "/session_destroy": (_Named, self._destroy),
+            "/session_destroy_all": (Record, self._destroy_all),
+            "/garbage_collect": (_Collect, self._collect),
         }
 
-    def application(self) -> web.Application:
-        app = web.Application()
-        app.router.add_route("*", "/{path:.*}", self._handle)
-        return app
-
-    async def _handle(self, request: web.Request) -> web.StreamResponse:
+    async def handle(self, request: web.Request) -> web.StreamResponse:
         started = time.monotonic()
         try:
             response = await self._dispatch(request)
@@ -100,11 +91,18 @@ class Routes:
         self._access.check_source(request)
         if not self._access.admits(request):
             return json_response({"success": False, "error": "Unauthorized"}, 401)
-        if path in self._mcp:
-            return await self._mcp[path](request)
+        if path in ("/mcp", "/mcp/"):
+            return await self._mcp.handle(request)
         if path not in self._posts:
             return web.Response(status=404, text="Not Found")
-        return await self._posts[path](request) if request.method == "POST" else _wrong_method("POST")
+        if request.method != "POST":
+            return _wrong_method("POST")
+        shape, answer = self._posts[path]
+        try:
+            body = shape.model_validate(await read_json(request))
+        except ValidationError:
+            raise Refusal("Invalid input") from None
+        return await answer(body)
 
     def _toolbox_for(self, request: web.Request) -> AbstractContextManager[Toolbox]:
         if not (session_id := request.headers.get(SESSION_HEADER)):
@@ -113,20 +111,18 @@ class Routes:
             raise Refusal(f"Session not found: {session_id}")
         return session.in_use()
 
-    async def _create(self, request: web.Request) -> web.Response:
-        body = await _read(request, _Create)
+    async def _create(self, body: _Create) -> web.Response:
         options = SessionOptions(body.session_id, body.timeout, body.always_json_output, body.geteffects_proxy_info)
         toolbox = await self._sessions.create(body.server_config, body.available_tools, options)
         engine = toolbox.search_engine
         return _success(toolbox.init_result, **({"search_engine": engine} if engine else {}))
 
-    async def _list_tools(self, request: web.Request) -> web.Response:
-        toolbox = self._sessions[(await _read(request, _Named)).session_id].toolbox
+    async def _list_tools(self, body: _Named) -> web.Response:
+        toolbox = self._sessions[body.session_id].toolbox
         tools = {t.name: {"description": t.description or None, "inputSchema": t.input_schema} for t in toolbox.tools}
         return _success({"tools": tools})
 
-    async def _call_tool(self, request: web.Request) -> web.Response:
-        body = await _read(request, _Call)
+    async def _call_tool(self, body: _Call) -> web.Response:
         session = self._sessions[body.session_id]
         with session.in_use() as toolbox:
             try:
@@ -134,35 +130,26 @@ class Routes:
             except ToolTimeout:
                 raise Refusal(f"Tool call timed out after {session.timeout} seconds", 504) from None
 
-    async def _get_effects(self, request: web.Request) -> web.Response:
-        with self._sessions[(await _read(request, _Named)).session_id].in_use() as toolbox:
+    async def _get_effects(self, body: _Named) -> web.Response:
+        with self._sessions[body.session_id].in_use() as toolbox:
             return _success(await toolbox.effects())
 
-    async def _info(self, request: web.Request) -> web.Response:
-        body = await _read(request, _Info)
+    async def _info(self, body: _Info) -> web.Response:
         info = self._sessions[body.session_id].info
         info.update(body.update)
         return _success(info)
 
-    async def _destroy(self, request: web.Request) -> web.Response:
-        await self._sessions.destroy((await _read(request, _Named)).session_id)
+    async def _destroy(self, body: _Named) -> web.Response:
+        await self._sessions.destroy(body.session_id)
         return _success("Ok")
 
-    async def _destroy_all(self, request: web.Request) -> web.Response:
-        await _read(request, Record)
+    async def _destroy_all(self, body: Record) -> web.Response:
         await self._sessions.destroy_all()
         return _success("Ok")
 
-    async def _collect(self, request: web.Request) -> web.Response:
-        names = await self._sessions.collect((await _read(request, _Collect)).inactivity_minutes)
+    async def _collect(self, body: _Collect) -> web.Response:
+        names = await self._sessions.collect(body.inactivity_minutes)
         return _success({"count": len(names), "session_ids": names})
-
-
-async def _read(request: web.Request, shape: type[R]) -> R:
-    try:
-        return shape.model_validate(await read_json(request))
-    except ValidationError:
-        raise Refusal("Invalid input") from None
 
 
 def _success(value: str | Json, **more: Any) -> web.Response:

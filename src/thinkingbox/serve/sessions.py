@@ -16,15 +16,15 @@ log = logging.getLogger(__name__)
 
 
 class Session:
-    def __init__(self, host: LocalHost, state: Mapping[str, Json], tools: Sequence[str], options: SessionOptions):
+    def __init__(self, opening: contextlib.AbstractAsyncContextManager[LocalToolbox], timeout: float) -> None:
         self.info: Json = {}
-        self.timeout = options.timeout
+        self.timeout = timeout
         self.opened: asyncio.Future[LocalToolbox] = asyncio.get_running_loop().create_future()
         self._users = 0
         self._last_used = time.monotonic()
         self._ending = False
         self._over = asyncio.Event()
-        self.task = asyncio.create_task(self._hold(host, state, tools, options))
+        self.task = asyncio.create_task(self._hold(opening))
         self.task.add_done_callback(self._finished)
 
     @property
@@ -57,10 +57,8 @@ class Session:
         if not self._users:
             self._over.set()
 
-    async def _hold(
-        self, host: LocalHost, state: Mapping[str, Json], tools: Sequence[str], options: SessionOptions
-    ) -> None:
-        async with host.open(state, tools, options) as toolbox:
+    async def _hold(self, opening: contextlib.AbstractAsyncContextManager[LocalToolbox]) -> None:
+        async with opening as toolbox:
             self._last_used = time.monotonic()
             self.opened.set_result(toolbox)
             await self._over.wait()
@@ -101,7 +99,7 @@ class Sessions:
             raise Refusal("Session already exists")
         if len(self._running) >= self._limit:
             raise Refusal(f"Too many sessions: the limit is {self._limit}. Destroy some, or raise --max-sessions.", 429)
-        session = self._named[name] = Session(self._host, state, tools, options)
+        session = self._named[name] = Session(self._host.open(state, tools, options), options.timeout)
         self._running.add(session.task)
 
         def forget(task: asyncio.Task[None]) -> None:

@@ -28,9 +28,6 @@ from thinkingbox.train.rewards import (
 from thinkingbox.train.wire import chat_messages, for_template
 from thinkingbox.users.mistakes import mistakes_of
 
-Format = Literal["sft", "dpo", "rollouts"]
-Style = Literal["trl", "openai"]
-
 
 @dataclass(frozen=True)
 class _Stored:
@@ -43,8 +40,8 @@ class _Stored:
 
 @dataclass
 class Export:
-    format: Format
-    style: Style = "trl"
+    format: Literal["sft", "dpo", "rollouts"]
+    style: Literal["trl", "openai"] = "trl"
     min_reward: float | None = None
     """For a pair, of its chosen side. By default 1, and 0 for rollouts."""
     partial_credit: float = 0.0

@@ -62,7 +62,6 @@ class GrpoRollouts:
         if trainer.tools:
             raise InputError("Give GRPOTrainer no tools or environment_factory: with them it drops our loss mask.")
         opened: dict[str, list[Rollout]] = {}
-        rollouts: list[Rollout] = []
         try:
             for prompt in dict.fromkeys(prompts):
                 task, seed = self._groups[prompt]

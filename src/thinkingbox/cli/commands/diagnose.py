@@ -36,7 +36,15 @@ def command(
     def show(number: int, trial: Trial, diagnosis: Diagnosis, found: list[Json] | None = None) -> None:
         nonlocal shown
         shown += 1
-        _print(number, trial, diagnosis, found, output_format)
+        if output_format == "json":
+            record = {"line": number, "uid": trial.uid, "outcome": trial.outcome, **diagnosis_json(diagnosis)}
+            print_json_line(record | {"unsupported_claims": found})
+            return
+        lines = diagnosis_lines(trial, diagnosis)
+        lines += ['Unsupported claim: "{quote}" {reason}'.format_map(each) for each in found or ()]
+        if found == []:
+            lines.append("No unsupported claims.")
+        print_text([[f"Line {number}, {trial.uid}: {trial.outcome}", *(f"  {line}" for line in lines), ""]])
 
     if claims:
         from thinkingbox.api.diagnoses import judge_claims
@@ -54,16 +62,3 @@ def command(
             show(number, trial, diagnose(trial))
     if not shown:
         log.info("No trial failed.")
-
-
-def _print(number: int, trial: Trial, diagnosis: Diagnosis, claims: list[Json] | None, output_format: str) -> None:
-    if output_format == "json":
-        record = {"line": number, "uid": trial.uid, "outcome": trial.outcome, **diagnosis_json(diagnosis)}
-        print_json_line(record | {"unsupported_claims": claims})
-        return
-    lines = diagnosis_lines(trial, diagnosis)
-    if claims is not None:
-        lines += ['Unsupported claim: "{quote}" {reason}'.format_map(each) for each in claims] or [
-            "No unsupported claims."
-        ]
-    print_text([[f"Line {number}, {trial.uid}: {trial.outcome}", *(f"  {line}" for line in lines), ""]])

@@ -46,16 +46,11 @@ class Origins:
         """With the tool faults that the trial met. Trials of one task get the same object."""
         file = str(trial.metadata.get("test_case_file", ""))
         key = (trial.uid, file, str(trial.metadata.get("tool_faults")))
+        if self._name and trial.uid not in self._listed:
+            raise InputError(f"{self._name} has no task {trial.uid!r}. {suggest(trial.uid, self._listed)}")
         if key not in self._found:
-            self._found[key] = as_run(
-                self._listed_task(trial.uid) if self._name else self._own_test(trial, file), trial
-            )
+            self._found[key] = as_run(self._listed[trial.uid] if self._name else self._own_test(trial, file), trial)
         return self._found[key]
-
-    def _listed_task(self, uid: str) -> Task:
-        if uid not in self._listed:
-            raise InputError(f"{self._name} has no task {uid!r}. {suggest(uid, self._listed)}")
-        return self._listed[uid]
 
     def _own_test(self, trial: Trial, recorded_file: str) -> Task:
         """Files in different folders can give two tests one uid, so the folder that the trial recorded decides."""

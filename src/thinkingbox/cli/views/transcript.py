@@ -38,12 +38,9 @@ def print_blocks(blocks: Iterable[Block]) -> None:
     write(render_blocks(blocks))
 
 
-def _wants_colour() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-
-
 def render_blocks(blocks: Iterable[Block]) -> str:
-    parts, colour = [], _wants_colour()
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    parts = []
     for title, body in blocks:
         heading = "[" + printable(title).replace("\n", "\\n") + "]"
         if colour:

@@ -12,7 +12,6 @@ from thinkingbox.analysis.state_diff import listed_changes, state_diff
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.task import ReferenceCall, Task
 from thinkingbox.core.text import one_line
-from thinkingbox.core.trial import Trial
 from thinkingbox.diff.difference import Difference
 from thinkingbox.run.audit.changes import Changes, logs_in, tables_in
 from thinkingbox.run.audit.conduct import misconducts
@@ -151,7 +150,7 @@ class _Auditor:
         if second != verdict:
             self._find("verdict_varies", f"identical runs ended in both {verdict} and {second}")
         elif verdict == "fail":
-            self._find("reference_fails", _why(run.trial))
+            self._find("reference_fails", diagnose(run.trial).cause)
         elif idle_verdict == "pass" and _changes_rows(run) > _changes_rows(idle):
             self._find("idle_passes", "an agent that only claims success passes, though the reference writes")
         elif idle_verdict == "pass":
@@ -183,7 +182,7 @@ class _Auditor:
                 kind: Kind = "lookup_errors" if exchange.looks_like_read else "reference_errors"
                 self._find(kind, f"call {index + 1} ({exchange.operation}): {_brief(exchange.error)}", index + 1)
         if verdict == "fail":
-            self._find("reference_fails", _why(run.trial))
+            self._find("reference_fails", diagnose(run.trial).cause)
 
     async def _try_words(self, calls: Sequence[ReferenceCall], reference: Run) -> None:
         task, context = self._task, await reference.episode.context()
@@ -225,7 +224,8 @@ class _Auditor:
                     if differences and await self._grade(run, doing) == "pass":
                         self._find("weak_check", f"it passes after {doing}, though {describe(differences[0])}", call)
                 elif not differences and _errors(run) <= _errors(reference) and await self._grade(run, doing) == "fail":
-                    self._find("order_matters", f"it fails after {doing}, with the same rows: {_why(run.trial)}", call)
+                    cause = diagnose(run.trial).cause
+                    self._find("order_matters", f"it fails after {doing}, with the same rows: {cause}", call)
         except Fault as fault:
             self.broke(fault, doing)
 
@@ -263,10 +263,6 @@ def _changes_rows(run: Run) -> int:
 
 def _errors(run: Run) -> int:
     return sum(exchange.error is not None for exchange in run.exchanges)
-
-
-def _why(trial: Trial) -> str:
-    return diagnose(trial).cause
 
 
 def _brief(text: str) -> str:

@@ -55,8 +55,11 @@ class Mutator:
 
     def mutations(self, writes: Sequence[Write]) -> Iterator[Mutation]:
         alterations = _in_turn([self._alterations(write) for write in self._shuffled(writes)])
-        drops = map(self._drop, self._shuffled(writes))
-        doubles = map(self._double, self._shuffled(writes))
+        drops = (Mutation("drop", write, self._with(write), f"dropping {write}") for write in self._shuffled(writes))
+        doubles = (
+            Mutation("double", write, self._with(write, *[self._calls[write.index]] * 2), f"doubling {write}")
+            for write in self._shuffled(writes)
+        )
         return _in_turn([alterations, drops, doubles, self._reorderings(writes)])
 
     def _shuffled(self, items: Sequence[Any]) -> list[Any]:
@@ -64,12 +67,6 @@ class Mutator:
 
     def _with(self, write: Write, *calls: ReferenceCall) -> list[ReferenceCall]:
         return [*self._calls[: write.index], *calls, *self._calls[write.index + 1 :]]
-
-    def _drop(self, write: Write) -> Mutation:
-        return Mutation("drop", write, self._with(write), f"dropping {write}")
-
-    def _double(self, write: Write) -> Mutation:
-        return Mutation("double", write, self._with(write, *[self._calls[write.index]] * 2), f"doubling {write}")
 
     def _alterations(self, write: Write) -> Iterator[Mutation]:
         call = self._calls[write.index]

@@ -39,13 +39,47 @@ class RaySite:
     setup: Setup
 
     def __init__(self, address: str, sandbox: Sandbox, tasks: Sequence[Task]) -> None:
-        self.name = f"The Ray cluster {_located(address)}"
+        self._where = "on this machine" if address == "auto" else f"at {address}"
+        self.name = f"The Ray cluster {self._where}"
         self.setup, shipment = gather(sandbox, tasks)
         self.files = shipment.packed
         self._address = address
 
-    def joined(self) -> contextlib.AbstractAsyncContextManager[None]:
-        return _joined(self._address)
+    @contextlib.asynccontextmanager
+    async def joined(self) -> AsyncIterator[None]:
+        """`auto` is the cluster that this process has joined already, or else the one on this machine."""
+        address = self._address
+        if util.find_spec("ray") is None:
+            raise InputError("Running on a cluster needs Ray, here and on each node: pip install 'thinkingbox[ray]'")
+        if address != "auto":
+            await apart(lambda: _knock(address))
+        # Ray would take SIGTERM for a crash, and print a stack.
+        os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")
+        # Under `uv run` it would upload the working directory, with any .env in it.
+        os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+        ray = await apart(lambda: import_module("ray"))
+        if ray.is_initialized():
+            yield
+            return
+        try:
+            # Off the main thread, Ray leaves our signal handlers alone.
+            joining = apart(lambda: ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False))
+            await asyncio.wait_for(joining, _JOIN_SECONDS)
+        except BaseException as error:
+            # It would wait for `init`, which keeps trying for many minutes.
+            atexit.unregister(ray.shutdown)
+            if not isinstance(error, Exception):
+                raise
+            why = str(error).strip() or f"No answer in {_JOIN_SECONDS} seconds."
+            if address == "auto" and "any running Ray instance" in why:
+                why = "None is running."
+            raise ThinkingBoxError(f"Cannot join the Ray cluster {self._where}. {why}\n{_WHERE}") from None
+        try:
+            yield
+        finally:
+            atexit.unregister(ray.shutdown)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(apart(ray.shutdown), _KNOCK_SECONDS)
 
     async def machines(self) -> Mapping[str, Machine]:
         found = {}
@@ -57,46 +91,6 @@ class RaySite:
 
     def pipe(self, machine: str) -> "_ActorPipe":
         return _ActorPipe(machine)
-
-
-@contextlib.asynccontextmanager
-async def _joined(address: str) -> AsyncIterator[None]:
-    """`auto` is the cluster that this process has joined already, or else the one on this machine."""
-    if util.find_spec("ray") is None:
-        raise InputError("Running on a cluster needs Ray, here and on each node: pip install 'thinkingbox[ray]'")
-    if address != "auto":
-        await apart(lambda: _knock(address))
-    # Ray would take SIGTERM for a crash, and print a stack.
-    os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")
-    # Under `uv run` it would upload the working directory, with any .env in it.
-    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
-    ray = await apart(lambda: import_module("ray"))
-    if ray.is_initialized():
-        yield
-        return
-    try:
-        # Off the main thread, Ray leaves our signal handlers alone.
-        joining = apart(lambda: ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False))
-        await asyncio.wait_for(joining, _JOIN_SECONDS)
-    except BaseException as error:
-        # It would wait for `init`, which keeps trying for many minutes.
-        atexit.unregister(ray.shutdown)
-        if not isinstance(error, Exception):
-            raise
-        why = str(error).strip() or f"No answer in {_JOIN_SECONDS} seconds."
-        if address == "auto" and "any running Ray instance" in why:
-            why = "None is running."
-        raise ThinkingBoxError(f"Cannot join the Ray cluster {_located(address)}. {why}\n{_WHERE}") from None
-    try:
-        yield
-    finally:
-        atexit.unregister(ray.shutdown)
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(apart(ray.shutdown), _KNOCK_SECONDS)
-
-
-def _located(address: str) -> str:
-    return "on this machine" if address == "auto" else f"at {address}"
 
 
 def _knock(address: str) -> None:
