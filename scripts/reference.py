@@ -62,7 +62,7 @@ def commands() -> Iterator[str]:
         yield f"## {job}"
         for name in names:
             command = main.get_command(root, name)
-            context = click.Context(command, root, info_name=name)
+            context = click.Context(command, root, info_name=name, **command.context_settings)
             usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
             yield f"### tb {name}\n\n`{usage}`\n\n{inspect.cleandoc(command.help).replace(chr(8), '')}"
             options = filter(None, (each.get_help_record(context) for each in command.params))
