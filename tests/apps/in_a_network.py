@@ -32,7 +32,7 @@ class Server(ThreadingHTTPServer):
 assert [name for _, name in socket.if_nameindex() if name.startswith(("e", "w"))] == [], "this is the machine's network"
 subprocess.run("ip link set lo up && ip route add local 192.0.2.0/24 dev lo src 127.0.0.1", shell=True, check=True)
 look_up = socket.getaddrinfo
-NAMES = {"api.bank.test": "192.0.2.9", "queue.test": "192.0.2.7"}
+NAMES = {"api.bank.test": "192.0.2.9", "queue.test": "192.0.2.7", "reports.test": "192.0.2.8"}
 socket.getaddrinfo = lambda host, *more, **named: look_up(NAMES.get(host, "127.0.0.1"), *more, **named)
 for port in (80, 443):
     server = Server(("0.0.0.0", port), Bank)
@@ -42,6 +42,7 @@ for port in (80, 443):
     threading.Thread(target=server.serve_forever, daemon=True).start()
 
 tasks = [asked(each, REFUSAL) for each in sys.argv[2:]]
-results = tb.evaluate(evaluating, tasks, app=unbound(), hosts=["bank.test", "queue.test"], config=sys.argv[1])
+app = unbound(env={"REPORTS": "postgresql://reports.test/reports"})
+results = tb.evaluate(evaluating, tasks, app=app, hosts=["bank.test", "queue.test"], config=sys.argv[1])
 said = [t.thinkingbox.failure.message if t.outcome == "error" else t.messages[-1].content for t in results.trials]
 print(json.dumps([said, sorted(calls)]))

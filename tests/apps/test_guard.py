@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
@@ -41,7 +42,9 @@ def test_only_allowed_hosts_are_reached_by_a_client_that_ignores_the_proxy(quick
         "get('192.0.2.1', 80, 'pay.test')": "hosts=['pay.test']",
         "get_securely('::ffff:192.0.2.1', 443, 'notbank.test')": "hosts=['notbank.test']",
         "get('192.0.2.1', 80, 'localhost')": "hosts=['192.0.2.1']",
-        "socket.create_connection(('192.0.2.1', 80)).close()": "hosts=['192.0.2.1']",
+        "socket.create_connection(('192.0.2.1', 25)).close()": "hosts=['192.0.2.1']",
+        "socket.create_connection(('192.0.2.1', 443)).close()": "None",
+        "get('192.0.2.8', 80, '')": "200",
         "get('192.0.2.2', 80, 'api.bank.test')": "200",
         "get_securely('192.0.2.2', 443, 'api.bank.test')": "200",
         "get('192.0.2.7', 80, '')": "200",
@@ -53,7 +56,7 @@ def test_only_allowed_hosts_are_reached_by_a_client_that_ignores_the_proxy(quick
     said, calls = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2]))
 
     assert [(one, its) for one, its in zip(said, wanted.values(), strict=True) if its not in one] == []
-    assert calls == [80, 80, 80, 80, 443]
+    assert calls == [80, 80, 80, 80, 80, 443]
 
 
 @pytest.mark.usefixtures("guarded")
@@ -68,7 +71,10 @@ def test_postgres_lets_it_into_the_trials_copy_and_not_the_source_beside_it(tmp_
     line = f"os.spawnl(os.P_WAIT, {psql!r}, 'psql', '-Xc', {CANCEL!r}, %s)"
     tasks = [asked(line % url, world=world, uid=url[-11:-1]) for url in ("os.environ['DATABASE_URL']", repr(source))]
 
-    own, hard_coded = tb.evaluate(evaluating, tasks, app=unbound(), **quick).trials
+    # A database that it may reach has the name of the source's user.
+    app = unbound(env={"REPORTS": f"postgresql:///{urlsplit(source).username}"})
+
+    own, hard_coded = tb.evaluate(evaluating, tasks, app=app, **quick).trials
 
     assert (told(own), "tried to reach a database at 127.0.0.1:" in told(hard_coded)) == ("pass", True)
     (tmp_path / "own.sh").write_text(f"{psql} -Xc 'DELETE FROM orders' {source}")
@@ -76,6 +82,29 @@ def test_postgres_lets_it_into_the_trials_copy_and_not_the_source_beside_it(tmp_
         tb.World(migrate=tb.Migrate("sh own.sh", cwd=tmp_path)).image()
     with psycopg.connect(source) as db:
         assert db.execute("SELECT status FROM orders").fetchall() == [("pending",)]
+
+
+@pytest.mark.usefixtures("guarded")
+def test_a_client_that_is_declined_tls_is_an_error_unless_it_comes_back_without(quick):
+    psql, world = str(programs() / "psql"), tb.World(schema=SCHEMA, postgres="private")
+    line = f"[os.spawnl(os.P_WAIT, {psql!r}, 'psql', '-Xc', {CANCEL!r}, os.environ['DATABASE_URL'] + q) for q in %r]"
+    tries = ["?sslmode=require", ""]
+    tasks = [asked(line % tries[:count], world=world, uid=str(count)) for count in (1, 2)]
+
+    insists, comes_back = map(told, tb.evaluate(evaluating, tasks, app=unbound(), **quick).trials)
+
+    assert ("without TLS" in insists, comes_back) == (True, "pass")
+
+
+@pytest.mark.usefixtures("guarded")
+def test_a_signal_does_not_break_a_connection_that_is_being_made(quick):
+    timer = "(s := __import__('signal')).signal(s.SIGALRM, slice), s.setitimer(s.ITIMER_REAL, 0.0002, 0.0002)"
+    sends = "sum(socket.create_connection(at).send(b'.') for at in [server.server_address] * 5)"
+    logins = "[__import__('psycopg').connect(os.environ['DATABASE_URL']).close() for _ in range(5)]"
+    task = asked(f"({timer}, {logins}, {sends})[-1]", REFUSAL, tb.World(schema=SCHEMA, postgres="private"))
+    programs()
+
+    assert only(evaluating, task, app=unbound("-B"), **quick).messages[-1].content == "5"
 
 
 @pytest.mark.usefixtures("guarded")
@@ -159,6 +188,18 @@ def respond(turn):
         found = outcomes(tasks, f"python:{program}:respond", process=True, database=True, **quick)
 
     assert (found, (tmp_path / "shop.db").exists()) == (["pass", "fail"], False)
+
+
+def test_an_app_that_makes_them_under_a_new_name_at_each_start_is_not_restarted_for_ever(tmp_path, quick):
+    (tmp_path / "own.py").write_text(f"""
+import os, sqlite3, time
+sqlite3.connect(f"{{os.getpid()}}.db").executescript({SCHEMA!r})
+time.sleep(60)
+""")
+
+    trial = only(lambda turn: "No.", asked("cancel", REFUSAL), app=tb.App("python own.py", cwd=tmp_path), **quick)
+
+    assert "which was taken for a cache" in told(trial)
 
 
 @pytest.mark.parametrize("script", [CANCEL, SCHEMA], ids=["finds no table", "makes them late"])

@@ -11,6 +11,7 @@ import sys
 from typing import Any
 from urllib.parse import quote, unquote
 
+from .signals import held_back
 from .trial import Database, Trial, current, replaced
 from .variables import OPENED, REPORT, SIDE_FILES
 
@@ -136,7 +137,8 @@ def _patch_psycopg(psycopg: Any) -> None:
         @functools.wraps(original)
         def connect(kind: Any, /, conninfo: str = "", **options: Any) -> Any:
             led = _led("postgresql", psycopg.conninfo.conninfo_to_dict(conninfo) | options)
-            return original(kind, **led) if led else original(kind, conninfo, **options)
+            with held_back():
+                return original(kind, **led) if led else original(kind, conninfo, **options)
 
         return classmethod(connect)
 
@@ -150,7 +152,8 @@ def _patch_psycopg2(psycopg2: Any) -> None:
 
     def connect(dsn: str, *args: Any, **options: Any) -> Any:
         led = _led("postgresql", psycopg2.extensions.parse_dsn(dsn))
-        return original(psycopg2.extensions.make_dsn(**led) if led else dsn, *args, **options)
+        with held_back():
+            return original(psycopg2.extensions.make_dsn(**led) if led else dsn, *args, **options)
 
     psycopg2._connect = connect
 

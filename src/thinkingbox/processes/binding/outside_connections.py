@@ -11,6 +11,7 @@ import os
 import sys
 from typing import Any
 
+from .signals import held_back
 from .variables import OUTSIDE
 
 _names: dict[str, str] = {}
@@ -57,7 +58,8 @@ def _patch_sockets(socket: Any) -> None:
             is_tcp = self.family in (socket.AF_INET, socket.AF_INET6) and self.type == socket.SOCK_STREAM
             if is_tcp and isinstance(address, tuple):
                 _check(*address[:2])
-            return original(self, address)
+            with held_back():
+                return original(self, address)
 
         return connect
 

@@ -23,6 +23,7 @@ from thinkingbox.processes.guard.logins import Logins
 from thinkingbox.processes.guard.network import Network
 
 _DATABASE_URL = re.compile(r"(?:postg|mysql|maria)[\w+]*://\S+")
+_HOST = re.compile(r"[\w.:-]+")
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EADDRINUSE)
 
 
@@ -47,17 +48,33 @@ class Guard:
         """The databases that it tried to reach."""
         self.shortage: OSError | None = None
         """What kept us from looking at a call, which then failed."""
-        self._files = logins = None
+        self._files = self._logins = None
         if chosen.get(BINDING) != "":
             users = {each.address for each in _databases_in(sources)}
-            allowed = _databases_in([*addresses.values(), *words, *chosen.values()])
-            logins = Logins([each for each in allowed if each.address not in users], self._refuse)
+            named = _databases_in([*addresses.values(), *words, *chosen.values()])
+            allowed = [each for each in named if each.address not in users]
+            hosts.allow([each.host for each in allowed if _HOST.fullmatch(each.host)])
+            self._logins = Logins(allowed, self._refuse)
             self._files = SqliteFiles(list(addresses.values()), sources, tables, cwd, self._refuse)
-        self.network = Network(hosts, logins, _other_ports(addresses.values()))
+        self.network = Network(hosts, self._logins, _other_ports(addresses.values()))
         self._loop = BackgroundLoop("thinkingbox-guard")
         self._channel, self._theirs = socket.socketpair()
         self._listeners: list[int] = []
         self._answering: set[asyncio.Task[None]] = set()
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether something may be about to be refused."""
+        return bool(self.hosts.undecided or (self._logins and self._logins.undecided))
+
+    def lack_of_tls(self) -> str:
+        """If that has kept it from its database, what to say after its name."""
+        if not (self._logins and (place := self._logins.lacking_tls)):
+            return ""
+        return (
+            f"could not log in at {place} without TLS, which the guard declines. Turn TLS off in its settings, or "
+            "end the URL of the world's server with ?sslmode=require."
+        )
 
     async def open(self) -> dict[str, str]:
         """Returns variables for the process."""

@@ -17,6 +17,8 @@ from thinkingbox.processes.binding.outside_connections import is_allowed
 from thinkingbox.processes.binding.variables import OUTSIDE
 from thinkingbox.processes.guard.streams import Stream, both_ways
 
+WEB_PORTS = (80, 443)
+
 _LOCAL = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 _MODEL_PROVIDERS = (
     *("api.openai.com", "api.anthropic.com", "openai.azure.com", "services.ai.azure.com", "openrouter.ai"),
@@ -38,12 +40,17 @@ class Hosts:
         self._chosen = {name.lower(): value for name, value in chosen.items()}
         urls = [*addresses, *({**inherited, **chosen}.get(name, "") for name in _MODEL_VARIABLES)]
         urls += [self._chosen.get(name, "") for name in _PROXY_VARIABLES]
-        self._named = [*_hosts(urls), *(each.lower() for each in listed if each != "*")]
-        self._allowed = list(dict.fromkeys([*_LOCAL, *_MODEL_PROVIDERS, *self._named]))
+        self._named: list[str] = []
+        self._allowed = [*_LOCAL, *_MODEL_PROVIDERS]
+        self.allow([*_hosts(urls), *(each for each in listed if each != "*")])
         self._names: dict[str, str] = {}
         self.refused: list[str] = []
         self.undecided = 0
         """Connections that have yet to say where they are going."""
+
+    def allow(self, names: Sequence[str]) -> None:
+        self._named += map(str.lower, names)
+        self._allowed = list(dict.fromkeys([*self._allowed, *self._named]))
 
     def variables(self, port: int) -> dict[str, str]:
         """For a proxy on that port."""
@@ -78,7 +85,9 @@ class Hosts:
             async with asyncio.timeout(_SILENT_SECONDS):
                 while name is None and len(said) < 1 << 16 and (more := await client.read()):
                     name = _host_in(said := said + more)
-        if is_refused := not name or is_allowed(name, []) or not is_allowed(name, self._allowed):
+        is_refused = not name or is_allowed(name, []) or not is_allowed(name, self._allowed)
+        # A web client may open a connection and not use it, as when it tries several of a host's addresses at once.
+        if is_refused and (said or port not in WEB_PORTS):
             self._note(address if is_allowed(name or "", []) else str(name))
         self.undecided -= 1
         if not is_refused:

@@ -13,13 +13,13 @@ import sys
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
-from thinkingbox.processes.guard.hosts import Hosts
-from thinkingbox.processes.guard.logins import USUAL_PORTS, Logins, Place
+from thinkingbox.processes.guard.hosts import WEB_PORTS, Hosts
+from thinkingbox.processes.guard.logins import Logins, Place
 from thinkingbox.processes.guard.streams import Stream
 
 Handler = Callable[[Stream], Awaitable[None]]
 
-_DATABASE_SOCKET = re.compile(r"/.*(\.s\.PGSQL\.\d+|mysql.*|maria.*)")
+_DATABASE_SOCKET = re.compile(r"/.*(\.s\.PGSQL\.\d+|mysql|mariadb)[^/]*")
 """No other is diverted, since descriptors may be sent through it."""
 _DNS = 53
 
@@ -88,14 +88,14 @@ class Network:
         is_own = bool(logins and port in logins.ports)
         self.has_left_the_database |= not is_own
         if is_local:
-            is_watched = logins and f"{host}:{port}" not in logins.others and _is_listening(host, port)
+            is_watched = _is_listening(host, port)
         elif name := await self._hosts.name_of(host):
             host, is_watched = name, is_own
         elif self._hosts.allows_all:
-            is_watched, is_own = is_own or port in USUAL_PORTS.values(), False
+            is_watched, is_own = port not in WEB_PORTS, False
         else:
             return functools.partial(self._hosts.pass_if_allowed, host, port)
-        if not (logins and is_watched):
+        if not (logins and is_watched) or f"{host}:{port}" in logins.others:
             return None
 
         async def log_in(client: Stream) -> None:

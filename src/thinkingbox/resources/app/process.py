@@ -32,6 +32,7 @@ class TrialProcess:
     async def start(self, addresses: Mapping[str, str], is_ready: Callable[[], Awaitable[bool | str]]) -> None:
         """Returns once it is ready and has come to rest. `is_ready` gives True, or why not."""
         command, self._url = self._command, addresses.get("database_url", "")
+        is_mistaken = False
         async with command.starting():
             while True:
                 was_warm = command.is_warm
@@ -40,7 +41,8 @@ class TrialProcess:
                 if self._was_refused():
                     await command.go_cold("imports that are done ahead are not guarded")
                 # If it has made the world's tables in what was taken for a cache, it starts again with that bound.
-                is_mistaken = self._new_database_files()
+                # Not twice running, since the file may have a new name each time.
+                is_mistaken = not is_mistaken and bool(self._new_database_files())
                 if not (problem or is_mistaken):
                     break
                 await self.stop()
@@ -105,6 +107,8 @@ class TrialProcess:
                 "the real one, set TB_BINDING= in `env`.",
                 retryable=False,
             )
+        if problem := guard.lack_of_tls():
+            raise Fault("test", f"{name} {problem}", retryable=False)
         if refused := guard.hosts.refused:
             raise Fault(
                 "test",
@@ -125,7 +129,7 @@ class TrialProcess:
             ending = describe_exit(await self.stop())
             problem = f"{self._command.name.capitalize()} {ending} during the trial. It must run until it is stopped."
             raise Fault("tool_server", f"{problem}\n{self.child.stderr_tail()}".strip())
-        return Activity.WORKING if self._guard.hosts.undecided else found
+        return Activity.WORKING if self._guard.is_undecided else found
 
     def _check_side_files(self) -> None:
         is_sqlite = self._url.startswith("sqlite:") and self._tables

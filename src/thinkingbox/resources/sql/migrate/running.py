@@ -105,6 +105,9 @@ def run(step: Step, url: str) -> Outcome:
     guard = Guard(hosts, addresses=addresses, words=words, chosen=chosen, cwd=step.cwd, on_open=opened.note_open)
     try:
         failure = loop.wait(_run(step, launcher, guard))
+        guard.close()
+        if problem := guard.lack_of_tls():
+            raise InputError(f"{step} {problem}")
         if guard.refused:
             raise InputError(
                 f"{step} tried to reach {guard.refused[0]}, which is not the world's, and was refused. Make it read "
