@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import socket
 import sqlite3
@@ -155,6 +156,22 @@ def test_it_writes_to_no_sqlite_file_that_would_outlast_the_trial(tmp_path, quic
 
     assert [(one, its) for one, its in zip(said, wanted.values(), strict=True) if its not in one] == []
     assert [real.read_bytes(), lookup.read_bytes(), (tmp_path / "new.db").read_bytes()] == [*before, b""]
+
+
+@pytest.mark.usefixtures("guarded")
+def test_an_apps_pool_of_connections_does_not_use_up_our_open_files(quick):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        pool = f"pool = [socket.create_connection({server.getsockname()}) for _ in range(40)]"
+        # A connection that we have dropped is readable.
+        task = asked(f"globals().update({pool}) or select.select(pool, [], [], 0.1)[0]", REFUSAL)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/proc/self/fd")) + 60, hard))
+        try:
+            trial = only(evaluating, task, app=unbound(), **quick)
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+    assert (told(trial), trial.messages[-1].content) == ("pass", "[]")
 
 
 @pytest.mark.usefixtures("guarded")

@@ -1,15 +1,13 @@
-"""Settings for a whole process, which only a program of ours may change: never the Python API."""
+"""Settings for a whole process that is a program of ours."""
 
-import contextlib
 import gc
-import resource
+
+from thinkingbox.processes import open_files
 
 
 def suit_many_trials() -> None:
     # Each live trial holds a few pipes and a socket.
-    with contextlib.suppress(ValueError, OSError):
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 16)), hard))
+    open_files.allow_many()
     # What is loaded by now lives to the end, and trials' garbage is nearly all freed by counting.
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)

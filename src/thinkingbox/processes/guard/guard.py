@@ -14,6 +14,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from thinkingbox.core.background import BackgroundLoop
+from thinkingbox.processes import open_files
 from thinkingbox.processes.binding.trial import Database
 from thinkingbox.processes.binding.variables import BINDING
 from thinkingbox.processes.guard.calls import Call
@@ -43,11 +44,13 @@ class Guard:
         """A database whose URL is among the command's `words` or its `chosen` variables is allowed, unless it is one
         of the `sources`. `on_open` is given each path that is about to be opened, and the flags.
         """
+        # Each connection in an app's pool takes two of ours.
+        open_files.allow_many()
         self.hosts, self.on_open = hosts, on_open
         self.refused: list[str] = []
         """The databases that it tried to reach."""
         self.shortage: OSError | None = None
-        """What kept us from looking at a call, which then failed."""
+        """What kept us from looking at a call or passing a connection on, which then failed."""
         self._files = self._logins = None
         if chosen.get(BINDING) != "":
             users = {each.address for each in _databases_in(sources)}
@@ -56,7 +59,7 @@ class Guard:
             hosts.allow([each.host for each in allowed if _HOST.fullmatch(each.host)])
             self._logins = Logins(allowed, self._refuse)
             self._files = SqliteFiles(list(addresses.values()), sources, tables, cwd, self._refuse)
-        self.network = Network(hosts, self._logins, _other_ports(addresses.values()))
+        self.network = Network(hosts, self._logins, _other_ports(addresses.values()), self._note_shortage)
         self._loop = BackgroundLoop("thinkingbox-guard")
         self._channel, self._theirs = socket.socketpair()
         self._listeners: list[int] = []
@@ -124,13 +127,19 @@ class Guard:
                 call.divert(address)
         except (OSError, ValueError) as problem:
             # Any other is the kernel's to report, or means that the process is closed to us.
-            if isinstance(problem, OSError) and problem.errno in _SHORTAGES:
-                self.shortage, error = problem, problem.errno
+            error = self._note_shortage(problem)
         except asyncio.CancelledError:
             error = errno.ECONNREFUSED
             raise
         finally:
             call.answer(error)
+
+    def _note_shortage(self, problem: Exception) -> int:
+        """Its number, if it is one."""
+        if not (isinstance(problem, OSError) and problem.errno in _SHORTAGES):
+            return 0
+        self.shortage = problem
+        return problem.errno
 
     def _opening(self, path: str, flags: int) -> int:
         if self.on_open:

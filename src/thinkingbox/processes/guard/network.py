@@ -25,9 +25,12 @@ _DNS = 53
 
 
 class Network:
-    def __init__(self, hosts: Hosts, logins: Logins | None, own_ports: Iterable[int]) -> None:
+    def __init__(
+        self, hosts: Hosts, logins: Logins | None, own_ports: Iterable[int], on_error: Callable[[Exception], object]
+    ) -> None:
         """`own_ports` are those of the trial's other services on this machine."""
         self._hosts, self._logins, self._own_ports = hosts, logins, set(own_ports)
+        self._on_error = on_error
         self._diverted: dict[bytes, bytes] = {}
         self._servers: list[asyncio.Server] = []
         self._attending: set[asyncio.Task[None]] = set()
@@ -37,8 +40,10 @@ class Network:
         """On a port of that host, or else under that abstract name."""
 
         async def attend(client: Stream) -> None:
-            with suppress(OSError, ValueError, EOFError):
+            try:
                 await handle(client)
+            except (OSError, ValueError, EOFError) as problem:
+                self._on_error(problem)
 
         def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             # asyncio would let go of the task once the client had gone.
