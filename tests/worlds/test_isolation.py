@@ -10,6 +10,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from tests.tools.support import eventually
 from tests.worlds.conftest import call, connect, differences, play
 from tests.worlds.shop import make_shop
 from thinkingbox.core.errors import InputError
@@ -216,4 +217,5 @@ async def test_a_closed_trial_is_freed_without_the_garbage_collector(sandbox):
             parts = [weakref.ref(each) for each in (episode.toolbox, episode.toolbox.relay)]
         del episode
 
-        assert [each() for each in parts] == [None, None]
+        # A call that ran in a thread has returned just before that thread lets go.
+        await eventually(lambda: [each() for each in parts] == [None, None], seconds=5)

@@ -59,7 +59,10 @@ class Data:
     def written(self) -> set[str]:
         """The digests of what has been written since it was read. Looking takes at most 2% of a run's time."""
         if self._stamps and (began := time.monotonic()) >= self._next_look:
-            self._written |= {found for path, (found, stamps) in self._stamps.items() if _stamps_at(path) != stamps}
+            # What has been moved or deleted was not written.
+            self._written |= {
+                found for path, (found, stamps) in self._stamps.items() if not set(_stamps_at(path)) <= set(stamps)
+            }
             took = time.monotonic() - began
             self._next_look = began + 50 * took if took > _QUICK_SECONDS else 0.0
         return self._written
