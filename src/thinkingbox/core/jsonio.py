@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import pydantic_core
@@ -22,8 +23,19 @@ def dumps(value: Any) -> bytes:
         return well_formed(text).encode()
 
 
+class Repeated(list[Any]):
+    """The `tools` of many requests, serialised once."""
+
+    @cached_property
+    def json(self) -> bytes:
+        return dumps_strict(self)
+
+
 def dumps_strict(value: Any) -> bytes:
     """NaN and infinity become null, as providers need. Never use it for a state."""
+    if isinstance(value, dict) and len(value) > 1 and isinstance(tools := value.get("tools"), Repeated):
+        rest = dumps_strict({key: each for key, each in value.items() if key != "tools"})
+        return b'%b,"tools":%b}' % (rest[:-1], tools.json)
     try:
         return pydantic_core.to_json(value, inf_nan_mode="null")
     except pydantic_core.PydanticSerializationError:

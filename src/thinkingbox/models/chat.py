@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from thinkingbox.core import jsonio
-from thinkingbox.core.jsonio import Json
+from thinkingbox.core.jsonio import Json, Repeated
 from thinkingbox.core.messages import (
     EpisodeTools,
     MessageT,
@@ -67,7 +67,7 @@ def _translated(tools: Sequence[ToolDef]) -> list[Json]:
     if not isinstance(tools, EpisodeTools):
         return tool_schemas(tools)
     if tools.translated is None or len(tools.translated) != len(tools):
-        tools.translated = tool_schemas(tools)
+        tools.translated = Repeated(tool_schemas(tools))
     return tools.translated
 
 
