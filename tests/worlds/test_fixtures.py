@@ -4,12 +4,15 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.worlds.conftest import play
 from tests.worlds.engines import engine_of, on
 from tests.worlds.on_mysql import skip_unless_mariadb
 from tests.worlds.test_migrations import write
 from thinkingbox.core.errors import ThinkingBoxError
+from thinkingbox.grading.expectation.expect import Expect, update
 from thinkingbox.resources.sql.session import Session
 from thinkingbox.resources.sql.world import World
+from thinkingbox.worlds.world import world_task
 
 DJANGO = """
 CREATE TABLE shop_tag (id bigint PRIMARY KEY, name varchar(20));
@@ -163,3 +166,17 @@ def test_a_rails_fixture_that_cannot_load_is_refused_by_line(tmp_path, name, tex
 
     with pytest.raises(ThinkingBoxError, match=words):
         World(schema=RAILS, seed=tmp_path).image()
+
+
+@pytest.mark.parametrize(("lent", "outcome"), [(0, "pass"), (1, "fail")])
+async def test_a_uuid_with_dashes_names_the_row_that_holds_its_digits(tmp_path, sandbox, lent, outcome):
+    keys = [uuid.UUID(int=0xA << 124 | n) for n in range(2)]
+    write(tmp_path, {"seed.yaml": json.dumps({"copies": [{"id": str(key), "lent": 0} for key in keys]})})
+    world = World(schema="CREATE TABLE copies (id char(32) PRIMARY KEY, lent integer)", seed=tmp_path / "seed.yaml")
+
+    @world.tool
+    def lend(world, digits: str):
+        world.sql("UPDATE copies SET lent = 1 WHERE id = ?", digits)
+
+    task = world_task(world, "Lend it.", expect=Expect(changes=[update("copies", {"id": str(keys[0])}, lent=1)]))
+    assert (await play(sandbox, task, ("lend", {"digits": keys[lent].hex}))).outcome == outcome

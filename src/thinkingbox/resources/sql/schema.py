@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from thinkingbox.diff.pieces import UUID
 from thinkingbox.diff.schema import Column, Kind, Table
 from thinkingbox.diff.values import stored
 
@@ -65,4 +66,7 @@ class Syntax:
 
     def stored(self, value: Any, column: Column | None = None) -> Any:
         """What to bind to a statement."""
+        # Where there is no type for a UUID, Django and SQLAlchemy keep its digits, and there is room for no more.
+        if column and column.type_name == "char(32)" and re.fullmatch(UUID, str(value)):
+            return str(value).replace("-", "").lower()
         return stored(value, column.kind if column else "other")

@@ -38,7 +38,7 @@ class MysqlSyntax(Syntax):
         if declared == "set" and isinstance(value, list | tuple | set | frozenset):
             return ",".join(str(stored(each, "text")) for each in value)
         is_time = kind == "timestamp" or (not column and isinstance(value, datetime))
-        value = stored(value, "json" if isinstance(value, Mapping | list | tuple) else kind)
+        value = stored(value, "json") if isinstance(value, Mapping | list | tuple) else super().stored(value, column)
         if is_time and isinstance(value, str) and _HAS_ZONE.fullmatch(value) and (moment := instant(value)):
             text = moment.replace(tzinfo=None).isoformat(" ")
             return Utc(text) if declared.startswith("timestamp") else text

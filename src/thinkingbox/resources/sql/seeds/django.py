@@ -11,7 +11,6 @@ from thinkingbox.diff.schema import Column, Schema, Table
 from thinkingbox.resources.sql.seeds.rows import SeedRow, Where, problem, seed_row, table_at
 from thinkingbox.resources.sql.seeds.values import in_utc
 
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _DURATION = re.compile(r"(?:(-?\d+) )?(\d\d):(\d\d):(\d\d)(?:\.(\d{6}))?")
 _MILLISECONDS = re.compile(r"\d\d:\d\d:\d\d\.\d{3}")
 _NATURAL = "Dump the data again without --natural-foreign and --natural-primary."
@@ -84,7 +83,7 @@ def _row(schema: Schema, table: Table, cells: dict[str, Any], where: Where) -> S
 
 
 def _as_stored(column: Column, text: str) -> Any:
-    """SQLite has no type for a time, a UUID or a duration, and Django's queries expect its own spelling of each."""
+    """SQLite has no type for a time or a duration, and Django's queries expect its own spelling of each."""
     if column.kind == "timestamp":
         return in_utc(text)
     if column.kind == "json" or column.json_text:
@@ -93,8 +92,6 @@ def _as_stored(column: Column, text: str) -> Any:
         return base64.b64decode(text, validate=True)
     if column.type_name == "time" and _MILLISECONDS.fullmatch(text):
         return f"{text}000"
-    if column.type_name == "char(32)" and _UUID.fullmatch(text):
-        return text.replace("-", "")
     if column.kind == "integer" and (found := _DURATION.fullmatch(text)):
         days, hours, minutes, seconds, rest = (int(part or 0) for part in found.groups())
         return timedelta(days, seconds, rest, minutes=minutes, hours=hours) // timedelta(microseconds=1)
