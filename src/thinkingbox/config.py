@@ -7,13 +7,14 @@ import logging
 import os
 import re
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from thinkingbox.core.errors import InputError, NotFoundError
-from thinkingbox.core.jsonio import Json
+from thinkingbox.core.jsonio import Json, Keys, map_leaves
 from thinkingbox.core.messages import Record
 from thinkingbox.files.yaml import Document, load_yaml
 from thinkingbox.models.providers import RelaySettings
@@ -139,9 +140,9 @@ def load_config(path: Path | str, *, without: Collection[str] = ()) -> Config:
     """Read a config file, less the top-level keys in `without`, whose variables then need not be set."""
     document = load_yaml(path)
     if isinstance(document.data, dict):
-        missing: list[str] = []
         kept = {key: value for key, value in document.data.items() if key not in without}
-        document.data = _substituted(kept, (), document, missing)
+        missing: list[str] = []
+        document.data = map_leaves(kept, partial(_substituted, document, missing))
         if missing:
             raise InputError("\n".join(missing))
     config = document.validate(Config)
@@ -155,7 +156,7 @@ def load_config(path: Path | str, *, without: Collection[str] = ()) -> Config:
     return config
 
 
-def _substituted(value: Any, keys: tuple[Any, ...], document: Document, missing: list[str]) -> Any:
+def _substituted(document: Document, missing: list[str], keys: Keys, value: Any) -> Any:
     def replacement(found: re.Match[str]) -> str:
         name, default = found.groups()
         if name is None:
@@ -170,8 +171,4 @@ def _substituted(value: Any, keys: tuple[Any, ...], document: Document, missing:
             missing.append(f"{document.where(*keys)}: the environment variable {name} is {state}. {advice}")
         return default or ""
 
-    if isinstance(value, dict):
-        return {key: _substituted(item, (*keys, key), document, missing) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_substituted(item, (*keys, index), document, missing) for index, item in enumerate(value)]
     return _VARIABLE.sub(replacement, value) if isinstance(value, str) else value

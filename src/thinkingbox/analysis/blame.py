@@ -4,7 +4,8 @@ import re
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from thinkingbox.analysis.calls import Exchange, field_of, leaves
+from thinkingbox.analysis.calls import Exchange
+from thinkingbox.core.jsonio import field_of, leaves
 from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.values import comparable
 

@@ -1,7 +1,7 @@
 """A transcript's tool calls, each with its result, and what can be told of them without running anything."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,6 @@ _READ_VERBS = "get list search find lookup look check read query calculate valid
 _WRITE_VERBS = "create update delete add remove set cancel send upload insert modify"
 _READS, _WRITES = frozenset(_READ_VERBS.split()), frozenset(_WRITE_VERBS.split())
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
-_DEEPEST = 32
 
 
 @dataclass
@@ -133,17 +132,3 @@ def unrecovered(exchanges: Sequence[Exchange]) -> list[Exchange]:
         elif exchange.error and job not in later:
             left.append(exchange)
     return left[::-1]
-
-
-def field_of(path: Sequence[str | int]) -> str:
-    """The innermost key on the path of a leaf."""
-    return next((step for step in reversed(path) if isinstance(step, str)), "")
-
-
-def leaves(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], Any]]:
-    """Every scalar inside a JSON value, with the keys and indexes that lead to it."""
-    if not isinstance(value, dict | list):
-        yield path, value
-    elif len(path) < _DEEPEST:
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(item, (*path, step))

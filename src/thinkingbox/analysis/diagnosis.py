@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import Literal
 
 from thinkingbox.analysis.blame import blame, was_due
-from thinkingbox.analysis.calls import Exchange, all_exchanges, leaves, unrecovered, writes_noted
+from thinkingbox.analysis.calls import Exchange, all_exchanges, unrecovered, writes_noted
 from thinkingbox.analysis.state_diff import StateDiff, state_diff
 from thinkingbox.analysis.stated import stated_failure
 from thinkingbox.core.errors import InputError
+from thinkingbox.core.jsonio import leaves
 from thinkingbox.core.messages import calls_in, spoken
 from thinkingbox.core.text import one_line
 from thinkingbox.core.trial import Trial

@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from thinkingbox.analysis.calls import field_of, leaves
 from thinkingbox.api.arguments import Agent, Options
 from thinkingbox.api.evaluation import sandbox_for
 from thinkingbox.api.results import Results
@@ -21,7 +20,7 @@ from thinkingbox.authoring.approve.variants import Recorded, Variants
 from thinkingbox.authoring.credentials import is_credential
 from thinkingbox.core.background import together
 from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
-from thinkingbox.core.jsonio import Json
+from thinkingbox.core.jsonio import Json, field_of, leaves
 from thinkingbox.core.messages import spoken
 from thinkingbox.core.task import WORLD, Task
 from thinkingbox.core.text import count

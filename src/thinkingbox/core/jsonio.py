@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,10 @@ from typing import Any
 import pydantic_core
 
 Json = dict[str, Any]
+Keys = tuple[Any, ...]
+"""The keys and indexes that lead to a part of a JSON value."""
 
+_DEEPEST = 100
 _LARGE = 16 << 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -57,6 +61,28 @@ def loads(data: str | bytes) -> Any:
 
 def well_formed(text: str) -> str:
     return _SURROGATE.sub("\ufffd", text)
+
+
+def leaves(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    """Every scalar inside a JSON value."""
+    if not isinstance(value, dict | list):
+        yield keys, value
+    elif len(keys) < _DEEPEST:
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*keys, step))
+
+
+def map_leaves(value: Any, change: Callable[[Keys, Any], Any], keys: Keys = ()) -> Any:
+    if isinstance(value, dict):
+        return {key: map_leaves(item, change, (*keys, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_leaves(item, change, (*keys, at)) for at, item in enumerate(value)]
+    return change(keys, value)
+
+
+def field_of(keys: Keys) -> str:
+    """The innermost one that is no index."""
+    return next((step for step in reversed(keys) if isinstance(step, str)), "")
 
 
 def _plain(value: Any) -> Any:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from thinkingbox.core.jsonio import Keys
 from thinkingbox.core.task import AgentConfig, Task
-from thinkingbox.files.validation import Keys, kind_of
+from thinkingbox.files.validation import kind_of
 
 Problem = tuple[Keys, str]
 """A place in the data, and what is wrong there."""

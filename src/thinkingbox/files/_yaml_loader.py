@@ -9,8 +9,9 @@ from typing import Any
 import yaml
 from yaml.constructor import SafeConstructor
 
+from thinkingbox.core.jsonio import Keys
 from thinkingbox.files.scalars import Unquoted
-from thinkingbox.files.validation import MAX_DEPTH, Keys
+from thinkingbox.files.validation import MAX_DEPTH
 
 MAX_ALIASED = 50_000_000
 """How much aliases may add to a document: its characters, plus `_WEIGHT` for each value."""

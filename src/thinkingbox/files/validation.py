@@ -7,13 +7,12 @@ from typing import Any, Self
 from pydantic import AliasChoices, BaseModel, ConfigDict, ValidationError
 
 from thinkingbox.core.errors import InputError
+from thinkingbox.core.jsonio import Keys
 from thinkingbox.core.messages import Record
 from thinkingbox.core.text import suggest
 
 MAX_DEPTH = 100
 MOST_SHOWN = 20
-
-Keys = tuple[Any, ...]
 
 _EXPECTED = {
     "string": "text",

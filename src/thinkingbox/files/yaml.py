@@ -15,10 +15,10 @@ from pydantic import BaseModel, ValidationError
 
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.garbage import no_garbage_collection
-from thinkingbox.core.jsonio import well_formed
+from thinkingbox.core.jsonio import Keys, well_formed
 from thinkingbox.files._yaml_loader import LINE_BREAK, Unreadable, line_of, load
 from thinkingbox.files.text import read_text
-from thinkingbox.files.validation import MOST_SHOWN, Keys, explain, join_problems, unknown_keys
+from thinkingbox.files.validation import MOST_SHOWN, explain, join_problems, unknown_keys
 
 log = logging.getLogger(__name__)
 

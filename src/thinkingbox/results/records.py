@@ -78,7 +78,7 @@ def _shortened(record: jsonio.Json) -> bytes:
     """Give up the middles of long texts, then the bulky parts, and never the verdict or the cost."""
     details = record["thinkingbox"]
     packed = {name: details.pop(name) for name in _PACKED}
-    record = _cut(record)
+    record = jsonio.map_leaves(record, lambda _, leaf: cut(leaf, _LONGEST_TEXT) if isinstance(leaf, str) else leaf)
     details = record["thinkingbox"]
     details |= packed | {"flags": list(dict.fromkeys([*details["flags"], SHORTENED]))}
     bulky: list[tuple[jsonio.Json, str, Any]] = [
@@ -94,11 +94,3 @@ def _shortened(record: jsonio.Json) -> bytes:
         holder, name, nothing = bulky.pop()
         holder[name] = nothing
     return line
-
-
-def _cut(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _cut(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_cut(item) for item in value]
-    return cut(value, _LONGEST_TEXT) if isinstance(value, str) else value

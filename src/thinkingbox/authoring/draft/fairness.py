@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from thinkingbox.analysis.calls import Exchange, field_of, leaves
+from thinkingbox.analysis.calls import Exchange
 from thinkingbox.authoring.draft.proposals import Proposal
-from thinkingbox.core.jsonio import Json
+from thinkingbox.core.jsonio import Json, field_of, leaves
 from thinkingbox.core.messages import ToolDef
 from thinkingbox.core.policy import clauses_in
 from thinkingbox.diff.matchers import anything, nonempty

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from thinkingbox.core.jsonio import leaves
 from thinkingbox.diff.changes import Change
 from thinkingbox.diff.clock import TIME
 from thinkingbox.diff.items import FreeKeys, key_of
@@ -61,7 +62,7 @@ def spelt_out(reference: Reference, run: Run) -> str:
     """All the values that the expectation gives."""
     outcome = reference.outcome
     given = [[call.arguments for call in run.calls], [each.values or each.set for each in outcome.changes]]
-    return " ".join([*outcome.sql, *_leaves(plain(given))])
+    return " ".join([*outcome.sql, *(str(leaf) for _, leaf in leaves(plain(given)))])
 
 
 class NewKeys:
@@ -161,7 +162,7 @@ class NewKeys:
         """Whether the expectation gives it before any tool has."""
         is_in = re.compile(rf"(?<![\w.-]){re.escape(key)}(?![\w-]|\.\d)", re.IGNORECASE).search
         for call in self._first.calls:
-            if any(map(is_in, _leaves(plain(call.arguments)))):
+            if any(is_in(str(leaf)) for _, leaf in leaves(plain(call.arguments))):
                 return True
             if is_in(call.result.text):
                 return False
@@ -186,11 +187,3 @@ class NewKeys:
 
 def _text(value: Any) -> str:
     return value.hex() if isinstance(value, bytes) else str(value)
-
-
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    else:
-        yield str(value)

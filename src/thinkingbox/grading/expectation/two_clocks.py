@@ -13,6 +13,7 @@ from typing import Any
 
 from thinkingbox.core.background import worked_out
 from thinkingbox.core.errors import Fault, InputError
+from thinkingbox.core.jsonio import map_leaves
 from thinkingbox.core.task import ReferenceCall
 from thinkingbox.diff.changes import Change, meaning
 from thinkingbox.diff.clock import MINUTE, QUARTER_HOUR, TIME, Clock, read_time, to_the_present
@@ -110,11 +111,7 @@ def _key(change: Change) -> Any:
 
 
 def _each(value: Any, time: timedelta, days: timedelta) -> Any:
-    if isinstance(value, dict):
-        return {key: _each(item, time, days) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_each(item, time, days) for item in value]
-    return value if isinstance(value, Matcher) else shifted(value, time, days)
+    return map_leaves(value, lambda _, leaf: leaf if isinstance(leaf, Matcher) else shifted(leaf, time, days))
 
 
 def _zone(actual: Actual, said: str, is_right: Callable[[list[Change], Clock], bool]) -> str | None:

@@ -7,11 +7,12 @@ Stamps and logs are told by how the calls change them, and never by their names.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
-from thinkingbox.analysis.calls import Exchange, field_of, leaves
+from thinkingbox.analysis.calls import Exchange
 from thinkingbox.analysis.state_diff import RESULT, as_hashed, has_states, listed_changes
-from thinkingbox.core.jsonio import Json
+from thinkingbox.core.jsonio import Json, Keys, field_of, leaves, map_leaves
 from thinkingbox.diff.difference import Difference
 from thinkingbox.diff.snapshots import Snapshots, rows_of
 from thinkingbox.diff.values import comparable
@@ -93,7 +94,7 @@ class Changes:
             tables = [each.get(name) for each in (start, one, other)]
             stamps = () if exchanges is None else _stamps(tables[0], tables[1:], given)
             for state, table in zip(states, tables, strict=True):
-                state[name] = _without(table, self._noise[name], stamps, "")
+                state[name] = map_leaves(table, partial(_steadied, self._noise[name], stamps))
         return states
 
 
@@ -133,11 +134,7 @@ def _stamps(start: Any, ends: list[Any], given: set[datetime]) -> set[str]:
     return {name for name, new in written.items() if new and not new & given and max(new) - min(new) < _LONGEST_RUN}
 
 
-def _without(value: Any, noise: Collection[str], stamps: Collection[str], name: str) -> Any:
-    if isinstance(value, dict):
-        return {key: _without(item, noise, stamps, key) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without(item, noise, stamps, name) for item in value]
-    if name in stamps and isinstance(comparable(value, "timestamp"), datetime):
+def _steadied(noise: Collection[str], stamps: Collection[str], keys: Keys, value: Any) -> Any:
+    if (name := field_of(keys)) in stamps and isinstance(comparable(value, "timestamp"), datetime):
         return STAMP
     return None if name in noise else value

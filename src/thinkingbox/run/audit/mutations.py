@@ -9,14 +9,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from thinkingbox.analysis.calls import Exchange, field_of, leaves
-from thinkingbox.core.jsonio import Json
+from thinkingbox.analysis.calls import Exchange
+from thinkingbox.core.jsonio import Json, Keys, field_of, leaves
 from thinkingbox.core.messages import ToolDef
 from thinkingbox.core.task import ReferenceCall
 from thinkingbox.diff.rendering import show
 
 Kind = Literal["drop", "alter", "double", "reorder"]
-_Path = tuple[str | int, ...]
 
 _SELECTORS = ("action", "table")
 """Arguments that choose what a tool does. Changing one is the same as dropping the call."""
@@ -78,7 +77,7 @@ class Mutator:
             description = f"changing {'.'.join(map(str, path))} from {show(value)} to {show(other)} in {write}"
             yield Mutation("alter", write, self._with(write, altered(call, path, other)), description)
 
-    def _other_value(self, write: Write, path: _Path, value: Any) -> Any:
+    def _other_value(self, write: Write, path: Keys, value: Any) -> Any:
         """One that the tool is likely to accept, since a refused call tests no more than a dropped one."""
         if not isinstance(value, str):
             return not value if isinstance(value, bool) else value + 1
@@ -107,7 +106,7 @@ class Mutator:
                 yield Mutation("reorder", first, calls, f"making {first} after {last}")
 
 
-def altered(call: ReferenceCall, path: _Path, value: Any) -> ReferenceCall:
+def altered(call: ReferenceCall, path: Keys, value: Any) -> ReferenceCall:
     holder: Any
     holder = arguments = copy.deepcopy(call.arguments)
     for step in path[:-1]:

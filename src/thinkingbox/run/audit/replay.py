@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from thinkingbox.analysis.blame import last_to_send
-from thinkingbox.analysis.calls import Exchange, all_exchanges, exchanges_in, leaves
+from thinkingbox.analysis.calls import Exchange, all_exchanges, exchanges_in
 from thinkingbox.analysis.diagnosis import Diagnosis, diagnose
 from thinkingbox.analysis.state_diff import as_hashed, listed_differences, state_diff
-from thinkingbox.core.jsonio import Json
+from thinkingbox.core.jsonio import Json, leaves
 from thinkingbox.core.messages import MessageT, Text, ToolResponse, calls_in
 from thinkingbox.core.task import UNLIMITED, Task
 from thinkingbox.core.trial import Grade, ModelCall, Trial, UserCalls

@@ -11,6 +11,7 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any
 
+from thinkingbox.core.jsonio import map_leaves
 from thinkingbox.diff.schema import Column
 from thinkingbox.files.scalars import Unquoted
 
@@ -33,7 +34,8 @@ def read_cell(column: Column, cell: Any, where: Callable[[], str]) -> Any:
     """A cell of YAML, JSON or Python."""
     kind = column.kind
     if isinstance(cell, list | dict):
-        return _nested(cell, where, as_text="[]" in column.type_name and not column.type_name.startswith("json"))
+        as_text = "[]" in column.type_name and not column.type_name.startswith("json")
+        return map_leaves(cell, lambda _, leaf: _untyped(leaf, where, as_text=as_text))
     if isinstance(cell, Unquoted):
         return _unquoted(column, cell, where)
     if isinstance(cell, str) and kind == "bool":
@@ -122,7 +124,7 @@ def _local_time(text: str, order: str) -> datetime | None:
 def _unquoted(column: Column, cell: Unquoted, where: Callable[[], str]) -> Any:
     text, kind = cell.text, column.kind
     if kind == "json" or (kind == "other" and not column.type_name):
-        return _nested(cell, where, as_text=False)
+        return _untyped(cell, where, as_text=False)
     if kind == "bool":
         return truth(text)
     if kind in NUMERIC:
@@ -136,12 +138,8 @@ def _unquoted(column: Column, cell: Unquoted, where: Callable[[], str]) -> Any:
     return text if kind in ("text", "uuid") or not _JSON_LITERAL.fullmatch(text) else cell.value
 
 
-def _nested(cell: Any, where: Callable[[], str], *, as_text: bool) -> Any:
+def _untyped(cell: Any, where: Callable[[], str], *, as_text: bool) -> Any:
     """Inside JSON, and in a column with no type, nothing says whether `NO` or `01234` is text."""
-    if isinstance(cell, dict):
-        return {key: _nested(value, where, as_text=as_text) for key, value in cell.items()}
-    if isinstance(cell, list):
-        return [_nested(value, where, as_text=as_text) for value in cell]
     if not isinstance(cell, Unquoted):
         return cell
     if not as_text and not _JSON_LITERAL.fullmatch(cell.text):
