@@ -15,7 +15,7 @@ _LEFT_TO_THE_TURN = 1e7
 
 class EndpointDriver:
     def __init__(self, settings: EndpointSettings, http: Http) -> None:
-        self._settings = settings
+        self._settings = settings.model_copy(update={"timeout": _LEFT_TO_THE_TURN})
         self._http = http
 
     async def answer(self, turn: Turn) -> str:
@@ -26,7 +26,6 @@ class EndpointDriver:
                 as_json(turn),
                 settings,
                 may_retry=lambda error: False,
-                timeout=_LEFT_TO_THE_TURN,
                 max_bytes=8 * LONGEST_REPLY,
             )
         except HttpError as error:

@@ -15,7 +15,7 @@ from thinkingbox.core import jsonio
 from thinkingbox.net.credentials import TokenSource
 from thinkingbox.net.errors import HttpError, readable
 from thinkingbox.net.masking import shown_url
-from thinkingbox.net.retries import Retries
+from thinkingbox.net.retries import Retries, retry_after
 from thinkingbox.net.settings import ApiKey, HttpSettings
 from thinkingbox.net.throttle import Throttle
 
@@ -72,7 +72,6 @@ class Http:
         read: Callable[[Any], Any] | None = None,
         headers: Mapping[str, str] | None = None,
         throttle: Throttle | None = None,
-        timeout: float | None = None,
         max_bytes: int = MAX_REPLY_BYTES,
     ) -> Any:
         """Send `body`, which is JSON or its bytes, and return the parsed reply, passed through `read`.
@@ -82,6 +81,8 @@ class Http:
         """
         from yarl import URL
 
+        from thinkingbox.net.transport import read_body
+
         try:
             address = URL(url)
             host = (address.host, address.port)
@@ -90,30 +91,20 @@ class Http:
         data = body if isinstance(body, bytes) else jsonio.dumps(body)
         throttle = throttle or self.throttle(url)
         retries = Retries(settings, self._backoff)
-        source = self._source(settings)
-        sent = _headers(headers or {}, settings)
-        if source or "authorization" in sent:
-            address = address.with_user(None)
         attempts = 0
         while True:
             attempts += 1
             async with throttle.slot():
-                sent_at, token = time.monotonic(), ""
+                sent_at = time.monotonic()
                 try:
-                    if source:
-                        token = await source.token()
-                        sent["authorization"] = f"Bearer {token}"
-                    reply = await self._transport().send(
-                        address, data, sent, settings, timeout=timeout or settings.timeout, max_bytes=max_bytes
-                    )
-                    self._alive.add(host)
+                    async with self.open(address, data, headers or {}, settings) as response:
+                        self._alive.add(host)
+                        reply = await read_body(response, max_bytes)
+                    if response.status >= 400:
+                        raise HttpError.answered(response.status, reply, retry_after(response.headers))
                     result = _parse(reply, read)
                 except HttpError as error:
                     error.attempts = attempts
-                    if error.status:
-                        self._alive.add(host)
-                    if error.status == 401 and source:
-                        source.refused(token)
                     if not may_retry(error):
                         raise
                     wait = retries.wait_after(error, alive=host in self._alive, last_success=throttle.last_success)
@@ -132,11 +123,13 @@ class Http:
         self, url: "URL", data: bytes | None, headers: Mapping[str, str], settings: HttpSettings
     ) -> AsyncIterator["ClientResponse"]:
         """One attempt, whose reply the caller reads as it comes."""
-        sent = _headers(headers, settings)
+        sent, token = _headers(headers, settings), ""
         if source := self._source(settings):
-            sent["authorization"] = f"Bearer {await source.token()}"
+            sent["authorization"] = f"Bearer {(token := await source.token())}"
         url = url.with_user(None) if "authorization" in sent else url
-        async with self._transport().open(url, data, sent, settings, timeout=settings.timeout) as response:
+        async with self._transport().open(url, data, sent, settings) as response:
+            if response.status == 401 and source:
+                source.refused(token)
             yield response
 
     def _transport(self) -> "Transport":
@@ -153,16 +146,8 @@ class Http:
             return None
         key = credential.model_dump_json()
         if key not in self._sources:
-            self._sources[key] = TokenSource(credential, self._get)
+            self._sources[key] = TokenSource(credential)
         return self._sources[key]
-
-    async def _get(self, url: str, query: dict[str, str], headers: dict[str, str]) -> bytes:
-        from yarl import URL
-
-        address = URL(url).update_query(query)
-        return await self._transport().send(
-            address, None, headers, HttpSettings(), timeout=30, max_bytes=1 << 20, direct=True
-        )
 
     def _mention(self, url: str, error: HttpError, wait: float) -> None:
         """Explain a run that has gone quiet, without a line for each request."""

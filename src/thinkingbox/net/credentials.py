@@ -4,27 +4,27 @@ import asyncio
 import contextlib
 import math
 import os
-import shutil
+import subprocess
 import time
-from collections.abc import Awaitable, Callable
+import urllib.request
+from http.client import HTTPException
 from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import urlencode
 
 from thinkingbox.core import jsonio
+from thinkingbox.core.background import apart
 from thinkingbox.core.secrets import protect
-from thinkingbox.net.errors import HttpError
+from thinkingbox.net.errors import HttpError, readable
 from thinkingbox.net.settings import AzCli, AzureIdentity, ManagedIdentity
 
-Get = Callable[[str, dict[str, str], dict[str, str]], Awaitable[bytes]]
-"""Fetches a URL with a query and headers, or raises `HttpError`."""
-
-_AZ_SECONDS = 60
+_AZ_SECONDS, _IDENTITY_SECONDS = 60, 30
 _EXPIRY_MARGIN = 120
 
 
 class TokenSource:
-    def __init__(self, credential: AzCli | ManagedIdentity | AzureIdentity, get: Get) -> None:
+    def __init__(self, credential: AzCli | ManagedIdentity | AzureIdentity) -> None:
         self._credential = credential
-        self._get = get
         self._token = ""
         self._good_until = -math.inf
         self._fetching: asyncio.Task[str] | None = None
@@ -52,31 +52,16 @@ class TokenSource:
             self._identity.close()
 
     async def _refresh(self) -> str:
-        credential = self._credential
-        if isinstance(credential, AzureIdentity):
-            token, self._good_until = await asyncio.to_thread(self._from_library, credential)
-        elif isinstance(credential, AzCli):
-            token = _field(await _run_az(credential), "accessToken", "`az account get-access-token`")
-            self._good_until = time.time() + credential.duration
-        else:
-            token = _field(await self._ask_identity_service(credential), "access_token", "MSI_ENDPOINT")
-            self._good_until = time.time() + credential.duration
+        token, self._good_until = await apart(self._fetch)
         protect(token)
         self._token = token
         return token
 
-    async def _ask_identity_service(self, credential: ManagedIdentity) -> bytes:
-        url, secret = os.environ.get("MSI_ENDPOINT"), os.environ.get("MSI_SECRET")
-        if not url or not secret:
-            raise HttpError("credential", "A managed identity needs the variables MSI_ENDPOINT and MSI_SECRET.")
-        protect(secret)
-        query = {"resource": credential.resource}
-        if client_id := credential.client_id or os.environ.get("DEFAULT_IDENTITY_CLIENT_ID"):
-            query["clientid"] = client_id
-        try:
-            return await self._get(url, query, {"Secret": secret})
-        except HttpError as error:
-            raise HttpError("credential", f"MSI_ENDPOINT gave no token: {error}") from None
+    def _fetch(self) -> tuple[str, float]:
+        if isinstance(credential := self._credential, AzureIdentity):
+            return self._from_library(credential)
+        token = _from_az(credential) if isinstance(credential, AzCli) else _from_identity_service(credential)
+        return token, time.time() + credential.duration
 
     def _from_library(self, credential: AzureIdentity) -> tuple[str, float]:
         try:
@@ -94,31 +79,38 @@ class TokenSource:
         return found.token, found.expires_on - _EXPIRY_MARGIN
 
 
-async def _run_az(credential: AzCli) -> bytes:
-    if not (program := shutil.which("az")):
-        raise HttpError("credential", "The az-cli credential needs `az` on PATH. Install it and run `az login`.")
+def _from_identity_service(credential: ManagedIdentity) -> str:
+    url, secret = os.environ.get("MSI_ENDPOINT"), os.environ.get("MSI_SECRET")
+    if not url or not secret:
+        raise HttpError("credential", "A managed identity needs the variables MSI_ENDPOINT and MSI_SECRET.")
+    protect(secret)
+    query = {"resource": credential.resource}
+    if client_id := credential.client_id or os.environ.get("DEFAULT_IDENTITY_CLIENT_ID"):
+        query["clientid"] = client_id
     try:
-        process = await asyncio.create_subprocess_exec(
-            *(program, "account", "get-access-token", "--resource", credential.resource),
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            env=os.environ | {"AZURE_CORE_OUTPUT": "json"},
-        )
+        request = urllib.request.Request(f"{url}{'&' if '?' in url else '?'}{urlencode(query)}")
+        request.add_unredirected_header("Secret", secret)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, None, _IDENTITY_SECONDS) as got:
+            return _field(got.read(1 << 20), "access_token", "MSI_ENDPOINT")
+    except (OSError, ValueError, HTTPException) as error:
+        said = readable(error.read(1 << 20)) if isinstance(error, HTTPError) else error
+        raise HttpError("credential", f"MSI_ENDPOINT gave no token: {said}") from None
+
+
+def _from_az(credential: AzCli) -> str:
+    command = ["az", "account", "get-access-token", "--resource", credential.resource]
+    env = os.environ | {"AZURE_CORE_OUTPUT": "json"}
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=env, timeout=_AZ_SECONDS)
     except OSError as error:
-        raise HttpError("credential", f"{program} did not start: {error}") from None
-    try:
-        output, complaint = await asyncio.wait_for(process.communicate(), _AZ_SECONDS)
-    except TimeoutError:
+        advice = "Install it and run `az login`."
+        raise HttpError("credential", f"The az-cli credential needs `az` on PATH ({error}). {advice}") from None
+    except subprocess.TimeoutExpired:
         raise HttpError("credential", f"`az account get-access-token` took over {_AZ_SECONDS} s.") from None
-    finally:
-        if process.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                process.kill()
-    if process.returncode:
-        said = complaint.decode(errors="replace").strip()
+    if done.returncode:
+        said = readable(done.stderr)
         raise HttpError("credential", f"`az account get-access-token` failed; try `az login`. It said: {said}")
-    return output
+    return _field(done.stdout, "accessToken", "`az account get-access-token`")
 
 
 def _field(data: bytes, key: str, source: str) -> str:

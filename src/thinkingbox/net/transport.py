@@ -12,7 +12,6 @@ from yarl import URL
 from thinkingbox.net.errors import HttpError
 from thinkingbox.net.masking import shown_url
 from thinkingbox.net.proxies import proxy_for
-from thinkingbox.net.retries import retry_after
 from thinkingbox.net.settings import HttpSettings
 
 _CONNECT_SECONDS = 30
@@ -29,36 +28,12 @@ class Transport:
         while self._sessions:
             await self._sessions.popitem()[1].close()
 
-    async def send(
-        self,
-        url: URL,
-        data: bytes | None,
-        headers: Mapping[str, str],
-        settings: HttpSettings,
-        *,
-        timeout: float,
-        max_bytes: int,
-        direct: bool = False,
-    ) -> bytes:
-        """POST `data`, or GET without any. Anything but a 2xx reply raises `HttpError`."""
-        async with self.open(url, data, headers, settings, timeout=timeout, direct=direct) as response:
-            body = await read_body(response, max_bytes)
-        if response.status >= 400:
-            raise HttpError.answered(response.status, body, retry_after(response.headers))
-        return body
-
     @contextlib.asynccontextmanager
     async def open(
-        self,
-        url: URL,
-        data: bytes | None,
-        headers: Mapping[str, str],
-        settings: HttpSettings,
-        *,
-        timeout: float,
-        direct: bool = False,
+        self, url: URL, data: bytes | None, headers: Mapping[str, str], settings: HttpSettings
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """The reply, whatever its status. A failure to get or read it raises `HttpError`."""
+        """POST `data`, or GET without any. A failure to get or read the reply raises `HttpError`."""
+        timeout = settings.timeout
         # The total catches a server that never reads, or that trickles bytes for ever.
         limits = aiohttp.ClientTimeout(total=timeout * 10 + 60, sock_connect=_CONNECT_SECONDS, sock_read=timeout)
         try:
@@ -70,7 +45,7 @@ class Transport:
                 timeout=limits,
                 allow_redirects=False,
                 ssl=self._context(settings) if url.scheme == "https" else True,
-                proxy=None if direct else self._proxy(url),
+                proxy=self._proxy(url),
             ) as response:
                 yield response
         except aiohttp.ClientSSLError as error:
