@@ -14,7 +14,7 @@ from thinkingbox.resources.mcp.proxy_client import ProxyToolbox, held_session
 __all__ = ["MCPProxyClient", "MCPProxyContext", "SessionClientFixture"]
 
 
-class MCPProxyClient:
+class MCPProxyClient(ProxyToolbox):
     def __init__(
         self,
         endpoint: str,
@@ -44,41 +44,18 @@ class MCPProxyClient:
             "geteffects_proxy_info": geteffects_proxy_info,
         }
         self.endpoint = endpoint
-        self._toolbox = ProxyToolbox(ProxySettings.model_validate(settings), SharedHttp(), session_id)
-
-    @property
-    def session_id(self) -> str:
-        return self._toolbox.session_id
-
-    @session_id.setter
-    def session_id(self, value: str) -> None:
-        self._toolbox.session_id = value
-
-    @property
-    def search_engine(self) -> str | None:
-        return self._toolbox.search_engine
+        super().__init__(ProxySettings.model_validate(settings), SharedHttp(), session_id)
 
     async def session_create(self, server_config: Mapping[str, Json], available_tools: Sequence[str]) -> Json:
-        return await self._toolbox.create(server_config, available_tools)
-
-    async def session_destroy(self) -> None:
-        await self._toolbox.destroy()
-
-    async def session_destroy_all(self) -> None:
-        await self._toolbox.destroy_all()
-
-    async def session_info(self, update: Json | None = None) -> Json:
-        return await self._toolbox.info(update)
-
-    async def list_tools(self) -> list[ToolDef]:
-        return await self._toolbox.list_tools()
+        return await self.create(server_config, available_tools)
 
     async def call_tool(self, tool_name: str, /, **arguments: Any) -> str:
-        return await self._toolbox.call(tool_name, arguments)
+        return await self.call(tool_name, arguments)
 
-    async def get_effects(self) -> Json:
-        """Raises if a server could not report its state, which a test might otherwise read as no change."""
-        return await self._toolbox.effects()
+    session_destroy = ProxyToolbox.destroy
+    session_destroy_all = ProxyToolbox.destroy_all
+    session_info = ProxyToolbox.info
+    get_effects = ProxyToolbox.effects
 
     @staticmethod
     @asynccontextmanager
@@ -92,9 +69,8 @@ class MCPProxyClient:
     ) -> AsyncIterator["MCPProxyContext"]:
         """A session that is destroyed when the block ends. The other arguments are the constructor's."""
         context = MCPProxyContext(MCPProxyClient(endpoint, session_id, *arguments, **options))
-        toolbox = context.client._toolbox
-        async with held_session(toolbox, server_config, available_tools, lambda: context.should_linger) as init_result:
-            context.init_result = init_result
+        async with held_session(context.client, server_config, available_tools, lambda: context.should_linger):
+            context.init_result = context.client.init_result
             yield context
 
     @staticmethod

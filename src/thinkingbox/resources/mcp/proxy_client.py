@@ -69,6 +69,7 @@ class ProxyToolbox:
         return await self._post("call_tool", {"tool_name": name, "arguments": arguments}, _text, unreached)
 
     async def effects(self) -> Json:
+        """Raises if a server could not report its state, which a test might otherwise read as no change."""
         effects = await self._post("get_effects", {}, _object, _harmless)
         for server, state in effects.items():
             if not isinstance(state, dict) or reports_error(state):
@@ -140,12 +141,13 @@ class ProxyHost:
 @contextlib.asynccontextmanager
 async def held_session(
     toolbox: ProxyToolbox, state: Mapping[str, Json], tools: Sequence[str], keep: Callable[[], bool]
-) -> AsyncIterator[Json]:
-    """Create the session and yield its init result. However the block ends, destroy it unless `keep` says so."""
+) -> AsyncIterator[None]:
+    """Create the session. However the block ends, destroy it unless `keep` says so."""
     creating = asyncio.create_task(toolbox.create(state, tools))
     cancelled = False
     try:
-        yield await asyncio.shield(creating)
+        await asyncio.shield(creating)
+        yield
     except asyncio.CancelledError:
         cancelled = True
         raise
