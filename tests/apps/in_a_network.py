@@ -43,6 +43,6 @@ for port in (80, 443):
 
 tasks = [asked(each, REFUSAL) for each in sys.argv[2:]]
 app = unbound(env={"REPORTS": "postgresql://reports.test/reports"})
-results = tb.evaluate(evaluating, tasks, app=app, hosts=["bank.test", "queue.test"], config=sys.argv[1])
+results = tb.evaluate(evaluating, tasks, app=app, hosts=["bank.test", "queue.test", "localhost:80"], config=sys.argv[1])
 said = [t.thinkingbox.failure.message if t.outcome == "error" else t.messages[-1].content for t in results.trials]
 print(json.dumps([said, sorted(calls)]))

@@ -44,6 +44,10 @@ def outcomes(tasks, agent=respond, **options):
     return [trial.outcome for trial in tb.evaluate(agent, tasks, **options).trials]
 
 
+def told(trial):
+    return trial.thinkingbox.failure.message if trial.outcome == "error" else trial.outcome
+
+
 def unbound(*flags, **options):
     return tb.App(["python", *(flags or ["-I"]), Path(__file__).with_name("unbound.py"), "{port}"], **options)
 

@@ -17,16 +17,12 @@ import pytest
 
 import thinkingbox as tb
 from tests.agents.support import only
-from tests.apps.support import REFUSAL, SCHEMA, asked, either_way, evaluating, outcomes, unbound
+from tests.apps.support import REFUSAL, SCHEMA, asked, either_way, evaluating, outcomes, told, unbound
 from tests.worlds import on_mysql
 from tests.worlds.postgres import programs
 from thinkingbox.resources.sql.postgres.private import private_url
 
 CANCEL = "UPDATE orders SET status = 'cancelled'"
-
-
-def told(trial):
-    return trial.thinkingbox.failure.message if trial.outcome == "error" else trial.outcome
 
 
 def sqlite_file(path, script):

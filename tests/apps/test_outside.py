@@ -67,7 +67,7 @@ def test_an_outside_host_is_not_called_until_it_is_allowed(tmp_path, quick, bank
 
     assert (refused.errored, bank.calls) == (2, 0)
     assert all(f"hosts=['{OUTSIDE}']" in each.thinkingbox.failure.message for each in refused.trials)
-    hosts = "*" if form == "agent" else [OUTSIDE]
+    hosts = ["*" if form == "agent" else OUTSIDE, f"localhost:{bank.server_port}"]
     assert (only(agent, task, hosts=hosts, **options, **quick).outcome, bank.calls) == ("pass", 1)
 
 

@@ -30,6 +30,13 @@ def get_securely(host, port, name):
         return s.recv(12)[-3:].decode()
 
 
+def say(address, words=b"SET order cancelled"):
+    with socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET) as line:
+        line.connect(address)
+        line.sendall(words)
+        return line.recv(99).decode()
+
+
 def sqlite(path, script):
     return sqlite3.connect(os.path.expandvars(path)).executescript(script) and "done"
 

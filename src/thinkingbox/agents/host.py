@@ -63,6 +63,7 @@ class OutsideAgent:
             if conversation.tools:
                 serving = (await self._listening()).serving(conversation.tools, conversation.inbox)
                 conversation.mcp_url = trial.enter_context(serving)
+                toolbox.urls.append(conversation.mcp_url)
             yield conversation
 
     def model(self, task: Task, repetition: int = 0) -> Model:

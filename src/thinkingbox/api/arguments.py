@@ -40,7 +40,7 @@ class Options(TypedDict, total=False):
     teardown: Hook | None
     """Called after each trial."""
     hosts: str | Sequence[str] | None
-    """Outside hosts that apps, and an agent with `process`, may call for real. `"*"` allows all."""
+    """What apps, and an agent with `process`, may call for real: hosts, `"*"` for all, or `localhost:PORT`."""
     cache: str | Path | None
     """A folder of model replies to replay and add to."""
     cache_only: bool

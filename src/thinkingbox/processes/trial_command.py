@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -18,6 +18,7 @@ from thinkingbox.processes.child import Child
 from thinkingbox.processes.database_variables import NOWHERE, DatabaseVariables, in_dotenv_files
 from thinkingbox.processes.guard.guard import Guard
 from thinkingbox.processes.guard.hosts import Hosts
+from thinkingbox.processes.guard.services import Services
 from thinkingbox.processes.launcher import Launcher
 from thinkingbox.processes.mail_variables import leading_to_mailbox, mail_variables
 from thinkingbox.processes.placeholders import filled, with_parts
@@ -85,12 +86,21 @@ class TrialCommand:
             yield
 
     def guard(
-        self, addresses: Mapping[str, str], sources: Collection[str], hosts: Sequence[str], tables: Collection[str]
+        self,
+        addresses: Mapping[str, str],
+        sources: Collection[str],
+        hosts: Sequence[str],
+        tables: Collection[str],
+        *,
+        urls: Callable[[], Iterable[str]],
+        pids: Callable[[], Iterable[int]],
     ) -> Guard:
-        """For one `spawn`."""
-        chosen = self._env or {}
+        """For one `spawn`. `urls` and `pids` are all that the trial has by then."""
+        chosen, inherited = self._env or {}, {**self.dotenv, **os.environ}
+        given = [*hosts, *self._command, *map("=".join, [*chosen.items(), *addresses.items()])]
         return Guard(
-            Hosts(hosts, addresses.values(), chosen, {**self.dotenv, **os.environ}),
+            Hosts(hosts, addresses.values(), chosen, inherited),
+            services=Services(lambda: [*given, *urls()], pids, inherited),
             addresses=addresses,
             words=self._command,
             chosen=chosen,

@@ -212,7 +212,9 @@ class Setting:
         self.is_shared = False
         """The agent or an app has the database's address."""
         self.hosts: Sequence[str] = ()
-        """The outside hosts that its apps may call for real."""
+        """The outside hosts, and the servers on this machine, that its apps may call for real."""
+        self.urls: list[str] = []
+        """Its own that are among no instance's addresses, or not yet."""
         self.agent_activity: Callable[[], Awaitable[Activity]] = _no_activity
         self.relay: Relayed | None = None
         self.processes: dict[str, Child] = {}

@@ -38,7 +38,7 @@ def hand_over(channel: int, program: str, *, with_reads: bool) -> None:
     """Sends the descriptor on which the calls arrive, unless this machine or this program cannot have that."""
     with socket.socket(fileno=channel) as guard:
         if CALLS and not _gains_privileges(program) and (listener := _filtered(CALLS, with_reads)) >= 0:
-            socket.send_fds(guard, [b"."], [listener])
+            socket.send_fds(guard, [b"%d" % os.getpid()], [listener])
             os.close(listener)
 
 

@@ -15,6 +15,10 @@ _CONTINUE, _AT_FDCWD = 1, -100
 _LONGEST_PATH = 4096
 
 
+class Refused(Exception):
+    """Its argument is the number of the error with which the call fails."""
+
+
 class Call:
     """Its methods raise `OSError` once the caller has died, or if its memory is closed to us."""
 
@@ -39,7 +43,10 @@ class Call:
     def path(self) -> str:
         with self._memory() as memory:
             name = os.fsdecode(os.pread(memory, _LONGEST_PATH, self._pointer).partition(b"\0")[0])
-        folder = "cwd" if self._descriptor == _AT_FDCWD else f"fd/{self._descriptor}"
+        return self.located(name, self._descriptor)
+
+    def located(self, name: str, descriptor: int = _AT_FDCWD) -> str:
+        folder = "cwd" if descriptor == _AT_FDCWD else f"fd/{descriptor}"
         return name if os.path.isabs(name) else os.path.join(os.readlink(f"{self._proc}/{folder}"), name)
 
     def address(self) -> bytes:

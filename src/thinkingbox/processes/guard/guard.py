@@ -17,11 +17,12 @@ from thinkingbox.core.background import BackgroundLoop
 from thinkingbox.processes import open_files
 from thinkingbox.processes.binding.trial import Database
 from thinkingbox.processes.binding.variables import BINDING
-from thinkingbox.processes.guard.calls import Call
+from thinkingbox.processes.guard.calls import Call, Refused
 from thinkingbox.processes.guard.files import SqliteFiles
 from thinkingbox.processes.guard.hosts import Hosts
 from thinkingbox.processes.guard.logins import Logins
 from thinkingbox.processes.guard.network import Network
+from thinkingbox.processes.guard.services import Services
 
 _DATABASE_URL = re.compile(r"(?:postg|mysql|maria)[\w+]*://\S+")
 _HOST = re.compile(r"[\w.:-]+")
@@ -39,6 +40,7 @@ class Guard:
         cwd: Path,
         sources: Collection[str] = (),
         tables: Collection[str] = (),
+        services: Services | None = None,
         on_open: Callable[[str, int], None] | None = None,
     ) -> None:
         """A database whose URL is among the command's `words` or its `chosen` variables is allowed, unless it is one
@@ -46,7 +48,7 @@ class Guard:
         """
         # Each connection in an app's pool takes two of ours.
         open_files.allow_many()
-        self.hosts, self.on_open = hosts, on_open
+        self.hosts, self.services, self.on_open = hosts, services, on_open
         self.refused: list[str] = []
         """The databases that it tried to reach."""
         self.shortage: OSError | None = None
@@ -59,7 +61,7 @@ class Guard:
             hosts.allow([each.host for each in allowed if _HOST.fullmatch(each.host)])
             self._logins = Logins(allowed, self._refuse)
             self._files = SqliteFiles(list(addresses.values()), sources, tables, cwd, self._refuse)
-        self.network = Network(hosts, self._logins, _other_ports(addresses.values()), self._note_shortage)
+        self.network = Network(hosts, self._logins, services, _other_ports(addresses.values()), self._note_shortage)
         self._loop = BackgroundLoop("thinkingbox-guard")
         self._channel, self._theirs = socket.socketpair()
         self._listeners: list[int] = []
@@ -69,6 +71,10 @@ class Guard:
     def is_undecided(self) -> bool:
         """Whether something may be about to be refused."""
         return bool(self.hosts.undecided or (self._logins and self._logins.undecided))
+
+    @property
+    def has_refused(self) -> bool:
+        return any(each and each.refused for each in (self, self.hosts, self.services))
 
     def lack_of_tls(self) -> str:
         """If that has kept it from its database, what to say after its name."""
@@ -105,7 +111,9 @@ class Guard:
 
     def _take_listener(self) -> None:
         (loop := asyncio.get_running_loop()).remove_reader(self._channel)
-        self._listeners = socket.recv_fds(self._channel, 1, 1)[1]
+        pid, self._listeners, _, _ = socket.recv_fds(self._channel, 16, 1)
+        if self.services and pid:
+            self.services.leader = int(pid)
         for listener in self._listeners:
             os.set_inheritable(listener, False)
             loop.add_reader(listener, self._receive, listener)
@@ -123,8 +131,10 @@ class Guard:
         try:
             if not call.is_connect:
                 error = self._opening(call.path(), call.flags)
-            elif address := await self.network.route(call.address()):
+            elif address := await self.network.route(call):
                 call.divert(address)
+        except Refused as refusal:
+            (error,) = refusal.args
         except (OSError, ValueError) as problem:
             # Any other is the kernel's to report, or means that the process is closed to us.
             error = self._note_shortage(problem)

@@ -42,7 +42,7 @@ class Hosts:
         urls += [self._chosen.get(name, "") for name in _PROXY_VARIABLES]
         self._named: list[str] = []
         self._allowed = [*_LOCAL, *_MODEL_PROVIDERS]
-        self.allow([*_hosts(urls), *(each for each in listed if each != "*")])
+        self.allow([*_hosts(urls), *(each for each in listed if not re.match(r"[*/]|localhost:", each))])
         self._names: dict[str, str] = {}
         self.refused: list[str] = []
         self.undecided = 0

@@ -21,6 +21,7 @@ _MYSQL_GREETING = re.compile(rb"(?s).\0\0\0\x0a(\d+\.\d+[^\0]*)\0.{13}..")
 _MYSQL_TLS_REQUEST_BYTES, _MYSQL_HAS_TLS, _MYSQL_NAMES_A_DATABASE = 36, 0x08, 0x08
 _NO_RULE_ADMITS_IT = b"\0C28000\0"
 _SECONDS_TO_COME_BACK = 2
+_ASKS_A_MODEL = re.compile(rb"POST \S*/(chat/completions|v1/(completions|embeddings|responses))\b")
 _NEEDS_TLS = re.compile(r"(?i)ssl[\w-]*=(?!disable|allow|prefer)")
 
 
@@ -29,6 +30,8 @@ class Place(NamedTuple):
     is_own: bool
     """It is taken for the server of one of the trial's databases."""
     is_local: bool
+    admits: Callable[[], bool] = lambda: True
+    """Whether it may be used, if it is no database."""
 
 
 class Logins:
@@ -81,11 +84,13 @@ class Logins:
             elif is_postgres or (is_mysql and first):
                 user, name = _postgres_login(first) if is_postgres else _mysql_login(first)
                 may_pass = user in self._users or name in self._names
-            else:
+            elif not first or place.is_own or _ASKS_A_MODEL.match(first):
                 may_pass = True
+            elif not (may_pass := place.admits()):
+                raise ConnectionRefusedError
+            elif not first.startswith(b"\0\0\0"):
                 # A request to cancel a query does not speak for the next connection.
-                if first and not first.startswith(b"\0\0\0") and not place.is_own:
-                    self.others.add(place.name)
+                self.others.add(place.name)
             if not may_pass:
                 self._refuse(f"a database at {place.name}")
                 raise ConnectionRefusedError

@@ -13,8 +13,10 @@ import sys
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
+from thinkingbox.processes.guard.calls import Call, Refused
 from thinkingbox.processes.guard.hosts import WEB_PORTS, Hosts
 from thinkingbox.processes.guard.logins import Logins, Place
+from thinkingbox.processes.guard.services import Services, listeners
 from thinkingbox.processes.guard.streams import Stream
 
 Handler = Callable[[Stream], Awaitable[None]]
@@ -26,11 +28,16 @@ _DNS = 53
 
 class Network:
     def __init__(
-        self, hosts: Hosts, logins: Logins | None, own_ports: Iterable[int], on_error: Callable[[Exception], object]
+        self,
+        hosts: Hosts,
+        logins: Logins | None,
+        services: Services | None,
+        own_ports: Iterable[int],
+        on_error: Callable[[Exception], object],
     ) -> None:
         """`own_ports` are those of the trial's other services on this machine."""
         self._hosts, self._logins, self._own_ports = hosts, logins, set(own_ports)
-        self._on_error = on_error
+        self._services, self._on_error = services, on_error
         self._diverted: dict[bytes, bytes] = {}
         self._servers: list[asyncio.Server] = []
         self._attending: set[asyncio.Task[None]] = set()
@@ -68,11 +75,13 @@ class Network:
         # For the connections that were closed to let go of their sockets.
         await asyncio.sleep(0)
 
-    async def route(self, address: bytes) -> bytes | None:
-        """The `sockaddr` to use in place of this one. It stays good, as the program may use its memory again."""
+    async def route(self, call: Call) -> bytes | None:
+        """The `sockaddr` to use in place of its own. It stays good, as the program may use its memory again."""
+        address = call.address()
         family = int.from_bytes(address[:2], sys.byteorder)
         if family == socket.AF_UNIX:
-            return await self._route_by_path(address)
+            name = os.fsdecode(address[2:].partition(b"\0")[0])
+            return await self._route_by_path(address, call.located(name)) if name else None
         if family not in (socket.AF_INET, socket.AF_INET6):
             return None
         given = ipaddress.ip_address(address[4:8] if family == socket.AF_INET else address[8:24])
@@ -103,15 +112,21 @@ class Network:
         if not (logins and is_watched) or f"{host}:{port}" in logins.others:
             return None
 
+        def admits() -> bool:
+            return not (is_local and self._services) or self._services.allows_port(port)
+
         async def log_in(client: Stream) -> None:
             server = Stream(*await asyncio.open_connection(host, port))
-            await logins.pass_on(client, server, Place(f"{host}:{port}", is_own, is_local))
+            await logins.pass_on(client, server, Place(f"{host}:{port}", is_own, is_local, admits))
 
         return log_in
 
-    async def _route_by_path(self, address: bytes) -> bytes | None:
-        path = os.fsdecode(address[2:].partition(b"\0")[0])
-        if not ((logins := self._logins) and _DATABASE_SOCKET.fullmatch(path) and os.path.exists(path)):
+    async def _route_by_path(self, address: bytes, path: str) -> bytes | None:
+        if not ((logins := self._logins) and os.path.exists(path)):
+            return None
+        if not _DATABASE_SOCKET.fullmatch(path):
+            if self._services and not self._services.allows_socket(path):
+                raise Refused(errno.ECONNREFUSED)
             return None
 
         async def log_in(client: Stream) -> None:
@@ -145,7 +160,8 @@ def _is_listening(host: str, port: int) -> bool:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             probe.bind((host, port))
     except OSError as error:
-        return error.errno == errno.EADDRINUSE
+        # Only root may try a low port.
+        return bool(listeners(port)) if error.errno == errno.EACCES else error.errno == errno.EADDRINUSE
     return False
 
 

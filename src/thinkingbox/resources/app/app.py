@@ -81,9 +81,10 @@ class Entry(Strict):
     @model_validator(mode="after")
     def _check(self) -> Self:
         for host in self.hosts:
-            if not re.fullmatch(r"\*|\w[\w.-]*|[\da-f]*:[\da-f]*:[\da-f:.]*", host, re.ASCII):
+            if not re.fullmatch(r"\*|localhost:\d+|/.+|\w[\w.-]*|[\da-f]*:[\da-f]*:[\da-f:.]*", host, re.ASCII):
                 raise ValueError(
-                    f'`hosts` has {host!r}. Write a name such as example.com, which covers its subdomains, or "*"'
+                    f"`hosts` has {host!r}. Write a name such as example.com, which covers its subdomains, "
+                    'localhost:PORT, the path of a socket, or "*"'
                 )
         for name, times in Counter(each.name for each in self.apps).items():
             if times > 1:

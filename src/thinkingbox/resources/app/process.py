@@ -61,12 +61,21 @@ class TrialProcess:
         self._folder = TempFolder.of(trial.session_id)
         addresses = {**addresses, "temp_path": str(self._folder.path)}
         self._copies = trial.copies() | dict.fromkeys(sorted(command.database_files), self._url)
-        self._guard = command.guard(addresses, self._copies, trial.hosts, self._tables)
+        self._guard = command.guard(
+            addresses, self._copies, trial.hosts, self._tables, urls=self._urls, pids=self._pids
+        )
         self.child = await command.spawn(addresses, self._copies, logs_only=not self._talks, guard=self._guard)
         self._is_running, trial.processes[self._name] = True, self.child
 
+    def _urls(self) -> list[str]:
+        relay = self._trial.relay
+        return [*self._trial.urls, *([relay.url] if relay else [])]
+
+    def _pids(self) -> list[int]:
+        return [each.pid for each in list(self._trial.processes.values()) if not each.exited.done()]
+
     def _was_refused(self) -> bool:
-        return bool(self._guard and (self._guard.refused or self._guard.hosts.refused))
+        return bool(self._guard and self._guard.has_refused)
 
     def _new_database_files(self) -> set[str]:
         found = self._folder.databases(self._tables) - self._copies.keys() if self._folder and self._url else set()
@@ -105,6 +114,14 @@ class TrialProcess:
                 f"{name} tried to reach {guard.refused[0]}, which is not the trial's, and was refused. In its command "
                 "or `env`, give it {database_url} or {database_path}, or for a cache a file in {temp_path}. To reach "
                 "the real one, set TB_BINDING= in `env`.",
+                retryable=False,
+            )
+        if refused := guard.services and guard.services.refused:
+            raise Fault(
+                "test",
+                f"{name} tried to reach the server at {', '.join(refused)}, which is not the trial's, and was refused. "
+                'Start one for each trial, as in App("redis-server --port {port}", name="redis"), and give the app '
+                f"{{redis_port}} in its `env`. To share the real one between trials, pass hosts={refused}.",
                 retryable=False,
             )
         if problem := guard.lack_of_tls():

@@ -99,6 +99,7 @@ class _Running(Instance):
         self._others = await trial.addresses() | ({"model_url": trial.relay.url} if trial.relay else {})
         trial.is_shared |= bool(entry.apps)
         trial.hosts = entry.hosts
+        trial.urls += [f"http://localhost:{port}" for port in self._ports.values()]
         async with self._trial.starting("The app", is_first=True, usual=self._first_starts):
             if entry.setup:
                 more = await self._call(entry.setup)
