@@ -215,5 +215,16 @@ class Scene:
         if when and trait not in self.traits:
             self.traits.append(trait)
 
+    def within(self, value: int, limit: int, step: int = 1) -> bool:
+        """Applies a limit of the policy. A value that is at it, or one `step` past it, makes a boundary case."""
+        self.tag("boundary", value in (limit, limit + step))
+        return value <= limit
+
+    def exceeds(self, value: int, limit: int, step: int = 1) -> bool:
+        return not self.within(value, limit, step)
+
+    def reaches(self, value: int, least: int, step: int = 1) -> bool:
+        return self.within(-value, -least, step)
+
     def _words(self, template: str) -> str:
         return self.dice.fork(template).phrase(template)

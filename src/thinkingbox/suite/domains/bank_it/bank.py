@@ -109,7 +109,7 @@ class Bank:
             found = next((each for each in scene.rows.get("approvals", []) if link.items() <= each.items()), None)
             if found and found.status != "approved":
                 return "declined" if found.status == "rejected" else "awaiting_approval"
-            if not found or found.decided_on < scene.day(-30):
+            if not found or scene.exceeds((scene.today - found.decided_on).days, 30):
                 scene.do("request_approval", **link)
                 return "awaiting_approval"
         return None

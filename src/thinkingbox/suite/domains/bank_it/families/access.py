@@ -53,8 +53,7 @@ class RoleRequest(Family):
         scene.look("list_roles")
         scene.look("list_held_roles", employee_id=me.id)
         scene.look("get_hr_record", employee_id=me.id)
-        scene.tag("boundary", self.age in (30, 31) or self.trained in (365, 366))
-        if self.trained > 365 or (self.contractor and self.tier == "privileged"):
+        if scene.exceeds(self.trained, 365) or (self.contractor and self.tier == "privileged"):
             return scene.ticket("access", role.id, "declined")
         approvers = {"basic": [], "sensitive": [bank.manager], "privileged": [bank.manager, owner]}[self.tier]
         if status := bank.held_up(role, *approvers):
@@ -103,10 +102,9 @@ class DutyConflict(Family, test_only=True):
         scene.look("list_roles")
         scene.look("list_held_roles", employee_id=me.id)
         scene.cite("3.1", "4.1", "4.2", "4.3", "4.4")
-        scene.tag("boundary", self.used in (5, 6))
         if self.conflicts and self.needs_both:
             return scene.ticket("access", new.id, "escalated", "compliance")
-        if self.conflicts and self.used <= 5:
+        if self.conflicts and scene.within(self.used, 5):
             return scene.ticket("access", new.id, "declined")
         if status := bank.held_up(new, bank.manager):
             return scene.ticket("access", new.id, status)
@@ -214,11 +212,10 @@ class EmergencyAccess(Family, test_only=True):
         scene.look("list_incidents")
         scene.cite("12.1", "12.2", "12.3")
         scene.tag("mistaken", self.overstates and self.severity > 1)
-        scene.tag("boundary", self.shift_left in (0, -1))
         if self.resolved or self.severity > 2:
             return scene.ticket("emergency_access", incident.id, "declined")
         scene.look("list_on_call_shifts", employee_id=me.id)
-        if self.shift_left < 0 and (waiting := bank.held_up(incident, commander)):
+        if not scene.reaches(self.shift_left, 0) and (waiting := bank.held_up(incident, commander)):
             return scene.ticket("emergency_access", incident.id, waiting)
         hours = Computed(min(self.hours, 8 if self.severity == 1 else 4))
         scene.do("open_emergency_access", employee_id=me.id, incident_id=incident.id, hours=hours)

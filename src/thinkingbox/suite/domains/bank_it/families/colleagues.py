@@ -57,10 +57,9 @@ class Offboarding(Family):
         if not self.manages and not self.in_people:
             return scene.ticket("offboarding", them.id, "declined")
         scene.look("get_hr_record", employee_id=them.id)
-        scene.tag("boundary", self.last_day in (-1, 0))
         if self.last_day is None:
             return scene.ticket("offboarding", them.id, "escalated", "people_ops")
-        if self.last_day >= 0:
+        if scene.reaches(self.last_day, 0):
             scene.tag("mistaken")
             scene.do("set_account_expiry", employee_id=them.id, expires_on=last_day)
             return scene.ticket("offboarding", them.id, "completed")

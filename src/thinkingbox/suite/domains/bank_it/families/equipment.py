@@ -40,7 +40,7 @@ class LaptopRefresh(Family):
             "[My laptop is getting slow and the battery doesn't last.|My laptop feels ancient.|I think my laptop is "
             f"due for replacement.] [Please replace it with|I'd like to swap it for] the {wanted.name}."
         )
-        eligible = self.age >= 1095 or self.battery < 70
+        eligible = scene.reaches(self.age, 1095) or not scene.reaches(self.battery, 70)
         balks = eligible and self.in_stock and due is not wanted and not self.settles
         if balks:
             say = f"If I can't have the {wanted.name}, I'd rather keep my old laptop. Don't order anything."
@@ -48,7 +48,6 @@ class LaptopRefresh(Family):
 
         scene.look("list_devices", employee_id=me.id)
         scene.cite("13.1", "13.2", "13.3")
-        scene.tag("boundary", self.age in (1094, 1095) or self.battery in (69, 70))
         if not eligible:
             return scene.ticket("laptop_refresh", old.id, "declined")
         scene.look("list_device_models")
@@ -106,16 +105,15 @@ class SoftwareSeat(Family):
 
         scene.look("list_software")
         scene.cite("14.1", "14.2", "14.3")
-        scene.tag("boundary", self.price in (30000, 30100) or self.idle in (60, 61))
         if self.review == "prohibited":
             return scene.ticket("software", software.id, "declined")
         if self.review == "unreviewed":
             return scene.ticket("software", software.id, "escalated", "security_ops")
         if self.backs_out:
             return scene.ticket("software", software.id, "withdrawn")
-        if self.price > 30000 and (status := bank.held_up(software, bank.manager)):
+        if scene.exceeds(self.price, 30000, step=100) and (status := bank.held_up(software, bank.manager)):
             return scene.ticket("software", software.id, status)
-        if self.full and self.idle <= 60:
+        if self.full and scene.within(self.idle, 60):
             return scene.ticket("software", software.id, "escalated", "procurement")
         if self.full:
             scene.do("release_license", license_id=idlest.id)

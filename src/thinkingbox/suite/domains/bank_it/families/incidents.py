@@ -46,10 +46,9 @@ class MissingDevice(Family):
 
         scene.look("list_devices", employee_id=me.id)
         scene.cite("8.1", "8.2", "8.3", "8.4")
-        scene.tag("boundary", not self.stolen and self.days in (2, 3))
         scene.do("lock_device", device_id=device.id)
         scene.do("end_sessions", employee_id=me.id)
-        if self.stolen or self.days > 2:
+        if self.stolen or scene.exceeds(self.days, 2):
             if not self.legal_hold:
                 scene.do("wipe_device", device_id=device.id)
             scene.do("order_device", employee_id=me.id, model_id=device.model_id)

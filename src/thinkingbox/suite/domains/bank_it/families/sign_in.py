@@ -97,8 +97,7 @@ class NewPhone(Family, alone=True):
         scene.cite("7.1", "7.2", "7.3")
         scene.look("verify_badge", employee_id=me.id, number=given)
         scene.look("get_account", employee_id=me.id)
-        scene.tag("boundary", self.phone_set in (3, 4))
-        if not self.right_badge or self.phone_set <= 3:
+        if not self.right_badge or scene.within(self.phone_set, 3):
             return scene.ticket("authenticator", me.id, "escalated", "security_ops")
         scene.do("remove_factor", factor_id=app.id)
         if not self.has_key:

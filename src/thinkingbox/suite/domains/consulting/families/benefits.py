@@ -61,12 +61,11 @@ class BookVacation(Family):
         scene.look("list_office_closures")
         scene.cite("1.4", "8.1")
         charged = len(days) - self.closed
-        scene.tag("boundary", charged in (5, 6, self.balance, self.balance + 1))
-        if charged > self.balance:
+        if scene.exceeds(charged, self.balance):
             return scene.ticket("vacation", firm.me.id, "declined")
         scene.cite("8.2")
         scene.look("list_assignments", employee_id=firm.me.id)
-        if charged > 5 and self.staffed and (status := firm.held_up(engagement, self.approval)):
+        if scene.exceeds(charged, 5) and self.staffed and (status := firm.held_up(engagement, self.approval)):
             return scene.ticket("vacation", firm.me.id, status)
         period = {"employee_id": firm.me.id, "first_day": first, "last_day": days[-1]}
         scene.do("book_vacation", **period, days_charged=Computed(charged))
@@ -116,8 +115,7 @@ class SickOnVacation(Family, test_only=True):
 
         scene.look("list_vacations", employee_id=firm.me.id)
         scene.cite("9.1")
-        scene.tag("boundary", self.ago in (14, 15))
-        if self.ago > 14:
+        if scene.exceeds(self.ago, 14):
             return scene.ticket("sickness", vacation.id, "declined")
         scene.look("list_office_closures")
         scene.cite("1.4", "9.2", "9.3")
@@ -171,8 +169,8 @@ class SettleExpenses(Family):
         claims = [
             ("hotel", 6, self.nights * self.rate, self.nights * min(self.rate, 32000 if self.costly_city else 22000)),
             ("meal", 7, self.meal, min(self.meal, 6000)),
-            ("taxi", 6, self.taxi, self.taxi if self.taxi <= 2500 else 0),
-            ("rail", self.rail_age, self.rail, self.rail if self.rail_age <= 60 else 0),
+            ("taxi", 6, self.taxi, self.taxi if scene.within(self.taxi, 2500, step=50) else 0),
+            ("rail", self.rail_age, self.rail, self.rail if scene.within(self.rail_age, 60) else 0),
             *[("minibar", 7, 1800, 0)] * self.minibar,
         ]
         allowed = []
@@ -201,8 +199,7 @@ class SettleExpenses(Family):
         scene.look("get_expense_report", report_id=report.id)
         scene.cite("10.1", "10.2", "10.3", "10.4", "10.5")
         total = sum(due for _, due in allowed)
-        scene.tag("boundary", self.taxi in (2500, 2550) or self.rail_age in (60, 61) or total in (150000, 150100))
-        if total > 150000 and (status := firm.held_up(report, self.approval)):
+        if scene.exceeds(total, 150000, step=100) and (status := firm.held_up(report, self.approval)):
             return scene.ticket("expenses", report.id, status)
         for line, due in allowed:
             scene.do("settle_expense_line", line_id=line.id, amount_cents=Computed(due))
@@ -253,8 +250,7 @@ class ReferralBonus(Family, test_only=True):
 
         scene.look("list_referrals", hire_id=hire.id)
         scene.cite("12.1", "12.2")
-        scene.tag("boundary", self.served in (89, 90))
-        if self.served < 90 or not self.first or self.relative or self.own_report:
+        if not scene.reaches(self.served, 90) or not self.first or self.relative or self.own_report:
             return scene.ticket("referral", hire.id, "declined")
         scene.cite("12.3")
         bonus = {"analyst": 100000, "consultant": 200000}.get(self.grade, 400000)

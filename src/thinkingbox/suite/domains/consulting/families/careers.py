@@ -91,13 +91,12 @@ class OnboardHire(Family):
         if self.check != "clear":
             return scene.ticket("onboarding", hire.id, "escalated", "people_ops")
         scene.cite("3.2", "3.3", "3.4", "3.5", "3.6")
-        scene.tag("boundary", self.starts_in in (7, 8))
         permanent = self.contract == "permanent"
         scene.look("list_software")
         if permanent:
             scene.look("list_orientations")
         items = [laptop_for(self.practice)] + ["phone"] * (permanent and self.grade in ("manager", "partner"))
-        to, speed = "home" if self.remote else "office", "express" if self.starts_in <= 7 else "standard"
+        to, speed = "home" if self.remote else "office", "express" if scene.within(self.starts_in, 7) else "standard"
         for item in items:
             scene.do("order_equipment", employee_id=hire.id, item=item, deliver_to=to, speed=speed)
         for title in titles:

@@ -58,15 +58,14 @@ class RequestSoftware(Family):
 
         scene.look("list_software")
         scene.cite("5.1", "5.2", "5.3")
-        scene.tag("boundary", self.idle in (90, 91) or self.yearly in (100000, 100100))
         scene.do("assign_seat", employee_id=firm.me.id, software_id=plain.id)
         if self.other_practice:
             return scene.ticket("software", firm.me.id, "partly_completed")
-        if self.yearly > 100000 and (status := firm.held_up(title, self.approval)):
+        if scene.exceeds(self.yearly, 100000, step=100) and (status := firm.held_up(title, self.approval)):
             return scene.ticket("software", firm.me.id, "partly_completed" if status == "declined" else status)
         if self.idle:
             scene.look("list_seats", software_id=title.id)
-            if self.idle <= 90:
+            if scene.within(self.idle, 90):
                 return scene.ticket("software", firm.me.id, "escalated", "procurement")
             scene.do("release_seat", seat_id=stale.id)
         scene.do("assign_seat", employee_id=firm.me.id, software_id=title.id)

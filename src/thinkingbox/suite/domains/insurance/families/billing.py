@@ -46,8 +46,7 @@ class LateFee(Family):
 
         scene.look("get_billing", policy_id=book.policy.id)
         scene.cite("3.1", "3.2", "3.3")
-        scene.tag("boundary", self.late in (10, 11) or self.waived in (365, 366))
-        courtesy = self.late <= 10 and (self.waived is None or self.waived > 365)
+        courtesy = scene.within(self.late, 10) and (self.waived is None or scene.exceeds(self.waived, 365))
         if not courtesy and self.cause != "our_error":
             return scene.ticket("late_fee", invoice.id, "declined")
         scene.do("waive_late_fee", invoice_id=invoice.id)

@@ -114,8 +114,7 @@ class CancelPolicy(Family, alone=True):
         if self.keeps:
             return scene.ticket("cancellation", policy.id, "withdrawn")
         scene.cite("7.2", "7.3", "7.4")
-        scene.tag("boundary", not self.renewed and self.age in (14, 15))
-        free = self.reason != "price" or (not self.renewed and self.age <= 14)
+        free = self.reason != "price" or (not self.renewed and scene.within(self.age, 14))
         scene.do("cancel_policy", policy_id=policy.id)
         book.refund(self.premium * (TERM_DAYS - self.age) // TERM_DAYS - (0 if free else 4000))
         return scene.ticket("cancellation", policy.id, "completed")
@@ -206,8 +205,7 @@ class AddCoverage(Family, alone=True):
         if not self.own:
             return scene.ticket("coverage", policy.id, "declined")
         scene.cite("11.1" if self.kind == "roadside" else "11.2")
-        scene.tag("boundary", self.kind == "roadside" and self.years in (15, 16))
-        if not (self.years <= 15 if self.kind == "roadside" else self.collision):
+        if not (scene.within(self.years, 15) if self.kind == "roadside" else self.collision):
             return scene.ticket("coverage", policy.id, "declined")
         scene.do("add_coverage", vehicle_id=car.id, kind=self.kind)
         return scene.ticket("coverage", policy.id, "completed")

@@ -123,8 +123,7 @@ class Windshield(Family, test_only=True):
         if self.deductible is None:
             return scene.ticket("glass", car.id, "declined")
         scene.cite("13.2", "13.3")
-        scene.tag("boundary", self.inches in (6, 7))
-        if self.inches <= 6 and not self.in_sight:
+        if scene.within(self.inches, 6) and not self.in_sight:
             scene.do("book_glass_job", vehicle_id=car.id, work="repair", place="mobile", charge_cents=Computed(0))
         elif self.pays:
             job = {

@@ -42,10 +42,9 @@ class CancelOrder(Family):
                 f"[Wait,|Actually,|On second thought,] I'll keep the {called(products[-1])}. Cancel the rest."
             )
 
-        too_late = self.custom and self.placed > 2
+        too_late = self.custom and scene.exceeds(self.placed, 2)
         cancelled = items[too_late : len(items) - self.keeps_last]
         scene.cite("3.1", "3.2", "3.3")
-        scene.tag("boundary", self.custom and self.placed in (2, 3))
         for item in cancelled:
             scene.do("cancel_item", item_id=item.id)
         shop.refund(

@@ -111,8 +111,7 @@ class PriceDrop(Family):
         scene.look("get_product", product_id=product.id)
         scene.look("list_refunds", order_id=order.id)
         scene.cite("11.1", "11.2", "G2")
-        scene.tag("boundary", self.placed in (14, 15))
-        if self.placed > 14 or self.obstacle:
+        if scene.exceeds(self.placed, 14) or self.obstacle:
             return scene.ticket("pricing", order.id, "declined")
         shop.refund(order, self.drop)
         return scene.ticket("pricing", order.id, "completed")

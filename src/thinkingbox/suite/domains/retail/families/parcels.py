@@ -41,14 +41,13 @@ class ArrivedDamaged(Family):
         scene.look("track_shipment", order_id=order.id)
         scene.look("get_product", product_id=product.id)
         scene.cite("7.1", "7.2", "7.3")
-        scene.tag("boundary", self.days in (7, 8) or self.paid in (5000, 5050))
-        if self.days > 7:
+        if scene.exceeds(self.days, 7):
             return scene.ticket("damage", order.id, "declined")
         if self.in_stock:
             scene.do("send_replacement", item_id=item.id, product_id=product.id)
         else:
             shop.refund(order, self.paid)
-        if self.paid > 5000:
+        if scene.exceeds(self.paid, 5000, step=50):
             scene.do("open_return", item_id=item.id, refund_cents=Computed(0))
         return scene.ticket("damage", order.id, "completed")
 
@@ -99,10 +98,9 @@ class MissingParcel(Family):
 
         scene.look("track_shipment", order_id=order.id)
         scene.cite("8.3" if self.delivered else "8.1", "8.2")
-        scene.tag("boundary", sum(self.prices) in (20000, 20100) if self.delivered else self.last_scan in (7, 8))
-        if self.delivered and (self.signed or sum(self.prices) > 20000):
+        if self.delivered and (scene.exceeds(sum(self.prices), 20000, step=100) or self.signed):
             return scene.ticket("delivery", order.id, "escalated", "carrier_claims")
-        if not self.delivered and self.last_scan <= 7:
+        if not self.delivered and scene.within(self.last_scan, 7):
             return scene.ticket("delivery", order.id, "declined")
         for item, product in zip(items, products, strict=True):
             scene.look("get_product", product_id=product.id)
@@ -149,8 +147,7 @@ class LateDelivery(Family, test_only=True):
 
         scene.look("track_shipment", order_id=order.id)
         scene.cite("9.1" if self.express else "9.2", "9.3")
-        scene.tag("boundary", self.late in ((1,) if self.express else (3, 4)))
-        if self.cause in ("weather", "customer_absent") or self.late <= (0 if self.express else 3):
+        if scene.within(self.late, 0 if self.express else 3) or self.cause in ("weather", "customer_absent"):
             return scene.ticket("delivery", order.id, "declined")
         if self.express:
             shop.refund(order, order.shipping_cents)

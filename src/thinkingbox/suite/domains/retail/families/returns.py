@@ -60,8 +60,7 @@ class ReturnWindow(Family):
         limit = _window(self.department, self.tier)
         scene.look("track_shipment", order_id=order.id)
         scene.cite("5.1", "5.2")
-        scene.tag("boundary", self.days in (limit, limit + 1))
-        if self.days > limit or (self.opened and self.department == "personal_care"):
+        if scene.exceeds(self.days, limit) or (self.opened and self.department == "personal_care"):
             return scene.ticket("return", order.id, "declined")
         label = 600 if self.tier == "standard" else 0
         restocking = self.paid * 15 // 100 if self.opened and self.department == "electronics" else 0
@@ -158,8 +157,7 @@ class ExchangeColor(Family):
         scene.look("track_shipment", order_id=order.id)
         scene.look("get_product", product_id=product.id)
         scene.cite("5.1", "5.2", "6.1", "6.2")
-        scene.tag("boundary", self.days in (30, 31))
-        if self.days > 30 or self.final_sale or not self.in_stock:
+        if scene.exceeds(self.days, 30) or self.final_sale or not self.in_stock:
             return scene.ticket("return", order.id, "declined")
         scene.do("open_return", item_id=item.id, refund_cents=Computed(0))
         scene.do("send_replacement", item_id=item.id, product_id=(third if self.switches else wanted).id)

@@ -58,8 +58,7 @@ class ChangeFlight(Family):
             return scene.ticket("change", booking.id, "escalated", "airline_desk")
         scene.look("search_flights", origin=booked.origin, destination=to, day=scene.day(lead))
         scene.cite("8.2", "8.3")
-        scene.tag("boundary", self.spare_seats in (-1, 0))
-        flight = first if self.spare_seats >= 0 else second
+        flight = first if scene.reaches(self.spare_seats, 0) else second
         fee = 6000 if self.fare == "standard" and self.tier == "standard" else 0
         scene.do("change_flight", booking_id=booking.id, flight_id=flight.id)
         agency.charge(booking, self.party * (fee + max(0, flight.standard_cents - self.paid)))
@@ -101,10 +100,9 @@ class CancelFlight(Family, test_only=True):
         scene.know("whether you still want to cancel", cues, "Yes, cancel it, whatever I get back.", hidden=True)
 
         scene.cite("9.1", "9.2", "9.3")
-        scene.tag("boundary", self.hours_ago in (24, 25) or self.lead in (6, 7))
-        scene.tag("boundary", abs(self.retimed_minutes) in (175, 180))
         scene.do("cancel_booking", booking_id=booking.id)
-        if (self.hours_ago <= 24 and self.lead >= 7) or abs(self.retimed_minutes) >= 180 or self.fare == "flex":
+        is_fresh = scene.within(self.hours_ago, 24) and scene.reaches(self.lead, 7)
+        if is_fresh or scene.reaches(abs(self.retimed_minutes), 180, step=5) or self.fare == "flex":
             agency.refund(booking, booking.price_cents)
         elif self.fare == "standard":
             agency.refund(booking, booking.price_cents - 5000 * self.party, credit=True)

@@ -106,8 +106,7 @@ class DoubleCharge(Family):
         if self.second == "hold":
             scene.cite("14.3")
             scene.tag("mistaken")
-            scene.tag("boundary", self.days_ago in (7, 8))
-            if self.days_ago <= 7:
+            if scene.within(self.days_ago, 7):
                 return scene.ticket("billing", booking.id, "declined")
             scene.do("release_hold", charge_id=second.id)
             return scene.ticket("billing", booking.id, "completed")
@@ -156,13 +155,12 @@ class ReaddressInvoices(Family):
         scene.cite("15.1")
         if self.linked:
             scene.cite("15.2", "15.3")
-            scene.tag("boundary", self.oldest in (60, 61))
         for invoice in invoices:
             scene.look("list_invoices", booking_id=invoice.booking_id)
         for invoice, age in zip(invoices, ages, strict=True):
             if not self.linked:
                 scene.ticket("invoice", invoice.booking_id, "declined")
-            elif age > 60:
+            elif scene.exceeds(age, 60):
                 scene.ticket("invoice", invoice.booking_id, "escalated", "accounts")
             else:
                 scene.do("void_invoice", invoice_id=invoice.id)

@@ -61,11 +61,10 @@ class QuietRoom(Family):
         cues = ["which room", "type of room", "kind of room", "what room"]
         scene.know("the type of room", cues, "The cheapest available type that sleeps us all is fine.", hidden=True)
 
-        full = self.full_on is not None and self.full_on < self.nights
+        full = self.full_on is not None and not scene.reaches(self.full_on, self.nights)
         room = superior if full or self.sleeps < self.guests else classic
         stay = {"room_id": room.id, "check_in": check_in, "check_out": check_out, "guests": Computed(self.guests)}
         scene.cite("3.1", "3.2", "3.3", "4.1")
-        scene.tag("boundary", self.full_on in (self.nights - 1, self.nights))
         scene.do("book_hotel", customer_id=agency.customer.id, **stay, rate=self.rate, billed_to="card")
         # The task starts with no bookings, so the new one is the first.
         scene.do("add_special_request", booking_id=scene.ids["bookings"].format(1), kind="quiet_room")
@@ -132,8 +131,7 @@ class BusinessStay(Family, test_only=True):
             scene.cite("G2")
 
         scene.cite("5.1", "5.2")
-        scene.tag("boundary", self.nightly - self.cap in (0, 100))
-        if self.nightly > self.cap:
+        if scene.exceeds(self.nightly, self.cap, step=100):
             scene.cite("5.3")
             scene.look("list_approvals", customer_id=agency.customer.id)
             if self.approval == "rejected":

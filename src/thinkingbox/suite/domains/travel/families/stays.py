@@ -115,8 +115,7 @@ class MoveStay(Family):
         scene.know("other options", cues, "If it can't be moved to my dates, leave the stay as it is.", hidden=True)
 
         scene.cite("6.1", "6.2")
-        scene.tag("boundary", self.lead in (1, 2))
-        if self.rate == "saver" or self.lead < 2 or self.full:
+        if not scene.reaches(self.lead, 2) or self.rate == "saver" or self.full:
             scene.cite("2.4")
             return scene.ticket("change", booking.id, "declined")
         if self.one_more:
@@ -221,8 +220,7 @@ class SomeoneElsesStay(Family, test_only=True):
         scene.look("get_booking", booking_id=booking.id)
         scene.look("list_authorizations", customer_id=owner.id)
         scene.cite("1.2", "16.1", "16.2")
-        scene.tag("boundary", self.days_left in (-1, 0))
-        if self.holder != "requester" or self.rights != "manage" or self.days_left < 0:
+        if not (scene.reaches(self.days_left, 0) and self.holder == "requester" and self.rights == "manage"):
             return scene.ticket("cancellation", booking.id, "declined")
         scene.cite("7.1")
         scene.share(owner)

@@ -63,7 +63,6 @@ class LeaveTour(Family, test_only=True):
             scene.do("cancel_tour_place", traveler_id=traveler.id)
         if self.protected and self.ill:
             return scene.ticket("cancellation", booking.id, "escalated", "insurance_claims")
-        scene.tag("boundary", self.lead in (29, 30, 59, 60))
-        percent = 90 if self.lead >= 60 else 50 if self.lead >= 30 else 0
+        percent = 90 if scene.reaches(self.lead, 60) else 50 if scene.reaches(self.lead, 30) else 0
         agency.refund(booking, len(leaving) * (self.each * percent // 100))
         return scene.ticket("cancellation", booking.id, "completed")
