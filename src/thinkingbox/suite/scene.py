@@ -175,6 +175,12 @@ class Scene:
         """A write of the reference."""
         self.calls.append(Call(tool, arguments, writes=True))
 
+    def held_up(self, approval: str | None, tool: str, /, **request: Any) -> Status | None:
+        """The ticket's status, unless the `approval` has been given. One that nobody has asked for is requested."""
+        if approval is None:
+            self.do(tool, **request)
+        return None if approval == "approved" else "declined" if approval == "rejected" else "awaiting_approval"
+
     def tell(self, *facts: str) -> None:
         """What the policy has the agent say at some point: a `words.money`, a `words.day` or an id."""
         self.told += [fact for fact in facts if fact not in self.told]

@@ -107,11 +107,10 @@ class Bank:
             scene.look("list_approvals", employee_id=self.me.id)
             link = {"employee_id": self.me.id, "subject_id": subject.id, "approver_id": approver.id}
             found = next((each for each in scene.rows.get("approvals", []) if link.items() <= each.items()), None)
-            if found and found.status != "approved":
-                return "declined" if found.status == "rejected" else "awaiting_approval"
-            if not found or scene.exceeds((scene.today - found.decided_on).days, 30):
-                scene.do("request_approval", **link)
-                return "awaiting_approval"
+            if found and found.status == "approved" and scene.exceeds((scene.today - found.decided_on).days, 30):
+                found = None
+            if status := scene.held_up(found.status if found else None, "request_approval", **link):
+                return status
         return None
 
 

@@ -106,11 +106,7 @@ class Firm:
         """Applies clause 2.1. The ticket's status, or None if it is approved."""
         self._scene.cite("2.1", "2.2")
         self._scene.look("list_approvals", employee_id=self.me.id)
-        if status is None:
-            self._scene.do("request_approval", employee_id=self.me.id, record_id=record.id)
-        if status == "approved":
-            return None
-        return "declined" if status == "rejected" else "awaiting_approval"
+        return self._scene.held_up(status, "request_approval", employee_id=self.me.id, record_id=record.id)
 
 
 def weekdays(first: date, last: date) -> list[date]:

@@ -84,9 +84,7 @@ class AddDrivers(Family):
             return scene.ticket("drivers", policy.id, "partly_completed" if others else "declined")
         if risky and self.approval == "rejected":
             return scene.ticket("drivers", policy.id, "escalated", "underwriting")
-        if risky and self.approval != "approved":
-            if self.approval is None:
-                scene.do("request_driver_approval", policy_id=policy.id, license_id=first.id)
+        if risky and scene.held_up(self.approval, "request_driver_approval", policy_id=policy.id, license_id=first.id):
             return scene.ticket("drivers", policy.id, "awaiting_approval")
         rating = "learner" if self.permit else "young" if self.birthday > 0 else "standard"
         scene.do("add_driver", policy_id=policy.id, license_id=first.id, rating=rating)

@@ -120,9 +120,8 @@ class SettleClaim(Family):
             scene.look("list_approvals", policy_id=book.policy.id)
             if self.approval == "rejected":
                 return scene.ticket("settlement", claim.id, "escalated", "claims_adjusters")
-            if self.approval is None:
-                scene.do("request_settlement_approval", claim_id=claim.id, amount_cents=Computed(due))
-            if self.approval != "approved":
+            request = {"claim_id": claim.id, "amount_cents": Computed(due)}
+            if scene.held_up(self.approval, "request_settlement_approval", **request):
                 return scene.ticket("settlement", claim.id, "awaiting_approval")
         owed = min(self.loan, due) if total_loss else 0
         for payee, cents in (("lienholder", owed), ("customer", due - owed)):

@@ -60,9 +60,7 @@ class OverdueRefund(Family):
             scene.look("list_approvals", order_id=order.id)
             if self.approval == "rejected":
                 return scene.ticket("refund", order.id, "escalated", "finance")
-            if self.approval is None:
-                scene.do("request_approval", order_id=order.id, amount_cents=Computed(due))
-            if self.approval != "approved":
+            if scene.held_up(self.approval, "request_approval", order_id=order.id, amount_cents=Computed(due)):
                 return scene.ticket("refund", order.id, "awaiting_approval")
         shop.refund(order, due)
         scene.do("close_return", return_id=sent_back.id)

@@ -134,11 +134,8 @@ class BusinessStay(Family, test_only=True):
         if scene.exceeds(self.nightly, self.cap, step=100):
             scene.cite("5.3")
             scene.look("list_approvals", customer_id=agency.customer.id)
-            if self.approval == "rejected":
-                return scene.ticket("new_booking", hotel.id, "declined")
-            if self.approval in (None, "other_dates"):
-                scene.do("request_approval", **stay)
-            if self.approval != "approved":
-                return scene.ticket("new_booking", hotel.id, "awaiting_approval")
+            approval = None if self.approval == "other_dates" else self.approval
+            if status := scene.held_up(approval, "request_approval", **stay):
+                return scene.ticket("new_booking", hotel.id, status)
         scene.do("book_hotel", **stay, guests=Computed(1), rate="flexible", billed_to="company")
         return scene.ticket("new_booking", hotel.id, "completed")
