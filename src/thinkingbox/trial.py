@@ -29,6 +29,7 @@ from thinkingbox.core.wording import option
 from thinkingbox.episode import Episode
 from thinkingbox.failures import Abandoned, TimeLimits, record_failure, record_unfinished_grading
 from thinkingbox.fingerprints.digests import OF_THE_TEST, Fingerprints
+from thinkingbox.fingerprints.inputs import forget_test_files
 from thinkingbox.models.cache.current import drawing_on
 from thinkingbox.models.outside import OutsideSettings
 from thinkingbox.models.prices import Meter
@@ -86,6 +87,13 @@ class Runner:
             await self.sandbox.prepare(tasks)
             self.fingerprints.settle(tasks)
             yield
+
+    @asynccontextmanager
+    async def watched_for(self, tasks: Sequence[Task]) -> AsyncIterator[None]:
+        """`ready_for`, in a run that may be resumed."""
+        with self.fingerprints.inputs.watching():
+            async with self.ready_for(tasks):
+                yield
 
     def open(
         self,
@@ -172,6 +180,7 @@ class Runner:
         if trial.thinkingbox.judge_replies and trial.outcome != "error":
             digests["judge"] = self.fingerprints.judge
         if regraded_as and digests:
+            forget_test_files(trial)
             for name in OF_THE_TEST:
                 digests.pop(name, None)
             digests |= self.fingerprints.of_test(regraded_as)

@@ -9,6 +9,7 @@ import pytest
 from thinkingbox import Expect, World, world_task
 from thinkingbox.config import Config
 from thinkingbox.core.task import AgentConfig, ScenarioConfig, Task
+from thinkingbox.core.trial import Trial
 from thinkingbox.fingerprints.digests import Fingerprints
 from thinkingbox.resources.mcp.servers import load_servers
 from thinkingbox.sandbox import Sandbox
@@ -73,7 +74,10 @@ def settled():
 
 def changed_since(earlier):
     fingerprints, task = settled()
-    return fingerprints.changed(task, earlier[0].of(earlier[1]))
+    earlier[0].inputs.record_in(trial := Trial(uid="task", messages=[]))
+    return fingerprints.changed(task, earlier[0].of(earlier[1])) + fingerprints.inputs.changed(
+        [trial.thinkingbox.inputs]
+    )
 
 
 def test_an_edit_is_noticed_under_the_part_that_it_belongs_to(checkout):
@@ -139,9 +143,8 @@ def rewrite(name, text):
     Path(name).write_text(text)
 
 
-@pytest.mark.parametrize("code", ["my_prompts.py", "servers/beside_script.py", "helpers.py"])
-def test_data_that_code_reads_is_compared_and_what_it_writes_is_not(checkout, code):
-    rewrite(code, "\n".join((READS | WRITES).values()))
+def test_what_cannot_be_watched_counts_with_the_data_that_it_names(checkout):
+    rewrite("servers/index.js", "\n".join((READS | WRITES).values()))
     for name in READS | WRITES:
         rewrite(name, '{"test_result": 1}')
     noticed = {}
@@ -150,10 +153,24 @@ def test_data_that_code_reads_is_compared_and_what_it_writes_is_not(checkout, co
         rewrite(name, '{"test_result": 2}')
         noticed |= {name: changed} if (changed := changed_since(earlier)) else {}
 
-    names = [f"the file {each}" for each in ("seed.json", "orders.csv", "prompts", "fixtures")]
-    assert noticed == {
-        file: ["test_data" if code == "helpers.py" else name] for file, name in zip(READS, names, strict=True)
-    }
+    assert noticed == {name: [f"the file {name}"] for name in READS}
+
+
+@pytest.mark.parametrize(
+    ("new", "noticed"),
+    [
+        ("--fee=2, --port, '1', --data, /a], env: {MODE: a, API_KEY: a, CRM: 'http://a'}", ["tool_settings"]),
+        ("--fee=1, --port, '1', --data, /a], env: {MODE: b, API_KEY: a, CRM: 'http://a'}", ["tool_settings"]),
+        ("--fee=1, --port, '2', --data, /b], env: {MODE: a, API_KEY: b, CRM: 'http://b'}", []),
+    ],
+)
+def test_a_servers_variables_and_arguments_count_but_for_keys_and_addresses(checkout, new, noticed):
+    old = "--fee=1, --port, '1', --data, /a], env: {MODE: a, API_KEY: a, CRM: 'http://a'}"
+    rewrite("servers/servers.yaml", FILES["servers/servers.yaml"].replace("index.js]", f"index.js, {old}"))
+    earlier = settled()
+    rewrite("servers/servers.yaml", FILES["servers/servers.yaml"].replace("index.js]", f"index.js, {new}"))
+
+    assert changed_since(earlier) == noticed
 
 
 def test_what_javascript_imports_and_what_a_command_is_given_are_compared(checkout):
@@ -166,7 +183,7 @@ def test_what_javascript_imports_and_what_a_command_is_given_are_compared(checko
         rewrite(name, "2")
         noticed += changed_since(earlier)
 
-    assert noticed == ["helpers", "the file rows.json"]
+    assert noticed == ["helpers", "the file servers/rows.json"]
 
 
 SCRIPT = """
@@ -208,8 +225,9 @@ def test_a_scripts_tools_and_checks_count_with_what_they_use(checkout, old, new,
         rewrite("fees.txt", fees)
         task, fingerprints = runpy.run_path(name, run_name="__main__")["task"], Fingerprints(Sandbox())
         fingerprints.settle([task])
+        fingerprints.inputs.record_in(trial := Trial(uid="task", messages=[]))
         # In one process, two scripts' objects get different names, which the task holds.
-        return {each for each in fingerprints.of(task).items() if each[0] != "task"}
+        return {each for each in (fingerprints.of(task) | trial.thinkingbox.inputs).items() if each[0] != "task"}
 
     before, after = digests("a.py", SCRIPT, "ten"), digests("b.py", SCRIPT.replace(old, new), "ten".replace(old, new))
 

@@ -2,6 +2,7 @@ import json
 import resource
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 import yaml
@@ -134,7 +135,31 @@ def agent(turn):
     project.write("data/reply.txt", "All done. <DONE>")
     said = project.infer(*run, 4, code=1).stderr
 
-    assert len(project.records()) == 3 and "the file data" in said and "transcript" not in said
+    assert len(project.records()) == 3 and "the file data/reply.txt" in said and "transcript" not in said
+
+
+def test_what_a_server_and_a_test_are_seen_to_use_is_compared_even_if_it_was_edited_during_the_run(project):
+    project.task(check="assert open('li' + 'mit').read()")
+    ledger = Path(__file__).with_name("ledger_server.py").read_text()
+    project.write("servers/fees.py", "import os\nFEE = open(os.environ['REGION'] + '.rates').read()")
+    project.write("servers/mine.py", f"import fees\n{ledger}")
+    project.write("mine.yaml", {"servers": {"ledger": {"command": ["{python}", "servers/mine.py"]}}})
+    for name in ("eu.rates", "us.rates", "limit"):
+        project.write(name, "1")
+
+    def reply(request):
+        if conversations(project) == 2 and request["messages"][-1]["role"] == "user":
+            project.write("eu.rates", "22")
+        return pays()(request)
+
+    project.endpoint.models["agent"] = reply
+    run = ["--servers", "mine.yaml", "-b", 1, "--resume", "-r"]
+    assert "cold" not in project.infer(*run, 2, env={"REGION": "eu"}).stderr
+    project.write("limit", "2")
+    said = project.infer(*run, 3, env={"REGION": "us"}, code=1).stderr
+
+    changes = [line.strip() for line in said.splitlines() if line.startswith("  the ")]
+    assert changes == ["the file eu.rates", "the test's file limit", "the variable REGION"]
 
 
 def test_new_keys_time_limits_and_tasks_do_not_prevent_resuming(project):

@@ -67,7 +67,7 @@ async def explain_trial(
     if max_cost:
         require_prices(runner, [task])
     warn_of_gaps(sandbox.config, [task])
-    async with runner.ready_for([task]):
+    async with runner.watched_for([task]):
         stored = await Stored.checked(runner, task, trial)
         if not stored.steps:
             raise InputError(f"{trial.uid}: the agent took no step in this trial, so there is none to name.")

@@ -46,7 +46,7 @@ class Regrading:
         with Journal(output or self._source) as destination:
             if output and not _is_a_verdict(destination.path) and (aside := destination.move_aside()):
                 log.info("The earlier %s is kept as %s.", output, aside)
-            with atomic_write(destination.path) as file:
+            with atomic_write(destination.path) as file, self._runner.fingerprints.inputs.watching():
                 async with self._runner.sandbox:
                     async for trial in self._regraded():
                         file.write(encode(trial))
@@ -92,6 +92,7 @@ class Regrading:
             return trial if trial.outcome in ("pass", "fail") else fresh
         if failure:
             self.test_errors.append(failure)
+        self._runner.fingerprints.inputs.record_in(fresh)
         self.regraded += 1
         self.changed += fresh.outcome != trial.outcome
         return fresh

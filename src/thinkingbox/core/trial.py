@@ -170,6 +170,8 @@ class Details(Record):
     """Set exactly when the outcome is an error."""
     fingerprints: dict[str, str] = Field(default_factory=dict)
     """Digests of what the trial ran with, so that a resumed run cannot mix settings."""
+    inputs: dict[str, str] = Field(default_factory=dict, exclude_if=lambda inputs: not inputs)
+    """The same for the run's files, variables and libraries, spread over its records."""
     model: str | None = None
     """The agent's name."""
     scripted: bool = False

@@ -1,4 +1,4 @@
-"""Digests of the user's own code and data behind a run: those of tool servers, an outside agent and tests."""
+"""Digests of the user's own code behind a run: that of tool servers, an outside agent and tests."""
 
 import hashlib
 import inspect
@@ -12,8 +12,10 @@ from typing import NamedTuple
 
 from thinkingbox.core.task import Task
 from thinkingbox.files.sources import Sources, imports_in, may_be_own
-from thinkingbox.fingerprints.data import Data, scripts_behind
+from thinkingbox.fingerprints.data import named_in, scripts_behind
 from thinkingbox.fingerprints.helpers import used_by
+from thinkingbox.fingerprints.inputs import Inputs
+from thinkingbox.fingerprints.variables import deciding, deciding_arguments
 from thinkingbox.models.outside import CommandSettings, FunctionSettings
 from thinkingbox.resources.app.app import Entry
 from thinkingbox.resources.mcp.environment import find_packages
@@ -30,25 +32,26 @@ class Found(NamedTuple):
     code: str = ""
     helpers: str = ""
     """Of the code that `code` does not reach."""
-    data: tuple[tuple[str, str], ...] = ()
-    """Each file or folder that the code names, and its digest."""
+    settings: str = ""
+    """A server's variables and arguments."""
 
 
 def joined(parts: Iterable[Found]) -> Found:
-    code, helpers, data = zip(Found(), *parts, strict=True)
-    return Found("".join(code), "".join(helpers), tuple(sorted(set(itertools.chain(*data)))))
+    return Found(*map("".join, zip(Found(), *parts, strict=True)))
 
 
 class Code:
-    def __init__(self, sandbox: Sandbox) -> None:
-        self._sandbox = sandbox
-        self._sources, self.data = Sources(), Data()
+    def __init__(self, sandbox: Sandbox, inputs: Inputs) -> None:
+        self._sandbox, self._inputs = sandbox, inputs
+        self._sources = Sources()
+        self._searched: set[str] = set()
         self._servers: dict[str, Found] = {}
         self._of_program = cache(self._read_program)
         self._of_functions = lru_cache(1024)(self._read_functions)
 
     def of_agent(self) -> Found:
-        agent = self._sandbox.config.agent_model
+        if isinstance(agent := self._sandbox.config.agent_model, FunctionSettings):
+            self._inputs.add_our_libraries()
         if isinstance(agent, FunctionSettings) and agent.function.startswith("memory:"):
             from thinkingbox.core.locate import find
             from thinkingbox.resources.sql.digest import functions_digest
@@ -56,7 +59,7 @@ class Code:
             function = find(agent.function)
             return self.of_functions([function])._replace(code=functions_digest([function]))
         if isinstance(agent, FunctionSettings):
-            return self._of_command([agent.function], Path(), os.environ)
+            return self._of_command([agent.function], Path(), os.environ, is_imported=True)
         return self._of_command(agent.command, Path(), os.environ) if isinstance(agent, CommandSettings) else Found()
 
     def of_servers(self, task: Task) -> Found:
@@ -65,7 +68,8 @@ class Code:
             app for name, kind in task.resources.items() if kind == "app" for app in Entry.parse(task.state[name]).apps
         ]
         of_apps = (self._of_command(app.command, app.folder(task), os.environ, app.env) for app in apps)
-        return joined([*sorted(map(self._of_server, task.servers)), *of_apps])
+        servers = sorted(map(self._of_server, task.servers))
+        return joined([*servers, *of_apps])._replace(settings="".join(sorted(each.settings for each in servers)))
 
     def of_test(self, task: Task) -> Found:
         """Of its fixtures and of what it imports, and not of the test's own file, which holds other tests."""
@@ -74,13 +78,10 @@ class Code:
         from thinkingbox.core.locate import folders_of
 
         modules = (*imports_in(task.test_code), *filter(may_be_own, (each.type for each in task.fixtures.values())))
-        folders = (Path(), *folders_of(task))
-        given = str([each.model_dump() for each in task.fixtures.values()])
-        named = self.data.named_in(f"{task.test_code}\n{given}", folders)
-        return joined([self._of_program((), modules, folders), Found(data=tuple(named.items()))])
+        return Found(self._sources.digest((), modules, (Path(), *folders_of(task))))
 
     def of_files(self, files: Iterable[Path]) -> Found:
-        return self._of_program(tuple(files), (), ())
+        return self._of_program(tuple(files), (), (), True)
 
     def of_functions(self, things: Iterable[object]) -> Found:
         """Without `code`, which is their own source."""
@@ -90,19 +91,23 @@ class Code:
     def _read_functions(self, functions: tuple[object, ...]) -> Found:
         used = used_by(functions)
         folders = (*dict.fromkeys(used.folders), Path())
-        named = self.data.named_in("\n".join(used.texts), folders)
-        imported = self._of_program((), (*used.modules, *imports_in("\n".join(used.texts))), folders)
-        return Found(
-            "",
-            hashlib.sha256(ascii(used.texts).encode()).hexdigest() + imported.code,
-            (*named.items(), *imported.data),
-        )
+        self._inputs.add(named_in("\n".join(used.texts), folders))
+        imported = self._of_program((), (*used.modules, *imports_in("\n".join(used.texts))), folders, True)
+        return Found("", hashlib.sha256(ascii(used.texts).encode()).hexdigest() + imported.code)
 
-    def _read_program(self, files: tuple[Path, ...], modules: tuple[str, ...], folders: tuple[Path, ...]) -> Found:
+    def _read_program(
+        self, files: tuple[Path, ...], modules: tuple[str, ...], folders: tuple[Path, ...], is_imported: bool
+    ) -> Found:
+        """With `is_imported`, this process has run it already."""
         scripts = scripts_behind(files)
-        sources = self._sources.reached([*files, *scripts], modules, folders)
-        named = (each for path in sources for each in self.data.named_by(path, next(iter(folders), Path())).items())
-        return Found(self._sources.digest(files, modules, folders), self._sources.digest(scripts, (), ()), (*named,))
+        unwatched = [each for each in (*files, *scripts) if is_imported or each.suffix != ".py"]
+        for path in self._sources.reached(unwatched, modules if is_imported else (), folders).keys() - self._searched:
+            self._searched.add(path)
+            file = Path(path)
+            self._inputs.add(
+                named_in(file.read_text(errors="replace"), [file.parent, *folders[:1], file.parent.parent])
+            )
+        return Found(self._sources.digest(files, modules, folders), self._sources.digest(scripts, (), ()))
 
     def _of_server(self, name: str) -> Found:
         host = self._sandbox.host
@@ -111,13 +116,15 @@ class Code:
         if name not in self._servers:
             environment = host.servers.environment()
             packages = find_packages(host.servers.file.parent) if host.servers.file else []
+            words, variables = entry.words(sys.executable, environment), entry.environment(environment)
+            settings = deciding({each: variables[each] for each in entry.env}), deciding_arguments(words)
             self._servers[name] = self._of_command(
-                entry.words(sys.executable, environment),
+                words,
                 Path(entry.cwd or ""),
                 environment,
                 entry.env,
                 [folder for package in packages for folder in (package, package / "src")],
-            )
+            )._replace(settings=ascii(settings))
         return self._servers[name]
 
     def _of_command(
@@ -127,6 +134,7 @@ class Code:
         inherited: Mapping[str, str],
         env: Mapping[str, str] | None = None,
         folders: Sequence[Path] = (),
+        is_imported: bool = False,
     ) -> Found:
         """Of each script that it names, and each module, as `-m module` or `module:name`."""
         files, modules = [], []
@@ -140,6 +148,5 @@ class Code:
                 modules.append(place)
         path = [cwd / folder for folder in {**inherited, **(env or {})}.get("PYTHONPATH", "").split(os.pathsep)]
         given = (each.rpartition("=")[2] for each in [*words, *(env or {}).values()])
-        named = self.data.among([each for each in given if os.path.isfile(cwd / each)], [cwd])
-        program = self._of_program(tuple(files), tuple(modules), (cwd, *path, *folders))
-        return joined([program, Found(data=tuple(named.items()))])
+        self._inputs.add(named_in(" ".join(f"'{each}'" for each in given if os.path.isfile(cwd / each)), [cwd]))
+        return self._of_program(tuple(files), tuple(modules), (cwd, *path, *folders), is_imported)

@@ -8,13 +8,13 @@ import hashlib
 import json
 import re
 import weakref
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from thinkingbox.core.task import Task
 from thinkingbox.fingerprints.code import Code, Found, joined
+from thinkingbox.fingerprints.inputs import Inputs
 from thinkingbox.models.settings import LlmSettings, deciding
 from thinkingbox.sandbox import Sandbox
 
@@ -26,20 +26,18 @@ MEANINGS = {
     "world": "the world's schema, seed data or tools",
     "source": "the content of the world's database",
     "tool_code": "the tools' source code",
+    "tool_settings": "the servers' variables or arguments",
     "helpers": "code or constants that the agent or the tools use",
     "test": "the test's code or fixtures",
     "test_imports": "the code that the test imports or names",
-    "test_data": "the helpers, constants or files that the test uses",
+    "test_data": "the helpers or constants that the test uses",
     "user": "the simulated user's model or prompt",
     "judge": "the judge's model or prompts",
     "claims": "whether a judge checks the agent's claims (check_claims), or which",
     "limits": "limits.agent_actions or --skip-agent",
 }
-"""A data file's digest is named for the file, and is compared only if it was there both times."""
 OF_THE_TEST = ("test", "test_imports", "test_data", "claims")
 """Grading a trial again brings these up to date."""
-WRITTEN = "written"
-"""In place of the digest of data that changed as the run went on, and so is its output."""
 
 
 def _digest(*values: Any) -> str:
@@ -77,10 +75,9 @@ class Fingerprints:
             "limits": _digest(config.limits.agent_actions, skip_agent),
         }
         self._user = _digest(_model(config.user_model), config.user_can_end_conversation, dict(sandbox.user_prompts))
-        self._code = Code(sandbox)
+        self.inputs = Inputs()
+        self._code = Code(sandbox, self.inputs)
         self._is_settled, self._agent = False, Found()
-        self._resting_on: defaultdict[str, set[str]] = defaultdict(set)
-        """By the digest of a data file, the names of the digests that cover it."""
         self._known: dict[int, tuple[object, Any]] = {}
 
     def of(self, task: Task) -> dict[str, str]:
@@ -113,22 +110,13 @@ class Fingerprints:
         tool, test = joined([*tools, code.of_servers(task)] if self._is_settled else ()), joined(tests)
         found = {
             "tool_code": tool.code,
+            "tool_settings": tool.settings,
             "helpers": self._agent.helpers + tool.helpers,
             "test_imports": test.code,
-            "test_data": test.helpers + "".join(each for _, each in test.data),
+            "test_data": test.helpers,
         }
-        for name, each in (*self._agent.data, *tool.data):
-            found[f"the file {name}"] = found.get(f"the file {name}", "") + each
-            self._resting_on[each].add(f"the file {name}")
-        for _, each in test.data:
-            self._resting_on[each].add("test_data")
         digests |= {name: each and _digest(each) for name, each in found.items()}
         return {name: each for name, each in digests.items() if each}
-
-    def note_outputs(self, recorded: dict[str, str]) -> None:
-        """In a trial's digests, once it is over."""
-        names = (name for each in self._code.data.written() for name in self._resting_on[each])
-        recorded |= {name: WRITTEN for name in names if name in recorded}
 
     def of_test(self, task: Task) -> dict[str, str]:
         return {name: digest for name, digest in self.of(task).items() if name in OF_THE_TEST}
@@ -164,4 +152,4 @@ class Fingerprints:
         # Here the lack of a digest says something: that no judge checks the claims.
         absent = {"claims": ""} if recorded else {}
         now, recorded = absent | now, absent | recorded
-        return [name for name, digest in recorded.items() if digest not in (now.get(name, digest), WRITTEN)]
+        return [name for name, digest in recorded.items() if digest != now.get(name, digest)]

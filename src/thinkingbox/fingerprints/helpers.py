@@ -3,7 +3,6 @@
 import ast
 import inspect
 import linecache
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,9 +12,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from thinkingbox.files.sources import may_be_own
-
-_OF_THE_RUN = re.compile(r"(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD|URL|HOST|PORT)S?(?:_|$)")
-"""Addresses and keys may be edited between runs, and change no result."""
+from thinkingbox.fingerprints.variables import OF_THE_RUN
 
 
 class Used(NamedTuple):
@@ -62,7 +59,7 @@ def _definitions(constants: list[str], function: FunctionType) -> Iterator[str]:
     cells = function.__globals__.get("_ih") or ["".join(linecache.getlines(function.__code__.co_filename))]
     written = {name: nodes for cell in cells for name, nodes in _constants_in(cell).items()}
     for name in constants:
-        for node in written.get(name, ()) if not _OF_THE_RUN.search(name) else ():
+        for node in written.get(name, ()) if not OF_THE_RUN.search(name) else ():
             yield ast.unparse(node)
             names = (each.id for each in ast.walk(node) if isinstance(each, ast.Name))
             constants += [each for each in dict.fromkeys(names) if each not in constants]

@@ -31,6 +31,7 @@ from thinkingbox.grading.script import Script, precompile
 from thinkingbox.net.masking import protect_environment
 from thinkingbox.processes.child import Child, describe_exit
 from thinkingbox.processes.launcher import Launcher
+from thinkingbox.processes.reading.spies import READER
 
 _TIMEOUT_SIGNAL = signal.SIGUSR2
 _START_SECONDS = 60.0
@@ -72,6 +73,7 @@ class Grader:
         self._env = {name: value for name, value in os.environ.items() if name != "PYTHONOPTIMIZE"}
         # A `thinkingbox` folder or `queue.py` in the working directory must not replace ours. `warm` undoes this.
         self._env["PYTHONSAFEPATH"] = self._env.get("PYTHONSAFEPATH") or "thinkingbox"
+        self._env[READER] = "test"
         command = [sys.executable, "-m", "thinkingbox.grading.worker"]
         self._launcher = Launcher(command, name="the grader", env=self._env, memory_mb=memory_mb)
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from thinkingbox.core.jsonio import Json
 from thinkingbox.processes.child import Tail, read_pipe
 from thinkingbox.processes.forkserver import descendants
+from thinkingbox.processes.reading.log import watched
 
 FORKSERVER = str(Path(__file__).with_name("forkserver") / "__main__.py")
 
@@ -60,7 +61,7 @@ class ForkServer:
                     stdout=stdout,
                     stderr=stderr,
                     pass_fds=[control],
-                    env=self._env,
+                    env=watched(self._env),
                     cwd=self._cwd,
                     start_new_session=True,
                 )

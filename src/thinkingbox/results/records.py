@@ -19,7 +19,7 @@ LONGEST_LINE = 256 << 20
 
 _LONGEST_TEXT = 100_000
 _PACKED = ("context", "tools")
-_OURS = {"uid", "id", "plan", "fingerprints", "flags", *_PACKED}
+_OURS = {"uid", "id", "plan", "fingerprints", "inputs", "flags", *_PACKED}
 """Names and digests by which trials are found again, and packed parts, which are masked unpacked."""
 _ORIGIN = ("test_case_file", "test_case_name", "scenario", "twin", "suite", "split")
 """The same in `metadata`. A development password is often the project's name, and so part of its paths."""

@@ -104,10 +104,10 @@ class Batch:
         details = trial.thinkingbox
         self._id = self._id or (details.plan.id if details.plan else uuid.uuid4().hex)
         details.plan = RunPlan(id=self._id, trials=len(self.plan))
-        self.runner.fingerprints.note_outputs(details.fingerprints)
         return trial
 
     def _hold(self, trial: Trial) -> None:
+        self.runner.fingerprints.inputs.record_in(trial)
         self.journal.hold(self._stamped(trial))
 
     def _set_aside(self) -> None:
@@ -155,6 +155,7 @@ class Batch:
             trial = await self._regraded(slot) if slot in self.plan.ungraded else None
             trial = trial or await self.runner.run(task, repetition, self._hold)
             self.in_flight -= 1
+            self.runner.fingerprints.inputs.record_in(trial)
             self.journal.append(slot, self._stamped(trial))
             self.plan.ungraded.pop(slot, None)
             self._progressed = time.monotonic()

@@ -44,6 +44,7 @@ class Experiment:
         self._trials = self._errors = self._priced = 0
         self._stopped: str | None = None
         changed = runner.fingerprints.changed(stored.task, stored.record.thinkingbox.fingerprints)
+        changed += runner.fingerprints.inputs.changed([stored.record.thinkingbox.inputs])
         self._changed = [MEANINGS.get(name, name) for name in changed]
 
     async def run(self, size: int) -> Explanation:
@@ -67,7 +68,7 @@ class Experiment:
     async def _resume(self) -> None:
         runner, task, journal = self._runner, self._stored.task, self._journal
         earlier = list(journal.earlier())
-        if any(
+        if runner.fingerprints.inputs.changed(fork.thinkingbox.inputs for fork in earlier) or any(
             not fork.thinkingbox.fork or runner.fingerprints.changed(task, fork.thinkingbox.fingerprints)
             for fork in earlier
         ):
@@ -118,7 +119,7 @@ class Experiment:
                 raise trial.error
             await trial.advance(trial.play_agent)
             fork = await trial.finish(journal.hold)
-            self._runner.fingerprints.note_outputs(fork.thinkingbox.fingerprints)
+            self._runner.fingerprints.inputs.record_in(fork)
             journal.append(self._trials, fork)
             self._count(fork)
         failure = fork.thinkingbox.failure

@@ -13,7 +13,8 @@ from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Trial
 from thinkingbox.core.wording import option
-from thinkingbox.fingerprints.digests import MEANINGS, OF_THE_TEST, WRITTEN, Fingerprints
+from thinkingbox.fingerprints.digests import MEANINGS, OF_THE_TEST, Fingerprints
+from thinkingbox.fingerprints.inputs import TEST_FILE
 from thinkingbox.users.mistakes import mistakes_of
 
 log = logging.getLogger(__name__)
@@ -78,13 +79,19 @@ class Resumption:
     def survey(self, trials: Iterable[Trial], source: str, *, allow_changes: bool) -> int:
         """Refuse results that were made differently. Return how many belong to no slot."""
         changed: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        outputs: set[str] = set()
-        strays = unchecked = 0
-        for slot, trial in self._matched(trials):
-            outputs.update(name for name, each in trial.thinkingbox.fingerprints.items() if each == WRITTEN)
+        inputs: list[dict[str, str]] = []
+        strays = kept = unchecked = 0
+
+        def noted(trial: Trial) -> Trial:
+            inputs.append(trial.thinkingbox.inputs)
+            return trial
+
+        # Even a trial that is left out may hold an input of those that are kept.
+        for slot, trial in self._matched(map(noted, trials)):
             if slot is None:
                 strays += 1
                 continue
+            kept += 1
             unchecked += not trial.thinkingbox.fingerprints
             for name in self._changes(slot, trial):
                 changed[name][trial.uid] += 1
@@ -92,13 +99,14 @@ class Resumption:
             log.warning(
                 "%s: %s do not say what they ran with, so that is unchecked.", source, count(unchecked, "trial")
             )
-        if inputs := {name: uids for name, uids in changed.items() if name not in outputs}:
+        used = self._fingerprints.inputs.changed(inputs) if kept else []
+        if changed or used:
             lines = "".join(
                 f"\n  {MEANINGS.get(name, name)}: {count(uids.total(), 'trial')}, such as {next(iter(uids))}"
-                for name, uids in inputs.items()
-            )
+                for name, uids in changed.items()
+            ) + "".join(f"\n  {name}" for name in used)
             if not allow_changes:
-                is_grading = inputs.keys() <= {*OF_THE_TEST, "judge"}
+                is_grading = all(name.startswith((*OF_THE_TEST, "judge", TEST_FILE)) for name in [*changed, *used])
                 regrade = " `tb run-test --update` grades them anew." if is_grading else ""
                 advice = f"Undo that, choose another output, or pass {option('--allow-changes')} to mix the results."
                 raise InputError(

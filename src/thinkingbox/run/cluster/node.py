@@ -21,6 +21,7 @@ from thinkingbox.core.model import ModelFactory
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Role
+from thinkingbox.fingerprints.inputs import Inputs
 from thinkingbox.run.cluster.link import Link
 from thinkingbox.run.cluster.relay import RelayedModel
 from thinkingbox.run.cluster.setup import Setup
@@ -38,6 +39,7 @@ _EVENT_SECONDS = 0.1
 class Node:
     sandbox: Sandbox
     setup: Setup
+    inputs: Inputs
 
     def __init__(self, write: Callable[[bytes], object], leave: Callable[[], None]) -> None:
         self.link = Link(write, self._handle)
@@ -75,6 +77,8 @@ class Node:
     async def _on_start(self, packed: bytes) -> None:
         self.setup = pickle.loads(zlib.decompress(packed))
         self.sandbox = await self.setup.sandbox_here(lambda: self.link.call("files"), models=self._factory)
+        self.inputs = Inputs()
+        self.resources.enter_context(self.inputs.watching())
         await self.resources.enter_async_context(self.sandbox)
         self._tasks = list(map(self.setup.task_here, self.setup.tasks))
         await self.sandbox.prepare(self._tasks)

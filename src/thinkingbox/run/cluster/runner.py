@@ -163,6 +163,7 @@ async def _attempt(node: Node, task: Task, repetition: int, options: TrialOption
         trial = await runner.run(task, repetition, lambda held: node.ask("hold", node.setup.for_driver(held)))
     finally:
         node.send_events()
+    node.inputs.record_in(trial)
     return node.setup.for_driver(trial)
 
 
@@ -170,4 +171,5 @@ async def _regrade(node: Node, task: Task, trial: Trial, options: TrialOptions) 
     """Also says whether every reply of the judge came with its token counts."""
     earlier = len(trial.thinkingbox.judge_usage)
     details = (await node.runner(options).regrade(task, trial)).thinkingbox
+    node.inputs.record_in(trial)
     return node.setup.for_driver(trial), len(details.judge_usage) - earlier >= len(details.judge_replies)

@@ -17,6 +17,7 @@ from thinkingbox.core.errors import InputError
 from thinkingbox.core.secrets import protect_setting, secret_variables
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Trial
+from thinkingbox.fingerprints.inputs import FILE, TEST_FILE
 from thinkingbox.models.outside import OutsideSettings
 from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.resources.mcp.servers import DATA_VARIABLE, RemoteServer, Servers, protect_secrets
@@ -127,6 +128,9 @@ class ShippedSetup(Setup):
         """The trial with the driver's paths in place of those of our copies."""
         if isinstance(file := trial.metadata.get(_TEST_FILE), str):
             trial.metadata[_TEST_FILE] = file.removeprefix(self._home)
+        # The node's variables and libraries cannot be compared with the driver's.
+        files = (each for each in trial.thinkingbox.inputs.items() if each[0].startswith((FILE, TEST_FILE)))
+        trial.thinkingbox.inputs = {name.replace(self._home, ""): digest for name, digest in files}
         if trial.test_result:
             trial.test_result.tb = trial.test_result.tb.replace(self._home, "")
         return trial

@@ -1,0 +1,142 @@
+"""What a run's processes are seen to use. `test_resume` shows what a run does about a change."""
+
+import builtins
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import traceback
+from pathlib import Path
+
+import pytest
+
+from thinkingbox.core.trial import Trial
+from thinkingbox.fingerprints.inputs import Inputs
+from thinkingbox.processes.reading.log import watched
+
+PROGRAM = """
+import glob, os, pathlib
+def setting(name):
+    return os.getenv(name)
+setting("MODE"), os.environ.get("LEVEL"), os.environ.get("API_KEY"), dict(os.environ)
+for name in ["se" + "ed", ".env", ".cache/a", "tally", "cache", *glob.glob("rules/*.md")]:
+    pathlib.Path(name).read_text()
+open("tally", "a").close()
+open("draft", "w").close()
+os.replace("draft", "cache")
+"""
+COPIED = "SHLVL"
+FILES = dict.fromkeys(["seed", ".cache/a", "tally", "cache", "rules/a.md", "unread.json"], "1\n")
+FILES[".env"] = "FEE=1\nAPI_KEY=a\n"
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text, newline="")
+
+
+def recorded(inputs):
+    inputs.record_in(trial := Trial(uid="task", messages=[]))
+    return trial.thinkingbox.inputs
+
+
+def in_a_child(code, **env):
+    # Through a shell, which a command may be.
+    subprocess.run(["sh", "-c", '"$0" -c "$1"', sys.executable, code], env=watched(os.environ | env), check=True)
+
+
+def in_this_process(code):
+    exec(compile(code, "agent.py", "exec"), {})
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    write(FILES)
+
+
+def after(run, code=PROGRAM, **options):
+    with (inputs := Inputs()).watching():
+        run(code, **options)
+    return [recorded(inputs)]
+
+
+@pytest.mark.parametrize("run", [in_a_child, in_this_process])
+def test_what_a_program_reads_is_compared_and_what_it_writes_is_not(run, monkeypatch):
+    monkeypatch.setenv(COPIED, "1")
+    records = after(run)
+    write(dict.fromkeys([".cache/a", "tally", "cache", "unread.json", "rules/b.txt"], "2"))
+    write({"seed": "1\r\n", ".env": "API_KEY=b\nFEE=1\n"})
+    monkeypatch.setenv("API_KEY", "b")
+    monkeypatch.setenv(COPIED, "77")
+    assert Inputs().changed(records) == []
+
+    write({"seed": "2\n", ".env": "FEE=2\n", "rules/b.md": ""})
+    monkeypatch.setenv("MODE", "strict")
+    monkeypatch.setenv("LEVEL", "")
+    expected = ["file .env", "file rules/*.md", "file seed", "variable LEVEL", "variable MODE"]
+    assert Inputs().changed(records) == [f"the {each}" for each in expected]
+
+
+def test_an_edit_is_noticed_from_another_folder_and_in_a_moved_project(tmp_path, monkeypatch):
+    records = after(in_this_process)
+    write({"seed": "2"})
+    monkeypatch.chdir(tmp_path)
+    assert Inputs().changed(records) == ["the file seed"]
+    monkeypatch.chdir(shutil.move("project", "moved"))
+    assert Inputs().changed(records) == ["the file seed"]
+
+
+@pytest.mark.parametrize("is_read_again", [False, True])
+def test_an_edit_during_the_run_is_no_output(is_read_again):
+    with (inputs := Inputs()).watching():
+        in_this_process("open('seed').close()")
+        records = [recorded(inputs)] if is_read_again else []
+        subprocess.run("echo 22 > seed", shell=True, check=True)
+        if is_read_again:
+            in_this_process("open('seed').close()")
+            subprocess.run("echo 1 > seed", shell=True, check=True)
+
+    assert Inputs().changed([*records, recorded(inputs)]) == ["the file seed"]
+
+
+def test_an_upgraded_library_counts_and_a_new_one_does_not():
+    write({"old/site-packages/fees-1.0.dist-info/A": "", "new/site-packages/fees-3.0.dist-info/A": ""})
+    records = after(in_a_child, "", PYTHONPATH="old/site-packages")
+    write({"old/site-packages/other-1.0.dist-info/A": ""})
+    assert Inputs().changed(records) == []
+
+    with (inputs := Inputs()).watching():
+        in_a_child("", PYTHONPATH="new/site-packages")
+    assert inputs.changed(records) == ["the library fees (1.0, now 3.0)"]
+    os.rename("old/site-packages/fees-1.0.dist-info", "old/site-packages/fees-2.0.dist-info")
+    assert Inputs().changed(records) == ["the library fees (1.0, now 2.0)"]
+
+
+def test_many_inputs_are_spread_over_the_records_and_outlive_the_first():
+    write({f"seeds/{number}": "1" for number in range(50)})
+    with (inputs := Inputs()).watching():
+        in_this_process("for number in range(50): open(f'seeds/{number}').close()")
+    records = [recorded(inputs) for _ in range(20)]
+    write({"seeds/49": "2"})
+
+    assert sum(len(each) > 11 for each in records) == 5
+    assert Inputs().changed(records[10:]) == ["the file seeds/49"]
+
+
+def test_a_watched_program_behaves_as_before():
+    write({"theirs/sitecustomize.py": "import sys; sys.is_customised = True"})
+    original = builtins.open
+    with Inputs().watching():
+        in_a_child(
+            "import shutil, sys; assert sys.is_customised and shutil.rmtree.avoids_symlink_attacks", PYTHONPATH="theirs"
+        )
+        with pytest.raises(FileNotFoundError) as raised:
+            type("Reader", (), {"opener": open})().opener(file="absent")
+        assert pickle.loads(pickle.dumps(open)) is open
+
+    assert [each.filename for each in traceback.extract_tb(raised.tb)] == [__file__]
+    assert builtins.open is original
