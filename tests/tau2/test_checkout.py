@@ -1,17 +1,21 @@
 """Reading a checkout, which needs none of its code."""
 
 import shutil
+from contextlib import nullcontext
 
 import pytest
 
+from tests.tau2.conftest import write_checkout
 from thinkingbox import load_tau2
 from thinkingbox.config import Config
 from thinkingbox.core.errors import InputError
 from thinkingbox.fingerprints.digests import Fingerprints
+from thinkingbox.run.budget import require_prices
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.suite.faults import with_tool_faults
 from thinkingbox.train import AsyncEnvironment
 from thinkingbox.train.held_out import refuse_task
+from thinkingbox.trial import Runner
 
 DATA = "data/tau2/domains/retail"
 
@@ -89,3 +93,13 @@ def test_a_resume_notices_a_changed_checkout_and_not_a_moved_one(checkout):
     assert fingerprint(moved) == first
     (moved / "src/tau2/tools.py").write_text("FEE = 2")
     assert fingerprint(moved) != first
+
+
+@pytest.mark.parametrize("retrieval", ["alltools", "bm25_reranker", "openai_embeddings", "a_later_one", "bm25_grep"])
+def test_a_budget_is_refused_for_a_search_whose_requests_cannot_be_counted(tmp_path, retrieval):
+    root = write_checkout(tmp_path, "banking_knowledge")
+    (tasks := root / "data/tau2/domains/banking_knowledge/tasks").mkdir()
+    (tasks / "task_1.json").write_text('{"id": "1", "user_scenario": {}}')
+
+    with nullcontext() if retrieval == "bm25_grep" else pytest.raises(InputError, match=f"--max-cost.*{retrieval}"):
+        require_prices(Runner(Sandbox()), load_tau2(f"tau2/banking:{retrieval}", root))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from thinkingbox.analysis.cost import dollars, forecast, spend_of
 from thinkingbox.core.errors import InputError
-from thinkingbox.core.task import Task
+from thinkingbox.core.task import TAU2, Task
 from thinkingbox.core.text import count
 from thinkingbox.core.trial import Spend, Trial
 from thinkingbox.models.outside import OutsideSettings
@@ -19,6 +19,10 @@ log = logging.getLogger(__name__)
 PILOT_TRIALS = 20
 _RAMP = 4
 """Trials allowed in flight for each one whose cost has been seen."""
+_FREE_RETRIEVALS = {
+    *(None, "bm25", "bm25_grep", "grep_only", "no_knowledge", "full_kb", "golden_retrieval"),
+    *("terminal_use", "terminal_use_write"),
+}
 _GIVE_A_PRICE = "Give each a `price: {input: USD, output: USD}` in the config, per million tokens."
 _RELAY = "Have it ask its model at `model_url`, and name a model with no list price in the config's `relay.prices`."
 
@@ -80,6 +84,8 @@ class Pilot:
     def __init__(self, batch: Batch) -> None:
         if unpriced := _unpriced(batch.runner, batch.plan.tasks):
             log.warning("No price is known for %s, so only tokens will be estimated. %s", unpriced, _GIVE_A_PRICE)
+        if uncounted := _uncounted(batch.plan.tasks):
+            log.warning("The estimate will be too low, because %s.", uncounted)
         self._batch = batch
         batch.only = _spread(batch.plan)
         self._chosen = {(task.uid, repetition) for task, repetition in map(batch.plan.at, batch.only)}
@@ -129,8 +135,18 @@ def _spread(plan: Plan) -> set[int]:
 
 
 def require_prices(runner: Runner, tasks: Sequence[Task]) -> None:
+    if uncounted := _uncounted(tasks):
+        advice = "Leave that option out, or search offline, as tau2/banking:bm25 does."
+        raise InputError(f"--max-cost cannot be kept, because {uncounted}. {advice}")
     if unpriced := _unpriced(runner, tasks):
         raise InputError(f"--max-cost needs prices, and none is known for {unpriced}. {_GIVE_A_PRICE}")
+
+
+def _uncounted(tasks: Sequence[Task]) -> str | None:
+    """τ²-bench embeds its documents before any trial, and asks with its own clients."""
+    retrievals = {task.scenario.world_state[TAU2]["retrieval"] for task in tasks if task.is_tau2}
+    paid = min(retrievals - _FREE_RETRIEVALS, default=None)
+    return paid and f"τ²-bench's retrieval {paid} may ask models by itself, and those requests are not counted"
 
 
 def _unpriced(runner: Runner, tasks: Sequence[Task]) -> str:
