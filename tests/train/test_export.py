@@ -8,8 +8,9 @@ from tests.endpoint import calls
 from tests.run.project import Project
 from tests.train.records import lines_of, paid, said, trial
 from thinkingbox.core.errors import InputError
-from thinkingbox.core.trial import Failure
+from thinkingbox.core.trial import Failure, RunPlan
 from thinkingbox.core.verdict import TestContext, TestResult
+from thinkingbox.train.export import Export
 
 
 def check_with_openai(messages, tools):
@@ -145,3 +146,24 @@ def test_a_failed_export_erases_nothing(export, tmp_path, tb):
 
     assert lines_of(tmp_path / "out.jsonl") == before
     assert "overwrite" in tb("export", "results.jsonl", "--format", "sft", "-o", "results.jsonl", code=2).stderr
+
+
+def judged(amount, plan, reply=None):
+    made = trial(
+        paid(amount), test_result=TestResult(result=bool(reply), reward=bool(reply), is_system_error=not reply)
+    )
+    made.thinkingbox.plan, made.thinkingbox.judge_replies = RunPlan(id=plan, trials=2), [reply or "Hm."]
+    if not reply:
+        made.thinkingbox.failure = Failure(party="judge", message="No verdict.", retryable=False, provoked=True)
+    return made
+
+
+def test_a_judges_error_earns_zero_only_if_that_judge_can_answer(export):
+    lines = export([judged(1, "a"), judged(2, "a", "Yes")], "rollouts")
+    assert {(line["reward"], *line["flags"]) for line in lines} == {(0, "provoked_error"), (1,)}
+
+    never_answers = [judged(1, "a", "Yes"), judged(2, "b")]
+    for format in ("rollouts", "dpo"):
+        with pytest.raises(InputError, match=r"a can give no reward.*No verdict.*tb run-test --update"):
+            list(Export(format).lines(never_answers))
+    assert len(export(never_answers, "sft")) == 1

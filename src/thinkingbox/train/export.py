@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from thinkingbox.core import jsonio
+from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import MessageT, calls_in
 from thinkingbox.core.trial import SHORTENED, Trial
+from thinkingbox.grading.replies import read_verdict
 from thinkingbox.models.chat import tool_schemas
 from thinkingbox.models.wire import without
 from thinkingbox.train.held_out import refuse_trial
@@ -22,6 +24,7 @@ from thinkingbox.train.rewards import (
     NATURAL_ENDS,
     check_partial_credit,
     flags_of,
+    is_blamed_for_the_judge,
     misconduct_in,
     reward_of,
 )
@@ -59,7 +62,8 @@ class Export:
         self._seen: set[bytes] = set()
 
     def lines(self, trials: Iterable[Trial]) -> Iterator[Json]:
-        usable = self._usable(trials)
+        # Where a reward of 0 is left out anyway, it does not matter whose fault it is.
+        usable = self._usable(_fairly_judged(trials) if self.format == "dpo" or self._least <= 0 else trials)
         if self.format == "dpo":
             yield from self._pairs(usable)
             return
@@ -164,6 +168,24 @@ class Export:
             return {"input": {"messages": prompt, **offered}, **outputs}
         parts = {"prompt": chosen[:fork], "chosen": chosen[fork:], "rejected": rejected[fork:]}
         return {name: self._styled(messages) for name, messages in parts.items()} | offered
+
+
+def _fairly_judged(trials: Iterable[Trial]) -> Iterator[Trial]:
+    """As in training, a judge that answers nothing is an error. Here only the run's other trials can clear it."""
+    cleared: set[str | None] = set()
+    blamed: dict[str | None, str] = {}
+    for trial in trials:
+        details = trial.thinkingbox
+        run = details.plan.id if details.plan else None
+        if is_blamed_for_the_judge(trial):
+            cause = details.failure.message if details.failure else "It left the claims unread."
+            blamed.setdefault(run, f"{trial.uid} can give no reward, since its judge answered no trial. {cause}")
+        elif details.judge_replies and not details.failure:
+            is_read = any(read_verdict(each) is not None for each in details.judge_replies)
+            cleared |= {run} if is_read or details.claims_checked or trial.outcome == "pass" else set()
+        yield trial
+    if problem := next((each for run, each in blamed.items() if run not in cleared), None):
+        raise InputError(f"{problem} Grade the run again with `tb run-test --update` and a judge that works.")
 
 
 def _digest(value: object) -> bytes:
