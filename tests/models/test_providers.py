@@ -303,3 +303,13 @@ async def test_a_conversation_that_ollama_cuts_is_an_error(named, endpoint, name
     assert endpoint.requests[1]["messages"][1]["tool_calls"] == [{"function": {"name": "a", "arguments": {"n": 1}}}]
     with pytest.raises(Fault, match="OLLAMA_CONTEXT_LENGTH"):
         await model.reply([*earlier, ToolResponse(name="a", content="ok" * 1000, id="c")])
+
+
+@pytest.mark.parametrize(("status", "asked"), [(404, 1), (400, 2)])
+async def test_ollamas_own_route_is_given_up_behind_a_proxy_that_lacks_it(named, endpoint, status, asked):
+    endpoint.envelope = {"system_fingerprint": "fp_ollama"}
+    model = named("openai/m", lambda request: Raw(status, {"error": "no"}) if "truncate" in request else "Hi")
+
+    for _ in range(2):
+        assert (await model.reply([Text(role="user", content="Go")])).text == "Hi"
+    assert endpoint.paths.count("/api/chat") == asked

@@ -7,6 +7,7 @@ import logging
 from contextlib import suppress
 from functools import cache
 from urllib.parse import urljoin
+from weakref import WeakKeyDictionary
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
@@ -18,9 +19,15 @@ from thinkingbox.net.errors import HttpError
 
 FINGERPRINT = "fp_ollama"
 
+_NOT_SERVED = (401, 403, 404, 405, 501)
+_lacking: WeakKeyDictionary[Http, set[str]] = WeakKeyDictionary()
+"""For each run, the routes that a proxy does not pass on."""
+
 
 async def refuse_truncation(http: Http, settings: HostedSettings, request: Json, read: int) -> None:
     """`read` is how many tokens of the `request` Ollama says that it read."""
+    if (url := urljoin(settings.url.rstrip("/"), "../../api/chat")) in _lacking.get(http, ()):
+        return
     body = {
         "model": request["model"],
         "messages": list(map(_native, request["messages"])),
@@ -28,10 +35,12 @@ async def refuse_truncation(http: Http, settings: HostedSettings, request: Json,
     }
     body |= {"stream": False, "truncate": False, "options": {"num_predict": 1}}
     try:
-        await http.post(urljoin(settings.url.rstrip("/"), "../../api/chat"), body, settings, may_retry=may_heal)
+        await http.post(url, body, settings, may_retry=may_heal)
     except HttpError as error:
         if cutoff_of(error) != "context_overflow":
             _warn_once(settings.name, str(error))
+            if error.status in _NOT_SERVED:
+                _lacking.setdefault(http, set()).add(url)
             return
         problem = f"Ollama cut the conversation to {read:,} tokens, to fit the context that it gives {settings.name}."
         raise Fault("provider", f"{problem} Start it with a larger OLLAMA_CONTEXT_LENGTH.", retryable=False) from None

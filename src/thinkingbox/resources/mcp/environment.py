@@ -63,10 +63,11 @@ async def build_environment(packages: list[Path], server: str, *, base: str = ""
             *(server, ", ".join(package.name for package in packages), as_of[:10], home),
         )
         shutil.rmtree(home, ignore_errors=True)
+        wanted = base or python_as_of(as_of)
         try:
-            await _uv(home.parent, "venv", "--python", base or python_as_of(as_of), str(home))
+            await _uv(home.parent, "venv", "--python", wanted, str(home))
         except ThinkingBoxError:
-            if base:
+            if wanted in (base, sys.executable):
                 raise
             # No older Python is to be had, and servers whose dependencies are pure Python need none.
             await _uv(home.parent, "venv", "--python", sys.executable, str(home))
