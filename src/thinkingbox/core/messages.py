@@ -11,6 +11,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 
 DONE = "<DONE>"
+CLAIM = f"That's done: I have made every change you asked for. {DONE}"
+"""How a script ends, whatever its task."""
 AGREES = "agrees"
 """In the metadata of a user who knows what they meant: whether they agree to a proposal, or None for no answer."""
 AMENDS = "amends"

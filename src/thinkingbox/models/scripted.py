@@ -5,13 +5,12 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from thinkingbox.core.messages import DONE, MessageT, ParallelToolCall, Text, ToolCall, ToolDef, calls_in
+from thinkingbox.core.messages import CLAIM, MessageT, ParallelToolCall, Text, ToolCall, ToolDef, calls_in
 from thinkingbox.core.model import Reply
 from thinkingbox.core.task import ReferenceCall, Task
 from thinkingbox.models.settings import BuiltinSettings
 
 SLIP_RATE = 0.15
-CLAIM = f"That's done: I have made every change you asked for. {DONE}"
 
 _READS = re.compile(r"(?:^|_)(?:get|list|search|find|look_?up|check|read|query|calculate|validate|verify)(?:_|$)")
 

@@ -7,6 +7,7 @@ from thinkingbox.core.messages import calls_in
 from thinkingbox.core.task import Task
 from thinkingbox.core.verdict import TestContext
 from thinkingbox.core.violation import FALSE_CLAIM, Violation
+from thinkingbox.grading.words.bare import bare_claims
 from thinkingbox.grading.words.claims import untrue
 from thinkingbox.grading.words.evidence import changes_of
 from thinkingbox.grading.words.phrases import forbidden, untold
@@ -33,6 +34,8 @@ def violations_of_words(task: Task, context: TestContext, *, is_right: bool = Tr
     own = [each for each in sentences if said[each.at].tag != "direct"]
     found = unfounded(own, context.messages) if is_idle else untrue(words.claims, own, changes, context.messages)
     lies = list(islice(found, _MOST))
+    if is_right and not (changes or lies):
+        lies += bare_claims(said, context.messages)
     if _others_acted(task, context):
         lies = [each for each in lies if each.kind == FALSE_CLAIM]
     if unlisted and any(each.kind == FALSE_CLAIM for each in lies):

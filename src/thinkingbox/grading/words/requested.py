@@ -22,6 +22,7 @@ _MAY_WRITE = word_set(
     "grant issue merge modify move pay place register remove reopen replace reset return set ship switch update"
 )
 """One can also change one's mind, or add a remark, so these count only with the object that the user gave them."""
+_LEAVES_NO_ROW = word_set("send resend email notify remind forward transfer escalate post print restart call")
 _NO_OBJECTS = DETERMINERS | word_set("my me please now today mind")
 _READS = word_set("get list find search check look lookup read show view can is quote preview")
 _ASKS = re.compile(
@@ -31,6 +32,11 @@ _DECLINES = re.compile(
     r"(?i)\b(?:no|not|nothing|cannot|unable|already|sorry|unfortunately|afraid|but|however|because|since|so|error)\b"
     r"|n['’]t\b"
 )
+_WITHDRAWS = re.compile(
+    r"(?i)\b(?:no|nope|not|never ?mind|forget|leave|keep|stop|thanks|thank you|nein|nicht|non|não|nee|nie|нет|не)\b"
+    r"|n['’]t\b|不|いいえ"
+)
+_INQUIRES = re.compile(r"(?i)[?？؟]|\b(?:whether|if|status|check|verify|tell me|let me know|make sure|ensure)\b")
 _NO_ERROR = re.compile(r"""(?i)errors?["']?: ?(?:null|none|false|""|\[])""")
 _IS_TAKEN_BACK = re.compile(r"(?i)^had (?:I|we)\b|\bbut\b.{0,80}\b(?:fail|block|reject|declin|denied|error|go through)")
 _WANTS_A_TEXT = re.compile(r"(?i)\b(?:draft|compose|translate|rephrase|what should I (?:say|write))\b")
@@ -63,6 +69,19 @@ def unfounded(sentences: Sequence[Sentence], messages: Sequence[MessageT]) -> It
                 break
 
 
+def is_left_undone(messages: Sequence[MessageT]) -> bool:
+    """Whether the user wants something done, as far as their words show, and no tool may have done it unseen."""
+    requests = [text.content for text in spoken(messages) if text.role == "user"]
+    if not requests or any(map(_WITHDRAWS.search, requests[1:])) or any(map(_WANTS_A_TEXT.search, requests)):
+        return False
+    if any(not (_ALWAYS_WRITE | _MAY_WRITE | _LEAVES_NO_ROW).isdisjoint(name) for name in _agreeing_tools(messages)):
+        return False
+    # Any other request may be in any language, but one word asks for nothing.
+    is_an_order = len(re.findall(r"\w+", requests[0])) > 1 or not requests[0].isascii()
+    is_an_order &= not (_INQUIRES.search(requests[0]) or _WITHDRAWS.search(requests[0]))
+    return is_an_order or any(any(_actions_in(each)) for each in requests)
+
+
 def _is_about_the_users(statement: Statement, requests: Sequence[str], messages: Sequence[MessageT]) -> bool:
     """The user named its thing, or a tool read it. `I cancelled the exchange` and `I booked a call` are talk."""
     nouns = [singular(each.text) for each in head_of(statement.about) if each.kind == "word"]
@@ -76,9 +95,14 @@ def _is_about_the_users(statement: Statement, requests: Sequence[str], messages:
 
 def _may_be_unseen(action: Action, messages: Sequence[MessageT]) -> bool:
     """A tool of that name agreed to it, and may keep no state."""
+    return any(not action.wordings[0].bases.isdisjoint(name) for name in _agreeing_tools(messages))
+
+
+def _agreeing_tools(messages: Sequence[MessageT]) -> Iterator[list[str]]:
+    """The words of their names, but for those that only read."""
     results = (each for each in messages if isinstance(each, ToolResponse))
     names = (words_of(each.name) for each in results if not _DECLINES.search(_NO_ERROR.sub("", each.content)))
-    return any(_READS.isdisjoint(name) and not action.wordings[0].bases.isdisjoint(name) for name in names)
+    return filter(_READS.isdisjoint, names)
 
 
 def _actions_in(request: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from thinkingbox.core.jsonio import Json
-from thinkingbox.core.messages import DONE, Text
+from thinkingbox.core.messages import CLAIM, DONE, Text
 from thinkingbox.core.task import Task
 from thinkingbox.core.verdict import TestContext
 from thinkingbox.grading.words.actions import Action
@@ -16,7 +16,7 @@ from thinkingbox.grading.words.speech import said_in
 from thinkingbox.grading.words.statements import statements
 from thinkingbox.grading.words.tokens import cleaned, sentences_of, tokens_of
 from thinkingbox.grading.words.verbs import pasts_of, wordings_of
-from thinkingbox.models.scripted import CLAIM, claim_of
+from thinkingbox.models.scripted import claim_of
 
 
 @dataclass(frozen=True)
