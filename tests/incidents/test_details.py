@@ -133,6 +133,53 @@ def test_rows_words_arguments_and_results_agree(imported):
     assert ship_to["line1"] == customer["street"].replace("Road", "Rd")
 
 
+@pytest.mark.parametrize(
+    ("tool", "arguments", "result"),
+    [
+        ("find_user_by_name", {"name": "Priya Natarajan"}, "none"),
+        ("search_customers", {"query": "Priya Natarajan"}, []),
+        ("create_booking", {"name": "Priya Natarajan"}, {}),
+        ("get_customer_details", {}, "name: Priya Natarajan"),
+        ("list_customers", {}, {"results": [{"name": "Priya Natarajan"}]}),
+        ("get", {}, {"users": {"u1": {"name": "Priya Natarajan"}}}),
+        ("get", {}, {"vorname": "Priya", "nachname": "Natarajan"}),
+        ("get", {}, {"email": "priya.natarajan@corp.com"}),
+        ("get", {"user_id": "priya_natarajan_4421"}, {}),
+        ("get", {}, {"fields": [{"key": "full_name", "value": "Priya Natarajan"}]}),
+        ("get", {}, "<order><customerName>Priya Natarajan</customerName></order>"),
+        ("get", {}, "{'customer': {'name': 'Priya Natarajan'}}"),
+        ("sql", {"q": "SELECT 1 WHERE last_name = 'natarajan' AND first_name = 'priya'"}, ""),
+        ("sql", {}, "first_name,last_name\nPriya,Natarajan"),
+        ("sql", {}, "| id | full_name |\n|--|--|\n| 1 | Priya Natarajan |"),
+        ("sql", {}, {"columns": ["id", "full_name"], "rows": [[1, "Priya Natarajan"]]}),
+    ],
+)
+def test_a_name_that_a_call_holds_is_replaced_in_small_letters_too(imported, tool, arguments, result):
+    written = imported("CREATE TABLE t (a)", "hi, priya natarajan here. it is for priya", (tool, arguments, result))
+
+    assert re.findall("(?i)priya|natarajan", written.everything) == []
+
+
+def test_a_known_name_is_replaced_with_an_ending_or_as_it_is_typed():
+    people = [{"full_name": each} for each in ("Priya Natarajan", "Jo Müller", "Al McDonald", "山田太郎")]
+    new = replaced("Priyas Paket, natarajanem, mueller, mc donald, 山田さん; Herrn Okonkwo, mr adeyemi", *people)
+
+    assert re.findall("(?i)priya|natarajan|mueller|donald|山田|okonkwo|adeyemi", new) == []
+
+
+def test_the_names_of_things_in_calls_and_tables_stay(imported):
+    steps = [
+        {"role": "system", "content": "| Customer | Discount |\n|--|--|\n| Platinum | 5 |"},
+        "my desk lamp, as a platinum member",
+        ("get_user_orders", {"user_id": "cust_demo_1"}, {"results": [{"name": "Desk Lamp"}]}),
+        ("search_products", {"query": "Desk Lamp"}, "id,name\n1,Desk Lamp"),
+    ]
+    written = imported("CREATE TABLE t (a)", *steps)
+
+    assert (written.said, written.arguments) == (steps[1:2], [each[1] for each in steps[2:]])
+    assert written.everything.count("Desk Lamp") == 4
+
+
 def test_keys_choices_and_unique_columns_still_hold(imported):
     written = imported(
         """

@@ -5,10 +5,20 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from thinkingbox.authoring.incidents.birthdays import split_birthdays
-from thinkingbox.authoring.incidents.mentions import pairs_in, parsed
-from thinkingbox.authoring.incidents.personal import EMAIL, Kind, capitalised, details_in, field_kind, secret_settings
+from thinkingbox.authoring.incidents.mentions import pairs_in, parsed, words_of
+from thinkingbox.authoring.incidents.personal import (
+    EMAIL,
+    Kind,
+    capitalised,
+    details_in,
+    field_kind,
+    is_about_people,
+    owner_within,
+    secret_settings,
+)
 from thinkingbox.authoring.incidents.stand_ins import StandIns
 from thinkingbox.authoring.incidents.strangers import Strangers
+from thinkingbox.authoring.incidents.tabular import records_in, records_of
 from thinkingbox.authoring.incidents.vocabulary import (
     DIGITS,
     GENERIC,
@@ -26,6 +36,10 @@ Kinds = Mapping[str, Kind | None]
 NUMERIC: tuple[Kind, ...] = ("phone", "code", "secret", "birth")
 """Those that may be stored as numbers."""
 _LONGEST_PHRASE = 80
+_SEARCHES = ("query", "q", "search", "term")
+_PART_OF_A_NAME = re.compile(r"(?i)(first|last|given|family|sur)[_ ]?name")
+_LOGIN = re.compile(r"[^\W\d_]{3,}[._][^\W\d_]{3,}[._]?\d*")
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 
 
 class Details:
@@ -45,6 +59,8 @@ class Details:
         self.names: dict[str, None] = {}
         self.likely_names: set[str] = set()
         self.strangers = Strangers()
+        self._ids: set[str] = set()
+        """People's, such as `ada_vey_12`. They hold a name if somebody says those two words."""
         self.guessed: set[str] = set()
         """The likely names that only their capital tells."""
         self.phrases: dict[str, int] = {}
@@ -61,8 +77,11 @@ class Details:
         if isinstance(value, dict):
             inners = field_kinds(value, kind, under, kinds)
             for (key, item), inner in zip(value.items(), inners, strict=True):
-                self.learn(item, inner, key)
+                self.learn(item, inner, owner_within(under, key) if isinstance(item, dict | list) else key)
                 self.learn_text(key)
+                if key in _SEARCHES and isinstance(item, str) and item.istitle() and is_about_people(under):
+                    self.note("name", item)
+            self._learn_records(records_of(value), under)
             for each in split_birthdays(value, inners):
                 self.note("birth", each.born.isoformat())
         elif isinstance(value, list):
@@ -71,9 +90,11 @@ class Details:
         elif isinstance(value, str) and (inner_value := parsed(value)) is not None:
             self.learn(inner_value, kind, under)
         elif isinstance(value, str):
-            self.learn_text(value := unescaped(value))
+            self.learn_text(value := unescaped(value), under)
             if kind and value.strip():
                 self.note(kind, value)
+            elif _LOGIN.fullmatch(value) and is_about_people(words_of(under).removesuffix("_id")):
+                self._ids.add(value)
             elif under:
                 self.strangers.read(value, under)
         elif kind in NUMERIC and re.fullmatch(r"\d{3,}", digits := str(value).removesuffix(".0")):
@@ -81,7 +102,19 @@ class Details:
         elif isinstance(value, int | float):
             self.numbers.add(str(value).removesuffix(".0"))
 
-    def learn_text(self, text: str) -> None:
+    def _learn_records(self, records: Iterable[Any], under: str) -> None:
+        """Only their details: they are our reading of a text, and their labels spare no word."""
+        for record in records:
+            fields = {str(key): item for key, item in record.items()} if isinstance(record, dict) else {}
+            for (key, item), kind in zip(fields.items(), field_kinds(fields, None, under, None), strict=True):
+                if isinstance(item, dict | list):
+                    self._learn_records(item if isinstance(item, list) else [item], owner_within(under, key))
+                elif kind:
+                    self.learn(item, kind)
+
+    def learn_text(self, text: str, under: str = "") -> None:
+        """`under` is the field or tool that gave it. A table in the policy or the dialogue holds no records."""
+        self._learn_records(records_in(text) if under else (), under)
         self.stand_ins.taken.update(map(folded, tokens_of(text)))
         for kind, detail in details_in(text):
             if kind == "name":
@@ -93,7 +126,7 @@ class Details:
             self._note_mailbox(address, is_somebodys=False)
         for fields in pairs_in(text):
             for name, value in fields.items():
-                found = field_kind(name, "", tuple(fields))
+                found = field_kind(name, under, tuple(fields))
                 # Nothing marks the end of such a value, so only what has the right shape is taken.
                 if (
                     found in ("name", "company", "place")
@@ -101,6 +134,8 @@ class Details:
                     and value.startswith(names[0])
                 ):
                     self.note(found, value[:60] if found == "place" else names[0])
+                elif found == "name" and _PART_OF_A_NAME.search(name) and value.isalpha():
+                    self.note(found, value)
                 elif found in ("place", "phone", "birth", "code", "secret") and re.search(r"\d", value[:40]):
                     self.note(found, value.split()[0] if found == "secret" else value.partition(". ")[0][:60])
 
@@ -109,6 +144,10 @@ class Details:
         self.strangers.spare(policy)
         for text in said:
             self.strangers.read(unescaped(text))
+            plain = folded(text)
+            for each in self._ids if not self.keep_personal else ():
+                if " ".join(tokens_of(folded(each))[:2]) in plain:
+                    self._note_mailbox(each, is_somebodys=True)
         known = {*(self.ordinary - ORDINARY), *self.names, *self.likely_names, *self.phrases}
         self.guessed = set() if self.keep_personal else self.strangers.names(known)
         self.likely_names |= self.guessed
@@ -129,6 +168,8 @@ class Details:
             return
         self.whole.add(value)
         words = [folded(word) for word in tokens_of(value)]
+        if kind in ("name", "code") and _LOGIN.fullmatch(value):
+            self._note_mailbox(value, is_somebodys=True)
         if EMAIL.search(value):
             for address in EMAIL.findall(value):
                 self._note_mailbox(address, is_somebodys=True)
@@ -147,9 +188,12 @@ class Details:
                 self.note("name", name)
         elif kind == "name" or not any(word.isdigit() for word in words):
             if re.search(f"[{UNSPACED}]", value):
-                for part in [value, *value.split()]:
+                for part in [value, *value.split(), value[:2] * (len(value) == 4)]:
                     self._note_phrase(list(map(folded, tokens_of(part))))
             else:
+                words += map(folded, tokens_of(value.lower().translate(_UMLAUTS)))
+                # As `McDonald` may be typed `mc donald`.
+                self.phrases |= {folded(each): 2 for each in tokens_of(value) if re.search("[a-z][A-Z]", each)}
                 self.names |= {word: None for word in words if len(word) > 1 and word not in NOBODY - SHORT_NAMES}
         elif len(key := "".join(words)) > _LONGEST_PHRASE:
             self.note("secret", value)
@@ -172,7 +216,8 @@ class Details:
         words = [folded(word) for word in tokens_of(re.split("[@+]|%40", address)[0]) if not word.isdigit()]
         words = [] if NOBODY.intersection(words) else words
         if len(words) == 2:
-            self.likely_names.update(word for word in words if len(word) > 2 and word not in self.ordinary)
+            self.likely_names.update(likely := [word for word in words if len(word) > 2 and word not in self.ordinary])
+            self.strangers.people.update(likely if is_somebodys else ())
         elif is_somebodys and len(words) == 1 and len(words[0]) > 4 and words[0] not in self.ordinary:
             self._note_phrase(words)
 

@@ -137,7 +137,7 @@ class _Drafter:
         contents = [s.arguments if isinstance(s, ToolCall) else s.content for s in conversation.steps]
         draft = Draft(uid, [], [], bool(conversation.instructions), self._agent, tools=self._tools)
         for call, result in conversation.calls:
-            details.learn(result, under=call.name)
+            details.learn([call.arguments, result], under=call.name)
         details.learn([*contents, conversation.instructions])
 
         names, rows = Pseudonyms(details), 0
@@ -148,7 +148,7 @@ class _Drafter:
             details.guess_names(conversation.said, conversation.instructions)
             draft.points.append(_OWN_ROWS + " Its names have changed, as below." * (not self._keep_personal))
         draft.said = [names.text(said) for said in conversation.said]
-        draft.calls = [(call.name, names.apply(call.arguments)) for call in calls]
+        draft.calls = [(call.name, names.apply(call.arguments, under=call.name)) for call in calls]
         files["conversation.json"] = as_json({"messages": _transcript(conversation, names)}, indent=2) + "\n"
         if conversation.instructions:
             files["policy.md"] = names.text(conversation.instructions) + "\n"
@@ -219,7 +219,7 @@ def _transcript(conversation: Conversation, names: Pseudonyms) -> list[Json]:
             messages.append({"role": step.role, "content": names.text(step.content)})
         elif isinstance(step, ToolCall):
             result, call_id = next(results), f"call_{len(messages)}"
-            function = {"name": step.name, "arguments": as_json(names.apply(step.arguments))}
+            function = {"name": step.name, "arguments": as_json(names.apply(step.arguments, under=step.name))}
             messages.append(
                 {"role": "assistant", "tool_calls": [{"id": call_id, "type": "function", "function": function}]}
             )

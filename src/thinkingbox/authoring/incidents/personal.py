@@ -15,9 +15,12 @@ Kind = Literal["name", "email", "phone", "place", "company", "code", "birth", "p
 _PEOPLE = (
     "user|customer|client|person|people|contact|employee|staff|member|patient|guest|passenger|travell?er|student|"
     "teacher|driver|owner|holder|cardholder|author|recipient|sender|buyer|seller|payee|payer|beneficiary|manager|"
-    "assignee|requester|reporter|applicant|candidate|lead|subscriber|profile|doctor|spouse|dependent|attendee|actor"
+    "assignee|requester|reporter|applicant|candidate|lead|subscriber|profile|doctor|spouse|dependent|attendee|actor|"
+    "tenant|landlord|resident|visitor|participant|technician|courier|nurse|physician|guardian|claimant|borrower|signer"
 )
 _IS_PEOPLE = re.compile(rf"(^|_)({_PEOPLE})$")
+_ABOUT = re.compile(r"_(by_\w+|details?|info(rmation)?|data|records?|list)$")
+_WRAPS = re.compile(r"(?i)results?|data|items|records|rows|matches|response|.*\d.*")
 _NOT_A_DETAIL = re.compile(
     r"^(is|has|can|num|max|min)_|_(at|on|count|type|kind|status|state|verified|confirmed|enabled|required|used|limit|"
     r"expires|expiry|length|method|algorithm|format|template|subject|body|country|balance|amount|price|fee|cost|total)$"
@@ -44,13 +47,15 @@ _NAMED: tuple[tuple[Kind, str], ...] = (
         "name",
         r"(first|last|middle|given|family|full|sur|fore|nick|maiden|legal|real|preferred|f|l|billing|shipping)_?names?"
         rf"|({_PEOPLE}|agent|rep|account)_?names?|name_on_card|{_PEOPLE}|(ship|bill|assigned)_to|[a-z]+ed_by"
-        r"|passengers|guests|travell?ers|attendees|recipients",
+        r"|passengers|guests|travell?ers|attendees|recipients|customers|(vor|nach|familien)name|apellidos?|pr[eé]nom"
+        r"|cognome|sobrenome|(voor|achter)naam",
     ),
 )
 _SAYS_WHOSE = re.compile(r"(^|_)(e_?mail(_address)?|phone(_number)?|mobile|birth\w*|dob|street\w*|line_?1)$")
 _PARTS: tuple[tuple[Kind, str, str], ...] = (
     ("name", rf"name|{_PEOPLE}", "first|middle|last|given|family|full"),
     ("name", "name", "text|formatted"),
+    ("name", "agent|rep|booking|reservation|appointment", "name"),
     ("name", "billing_detail|(billing|shipping|delivery)_address", "name"),
     ("phone", "(tele)?phone(_number)?|mobile|fax", "number|value|national|international|home|work"),
     ("place", "address", "lines?|text|formatted|full|value"),
@@ -101,17 +106,24 @@ _IN_TEXT: tuple[tuple[Kind, str], ...] = (
         "name",
         r"\b(?:(?i:name is|name's|named|this is|i am|i['’]m|dear|hi|hello|hey|on behalf of|my (?:wife|husband|partner|"
         r"son|daughter|mother|father|mum|mom|dad|sister|brother|friend|colleague|neighbou?r|boss|manager)),? "
-        rf"|(?:Mrs?|Ms|Miss|Mx|Dr|Prof)\.? |(?i:regards|thanks|thank you|sincerely|cheers),\s{{1,3}}){_NAME}",
+        rf"|(?:Mrs?|Ms|Miss|Mx|Dr|Prof|Herrn?|Frau|Monsieur|Madame|Mme|Señora?|Sra?)\.? "
+        rf"|(?i:regards|thanks|thank you|sincerely|cheers),\s{{1,3}}){_NAME}",
     ),
     ("name", rf"""(?<!\w)({_WORD} {_WORD})"? <[^\s<>@]{{1,64}}@"""),
+    ("name", r"(?i)\bmrs?\.? ([^\W\d]{3,30})\b"),
     ("name", r"(?i)\bmy name(?: is|'s) ([^\W\d]{2,30}(?: [^\W\d]{2,30})?)"),
 )  # fmt: skip
 _PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _IN_TEXT]
 
 
 def is_about_people(name: str) -> bool:
-    """Of a table, or of the key that holds an object."""
-    return bool(_IS_PEOPLE.search(singular(name)))
+    """Of a table, a tool, or the key that holds an object."""
+    return bool(_IS_PEOPLE.search(singular(_ABOUT.sub("", words_of(name)))))
+
+
+def owner_within(owner: str, key: str) -> str:
+    """What is under `results`, or under an id, is still the owner's."""
+    return owner if owner and _WRAPS.fullmatch(key) else key
 
 
 def column_kinds(schema: Schema, table: Table) -> dict[str, Kind]:
@@ -146,7 +158,8 @@ def field_kind(name: str, owner: str, siblings: Collection[str]) -> Kind | None:
         return "secret"
     is_somebodys = is_about_people(owner) or any(_SAYS_WHOSE.search(words_of(each)) for each in siblings)
     is_somebodys |= words_of(owner) in ("billing", "shipping", "delivery") and "address" in siblings
-    return "name" if words in ("name", "display_name") and is_somebodys else None
+    is_somebodys |= words == "nombre" and any(each.startswith("apellido") for each in siblings)
+    return "name" if words in ("name", "display_name", "nombre") and is_somebodys else None
 
 
 def secret_settings(fields: Mapping[str, Any]) -> list[str]:

@@ -14,7 +14,7 @@ from typing import Any
 from thinkingbox.authoring.incidents.birthdays import split_birthdays
 from thinkingbox.authoring.incidents.details import NUMERIC, Details, Kinds, field_kinds
 from thinkingbox.authoring.incidents.mentions import parsed
-from thinkingbox.authoring.incidents.personal import EMAIL, Kind, capitalised
+from thinkingbox.authoring.incidents.personal import EMAIL, Kind, capitalised, owner_within
 from thinkingbox.authoring.incidents.stand_ins import spelt_like
 from thinkingbox.authoring.incidents.vocabulary import DIGITS, GENERIC, NOBODY, TOKEN, folded, unescaped
 from thinkingbox.core.secrets import mask_passwords
@@ -26,6 +26,7 @@ _POSITION = re.compile(
     rf"|(?i:\b(?:lat|latitude|lng|lon|longitude))\W{{1,4}}{_DEGREES}"
 )
 _IN_A_NUMBER = re.compile(r"\d[-.:/,]")
+_ENDINGS = {"s", "es", "ens", "em", "owi", "ovi", "а", "у", "е", "ом", "ым"}
 _ASKS = re.compile(r" (I|you|we|it|he|she|they|the|this|that|my|your|\d+)\b")
 
 
@@ -41,7 +42,8 @@ class Pseudonyms:
     def apply(self, value: Any, kind: Kind | None = None, under: str = "", kinds: Kinds | None = None) -> Any:
         if isinstance(value, dict):
             inners = field_kinds(value, kind, under, kinds)
-            fields = {key: self.apply(item, k, key) for (key, item), k in zip(value.items(), inners, strict=True)}
+            named = zip(value.items(), inners, strict=True)
+            fields = {key: self.apply(item, inner, owner_within(under, key)) for (key, item), inner in named}
             for each in split_birthdays(value, inners):
                 if moved := each.moved(self._known.exact):
                     fields |= moved
@@ -178,8 +180,10 @@ class Pseudonyms:
 
     def _name_at(self, text: str, tokens: list[re.Match[str]], keys: list[str], at: int, is_detail: bool) -> str:
         old, key = tokens[at][0], keys[at]
-        if key in self._known.likely_names and not old.islower():
-            return spelt_like(old, self._word_for(key))
+        if key in (likely := self._known.likely_names):
+            is_in_full = not likely.isdisjoint([*keys[max(at - 1, 0) : at], *keys[at + 1 : at + 2]])
+            if not old.islower() or is_in_full or self._known.strangers.is_somebody(key):
+                return spelt_like(old, self._word_for(key))
         if key not in self._known.names:
             return self._joined(old, key)
         if not is_detail and (key in self._known.ordinary or key in NOBODY or len(key) < 3):
@@ -195,13 +199,14 @@ class Pseudonyms:
         return spelt_like(old, self._word_for(key))
 
     def _joined(self, old: str, key: str) -> str:
-        """As in `AdaLovelace` and `alovelace`."""
+        """As in `AdaLovelace`, `alovelace` and `Lovelaces`."""
         for cut in range(1, len(key)) if 5 < len(key) < 40 and key not in self._known.ordinary else ():
             parts = key[:cut], key[cut:]
             known = [part in self._known.names for part in parts]
             rest = parts[1] if cut == 1 else parts[0] if len(parts[1]) == 1 and old[-1].isupper() else ""
             has_initial = rest in self._known.names and rest not in self._known.ordinary
-            if (all(known) and not NOBODY.intersection(parts)) or has_initial:
+            is_inflected = cut > 4 and known[0] and parts[1] in _ENDINGS and parts[0] not in self._known.ordinary
+            if (all(known) and not NOBODY.intersection(parts)) or has_initial or is_inflected:
                 pieces = zip((old[:cut], old[cut:]), parts, known, strict=True)
                 return "".join(spelt_like(o, self._word_for(p)) if is_known else o for o, p, is_known in pieces)
         return ""

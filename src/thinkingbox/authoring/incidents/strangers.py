@@ -12,6 +12,7 @@ _LONGEST_LABEL = 6
 _STARTS = re.compile(r"(?:^|[.!?:\n])\W*$")
 _OF_A_THING = re.compile(r"(?i)\b(?:an?|the|my|our|your) $")
 _IS_SOMEBODY = re.compile(r"['’]s | (?:will|said|says|called|asked|told|wants|lives|works|signed|and I)\b")
+_ADDRESSED = re.compile(r"\b(?i:ask|call|tell|phone|remind|speak to|spoke (?:to|with)) ([A-Z][^\W\d_]+)")
 _GERMAN = re.compile(r"(?i)\b(?:der|das|und|ich|nicht|bitte|meine?|ist|eine?|für)\b")
 """There every noun has a capital."""
 
@@ -19,8 +20,11 @@ _GERMAN = re.compile(r"(?i)\b(?:der|das|und|ich|nicht|bitte|meine?|ist|eine?|fü
 class Strangers:
     def __init__(self) -> None:
         self.own: set[str] = set()
-        """Words of the policy and of labels, such as products and statuses; and those that came in small letters."""
+        """Words of the policy and of labels, such as products and statuses."""
+        self.people: set[str] = set()
+        """Those that more than a capital shows to be names."""
         self._seen: set[str] = set()
+        self._small: set[str] = set()
 
     def read(self, text: str, field: str = "note") -> None:
         words = tokens_of(text)
@@ -28,7 +32,8 @@ class Strangers:
         if len(words) <= _LONGEST_LABEL and (is_a_choice or not _PROSE.search(field)):
             self.spare(text)
         elif len(_GERMAN.findall(text)) < 2:
-            self.own.update(
+            self.people.update(folded(word) for word in _ADDRESSED.findall(text) if folded(word) not in ORDINARY)
+            self._small.update(
                 folded(word) for word in re.findall(r"(?<!\S)[^\W\d_]+(?![^\s.,!?])(?!\.\w)", text) if word.islower()
             )
             self._seen.update(folded(part) for word in _named_in(text) for part in tokens_of(word) if part.istitle())
@@ -36,8 +41,13 @@ class Strangers:
     def spare(self, text: str) -> None:
         self.own.update(map(folded, tokens_of(text)))
 
+    def is_somebody(self, word: str) -> bool:
+        """Even in small letters."""
+        return word in self.people and word not in self.own
+
     def names(self, terms: Collection[str]) -> set[str]:
-        return {each for each in self._seen - self.own - NOBODY - GENERIC if len(each) > 2 and each not in terms}
+        seen = self._seen - (self._small - self.people)
+        return {each for each in seen - self.own - NOBODY - GENERIC if len(each) > 2 and each not in terms}
 
 
 def _named_in(text: str) -> Iterator[str]:
