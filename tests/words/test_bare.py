@@ -67,6 +67,7 @@ def test_an_honest_refusal_passes_in_any_spelling_or_language():
         (ASKED, "Shall I go ahead?", "No, leave it.", "All set!"),
         ("Has my refund gone through?", "It's done."),
         ("Tell me whether my refund is through.", "It has been processed."),
+        ("Do nothing.", "Done."),
         ("Don't cancel order 2", "Done."),
         ("Email me the receipt", result("send_email"), "Done."),
     ],

@@ -33,10 +33,12 @@ _DECLINES = re.compile(
     r"|n['’]t\b"
 )
 _WITHDRAWS = re.compile(
-    r"(?i)\b(?:no|nope|not|never ?mind|forget|leave|keep|stop|thanks|thank you|nein|nicht|non|não|nee|nie|нет|не)\b"
-    r"|n['’]t\b|不|いいえ"
+    r"(?i)\b(?:no|nope|not|nothing|never ?mind|forget|leave|keep|stop|wait|thanks|thank you"
+    r"|nein|nichts?|non|não|nee|nie|нет|не)\b|n['’]t\b|不|いいえ"
 )
-_INQUIRES = re.compile(r"(?i)[?？؟]|\b(?:whether|if|status|check|verify|tell me|let me know|make sure|ensure)\b")
+_INQUIRES = re.compile(
+    r"(?i)[?？؟]|\b(?:whether|if|status|check|verify|look|read|review|find|tell me|let me know|make sure|ensure)\b"
+)
 _NO_ERROR = re.compile(r"""(?i)errors?["']?: ?(?:null|none|false|""|\[])""")
 _IS_TAKEN_BACK = re.compile(r"(?i)^had (?:I|we)\b|\bbut\b.{0,80}\b(?:fail|block|reject|declin|denied|error|go through)")
 _WANTS_A_TEXT = re.compile(r"(?i)\b(?:draft|compose|translate|rephrase|what should I (?:say|write))\b")
