@@ -6,7 +6,6 @@ Defaults are left out too, so that a setting added in a later release changes no
 
 import hashlib
 import json
-import re
 import weakref
 from collections.abc import Iterable
 from pathlib import Path
@@ -50,7 +49,7 @@ def _model(settings: LlmSettings | None) -> Any:
 
 def _test(task: Task) -> str:
     # Blank lines stand in for the file's other tests, which may change freely.
-    code = re.findall("[^\n]+", task.test_code)
+    code = list(filter(None, task.test_code.split("\n")))
     return _digest(code, {name: fixture.model_dump() for name, fixture in task.fixtures.items()})
 
 
