@@ -58,8 +58,8 @@ def project(tmp_path, monkeypatch):
     write(FILES)
 
 
-def after(run, code=PROGRAM, **options):
-    with (inputs := Inputs()).watching():
+def after(run, code=PROGRAM, base=None, **options):
+    with (inputs := Inputs(base)).watching():
         run(code, **options)
     return [recorded(inputs)]
 
@@ -88,6 +88,13 @@ def test_an_edit_is_noticed_from_another_folder_and_in_a_moved_project(tmp_path,
     assert Inputs().changed(records) == ["the file seed"]
     monkeypatch.chdir(shutil.move("project", "moved"))
     assert Inputs().changed(records) == ["the file seed"]
+
+
+def test_another_checkout_is_compared_with_the_first():
+    write({"first/seed": "1", "same/seed": "1", "other/seed": "2"})
+    records = after(in_this_process, "open('first/seed').close()", base=Path("first"))
+
+    assert [Inputs(Path(each)).changed(records) for each in ("same", "other")] == [[], ["the file seed"]]
 
 
 @pytest.mark.parametrize("is_read_again", [False, True])
@@ -123,7 +130,7 @@ def test_many_inputs_are_spread_over_the_records_and_outlive_the_first():
     records = [recorded(inputs) for _ in range(20)]
     write({"seeds/49": "2"})
 
-    assert sum(len(each) > 11 for each in records) == 5
+    assert sum(len(each) > 1 for each in records) == 5
     assert Inputs().changed(records[10:]) == ["the file seeds/49"]
 
 

@@ -15,6 +15,7 @@ from thinkingbox.core.task import Task
 from thinkingbox.fingerprints.code import Code, Found, joined
 from thinkingbox.fingerprints.inputs import Inputs
 from thinkingbox.models.settings import LlmSettings, deciding
+from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.sandbox import Sandbox
 
 MEANINGS = {
@@ -74,7 +75,7 @@ class Fingerprints:
             "limits": _digest(config.limits.agent_actions, skip_agent),
         }
         self._user = _digest(_model(config.user_model), config.user_can_end_conversation, dict(sandbox.user_prompts))
-        self.inputs = Inputs()
+        self.inputs = Inputs(sandbox.host.servers.data_root if isinstance(sandbox.host, LocalHost) else None)
         self._code = Code(sandbox, self.inputs)
         self._is_settled, self._agent = False, Found()
         self._known: dict[int, tuple[object, Any]] = {}

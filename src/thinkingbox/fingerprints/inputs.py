@@ -20,19 +20,21 @@ from thinkingbox.processes.reading.log import Reads
 from thinkingbox.processes.reading.spies import LIBRARIES, LISTED, READ, VARIABLE, WROTE, library_folders, stamp_of
 
 FILE, TEST_FILE = "the file ", "the test's file "
-_VARIABLE, _LIBRARIES, _CWD = "the variable ", "the libraries in ", "cwd"
+_VARIABLE, _LIBRARIES, _BASE = "the variable ", "the libraries in ", "base"
 _WRITTEN, _EDITED = "written", "edited"
 """In place of a digest. The second is of a file that changed again before we could read it as the trial had."""
 _SYSTEM = ("/etc/", "/usr/lib", "/usr/share/", "/lib", "/run/", "/var/run/", "/var/cache/")
 _ASSIGNMENT = re.compile(r"^\s*(?:export )?(\w+)\s*=\s*(.*?)\s*$", re.MULTILINE)
 _MOST_BYTES = 64 << 20
 """Past this, a file's size and time stand for it."""
-_IN_EVERY_RECORD = 10
+_FEW = 10
 
 
 class Inputs:
-    def __init__(self) -> None:
-        self._reads, self._environment, self._cwd = Reads(), dict(os.environ), os.getcwd()
+    def __init__(self, base: Path | None = None) -> None:
+        """Files are named from `base`, so that a project may be moved, or another checkout be given in its place."""
+        self._base = os.path.abspath(base or "")
+        self._reads, self._environment, self._homes = Reads(), dict(os.environ), {self._base, os.getcwd()}
         self._digests: dict[str, str] = {}
         self._new: dict[str, str] = {}
         self._listed: set[str] = set()
@@ -54,19 +56,20 @@ class Inputs:
             self._note(LIBRARIES, folder, "", "")
 
     def record_in(self, trial: Trial) -> None:
-        """A record holds the new ones and the first few. So that lines may be deleted, the 1st, 2nd, 4th hold all."""
+        """It gets the new ones. So that lines may be deleted, the 1st, 2nd, 4th... get all, as do all if few."""
         self._catch_up()
         if trial.is_system_error or not self._digests:
             return
         self._records += 1
-        few = islice((each for each in self._digests.items() if not each[0].startswith(_LIBRARIES)), _IN_EVERY_RECORD)
-        held = dict(self._digests if self._records.bit_count() == 1 else few)
-        trial.thinkingbox.inputs = {_CWD: self._cwd} | held | trial.thinkingbox.inputs | self._new
+        few = dict(islice((each for each in self._digests.items() if not each[0].startswith(_LIBRARIES)), _FEW + 1))
+        held = self._digests if self._records.bit_count() == 1 else few if len(few) <= _FEW else {}
+        if held or self._new:
+            trial.thinkingbox.inputs = {_BASE: self._base} | held | trial.thinkingbox.inputs | self._new
         self._new = {}
 
     def changed(self, records: Iterable[Mapping[str, str]]) -> list[str]:
         """Of the inputs that are still there. This run takes over the rest, since it may drop their records."""
-        earlier = {(*each, inputs.get(_CWD, "")) for inputs in records for each in inputs.items() if each[0] != _CWD}
+        earlier = {(*each, inputs.get(_BASE, "")) for inputs in records for each in inputs.items() if each[0] != _BASE}
         written = {name for name, digest, _ in earlier if digest == _WRITTEN}
         self._catch_up()
         self._digests |= dict.fromkeys(written, _WRITTEN)
@@ -74,8 +77,8 @@ class Inputs:
         unknown = self._digests.keys() - {name for name, _, _ in earlier}
         others = [self._digests[name] for name in unknown if name.startswith(_LIBRARIES)]
         changed: set[str] = set()
-        for name, digest, cwd in earlier:
-            now = None if name in written else self._now(name, self._cwd) or self._now(name, cwd)
+        for name, digest, base in earlier:
+            now = None if name in written else self._now(name, self._base) or self._now(name, base)
             if name.startswith(_LIBRARIES):
                 changed.update(each for listed in (now or "", *others) for each in _upgraded(digest, listed))
             elif now == digest:
@@ -95,7 +98,7 @@ class Inputs:
             self._set(_LIBRARIES + self._short(name))
         elif kind == LISTED:
             self._listed.add(name)
-        elif kind in (READ, WROTE) and self._is_the_users(name):
+        elif kind in (READ, WROTE) and any(_is_the_users(name, home) for home in self._homes):
             file, folder = self._short(name), os.path.dirname(name)
             # Only files of its kind, since a folder may hold much else, such as the results.
             alike = self._short(f"{folder}/*{os.path.splitext(name)[1]}")
@@ -111,15 +114,15 @@ class Inputs:
 
     def _set(self, name: str, *, is_edited: bool = False) -> None:
         is_written = _path_in(name) in self._written or self._digests.get(name) == _WRITTEN
-        digest = _WRITTEN if is_written else _EDITED if is_edited else self._now(name, self._cwd)
+        digest = _WRITTEN if is_written else _EDITED if is_edited else self._now(name, self._base)
         if digest and digest != self._digests.get(name):
             # Two versions were read, so no one state of it can be resumed.
             self._digests[name] = self._new[name] = _EDITED if name in self._digests and not is_written else digest
 
-    def _now(self, name: str, cwd: str) -> str | None:
+    def _now(self, name: str, base: str) -> str | None:
         if (variable := name.removeprefix(_VARIABLE)) != name:
             return _digest(ascii(deciding({variable: self._environment.get(variable)})).encode())
-        path = Path(cwd, _path_in(name))
+        path = Path(os.path.normpath(os.path.join(base, _path_in(name))))
         with suppress(OSError, ValueError):
             if name.startswith(_LIBRARIES):
                 return " ".join(sorted(each.stem for each in path.glob("*.dist-info")))
@@ -130,16 +133,7 @@ class Inputs:
         return None
 
     def _short(self, path: str) -> str:
-        """So that a project may be moved."""
-        return path.removeprefix(os.path.join(self._cwd, ""))
-
-    def _is_the_users(self, path: str) -> bool:
-        """Not a trial's own, a tool's settings or cache, or the machine's."""
-        shared = os.path.commonpath([path, self._cwd])
-        *folders, name = Path(path).relative_to(shared).parts or [""]
-        is_hidden = any(each.startswith(".") for each in folders) or (name.startswith(".") and not _is_dotenv(name))
-        elsewhere = (*_SYSTEM, f"{cache_dir('')}/", f"{tempfile.gettempdir()}/tb_")
-        return not is_hidden and not any(path.startswith(each) and not shared.startswith(each) for each in elsewhere)
+        return os.path.relpath(path, self._base)
 
 
 def forget_test_files(trial: Trial) -> None:
@@ -149,6 +143,15 @@ def forget_test_files(trial: Trial) -> None:
 
 def _path_in(name: str) -> str:
     return next((name.removeprefix(each) for each in (FILE, TEST_FILE, _LIBRARIES) if name.startswith(each)), "")
+
+
+def _is_the_users(path: str, home: str) -> bool:
+    """Not a trial's own, a tool's settings or cache, or the machine's, unless the project's `home` is there too."""
+    shared = os.path.commonpath([path, home])
+    *folders, name = Path(path).relative_to(shared).parts or [""]
+    is_hidden = any(each.startswith(".") for each in folders) or (name.startswith(".") and not _is_dotenv(name))
+    elsewhere = (*_SYSTEM, f"{cache_dir('')}/", *(f"{tempfile.gettempdir()}/{each}" for each in ("tb_", "tmp")))
+    return not is_hidden and not any(path.startswith(each) and not shared.startswith(each) for each in elsewhere)
 
 
 def _is_dotenv(name: str) -> bool:

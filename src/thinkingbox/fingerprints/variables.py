@@ -8,7 +8,7 @@ from thinkingbox.net.masking import is_secret_name
 
 OF_THE_RUN = re.compile(r"(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD|URL|HOST|PORT)S?(?:_|$)")
 _OF_THE_MACHINE = re.compile(
-    r"^(?:TB|THINKINGBOX|PYTEST|SSH)_|^(?:PATH|HOME|USER|PWD|TERM|COLUMNS|HOSTNAME)$|LOG_?LEVEL"
+    r"^(?:TB|THINKINGBOX|PYTEST|SSH)_|^(?:_|PATH|HOME|USER|PWD|TERM|COLUMNS|HOSTNAME)$|LOG_?LEVEL"
 )
 _ADDRESS = re.compile(r"://|(?:^|=)['\"]?/")
 

@@ -77,7 +77,7 @@ class Node:
     async def _on_start(self, packed: bytes) -> None:
         self.setup = pickle.loads(zlib.decompress(packed))
         self.sandbox = await self.setup.sandbox_here(lambda: self.link.call("files"), models=self._factory)
-        self.inputs = Inputs()
+        self.inputs = self.runner().fingerprints.inputs
         self.resources.enter_context(self.inputs.watching())
         await self.resources.enter_async_context(self.sandbox)
         self._tasks = list(map(self.setup.task_here, self.setup.tasks))

@@ -129,8 +129,8 @@ class ShippedSetup(Setup):
         if isinstance(file := trial.metadata.get(_TEST_FILE), str):
             trial.metadata[_TEST_FILE] = file.removeprefix(self._home)
         # The node's variables and libraries cannot be compared with the driver's.
-        files = (each for each in trial.thinkingbox.inputs.items() if each[0].startswith((FILE, TEST_FILE)))
-        trial.thinkingbox.inputs = {name.replace(self._home, ""): digest for name, digest in files}
+        inputs = trial.thinkingbox.inputs.items()
+        trial.thinkingbox.inputs = {name: digest for name, digest in inputs if name.startswith((FILE, TEST_FILE))}
         if trial.test_result:
             trial.test_result.tb = trial.test_result.tb.replace(self._home, "")
         return trial
