@@ -1,5 +1,7 @@
-"""Advice in the caller's own terms: flags on the command line, and arguments in the Python API."""
+"""Advice, given once and in the caller's own terms: flags on the command line, and arguments in the Python API."""
 
+import functools
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -24,3 +26,8 @@ def worded(command_line: str, *, python: str) -> str:
 def option(flag: str) -> str:
     """For a flag that is also an argument: `--user-model` is `user_model`."""
     return worded(flag, python=f"`{flag.removeprefix('--').replace('-', '_')}`")
+
+
+@functools.lru_cache(4096)
+def warn_once(message: str) -> None:
+    logging.getLogger("thinkingbox").warning("%s", message)

@@ -1,15 +1,12 @@
 """The tools as a scenario presents them: its descriptions, its direct responses and the agent's builtins."""
 
-import functools
-import logging
 from collections.abc import Sequence
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.messages import EpisodeTools, ToolDef
 from thinkingbox.core.task import ScenarioTool, Task
-
-log = logging.getLogger(__name__)
+from thinkingbox.core.wording import warn_once
 
 
 def present_tools(task: Task, listed: Sequence[ToolDef]) -> list[ToolDef]:
@@ -30,7 +27,7 @@ def overridden(tool: ToolDef, entry: ScenarioTool | None) -> ToolDef:
                 properties[argument] = properties[argument] | {"description": text}
                 schema = schema | {"properties": properties}
             else:
-                _warn_once(tool.name, argument)
+                warn_once(f"override_arg_description names {argument!r}, which is not an argument of {tool.name}.")
     return ToolDef(
         name=tool.name,
         description=tool.description if entry.override_description is None else entry.override_description,
@@ -38,11 +35,6 @@ def overridden(tool: ToolDef, entry: ScenarioTool | None) -> ToolDef:
         direct_response=entry.direct_response,
         is_end_turn=entry.is_end_turn,
     )
-
-
-@functools.cache
-def _warn_once(tool: str, argument: str) -> None:
-    log.warning("override_arg_description names %r, which is not an argument of %s.", argument, tool)
 
 
 def fill_direct_response(template: str, result: str) -> str | None:

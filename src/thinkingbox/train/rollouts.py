@@ -4,9 +4,7 @@ A fault ends its own rollout, with no reward. Only one that every rollout would 
 """
 
 import copy
-import functools
 import inspect
-import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,6 +18,7 @@ from thinkingbox.core.messages import MessageT
 from thinkingbox.core.model import Model, Reply, Tokens
 from thinkingbox.core.task import Task
 from thinkingbox.core.trial import Failure, Fork, Trial
+from thinkingbox.core.wording import warn_once
 from thinkingbox.episode import Episode
 from thinkingbox.forking.live import Move, inherit
 from thinkingbox.models.chat import tool_schemas
@@ -32,8 +31,6 @@ from thinkingbox.train.tokens import Row, check_count, check_tokens, extended
 from thinkingbox.train.wire import Action, chat_messages, read_action
 from thinkingbox.trial import OpenTrial
 from thinkingbox.users.facts import brings_its_user
-
-log = logging.getLogger(__name__)
 
 # With `top_logprobs` left out or null, vLLM sends no logprobs.
 _ASK_FOR_TOKENS = {"return_token_ids": True, "logprobs": True, "top_logprobs": 0}
@@ -128,7 +125,7 @@ class Play:
         task = trial.task
         trial.runner.sandbox.check_user(task)
         if task.user_context and not (trial.runner.sandbox.config.user_model or brings_its_user(task)):
-            _warn_once("Some tasks need a simulated user, and there is no user_model: the agent's question ends them.")
+            warn_once("Some tasks need a simulated user, and there is no user_model: the agent's question ends them.")
         self.trial, self._rules = trial, rules
         self._tools: list[Json] = []
         self._rows: list[Row] = []
@@ -222,7 +219,7 @@ class Play:
             if failure.fatal:
                 raise Fault(failure.party, failure.message, retryable=failure.retryable, fatal=True)
             outcome = "no reward" if self.rollout.reward is None else "a reward of 0"
-            _warn_once(f"A rollout has {outcome} ({failure.party}): {failure.message}")
+            warn_once(f"A rollout has {outcome} ({failure.party}): {failure.message}")
 
     def _chat_messages(self) -> list[Json]:
         messages = self.trial.record.messages
@@ -256,7 +253,7 @@ def configured_agent(sandbox: Sandbox, task: Task, rules: Rules, script_seed: in
     if not isinstance(settings, ChatSettings):
         return sandbox.agent.model(task, script_seed)
     if settings.seed is not None:
-        _warn_once("The agent's model has a `seed`, so the rollouts of a group will be alike. Remove it.")
+        warn_once("The agent's model has a `seed`, so the rollouts of a group will be alike. Remove it.")
     body = (_ASK_FOR_TOKENS if rules.tokens else {}) | settings.extra_body
     return model_factory(settings.model_copy(update={"extra_body": body}), sandbox.http)()
 
@@ -274,8 +271,3 @@ async def ask_policy(policy: Policy, rollout: Rollout) -> Action | None:
         raise
     except Exception as error:
         raise PolicyError(error) from None
-
-
-@functools.lru_cache(256)
-def _warn_once(message: str) -> None:
-    log.warning("%s", message)

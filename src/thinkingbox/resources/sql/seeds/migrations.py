@@ -3,17 +3,14 @@
 A tool is known by how it names and marks its files. None is run, and none of their history tables is made.
 """
 
-import functools
 import itertools
-import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from thinkingbox.core.errors import InputError
+from thinkingbox.core.wording import warn_once
 from thinkingbox.files.text import read_text
-
-log = logging.getLogger(__name__)
 
 SUFFIXES = (".sql", ".yaml", ".yml", ".json", ".csv", ".tsv")
 
@@ -57,7 +54,7 @@ def files_in(folder: Path) -> list[Path]:
         return files
     for each in everything:
         if each.suffix in _CODE and each.parent == folder and _is_versioned(each):
-            _warn_of_code(each)
+            warn_once(f"{each} is not SQL, so it is not run. If it is a migration, start from a dump of the database.")
     files.sort(key=lambda path: [_position(part) for part in path.relative_to(folder).parts])
     return _flyway(files) if any(_FLYWAY.fullmatch(each.name) for each in files) else files
 
@@ -183,8 +180,3 @@ def _sqitch(folder: Path) -> list[Path]:
             choices = [folder / "deploy" / f"{name}{tag}.sql" for tag in tags or [""]]
             files.append(next(filter(Path.exists, choices), choices[0]))
     return files
-
-
-@functools.cache
-def _warn_of_code(path: Path) -> None:
-    log.warning("%s is not SQL, so it is not run. If it is a migration, start from a dump of the database.", path)
