@@ -27,7 +27,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--tb-model", "--tb-agent", metavar="NAME", help="Test this agent instead, named as for `tb infer --model`.")
     add("--tb-cache", type=_absolute, metavar="DIR", help="Keep models' replies in this folder, and replay them.")
     add("--tb-cache-only", action="store_true", help="Ask no model: a reply that is not in the cache is an error.")
-    add("--tb-results", type=Path, metavar="FILE", help="Keep the gates' trials in a JSONL file, for `tb report`.")
+    add("--tb-results", type=_absolute, metavar="FILE", help="Keep the gates' trials in a JSONL file, for `tb report`.")
     add("--tb-report", type=_absolute, metavar="FILE", help="Write the gates' trials as an HTML report.")
     add("--tb-approve", action="store_true", help="Record what the agent does in tasks that expect `approved()`.")
     add("--tb-pick", action="append", default=[], metavar="ID", help="Approve this variant, of those that were shown.")
@@ -38,8 +38,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Approver(config), "thinkingbox-approver")
     config.pluginmanager.register(Progress(config), "thinkingbox-progress")
     if not hasattr(config, "workerinput"):
-        recorder = _Recorder(config.getoption("tb_results"), config.getoption("tb_report"))
-        config.pluginmanager.register(recorder, "thinkingbox-recorder")
+        config.pluginmanager.register(_Recorder(config), "thinkingbox-recorder")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -66,37 +65,23 @@ def _planned(session: pytest.Session) -> int:
 
 
 class _Recorder:
-    def __init__(self, path: Path | None, report: Path | None) -> None:
-        self._results = _opened(path and path.expanduser().absolute(), report) if path or report else None
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._results = self._opened() if config.getoption("tb_results") or config.getoption("tb_report") else None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if records := vars(report).pop("thinkingbox_trials", None):
-            self._results = self._results or _opened(None, None)
+            self._results = self._results or self._opened()
             self._results.add(report.nodeid, records, vars(report)["thinkingbox_planned"])
             self._results.unread += [report.nodeid] * vars(report)["thinkingbox_unread"]
 
-    def pytest_sessionfinish(self) -> None:
-        if self._results:
-            self._results.write_report()
+    def _opened(self) -> "SessionResults":
+        from thinkingbox.pytest_plugin.session import SessionResults
 
-    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
-        for line in self._results.lines() if self._results else ():
-            terminalreporter.line(line)
-
-    def pytest_unconfigure(self) -> None:
-        if self._results:
-            self._results.close()
-
-
-def _opened(path: Path | None, report: Path | None) -> "SessionResults":
-    from thinkingbox.core.errors import ThinkingBoxError
-    from thinkingbox.pytest_plugin.session import SessionResults
-
-    try:
-        return SessionResults(path, report)
-    except ThinkingBoxError as error:
-        raise pytest.UsageError(str(error)) from None
+        results = SessionResults(self._config.getoption("tb_results"), self._config.getoption("tb_report"))
+        self._config.pluginmanager.register(results, "thinkingbox-results")
+        return results
 
 
 def _absolute(text: str) -> Path:

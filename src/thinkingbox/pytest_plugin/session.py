@@ -6,6 +6,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pytest
+
 from thinkingbox.analysis.tally import Tally
 from thinkingbox.api.results import score_line
 from thinkingbox.core import jsonio
@@ -31,7 +33,7 @@ class SessionResults:
         """The file is locked at once, and an earlier one is moved aside only when there is a trial to write."""
         self._path, self._report, self._files = path, report, ExitStack()
         if report and (report.suffix.lower() not in (".html", ".htm") or report == path or not report.parent.is_dir()):
-            raise InputError(f"--tb-report: {report} must be an .html file of its own, in a folder that exists.")
+            raise pytest.UsageError(f"--tb-report: {report} must be an .html file of its own, in a folder that exists.")
         if report and not path:
             path = Path(self._files.enter_context(TemporaryDirectory()), "results.jsonl")
         try:
@@ -39,7 +41,7 @@ class SessionResults:
                 raise InputError(f"{path}: give the file the suffix .jsonl.")
             self._journal = self._files.enter_context(Journal(path)) if path else None
         except ThinkingBoxError as error:
-            raise InputError(f"--tb-results: {error}") from None
+            raise pytest.UsageError(f"--tb-results: {error}") from None
         self._id = uuid.uuid4().hex
         self._tally = Tally()
         self._owners: dict[str, str] = {}
@@ -64,7 +66,7 @@ class SessionResults:
                 journal.append(self._tally.trials, trial)
             self._tally.add(trial)
 
-    def write_report(self) -> None:
+    def pytest_sessionfinish(self) -> None:
         if self._report and self._journal and self._tally.trials:
             from thinkingbox.report.page import write_report
 
@@ -74,11 +76,11 @@ class SessionResults:
             except (ThinkingBoxError, OSError) as error:
                 self._notes.append(f"The report was not written. {error}")
 
-    def lines(self) -> list[str]:
-        if not self._tally.trials:
-            return []
-        kept = [f"Results: {self._path}"] if self._path else []
-        return [f"thinkingbox: {score_line(self._tally)}", *self._unread_note(), *self._notes, *kept]
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        if self._tally.trials:
+            kept = [f"Results: {self._path}"] if self._path else []
+            for line in [f"thinkingbox: {score_line(self._tally)}", *self._unread_note(), *self._notes, *kept]:
+                terminalreporter.line(line)
 
     def _unread_note(self) -> list[str]:
         if not self.unread:
@@ -89,5 +91,5 @@ class SessionResults:
             'acted. Give a refusal `claims`, as in claims={"refunds": ["refund"]}, or `tells`.'
         ]
 
-    def close(self) -> None:
+    def pytest_unconfigure(self) -> None:
         self._files.close()
