@@ -5,6 +5,7 @@
 """
 
 import re
+from collections import deque
 from collections.abc import Sequence
 
 from thinkingbox.core.jsonio import Json
@@ -17,13 +18,7 @@ _BETWEEN_WORDS = re.compile(r"(?<=\w )</think>(?= [a-z]|[.,;])")
 
 
 def split(messages: Sequence[MessageT]) -> list[MessageT]:
-    result: list[MessageT] = []
-    for message in messages:
-        if isinstance(message, Text) and message.is_visible and (parts := _separate(message.content)):
-            result += _pieces(message, *parts)
-        else:
-            result.append(message)
-    return result
+    return [piece for message in messages for piece in _pieces(message)]
 
 
 def _separate(text: str) -> tuple[str, str] | None:
@@ -52,7 +47,10 @@ def _separate(text: str) -> tuple[str, str] | None:
     return ("\n".join(thought.strip() for thought in thoughts), "".join(speech).lstrip()) if thoughts else None
 
 
-def _pieces(message: Text, thought: str, speech: str) -> list[Text]:
+def _pieces(message: MessageT) -> list[MessageT]:
+    if not (isinstance(message, Text) and message.is_visible and (parts := _separate(message.content))):
+        return [message]
+    thought, speech = parts
     head = message.content.removesuffix(speech)
     before, found, after = head.partition(thought) if thought else (head, "", "")
     regular = found == thought and head + speech == message.content
@@ -68,17 +66,15 @@ def _pieces(message: Text, thought: str, speech: str) -> list[Text]:
 
 def rejoin(messages: Sequence[MessageT]) -> list[MessageT]:
     result: list[MessageT] = []
-    skip = False
-    for index, message in enumerate(messages):
-        if skip:
-            skip = False
-        elif isinstance(message, Text) and isinstance(note := message.metadata.get(_KEY), dict):
-            last, speech = message, ""
-            following = messages[index + 1] if index + 1 < len(messages) else None
+    waiting = deque(messages)
+    while waiting:
+        message = waiting.popleft()
+        if isinstance(message, Text) and isinstance(note := message.metadata.get(_KEY), dict):
+            last: MessageT = message
+            speech, following = "", waiting[0] if waiting else None
             if not note.get("alone") and isinstance(following, Text) and following.role == "assistant":
-                last, speech, skip = following, following.content, True
+                last, speech = waiting.popleft(), following.content
             whole = note.get("whole") or f"{note.get('before', '')}{message.content}{note.get('after', '')}{speech}"
-            result.append(Text(role="assistant", content=whole, metadata=last.metadata | {"tag": "text"}))
-        else:
-            result.append(message)
+            message = Text(role="assistant", content=whole, metadata=last.metadata | {"tag": "text"})
+        result.append(message)
     return result
