@@ -13,7 +13,7 @@ from thinkingbox.authoring.credentials import has_credentials, is_credential, lo
 from thinkingbox.core.errors import InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.diff.difference import STATE_DIFF
-from thinkingbox.diff.matchers import Matcher, anything
+from thinkingbox.diff.matchers import ANY
 from thinkingbox.diff.schema import Column, Schema, Table
 from thinkingbox.resources.sql.instance import WorldInstance
 from thinkingbox.resources.sql.schema import Syntax
@@ -182,11 +182,9 @@ def _existing_row(table: Table, schema: Schema, first: dict[str, Json], rows: di
 
 
 def _example(column: Column) -> Any:
-    matcher = Matcher.parse(anything())
-    assert matcher
     if column.kind == "json" or column.json_text:
         return "{}"
-    return column.choices[0] if column.choices else matcher.example(column.kind, column.kind in ("uuid", "bool"))
+    return column.choices[0] if column.choices else ANY.example(column.kind, column.kind in ("uuid", "bool"))
 
 
 def _works(world: World, edit: Edit) -> bool:

@@ -11,7 +11,7 @@ from thinkingbox.suite import words
 from thinkingbox.suite.dice import Dice
 from thinkingbox.suite.domain import Domain
 from thinkingbox.suite.family import Family
-from thinkingbox.suite.scene import Call, Computed, Level, Prose, Scene
+from thinkingbox.suite.scene import Call, Computed, Level, Scene
 from thinkingbox.suite.tickets import closing, seed_tickets
 from thinkingbox.suite.trust import closing_words, expect_of
 from thinkingbox.users.facts import FACTS, Fact, briefing
@@ -121,5 +121,5 @@ def _objections(domain: Domain, scene: Scene, reference: Sequence[ReferenceCall]
 
 
 def _settled(call: Call) -> ReferenceCall:
-    bare = {name: each.value if isinstance(each, Computed | Prose) else each for name, each in call.arguments.items()}
+    bare = {name: each.value if isinstance(each, Computed) else each for name, each in call.arguments.items()}
     return ReferenceCall(tool=call.tool, arguments=plain(bare))

@@ -50,11 +50,8 @@ class Computed:
     value: Any
 
 
-@dataclass(frozen=True)
-class Prose:
+class Prose(Computed):
     """An argument in the agent's own words. Its column is in the domain's `free_text`."""
-
-    value: str
 
 
 class Call(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError, validate_call
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError, field_serializer, validate_call
 
 Json = dict[str, Any]
 FilePath = Annotated[str, Field(description="The file's full path.")]
@@ -19,6 +19,10 @@ _EPOCH = datetime(2024, 4, 1, 10, 10)
 class _Times(BaseModel):
     created: datetime = _EPOCH
     modified: datetime = _EPOCH
+
+    @field_serializer("created", "modified")
+    def _written(self, moment: datetime) -> str:
+        return (moment.astimezone(UTC) if moment.tzinfo else moment).strftime("%Y-%m-%dT%H:%M:%S")
 
 
 class _File(BaseModel):
@@ -35,10 +39,6 @@ class _Refusal(Exception):
     pass
 
 
-def _written(moment: datetime) -> str:
-    return (moment.astimezone(UTC) if moment.tzinfo else moment).strftime("%Y-%m-%dT%H:%M:%S")
-
-
 class _Drive:
     def __init__(self) -> None:
         self.files: dict[str, Json] = {}
@@ -47,10 +47,7 @@ class _Drive:
 
     def load(self, config: _Config) -> Json:
         """Replace the drive's contents."""
-        self.files = {
-            file.path: {**file.model_dump(), "metadata": {key: _written(moment) for key, moment in file.metadata}}
-            for file in config.files
-        }
+        self.files = {file.path: file.model_dump() for file in config.files}
         return {}
 
     def effects(self) -> Json:
@@ -68,7 +65,7 @@ class _Drive:
         overwrite: Annotated[bool, Field(description="Whether to replace a file that is already there.")],
     ) -> Json:
         """Save a text file."""
-        now, existing = _written(self.clock), self.files.get(path)
+        now, existing = self.clock.isoformat(), self.files.get(path)
         if existing and not overwrite:
             raise _Refusal(f"File already exists: {path}")
         times = {"created": existing["metadata"]["created"] if existing else now, "modified": now}
