@@ -6,6 +6,7 @@ block), and `before` or `after` (neighbouring blocks of other kinds).
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
@@ -77,19 +78,13 @@ def transcript(settings: AnthropicSettings, messages: Sequence[MessageT]) -> lis
 
 
 def _conversation(settings: AnthropicSettings, messages: Sequence[MessageT]) -> tuple[str, list[Json]]:
-    prompts: list[str] = []
-    turns: list[Json] = []
-    for entry in transcript(settings, messages):
-        if entry["role"] == "system" and turns:
-            problem = "Anthropic takes system messages only at the start. Set `merge_system_messages: true`."
-            raise Fault("provider", problem, retryable=False)
-        if entry["role"] == "system":
-            prompts += [block["text"] for block in entry["content"]]
-        elif turns and turns[-1]["role"] == entry["role"]:
-            turns[-1]["content"] += entry["content"]
-        else:
-            turns.append(entry)
-    return "\n".join(prompts), turns
+    runs = groupby(transcript(settings, messages), lambda entry: entry["role"])
+    turns = [{"role": role, "content": [block for entry in run for block in entry["content"]]} for role, run in runs]
+    prompts = turns.pop(0)["content"] if turns and turns[0]["role"] == "system" else []
+    if any(turn["role"] == "system" for turn in turns):
+        problem = "Anthropic takes system messages only at the start. Set `merge_system_messages: true`."
+        raise Fault("provider", problem, retryable=False)
+    return "\n".join(block["text"] for block in prompts), turns
 
 
 def _block(part: Text | ToolCall | ToolResponse) -> Json | None:
