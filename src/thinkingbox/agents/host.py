@@ -1,16 +1,16 @@
 """What an outside agent's trials share: the way to reach it, and the MCP listener."""
 
-import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from thinkingbox.agents.command import CommandDriver
 from thinkingbox.agents.conversation import Conversation
 from thinkingbox.agents.driver import Driver
 from thinkingbox.agents.endpoint import EndpointDriver
 from thinkingbox.agents.function import FunctionDriver
+from thinkingbox.agents.mcp_tools import McpTools
 from thinkingbox.agents.process import AgentProcesses
 from thinkingbox.agents.workers import Workers
 from thinkingbox.config import Config
@@ -20,12 +20,10 @@ from thinkingbox.core.task import Task
 from thinkingbox.episode import Episode
 from thinkingbox.models.outside import AgentSettings, CommandSettings, FunctionSettings
 from thinkingbox.net.client import Http
+from thinkingbox.net.loopback import Loopback
 from thinkingbox.net.settings import ApiKey
 from thinkingbox.processes.trial_command import TrialCommand
 from thinkingbox.resources.instances import Instances
-
-if TYPE_CHECKING:
-    from thinkingbox.agents.listener import Listener
 
 
 class OutsideAgent:
@@ -46,8 +44,7 @@ class OutsideAgent:
         self._database = settings.database
         self._seconds = config.limits.agent_seconds
         self._workers = Workers()
-        self._listener: Listener | None = None
-        self._starting = asyncio.Lock()
+        self._loopback = Loopback()
 
     @asynccontextmanager
     async def open(self, episode: Episode, repetition: int) -> AsyncIterator[Conversation]:
@@ -61,8 +58,8 @@ class OutsideAgent:
             )
             conversation.model_url = toolbox.relay.url if toolbox.relay else ""
             if conversation.tools:
-                serving = (await self._listening()).serving(conversation.tools, conversation.inbox)
-                conversation.mcp_url = trial.enter_context(serving)
+                serving = self._loopback.serving(McpTools(conversation.tools, conversation.inbox).answer)
+                conversation.mcp_url = f"{trial.enter_context(serving)}/mcp"
                 toolbox.urls.append(conversation.mcp_url)
             yield conversation
 
@@ -79,18 +76,8 @@ class OutsideAgent:
         return agent
 
     async def close(self) -> None:
+        await self._loopback.close()
         await self._resources.aclose()
-
-    async def _listening(self) -> "Listener":
-        from thinkingbox.agents.listener import Listener
-
-        async with self._starting:
-            if self._listener is None:
-                listener = Listener()
-                self._resources.push_async_callback(listener.close)
-                await listener.start()
-                self._listener = listener
-        return self._listener
 
 
 def _proxy_access(config: Config) -> set[str]:

@@ -11,6 +11,7 @@ from aiohttp import web
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.hosts import is_loopback
+from thinkingbox.core.secrets import redact
 
 
 class Refusal(Exception):
@@ -95,3 +96,8 @@ async def read_object(request: web.BaseRequest, most_mb: int = 64) -> jsonio.Jso
 
 def json_response(body: Any, status: int = 200) -> web.Response:
     return web.Response(body=jsonio.dumps(body), status=status, content_type="application/json")
+
+
+def error_response(status: int, message: str) -> web.Response:
+    """In a shape that both providers' SDKs read."""
+    return json_response({"type": "error", "error": {"type": "thinkingbox", "message": redact(message)}}, status)

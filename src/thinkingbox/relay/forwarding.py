@@ -13,7 +13,7 @@ from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.model import Reply
-from thinkingbox.core.secrets import protect, redact
+from thinkingbox.core.secrets import protect
 from thinkingbox.core.trial import Spend
 from thinkingbox.models.cache.samples import Samples
 from thinkingbox.models.failures import outage_of
@@ -22,6 +22,7 @@ from thinkingbox.models.providers import Providers
 from thinkingbox.models.wire import without
 from thinkingbox.net.client import Http
 from thinkingbox.net.errors import HttpError, readable
+from thinkingbox.net.guards import error_response
 from thinkingbox.net.masking import shown_url
 from thinkingbox.net.transport import read_body
 from thinkingbox.relay.routes import Route, results_in, words_of
@@ -37,12 +38,6 @@ _IMMATERIAL = ("stream", "stream_options", "user", "metadata", "safety_identifie
 _REPEATED: Json = {"tools": [], "instructions": None, "metadata": {}, "user": None, "safety_identifier": None}
 """What a response says again of its request, which the cache need not keep."""
 _END_OF_EVENT = re.compile(rb"\r\n\r\n|\n\n|\r\r")
-
-
-def error_response(status: int, message: str) -> web.Response:
-    """In a shape that both providers' SDKs read."""
-    body = {"type": "error", "error": {"type": "thinkingbox_relay", "message": redact(message)}}
-    return web.Response(status=status, body=jsonio.dumps(body), content_type="application/json")
 
 
 class Forwarding:

@@ -28,7 +28,7 @@ from thinkingbox.resources.mcp.client import (
 )
 from thinkingbox.resources.mcp.toolbox import LocalToolbox
 
-Finder = Callable[[web.Request], AbstractContextManager[Toolbox]]
+Finder = Callable[[web.BaseRequest], AbstractContextManager[Toolbox]]
 """Lends out the toolbox that a request is for, or raises `Refusal` with words for the client."""
 
 _PARSE_ERROR, _INVALID_REQUEST = -32700, -32600
@@ -45,7 +45,7 @@ class McpFace:
         self._about = {"name": name, "version": "1"}
         self._allow_server_tool = allow_server_tool
 
-    async def handle(self, request: web.Request) -> web.Response:
+    async def handle(self, request: web.BaseRequest) -> web.Response:
         """Takes every HTTP method."""
         if request.method == "DELETE":
             return web.Response()
@@ -79,7 +79,7 @@ class McpFace:
             response.headers["Mcp-Session-Id"] = uuid.uuid4().hex
         return response
 
-    async def _answer(self, request: web.Request, method: Any, params: Json) -> Json:
+    async def _answer(self, request: web.BaseRequest, method: Any, params: Json) -> Json:
         match method:
             case "initialize":
                 asked = params.get("protocolVersion")
@@ -102,7 +102,7 @@ class McpFace:
                 return {"result": _on_the_wire(await self._call(request, name, arguments or {}))}
         return _error(METHOD_NOT_FOUND, "Method not found")
 
-    def _list(self, request: web.Request) -> Json:
+    def _list(self, request: web.BaseRequest) -> Json:
         try:
             with self._find(request) as toolbox:
                 tools = [
@@ -114,7 +114,7 @@ class McpFace:
             return _error(0, str(refusal))
         return {"result": {"tools": tools}}
 
-    async def _call(self, request: web.Request, name: str, arguments: Json) -> ToolResult:
+    async def _call(self, request: web.BaseRequest, name: str, arguments: Json) -> ToolResult:
         try:
             with self._find(request) as toolbox:
                 offered = not name.startswith(_RESERVED) and any(tool.name == name for tool in toolbox.tools)

@@ -104,7 +104,7 @@ class Routes:
             raise Refusal("Invalid input") from None
         return await answer(body)
 
-    def _toolbox_for(self, request: web.Request) -> AbstractContextManager[Toolbox]:
+    def _toolbox_for(self, request: web.BaseRequest) -> AbstractContextManager[Toolbox]:
         if not (session_id := request.headers.get(SESSION_HEADER)):
             raise Refusal(f"Missing {SESSION_HEADER} header")
         if (session := self._sessions.find(session_id)) is None:
