@@ -177,9 +177,9 @@ async def test_a_run_uses_its_judge_type_and_replaced_prompts(tmp_path):
     ("text", "said"),
     [
         ("yesno: {}\nrubrik: {}", r"judge.yaml:2: .*Did you mean 'rubric'"),
-        ("rubric:\n  user: '{criterion}'", r"judge.yaml:1: rubric.user must contain \{response\}"),
+        ("rubric:\n  user: '{criterion}'", r"judge.yaml:1: `rubric`: its `user` must contain \{response\}"),
         ("yesno:\n  system: '{question}'", r"Move \{question\} to yesno.user"),
-        ("yesno:\n  sistem: Hi", r"judge.yaml:2: yesno.sistem"),
+        ("yesno:\n  sistem: Hi", r"judge.yaml:2: `yesno.sistem`"),
         ("yesno: Hi", "must be a mapping"),
         ("- yesno", "expected a mapping"),
     ],

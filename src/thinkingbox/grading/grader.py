@@ -65,7 +65,6 @@ class Grader:
         self._judge_type = check_judge_type(judge_type)
         self._timeout = timeout
         self._prompts = prompts or JudgePrompts()
-        self._replaced_prompts = None if self._prompts == JudgePrompts() else self._prompts.model_dump()
         self._in_process = in_process
         self._memory_mb = memory_mb
         # Tests inherit the environment, so they can also print the keys of providers that this run does not use.
@@ -164,7 +163,7 @@ class Grader:
             "filename": script.filename,
             "fixtures": fixtures,
             "judge_type": self._judge_type,
-            "prompts": self._replaced_prompts,
+            "prompts": self._prompts.model_dump(exclude_defaults=True),
             "live_session": relay.live_session,
             "secret_variables": secret_variables(self._env),
             "timeout_signal": int(_TIMEOUT_SIGNAL),

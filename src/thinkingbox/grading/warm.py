@@ -14,12 +14,10 @@ if os.environ.get("PYTHONSAFEPATH") == "thinkingbox":
     # The grader set it for this interpreter alone, not for those that a test starts.
     del os.environ["PYTHONSAFEPATH"]
 
-DEFAULT_PROMPTS = JudgePrompts()
-
 for _model in (Text, ToolCall, ParallelToolCall, ToolResponse, ToolCallResponse, TestContext):
     _model.model_rebuild()
-for _rubric_model in (RubricConfig, RubricScore, EvaluationResult):
-    _rubric_model.model_rebuild()
+for _judging_model in (RubricConfig, RubricScore, EvaluationResult, JudgePrompts):
+    _judging_model.model_rebuild()
 
 # By name, because these are what tests import and belong to the layer above this one.
 for _name in ("common", "common.chat_types", "common.judge", "common.rubrics_judge", "common.graders", "fixtures"):

@@ -13,12 +13,12 @@ from typing import NoReturn
 from thinkingbox.core import jsonio
 from thinkingbox.core.secrets import protect_setting
 from thinkingbox.core.verdict import TestContext
+from thinkingbox.grading import warm  # noqa: F401
 from thinkingbox.grading.channel import Channel
 from thinkingbox.grading.execution import Execution
 from thinkingbox.grading.link import Link
 from thinkingbox.grading.prompts import JudgePrompts
 from thinkingbox.grading.script import Compiled, Script
-from thinkingbox.grading.warm import DEFAULT_PROMPTS
 
 
 def main() -> None:
@@ -32,7 +32,7 @@ def main() -> None:
     x = TestContext.model_validate(jsonio.loads(context))
     gc.freeze()
     gc.enable()
-    prompts = JudgePrompts.model_validate(job["prompts"]) if job["prompts"] else DEFAULT_PROMPTS
+    prompts = JudgePrompts.model_validate(job["prompts"])
     link = Link(channel.ask, prompts, x.session_id, job["live_session"])
     execution = Execution(script, x, job["fixtures"], link, job["judge_type"])
     real_exit = os._exit
