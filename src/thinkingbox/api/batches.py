@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager, nullcontext
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from thinkingbox.resources.sql.folders import Folder
 from thinkingbox.results.in_flight import showing_in_flight
 from thinkingbox.results.journal import Journal, is_yaml
 from thinkingbox.run.batch import Batch
-from thinkingbox.run.metadata import RunMetadata
+from thinkingbox.run.metadata import write_metadata
 from thinkingbox.run.plan import Plan
 from thinkingbox.sandbox import Sandbox
 from thinkingbox.trial import Runner, TrialOptions
@@ -55,7 +56,7 @@ async def ready_to_run(
 ) -> AsyncIterator[None]:
     """Start what the tasks need, and only then resume the earlier results or move them aside."""
     async with batch.runner.watched_for(batch.plan.tasks):
-        metadata = RunMetadata(batch)
+        started = datetime.now(UTC)
         if resume or previous:
             batch.resume(
                 own=resume,
@@ -65,16 +66,15 @@ async def ready_to_run(
             )
         else:
             batch.start_afresh()
-        if with_metadata:
-            metadata.write()
+        if not with_metadata:
+            yield
+            return
+        write_metadata(batch, started)
         try:
-            async with (
-                showing_in_flight(batch.journal.path, batch.runner.observers) if with_metadata else nullcontext()
-            ):
+            async with showing_in_flight(batch.journal.path, batch.runner.observers):
                 yield
         finally:
             try:
-                if with_metadata:
-                    metadata.write()
+                write_metadata(batch, started)
             except ThinkingBoxError as error:
                 log.warning("%s", error)
