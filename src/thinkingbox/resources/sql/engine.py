@@ -40,7 +40,11 @@ class Copy(Protocol):
         """Outside any transaction."""
 
     def unchanged_since(self, table: str) -> object | None:
-        """If a query of the table is known to answer as in a new copy, what stands for their image."""
+        """If a query of the table is known to answer as in a new copy, what stands for their image.
+
+        On a server, finding out would cost more than the query.
+        """
+        return None
 
     def has_written(self) -> bool:
         """In the transaction that is open."""
@@ -48,10 +52,12 @@ class Copy(Protocol):
     def schema(self) -> Schema: ...
 
     def watch_deletes(self, tables: Collection[str]) -> set[tuple[str, Any]]:
-        """A set that will gain the table and key of each deleted row whose key may be used again."""
+        """A set that will gain the table and key of each deleted row whose key may be used again. No server's is."""
+        return set()
 
     def watch_chance(self) -> set[str] | None:
-        """A set that will gain each function that reads the clock or draws a random value. None if it cannot tell."""
+        """A set that will gain each function that reads the clock or draws a random value. A server cannot tell."""
+        return None
 
     def move_counters(self, jumps: Mapping[Place, int]) -> None:
         """Where it can, make the next value of each of these generated columns so much higher."""

@@ -16,7 +16,7 @@ from typing import Any
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.diff.delta import Cells, Delta
 from thinkingbox.diff.schema import Place, Schema, Table
-from thinkingbox.resources.sql.engine import Result
+from thinkingbox.resources.sql.engine import Copy, Result
 from thinkingbox.resources.sql.errors import SqlError, Violation
 from thinkingbox.resources.sql.mysql import dump
 from thinkingbox.resources.sql.mysql.catalog import definitions_of, read_columns, read_options, read_parts, read_schema
@@ -63,7 +63,7 @@ class MysqlImage:
         return MysqlCopy(self.template.server, self.template, self)
 
 
-class MysqlCopy:
+class MysqlCopy(Copy):
     syntax: Syntax = MysqlSyntax()
 
     def __init__(self, server: Server, template: Template | None, image: MysqlImage | None = None) -> None:
@@ -150,9 +150,6 @@ class MysqlCopy:
             script = Script(connection) if self._image else BuildingScript(connection, self._database, self._names)
             script.run(statements)
 
-    def unchanged_since(self, table: str) -> None:
-        """Finding out would cost more than the query."""
-
     def has_written(self) -> bool:
         """A function or a procedure does not say how many rows it wrote."""
         with self._connected() as connection:
@@ -168,13 +165,6 @@ class MysqlCopy:
     def schema(self) -> Schema:
         with self._connected(EXACT) as connection:
             return read_schema(connection, read_parts(connection)[0])
-
-    def watch_chance(self) -> None:
-        """A server does not say which functions it has run."""
-
-    def watch_deletes(self, tables: Collection[str]) -> set[tuple[str, Any]]:
-        """AUTO_INCREMENT never gives a value twice."""
-        return set()
 
     def move_counters(self, jumps: Mapping[Place, int]) -> None:
         assert self._image

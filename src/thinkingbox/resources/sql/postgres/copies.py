@@ -18,7 +18,7 @@ import psycopg
 from thinkingbox.core.errors import InputError
 from thinkingbox.diff.delta import Cells, Definitions, Delta
 from thinkingbox.diff.schema import Schema
-from thinkingbox.resources.sql.engine import Result
+from thinkingbox.resources.sql.engine import Copy, Result
 from thinkingbox.resources.sql.errors import SqlError, Violation
 from thinkingbox.resources.sql.postgres.baseline import Baseline
 from thinkingbox.resources.sql.postgres.catalog import (
@@ -125,7 +125,7 @@ class PostgresImage(Baseline):
         return PostgresCopy(self._roles, self, self.template)
 
 
-class PostgresCopy:
+class PostgresCopy(Copy):
     syntax = Syntax()
 
     def __init__(self, roles: Roles, image: PostgresImage | None, template: _Template) -> None:
@@ -229,9 +229,6 @@ class PostgresCopy:
         with self._sessions.connected() as connection, self.transaction():
             advance_sequences(connection)
 
-    def unchanged_since(self, table: str) -> None:
-        """Finding out would cost more than the query."""
-
     def has_written(self) -> bool:
         with self._sessions.connected() as connection:
             return connection.execute("SELECT txid_current_if_assigned()").fetchone() != (None,)
@@ -239,13 +236,6 @@ class PostgresCopy:
     def schema(self) -> Schema:
         with self._sessions.connected() as connection:
             return read_schema(connection)
-
-    def watch_chance(self) -> None:
-        """A server does not say which functions it has run."""
-
-    def watch_deletes(self, tables: Collection[str]) -> set[tuple[str, Any]]:
-        """A sequence never gives a value twice."""
-        return set()
 
     def delta(self, skip: Collection[str]) -> Delta:
         self._sessions.refuse_after_outage()
