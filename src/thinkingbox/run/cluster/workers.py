@@ -5,6 +5,7 @@ What to run, and whether to run it again after a worker is lost, is the caller's
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import logging
 import pickle
@@ -59,7 +60,8 @@ class Cluster:
         self._handlers: dict[int, Handlers] = {}
         self._numbers = itertools.count()
         self._changed = asyncio.Event()
-        self._said: set[str] = set()
+        self._say = functools.cache(log.log)
+        """Once, since every worker has the same notices to give."""
         self._is_open = False
         self._resources = contextlib.AsyncExitStack()
 
@@ -201,9 +203,3 @@ class Cluster:
         if number not in self._handlers:
             raise Lost("The job has ended.")
         return await self._handlers[number][handler](*rest)
-
-    def _say(self, level: int, message: str) -> None:
-        """Every worker has the same notices to give."""
-        if message not in self._said:
-            self._said.add(message)
-            log.log(level, "%s", message)

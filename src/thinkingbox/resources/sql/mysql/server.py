@@ -4,6 +4,7 @@ Each name holds its maker's mark, which is also a lock that the maker holds, so 
 """
 
 import contextlib
+import functools
 import logging
 import os
 import re
@@ -80,7 +81,8 @@ class Server:
         self.filling = threading.Semaphore(8)
         """Filling a database takes two connections, and a server may allow few."""
         self._pid, self._lock = os.getpid(), threading.Lock()
-        self._warned: set[str] = set()
+        self.warn = functools.cache(log.warning)
+        """Once for each message."""
         self._put_off: list[str] = []
         self._outages, self._lost_at = 0, 0.0
         self._longest = Connection.longest
@@ -182,12 +184,6 @@ class Server:
         with self.connect(self.user, self._password, "DO 0") as connection:
             now = "SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', NOW(6))"
             return clock_ahead(lambda: connection.rows(now)[0][0] / 1e6)
-
-    def warn(self, message: str) -> None:
-        """Once."""
-        if message not in self._warned:
-            self._warned.add(message)
-            log.warning("%s", message)
 
     def url(self, name: str, password: str) -> str:
         kept = {option: value for option, value in self._query.items() if not _OF_THE_LOGIN.search(option)}

@@ -4,6 +4,7 @@ Each name holds its maker's mark, which is also the `application_name` of a conn
 """
 
 import contextlib
+import functools
 import logging
 import os
 import re
@@ -105,7 +106,8 @@ class Server:
         self._pid = os.getpid()
         self._lock = threading.RLock()
         self._busy = False
-        self._warned: set[str] = set()
+        self.warn = functools.cache(log.warning)
+        """Once for each message."""
         self._put_off: list[tuple[str, str]] = []
         self._refused: set[tuple[str, str]] = set()
         self._lost_at = 0.0
@@ -195,12 +197,6 @@ class Server:
                 self._refused.add((key, value))
                 self.warn(f"Trials lack the database's setting {key}: {error.diag.message_primary}.")
         return {key for key, value in settings.items() if (key, value) in self._refused}
-
-    def warn(self, message: str) -> None:
-        """Once."""
-        if message not in self._warned:
-            self._warned.add(message)
-            log.warning("%s", message)
 
     @property
     def address(self) -> str:
