@@ -52,8 +52,6 @@ class Cluster:
         self._site, self._sandbox = site, sandbox
         self._setup = zlib.compress(pickle.dumps(site.setup), 1)
         self._positions = {id(task): position for position, task in enumerate(site.setup.tasks)}
-        judge = sandbox.config.judge_model
-        self._judge = sandbox.models(judge, sandbox.http, role="judge") if judge else None
         self._workers: dict[_Worker, asyncio.Task[None]] = {}
         self._strikes: Counter[_Place] = Counter()
         self._refusal: str | None = None
@@ -89,7 +87,7 @@ class Cluster:
 
     def factories(self, agent: ModelFactory, seed: int | None = None) -> dict[Role, ModelFactory]:
         """The models that one job may ask for."""
-        made: dict[Role, ModelFactory | None] = {"user": self._sandbox.user_factory(seed), "judge": self._judge}
+        made: dict[Role, ModelFactory | None] = {"user": self._sandbox.user_factory(seed), "judge": self._sandbox.judge}
         return {role: factory for role, factory in made.items() if factory} | {"agent": agent}
 
     async def run(self, work: Callable[..., Awaitable[Any]], task: Task, *words: Any, handlers: Handlers) -> Any:
