@@ -93,7 +93,7 @@ class Copy(Protocol):
         """Another copy of the same image, with what has been committed to this one, and its counters."""
 
     def freeze(self, schema: Schema) -> "Image":
-        """The copy cannot be used afterwards."""
+        """The copy can only be closed afterwards, which leaves the image as it is."""
 
     def interrupt(self) -> None: ...
 

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -141,13 +141,9 @@ class SqlWorlds(Resource):
 
 
 def _shifted(image: Image, now: datetime, by: timedelta, days: timedelta) -> tuple[Image, datetime]:
-    copy = image.copy()
-    try:
+    with closing(image.copy()) as copy:
         copy.shift_times(by, days)
         return copy.freeze(image.schema), now + by
-    except BaseException:
-        copy.close()
-        raise
 
 
 def world_of(task: Task, name: str) -> World:

@@ -116,13 +116,9 @@ def seeded(world: World, rows: Json) -> Image:
     image = world.image()
     if not rows:
         return image
-    copy = image.copy()
-    try:
+    with contextlib.closing(image.copy()) as copy:
         load_rows(copy, image.schema, rows)
         return copy.freeze(image.schema)
-    except BaseException:
-        copy.close()
-        raise
 
 
 def clock_time(written: datetime | str) -> datetime:
