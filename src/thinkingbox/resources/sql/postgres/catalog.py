@@ -162,12 +162,10 @@ def read_definitions(connection: Connection) -> Definitions:
         return {(table, what): sql for table, what, sql in connection.execute(_DEFINITIONS)}
 
 
-def unforce_row_security(connection: Connection) -> list[str]:
-    """Let the owner see every row. Returns the statements that undo this."""
-    tables = [name for (name,) in connection.execute(_FORCED)]
-    for name in tables:
+def unforce_row_security(connection: Connection) -> None:
+    """Let the owner see every row, in a transaction that will be rolled back."""
+    for (name,) in connection.execute(_FORCED).fetchall():
         connection.execute(f"ALTER TABLE {name} NO FORCE ROW LEVEL SECURITY")
-    return [f"ALTER TABLE {name} FORCE ROW LEVEL SECURITY" for name in tables]
 
 
 def lift_row_security(connection: Connection) -> list[str]:

@@ -18,7 +18,7 @@ from thinkingbox.resources.sql.postgres.errors import translated
 from thinkingbox.resources.sql.postgres.handover import is_harmless
 from thinkingbox.resources.sql.postgres.roles import Roles
 from thinkingbox.resources.sql.postgres.server import Connection
-from thinkingbox.resources.sql.postgres.stand_ins import with_stand_ins
+from thinkingbox.resources.sql.postgres.stand_ins import StandIns
 from thinkingbox.resources.sql.postgres.statements import Statement, statements_in
 from thinkingbox.resources.sql.schema import quote
 
@@ -140,6 +140,7 @@ class BuildingScript(Script):
     def __init__(self, connection: Connection, roles: Roles, database: str) -> None:
         super().__init__(connection)
         self._roles, self._database = roles, database
+        self._stand_ins = StandIns(roles, connection)
         self._clearing = False
         self._connected_to = ""
         self._filled: set[str] = set()
@@ -179,7 +180,7 @@ class BuildingScript(Script):
             # Only a superuser may turn off the triggers behind foreign keys.
             self._restore += suspend_foreign_keys(self.connection)
             self._execute(statement, statement.replaced({len(statement.tokens) - 1: "USER"}))
-        elif not statement.starts(_PASSED_OVER) and (text := with_stand_ins(statement, self._roles, self.connection)):
+        elif not statement.starts(_PASSED_OVER) and (text := self._stand_ins.rewritten(statement)):
             with self._tolerating(statement):
                 self._execute(statement, text)
 

@@ -13,16 +13,12 @@ _MORE_NAMES = ("FOR ROLE", "FOR USER", "GRANTED BY")
 _BEFORE_A_STATEMENT = ("BEGIN", "THEN", "ELSE", "LOOP")
 
 
-def with_stand_ins(statement: Statement, roles: Roles, connection: Connection) -> str:
-    """Empty if nothing is left to run in the database."""
-    return _Rewriter(roles, connection).rewritten(statement)
-
-
-class _Rewriter:
+class StandIns:
     def __init__(self, roles: Roles, connection: Connection) -> None:
         self._roles, self._connection = roles, connection
 
     def rewritten(self, statement: Statement) -> str:
+        """Empty if nothing is left to run in the database."""
         if statement.starts("DO"):
             return self._block(statement)
         if statement.starts(f"(CREATE|ALTER) {_ROLE}"):
