@@ -13,7 +13,7 @@ def _folded(sql: str, dialect: str) -> list[Any]:
     from sqlglot.errors import TokenError
 
     try:
-        tokens = _tokenizer(dialect)(dialect).tokenize(sql)
+        tokens = tokenizer(dialect)(dialect).tokenize(sql)
     except TokenError:
         return [sql]
     folded: list[Any] = []
@@ -26,7 +26,7 @@ def _folded(sql: str, dialect: str) -> list[Any]:
 
 
 @cache
-def _tokenizer(dialect: str) -> Any:
+def tokenizer(dialect: str) -> Any:
     """With no `COMMANDS`, or the rest of a statement that sqlglot cannot parse would come as one token."""
     from sqlglot import Dialect
 

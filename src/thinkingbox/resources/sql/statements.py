@@ -1,7 +1,7 @@
 """A script's statement as sqlglot's tokens. Nothing that keeps a script confined rests on how it is read."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,6 +45,12 @@ def tokens_in(sql: str, tokenizer: Tokenizer) -> tuple[list[Token], bool]:
         return tokenizer.tokenize(sql), True
     except TokenError:
         return tokenizer.tokens, False
+
+
+def between_marks(sql: str, unquoted: Iterable[Token]) -> tuple[str, ...]:
+    """What stands between its `?` marks. sqlglot reads some as part of an operator, as in `?::int`."""
+    marks = [at for token in unquoted for at in range(token.start, token.end + 1) if sql[at] == "?"]
+    return tuple(sql[start + 1 : end] for start, end in zip([-1, *marks], [*marks, len(sql)], strict=True))
 
 
 def line_end(script: str, at: int) -> int:

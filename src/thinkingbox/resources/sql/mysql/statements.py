@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from sqlglot.dialects.mysql import MySQL
 from sqlglot.tokens import Token, TokenType  # type: ignore[attr-defined]
 
-from thinkingbox.resources.sql.statements import TokenizedStatement, line_end, tokens_in
+from thinkingbox.resources.sql.statements import TokenizedStatement, between_marks, line_end, tokens_in
 
 _WINDOW = 4096
 _VERSIONED = TokenType.BLOCK_START
@@ -133,14 +133,7 @@ def statements_in(script: str) -> Iterator[Statement]:
 
 @lru_cache(256)
 def pieces_of(sql: str) -> tuple[str, ...]:
-    """What stands between its `?` marks. sqlglot reads some as part of an operator."""
-    marks = [
-        token.start + mark.start()
-        for token in _tokenize(sql)[0]
-        if token.token_type not in _QUOTED
-        for mark in re.finditer(r"\?", sql[token.start : token.end + 1])
-    ]
-    return tuple(sql[start + 1 : end] for start, end in zip([-1, *marks], [*marks, len(sql)], strict=True))
+    return between_marks(sql, (each for each in _tokenize(sql)[0] if each.token_type not in _QUOTED))
 
 
 def ends_transaction(sql: str) -> bool:

@@ -11,22 +11,17 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from sqlglot.dialects.postgres import Postgres
 from sqlglot.tokens import Token, TokenType  # type: ignore[attr-defined]
 
+from thinkingbox.diff.definitions import tokenizer
 from thinkingbox.diff.values import stored
-from thinkingbox.resources.sql.statements import TokenizedStatement, line_end, tokens_in
+from thinkingbox.resources.sql.statements import TokenizedStatement, between_marks, line_end, tokens_in
 
 _WINDOW = 4096
 _END_OF_ROWS = re.compile(r"^\\\.\r?$", re.MULTILINE)
 _ENDING = re.compile(r"\b(commit|end|rollback|abort|prepare)\b", re.IGNORECASE)
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _QUOTED = (TokenType.IDENTIFIER, TokenType.STRING, TokenType.HEREDOC_STRING)
-
-
-class _Tokenizer(Postgres.Tokenizer):
-    COMMANDS = set()
-    """Or the rest of a statement that sqlglot cannot parse would come as one token."""
 
 
 @dataclass
@@ -82,19 +77,13 @@ def ends_transaction(sql: str) -> bool:
 
 @lru_cache(256)
 def numbered(sql: str) -> str:
-    """With `$1`, `$2`... for its `?` marks. sqlglot reads some as part of an operator, as in `?::int`."""
-    parts: list[str] = []
-    at = 0
-    for token in _tokenize(sql)[0]:
-        if not (written := sql[token.start : token.end + 1]).endswith(("'", '"', "$")):
-            for mark in re.finditer(r"\?", written):
-                parts.append(f"{sql[at : token.start + mark.start()]}${len(parts) + 1}")
-                at = token.start + mark.end()
-    return "".join(parts) + sql[at:]
+    """With `$1`, `$2`... for its `?` marks."""
+    first, *rest = between_marks(sql, (each for each in _tokenize(sql)[0] if sql[each.end] not in "'\"$"))
+    return first + "".join(f"${number}{piece}" for number, piece in enumerate(rest, 1))
 
 
 def _tokenize(sql: str) -> tuple[list[Token], bool]:
-    return tokens_in(sql, _Tokenizer(dialect="postgres"))
+    return tokens_in(sql, tokenizer("postgres")("postgres"))
 
 
 def _split(window: str, *, is_last: bool) -> Iterator[tuple[list[Token], Token]]:
