@@ -22,7 +22,6 @@ from thinkingbox.diff.schema import Kind
 
 NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]{0,40})(?:\.[0-9]{1,40})?")
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?( ?(Z|[+-]\d\d(:?\d\d)?))?( UTC)?")
-_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _DAY_OR_MINUTE = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d)?")
 _UNREAD: Any = object()
 _SCALARS = {str, int, float, bool}
@@ -206,10 +205,7 @@ def _midnight(value: Any) -> datetime | None:
 
 @lru_cache(4096)
 def _start_of(day: str) -> datetime | None:
-    try:
-        return datetime.fromisoformat(f"{day}T00:00Z") if _DAY.fullmatch(day) else None
-    except ValueError:
-        return None
+    return instant(f"{day}T00:00")
 
 
 def content_digest(content: Any) -> bytes:

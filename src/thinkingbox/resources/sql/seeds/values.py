@@ -7,12 +7,13 @@ import json
 import logging
 import re
 from collections.abc import Callable, Sequence
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 
 from thinkingbox.core.jsonio import map_leaves
 from thinkingbox.diff.schema import Column
+from thinkingbox.diff.values import instant
 from thinkingbox.files.scalars import Unquoted
 
 log = logging.getLogger(__name__)
@@ -79,15 +80,8 @@ def iso_time(text: str) -> datetime | None:
 
 def in_utc(text: str) -> str:
     """As Django and Rails store a time, and as SQLite writes one. Other text is left as it is."""
-    moment = iso_time(text)
-    try:
-        return (
-            (moment.astimezone(UTC) if moment.tzinfo else moment).replace(tzinfo=None).isoformat(" ")
-            if moment
-            else text
-        )
-    except OverflowError:
-        return text
+    moment = instant(iso_time(text))
+    return moment.replace(tzinfo=None).isoformat(" ") if moment else text
 
 
 def only(readings: set[Any], wanted: str, advice: str) -> Any:
