@@ -183,15 +183,13 @@ class Task(Record):
 
 def merge_init(world_state: Mapping[str, Any], init: Mapping[str, Any]) -> dict[str, Any]:
     """Mappings merge by key, lists join, and otherwise the test's value wins. Neither input is changed."""
-    merged = dict(world_state)
-    for server, value in init.items():
-        merged[server] = _merge(merged[server], value) if merged.get(server) else value
-    return merged
+    merged = {key: _merge(world_state[key], value) if key in world_state else value for key, value in init.items()}
+    return {**world_state, **merged}
 
 
 def _merge(base: Any, addition: Any) -> Any:
     if isinstance(base, dict) and isinstance(addition, dict):
-        return base | {key: _merge(base[key], value) if key in base else value for key, value in addition.items()}
+        return merge_init(base, addition)
     if isinstance(base, list) and isinstance(addition, list):
         return base + addition
     return addition
