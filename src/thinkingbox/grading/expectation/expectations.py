@@ -11,13 +11,13 @@ from thinkingbox.core.errors import Fault, InputError, ThinkingBoxError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.locate import find, folders_of
 from thinkingbox.core.messages import calls_in
-from thinkingbox.core.task import WORLD, ReferenceCall, Task
+from thinkingbox.core.task import WORLD, ReferenceCall, Task, once_a_task
 from thinkingbox.diff.changes import Change
 from thinkingbox.diff.compare import MOST_DIFFERENCES
 from thinkingbox.diff.delta import Delta
 from thinkingbox.diff.difference import STATE_DIFF
 from thinkingbox.diff.values import content_digest
-from thinkingbox.files.validation import Strict, join_problems
+from thinkingbox.files.validation import Strict, refuse
 from thinkingbox.grading.expectation.approved import file_of
 from thinkingbox.grading.expectation.declarations import lacks_a_value
 from thinkingbox.grading.expectation.expect import Expect, Outcome
@@ -43,7 +43,6 @@ class _Entry(Strict):
 class Expectations:
     def __init__(self, resources: Resources, drive: Drive | None = None) -> None:
         self._resources, self._drive = resources, drive
-        self._digests: dict[int, tuple[Task, bytes]] = {}
         self._known: OrderedDict[bytes, tuple[Expectation, bool]] = OrderedDict()
         self._learning: dict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -57,23 +56,20 @@ class Expectations:
                     find(str(check), folders_of(task))
             except ThinkingBoxError as error:
                 problems.setdefault(str(error), task.uid)
-        _refuse(problems)
+        refuse(f"{uid}: {problem}" for problem, uid in problems.items())
 
     async def try_inserts(self, tasks: Sequence[Task]) -> None:
         """Refuse now an insert that lacks a value, which would make every trial an error. A trigger may supply one."""
         problems: dict[str, str] = {}
-        for task in (each for each in tasks if not self._has_learnt(each) and _may_lack_a_value(each)):
+        # Training prepares a task again at every reset.
+        for task in (each for each in tasks if _digest_of(each) not in self._known and _may_lack_a_value(each)):
             try:
                 async with self.open(task):
                     pass
             except Fault as fault:
                 if fault.party == "test":
                     problems.setdefault(str(fault), task.uid)
-        _refuse(problems)
-
-    def _has_learnt(self, task: Task) -> bool:
-        """Training prepares a task again at every reset."""
-        return id(task) in self._digests and self._digests[id(task)][1] in self._known
+        refuse(f"{uid}: {problem}" for problem, uid in problems.items())
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator[Instances]:
@@ -92,15 +88,7 @@ class Expectations:
     async def _of(self, trial: Instances) -> tuple[Expectation, bool]:
         """And whether the task has checks."""
         task = trial.task
-        if id(task) not in self._digests:
-            if len(self._digests) >= _MOST_TASKS:
-                self._digests.clear()
-            tools = task.tool_names if task.servers else ()
-            # One function may be the reference of many tasks, and read what each asks.
-            reference = task.reference_function and task.model_dump(exclude={"scenario", "init"})
-            content = [task.state, reference or task.reference, _history(task), tools, list(map(str, folders_of(task)))]
-            self._digests[id(task)] = task, content_digest(content)
-        if (key := self._digests[id(task)][1]) not in self._known:
+        if (key := _digest_of(task)) not in self._known:
             async with self._learning[key]:
                 if key not in self._known:
                     expect = _expect_of(task)
@@ -125,10 +113,14 @@ class Expectations:
         return found
 
 
-def _refuse(problems: dict[str, str]) -> None:
-    """Each with the first task that has it."""
-    if problems:
-        raise InputError(join_problems([f"{uid}: {problem}" for problem, uid in problems.items()]))
+@once_a_task
+def _digest_of(task: Task) -> bytes:
+    """Of all that its expectation is learnt from."""
+    tools = task.tool_names if task.servers else ()
+    # One function may be the reference of many tasks, and read what each asks.
+    reference = task.reference_function and task.model_dump(exclude={"scenario", "init"})
+    content = [task.state, reference or task.reference, _history(task), tools, list(map(str, folders_of(task)))]
+    return content_digest(content)
 
 
 def _may_lack_a_value(task: Task) -> bool:

@@ -16,7 +16,7 @@ from thinkingbox.core.locate import find, folders_of
 from thinkingbox.core.task import ALL_TOOLS, WORLD, Task
 from thinkingbox.core.text import suggest
 from thinkingbox.diff.values import content_digest
-from thinkingbox.files.validation import join_problems
+from thinkingbox.files.validation import refuse
 from thinkingbox.resources.base import Resource
 from thinkingbox.resources.sql.engine import Image
 from thinkingbox.resources.sql.entry import Entry
@@ -71,8 +71,7 @@ class SqlWorlds(Resource):
                         raise InputError(f"there is no tool {name!r} in the world {world.name}. {advice}")
             except ThinkingBoxError as error:
                 problems.setdefault(str(error), task.uid)
-        if problems:
-            raise InputError(join_problems([f"{uid}: {problem}" for problem, uid in problems.items()]))
+        refuse(f"{uid}: {problem}" for problem, uid in problems.items())
         for world in worlds:
             await self._begin(world)
 
