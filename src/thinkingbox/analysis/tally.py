@@ -7,7 +7,7 @@ A trial without a verdict counts as not passed. A rate that the trials cannot su
 import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from statistics import fmean
 
 from thinkingbox.core.errors import InputError
@@ -155,16 +155,10 @@ class Tally(Counts):
     def merged(cls, parts: Iterable["Tally"], planned: int | None = None) -> "Tally":
         """One tally of several that have no task in common."""
         whole = cls(planned=planned)
+        counts = [each.name for each in fields(cls) if each.type is int]
         for part in parts:
-            whole.passed += part.passed
-            whole.failed += part.failed
-            whole.errored += part.errored
-            whole.ungraded += part.ungraded
-            whole.returned_zero += part.returned_zero
-            whole.scripted += part.scripted
-            whole.claims_checked += part.claims_checked
-            whole.claims_unjudged += part.claims_unjudged
-            whole.false_claims += part.false_claims
+            for name in counts:
+                setattr(whole, name, getattr(whole, name) + getattr(part, name))
             whole.tasks.update(part.tasks)
             whole.errors_by_party.update(part.errors_by_party)
             whole.test_errors.update(part.test_errors)
