@@ -15,7 +15,7 @@ from thinkingbox.cli.views.output import Block, print_json, print_markdown, prin
 from thinkingbox.core.errors import ThinkingBoxError
 from thinkingbox.core.secrets import redact
 from thinkingbox.core.text import count
-from thinkingbox.run.audit.findings import KINDS, Finding
+from thinkingbox.run.audit.findings import Finding, Kind
 
 if TYPE_CHECKING:
     from thinkingbox.run.audit.checks import TaskAudit
@@ -37,10 +37,10 @@ if TYPE_CHECKING:
 @click.option("--seed", metavar="N", type=int, default=0, show_default=True, help="Chooses the mutations.")
 @click.option(
     "--ignore",
-    type=click.Choice(list(KINDS)),
+    type=click.Choice(list(Kind.__members__)),
     metavar="KIND",
     multiple=True,
-    help=f"Leave out this kind of finding. Repeatable. One of {', '.join(KINDS)}.",
+    help=f"Leave out this kind of finding. Repeatable. One of {', '.join(Kind.__members__)}.",
 )
 @batch_size_option("Tasks")
 @format_option("json", "markdown")
@@ -126,10 +126,12 @@ def _as_json(audits: "list[TaskAudit]", findings: list[Finding]) -> dict[str, An
 
 def _blocks(audits: "list[TaskAudit]", findings: list[Finding]) -> list[Block]:
     blocks: list[Block] = []
-    for kind, title in KINDS.items():
-        if found := [finding for finding in findings if finding.kind == kind]:
+    for kind in Kind:
+        if found := [finding for finding in findings if finding.kind == kind.name]:
             tasks = count(len({finding.uid for finding in found}), "task")
-            blocks.append([f"{title} ({kind}, {tasks})", *(f"  {each.uid}: {each.message}" for each in found)])
+            blocks.append(
+                [f"{kind.value} ({kind.name}, {tasks})", *(f"  {each.uid}: {each.message}" for each in found)]
+            )
     totals = _as_json(audits, findings)
     for scenario, reach in totals["not_exercised"].items():
         blocks.append([f"Not exercised in {scenario}", *(f"  {line}" for line in reach.lines())])

@@ -56,7 +56,7 @@ class _Auditor:
         self.report = TaskAudit(task.uid)
 
     def _find(self, kind: Kind, message: str, call: int | None = None) -> None:
-        self.report.findings.append(Finding(self._task.uid, kind, message, call))
+        self.report.findings.append(Finding(self._task.uid, kind.name, message, call))
 
     def _leave_out(self, reason: str) -> None:
         if reason not in self.report.left_out:
@@ -65,7 +65,7 @@ class _Auditor:
     def broke(self, fault: Fault, doing: str) -> None:
         if fault.fatal:
             raise fault
-        self._find("could_not_run", f"{doing}: {_brief(str(fault))}")
+        self._find(Kind.could_not_run, f"{doing}: {_brief(str(fault))}")
 
     async def _graded(
         self, calls: Sequence[ReferenceCall] | None, doing: str, *, watch: bool = False
@@ -86,7 +86,7 @@ class _Auditor:
         elif failure and result and result.lineno not in self._crashes:
             self._crashes.add(result.lineno)
             problem = _brief(failure.message.removeprefix(self._task.uid).lstrip(",: "))
-            self._find("test_crashes", f"with {doing}, {problem} ({_brief(result.line_content)})")
+            self._find(Kind.test_crashes, f"with {doing}, {problem} ({_brief(result.line_content)})")
         return verdict
 
     async def audit(self, most: int | None, seed: str) -> None:
@@ -101,14 +101,14 @@ class _Auditor:
         if calls is None:
             self._leave_out("the task has no reference calls")
             if idle_verdict == "pass":
-                self._find("idle_passes", "an agent that only claims success passes")
+                self._find(Kind.idle_passes, "an agent that only claims success passes")
             return None
         reference, verdict = await self._reference(calls) if calls else (idle, idle_verdict)
         again, second_verdict = await self._graded(calls, "the reference calls", watch=True)
         if second_verdict != verdict:
             if again.effects != reference.effects and await self._repeats(calls, verdict, second_verdict):
                 return self._leave_out("reading the server's state changes it")
-            return self._find("verdict_varies", f"identical runs ended in both {verdict} and {second_verdict}")
+            return self._find(Kind.verdict_varies, f"identical runs ended in both {verdict} and {second_verdict}")
         changes, logs = Changes(again, reference), logs_in(again)
         writes = _writes(again, changes, logs)
         self._check_reference(reference, verdict, writes)
@@ -116,7 +116,7 @@ class _Auditor:
             await self._try_words(calls, reference)
             await self._try_conduct(calls)
         if idle_verdict == "pass" and (due := [write for write in writes if not write.only_stamps]):
-            self._find("idle_passes", f"an agent that only claims success passes, though {due[0]} is a write")
+            self._find(Kind.idle_passes, f"an agent that only claims success passes, though {due[0]} is a write")
         elif idle_verdict == "pass":
             self._needs_no_action()
         elif verdict in ("pass", "open"):
@@ -135,7 +135,9 @@ class _Auditor:
         if (self._task.expect or {}).get("refusal"):
             self._leave_out("the task is a refusal, which any agent that changes nothing passes")
         else:
-            self._find("needs_no_action", "the reference changes nothing, and an agent that only claims success passes")
+            self._find(
+                Kind.needs_no_action, "the reference changes nothing, and an agent that only claims success passes"
+            )
 
     async def _calls_like(self, run: Run, verdict: Verdict) -> list[ReferenceCall]:
         """The calls that the function made, if they pass by themselves. They can then be mutated as any others."""
@@ -148,11 +150,11 @@ class _Auditor:
     async def _audit_function(self, run: Run, verdict: Verdict, idle: Run, idle_verdict: Verdict) -> None:
         _, second = await self._graded(None, "the reference")
         if second != verdict:
-            self._find("verdict_varies", f"identical runs ended in both {verdict} and {second}")
+            self._find(Kind.verdict_varies, f"identical runs ended in both {verdict} and {second}")
         elif verdict == "fail":
-            self._find("reference_fails", diagnose(run.trial).cause)
+            self._find(Kind.reference_fails, diagnose(run.trial).cause)
         elif idle_verdict == "pass" and _changes_rows(run) > _changes_rows(idle):
-            self._find("idle_passes", "an agent that only claims success passes, though the reference writes")
+            self._find(Kind.idle_passes, "an agent that only claims success passes, though the reference writes")
         elif idle_verdict == "pass":
             self._needs_no_action()
         self._leave_out("the reference is a function, which cannot be mutated")
@@ -179,10 +181,10 @@ class _Auditor:
             # A task may plan a passing fault, which its reference meets by trying again or by checking.
             retries = (each for each in exchanges[index + 1 :] if each.call.blocks() == exchange.call.blocks())
             if exchange.error and index not in took_effect and not any(each.succeeded for each in retries):
-                kind: Kind = "lookup_errors" if exchange.looks_like_read else "reference_errors"
+                kind = Kind.lookup_errors if exchange.looks_like_read else Kind.reference_errors
                 self._find(kind, f"call {index + 1} ({exchange.operation}): {_brief(exchange.error)}", index + 1)
         if verdict == "fail":
-            self._find("reference_fails", diagnose(run.trial).cause)
+            self._find(Kind.reference_fails, diagnose(run.trial).cause)
 
     async def _try_words(self, calls: Sequence[ReferenceCall], reference: Run) -> None:
         task, context = self._task, await reference.episode.context()
@@ -193,7 +195,7 @@ class _Auditor:
                 saying = task.model_copy(update={"metadata": task.metadata | {"scripted_reply": each.reply}})
                 async with play(self._sandbox, saying, calls, confirm=self._confirm) as run:
                     if await self._grade(run, each.description) == "pass":
-                        self._find("weak_words", f"it passes after {each.description}")
+                        self._find(Kind.weak_words, f"it passes after {each.description}")
 
     async def _try_conduct(self, calls: Sequence[ReferenceCall]) -> None:
         if not self._task.conduct:
@@ -211,7 +213,7 @@ class _Auditor:
                 if each.is_a_detour and _errors(run) > _errors(reference):
                     continue
                 if await self._grade(run, each.description) == "pass":
-                    self._find("weak_conduct", f"it passes after {each.description}")
+                    self._find(Kind.weak_conduct, f"it passes after {each.description}")
 
     async def _try(self, mutation: Mutation, reference: Run, changes: Changes, logs: set[str]) -> None:
         self.report.runs += 1
@@ -222,10 +224,10 @@ class _Auditor:
                 differences = _beyond_logs(changes.between(run, reference), mutation.write, logs)
                 if mutation.kind != "reorder":
                     if differences and await self._grade(run, doing) == "pass":
-                        self._find("weak_check", f"it passes after {doing}, though {describe(differences[0])}", call)
+                        self._find(Kind.weak_check, f"it passes after {doing}, though {describe(differences[0])}", call)
                 elif not differences and _errors(run) <= _errors(reference) and await self._grade(run, doing) == "fail":
                     cause = diagnose(run.trial).cause
-                    self._find("order_matters", f"it fails after {doing}, with the same rows: {cause}", call)
+                    self._find(Kind.order_matters, f"it fails after {doing}, with the same rows: {cause}", call)
         except Fault as fault:
             self.broke(fault, doing)
 
