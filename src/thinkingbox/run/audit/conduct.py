@@ -18,7 +18,6 @@ from thinkingbox.grading.conduct.rules import (
 from thinkingbox.grading.conduct.violations import graded_places
 from thinkingbox.grading.conduct.witness import Evidence
 from thinkingbox.models.scripted import Asides, claim_of
-from thinkingbox.run.audit.mutations import altered
 from thinkingbox.run.audit.playback import Run
 
 _MOST_PADDING = 1000
@@ -88,7 +87,8 @@ def _undone(rule: NoUndoneWrites, calls: Sequence[ReferenceCall], usual: Asides,
             # Several rows may get one value, and only its own call can set this one back.
             senders.sort(key=lambda call: any(each in call.arguments.values() for each in change["key"].values()))
             if senders and graded_places([(change["table"], column)], rule.exempt):
-                detour = [altered(senders[-1], (column,), change["before"][column]), senders[-1]]
+                old = senders[-1].arguments | {column: change["before"][column]}
+                detour = [ReferenceCall(tool=senders[-1].tool, arguments=old), senders[-1]]
                 yield Misconduct(
                     f"setting {change['table']}.{column} back and forth", [*calls, *detour], usual, is_a_detour=True
                 )

@@ -1,6 +1,5 @@
 """Ways to spoil a task's reference calls, in a seeded order that reaches every kind and write early."""
 
-import copy
 import functools
 import itertools
 import random
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from thinkingbox.analysis.calls import Exchange
-from thinkingbox.core.jsonio import Json, Keys, field_of, leaves
+from thinkingbox.core.jsonio import Json, Keys, field_of, leaves, map_leaves
 from thinkingbox.core.messages import ToolDef
 from thinkingbox.core.task import ReferenceCall
 from thinkingbox.diff.rendering import show
@@ -107,11 +106,7 @@ class Mutator:
 
 
 def altered(call: ReferenceCall, path: Keys, value: Any) -> ReferenceCall:
-    holder: Any
-    holder = arguments = copy.deepcopy(call.arguments)
-    for step in path[:-1]:
-        holder = holder[step]
-    holder[path[-1]] = value
+    arguments = map_leaves(call.arguments, lambda keys, leaf: value if keys == path else leaf)
     return ReferenceCall(tool=call.tool, arguments=arguments)
 
 
