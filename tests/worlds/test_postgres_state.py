@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from contextlib import closing, suppress
 from datetime import timedelta
 
@@ -194,12 +195,15 @@ def test_an_agents_connection_that_the_server_ends_is_an_outage(postgres, counte
             copy.delta(())
 
 
-def test_a_source_is_watched_and_its_first_state_can_be_restored(postgres):
+def test_a_source_is_watched_and_its_first_state_can_be_restored(postgres, monkeypatch):
     url = new_database(postgres, ORDERS, "SELECT lo_from_bytea(70001, 'old')")
     source, other = engine.source(url), engine.source(url)
     delta_after(frozen(source.copy()), "DELETE FROM orders")
     sql(url, "SELECT * FROM orders", "UPDATE orders SET status = status")
-    assert not source.has_changed() and source.digest == other.digest
+    with monkeypatch.context() as an_applications_test:
+        # As freezegun does.
+        an_applications_test.setattr(time, "monotonic", time.time)
+        assert not source.has_changed() and source.digest == other.digest
 
     sql(url, "SELECT lo_put(70001, 0, 'new')")
     assert other.has_changed()

@@ -1,7 +1,7 @@
 """What a user's databases on servers have in common, whatever the engine."""
 
+import itertools
 import threading
-import time
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 
@@ -10,7 +10,9 @@ class ServerSource(ABC):
     def __init__(self, name: str) -> None:
         self.name = name
         self._looking = threading.Lock()
-        self._looked = 0.0
+        self._ticks = itertools.count()
+        """Not a clock, which an application's tests may freeze at a later time."""
+        self._looked = 0
         self._changed = False
 
     @abstractmethod
@@ -22,11 +24,11 @@ class ServerSource(ABC):
         return nullcontext()
 
     def has_changed(self) -> bool:
-        asked = time.monotonic()
+        asked = next(self._ticks)
         with self._looking:
             # One look answers every thread that was waiting when it began.
             if not self._changed and self._looked <= asked:
-                began = time.monotonic()
+                began = next(self._ticks)
                 self._changed = self._differs()
                 self._looked = began
             return self._changed
