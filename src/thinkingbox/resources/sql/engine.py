@@ -1,10 +1,13 @@
 """What the kit needs from a database engine: frozen images, and private copies of them."""
 
 import hashlib
+import itertools
 import secrets
+import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -114,24 +117,49 @@ class Image(Protocol):
     def copy(self) -> Copy: ...
 
 
-class Source(Protocol):
+class Source(ABC):
     """A user's own database, of which a copy was taken at the start. It is only ever read."""
 
-    name: str
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._looking = threading.Lock()
+        self._ticks = itertools.count()
+        """Not a clock, which an application's tests may freeze at a later time."""
+        self._looked = 0
+        self._changed = False
 
     @property
+    @abstractmethod
     def digest(self) -> str:
         """Of the content at the start."""
 
+    @abstractmethod
     def copy(self) -> Copy: ...
 
-    def write_locked(self, refused: list[str]) -> AbstractContextManager[None]:
-        """Refuse what writes to it that can be refused, and describe each."""
-
-    def has_changed(self) -> bool: ...
-
+    @abstractmethod
     def keep(self) -> str:
         """Make the first copy outlive us, and say how to restore from it."""
+
+    @abstractmethod
+    def _differs(self) -> bool:
+        """From the copy taken at the start."""
+
+    def write_locked(self, refused: list[str]) -> AbstractContextManager[None]:
+        """Refuse what writes to it that can be refused, and describe each.
+
+        On a server it could be done only by altering the user's database, or by holding up everyone who uses it.
+        """
+        return nullcontext()
+
+    def has_changed(self) -> bool:
+        asked = next(self._ticks)
+        with self._looking:
+            # One look answers every thread that was waiting when it began.
+            if not self._changed and self._looked <= asked:
+                began = next(self._ticks)
+                self._changed = self._differs()
+                self._looked = began
+            return self._changed
 
 
 def clock_ahead(read: Callable[[], float]) -> float:

@@ -11,7 +11,7 @@ from shlex import quote as shell_quote
 
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.secrets import redact
-from thinkingbox.resources.sql.engine import Copy
+from thinkingbox.resources.sql.engine import Copy, Source
 from thinkingbox.resources.sql.errors import SqlError
 from thinkingbox.resources.sql.mysql.catalog import Part, read_foreign_keys, read_parts
 from thinkingbox.resources.sql.mysql.connection import Connection
@@ -19,7 +19,6 @@ from thinkingbox.resources.sql.mysql.server import USE_PRIVATE, Database, Server
 from thinkingbox.resources.sql.mysql.statements import statement_of
 from thinkingbox.resources.sql.mysql.syntax import quote
 from thinkingbox.resources.sql.mysql.template import Blueprint, Template
-from thinkingbox.resources.sql.server_source import ServerSource
 
 LARGEST_ALWAYS_READ = 1000
 """In rows. A larger table is read again when the server's account of it has changed."""
@@ -35,7 +34,7 @@ _UNKNOWN_DATABASE = 1049
 _TRIES = 3
 
 
-class MysqlSource(ServerSource):
+class MysqlSource(Source):
     def __init__(self, server: Server, copy_of: Callable[[Template], Copy]) -> None:
         if not server.database:
             raise InputError("The MySQL URL names no database. Write mysql://user:password@host/name.")

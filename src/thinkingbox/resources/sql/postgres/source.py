@@ -15,11 +15,10 @@ from psycopg.sql import Literal
 
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.secrets import redact
-from thinkingbox.resources.sql.engine import Copy
+from thinkingbox.resources.sql.engine import Copy, Source
 from thinkingbox.resources.sql.postgres.catalog import USERS, read_definitions, unforce_row_security
 from thinkingbox.resources.sql.postgres.server import Connection, Server
 from thinkingbox.resources.sql.schema import quote
-from thinkingbox.resources.sql.server_source import ServerSource
 
 Contents = dict[tuple[str, str], Any]
 
@@ -43,7 +42,7 @@ SELECT ARRAY(SELECT coalesce(pid || ' ' || state || ' ' || state_change, 'unseen
 _WRITES = "SELECT datid, tup_inserted, tup_updated, tup_deleted, stats_reset FROM pg_stat_database WHERE datname = {}"
 
 
-class PostgresSource(ServerSource):
+class PostgresSource(Source):
     def __init__(self, server: Server, copy_of: Callable[[str], Copy]) -> None:
         super().__init__(server.address)
         self._server, self._copy_of = server, copy_of

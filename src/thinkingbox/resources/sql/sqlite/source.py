@@ -6,7 +6,6 @@ import shlex
 import shutil
 import sqlite3
 import tempfile
-import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, suppress
 from functools import cached_property
@@ -15,7 +14,7 @@ from pathlib import Path
 from thinkingbox.core.errors import InputError, NotFoundError
 from thinkingbox.core.paths import cache_dir
 from thinkingbox.diff import clock
-from thinkingbox.resources.sql.engine import Copy
+from thinkingbox.resources.sql.engine import Copy, Source
 from thinkingbox.resources.sql.folders import Folder
 from thinkingbox.resources.sql.schema import quote
 from thinkingbox.resources.sql.sqlite.files import FILE, connect, copied, copy_of_source, error_code
@@ -25,13 +24,13 @@ _HEADER_BYTES = 100
 _COARSEST_FILE_TIME = 0.05
 
 
-class SqliteSource:
+class SqliteSource(Source):
     def __init__(self, path: Path, copy_in: Callable[[Folder], Copy]) -> None:
         if not path.is_file():
             raise NotFoundError(f"{path}: there is no such database. Check the path.")
-        self.name, self.path = str(path), path.resolve()
+        super().__init__(str(path))
+        self.path = path.resolve()
         self._copy_in = copy_in
-        self._looking = threading.Lock()
         self._kept: Path | None = None
         self._signs = self._signs_of_use()
         try:
@@ -49,23 +48,22 @@ class SqliteSource:
     def digest(self) -> str:
         return _pages(self._pristine)
 
-    def has_changed(self) -> bool:
-        with self._looking:
-            if (signs := self._signs_of_use()) is not None and signs == self._signs:
-                return False
-            try:
-                now = self._copied()
-            except (sqlite3.Error, OSError) as error:
-                if error_code(error) != sqlite3.SQLITE_BUSY:
-                    return True
-                now = copied(self.path, is_users=True)
-            try:
-                if _pages(now) != self.digest and _rows(now) != _rows(self._pristine):
-                    return True
-            finally:
-                now.remove()
-            self._signs = signs
+    def _differs(self) -> bool:
+        if (signs := self._signs_of_use()) is not None and signs == self._signs:
             return False
+        try:
+            now = self._copied()
+        except (sqlite3.Error, OSError) as error:
+            if error_code(error) != sqlite3.SQLITE_BUSY:
+                return True
+            now = copied(self.path, is_users=True)
+        try:
+            if _pages(now) != self.digest and _rows(now) != _rows(self._pristine):
+                return True
+        finally:
+            now.remove()
+        self._signs = signs
+        return False
 
     def keep(self) -> str:
         with self._looking:
