@@ -112,46 +112,33 @@ LARGE_OBJECTS = Table(
 
 
 def read_schema(connection: Connection) -> Schema:
-    names: dict[int, tuple[str, str]] = {}
+    tables: dict[int, Table] = {}
     columns: dict[int, dict[int, Column]] = defaultdict(dict)
     links: dict[int, dict[str, tuple[str, str]]] = defaultdict(dict)
-    ruled, views = set(), set()
     for table, space, name, number, *about in connection.execute(_COLUMNS):
         column, declared, labels, not_null, default, identity, computed, has_rules, is_view = about
-        names[table] = name if space == "public" else f"{space}.{name}", f"{quote(space)}.{quote(name)}"
+        called, sql = name if space == "public" else f"{space}.{name}", f"{quote(space)}.{quote(name)}"
+        tables[table] = Table(called, sql, {}, has_rules=has_rules and not is_view, is_view=is_view)
         type_name = "text" if labels else "integer" if declared == "oid" else declared
         found = replace(declared_column(column, type_name, not_null, default, serial=identity), choices=tuple(labels))
         columns[table][number] = Column(column, found.kind, computed=True) if computed else found
         if declared == "oid" and not is_view:
             links[table][column] = LARGE_OBJECTS.name, "oid"
-        if is_view:
-            views.add(table)
-        elif has_rules:
-            ruled.add(table)
     has_large_objects = links or connection.execute("SELECT 1 FROM pg_largeobject_metadata LIMIT 1").fetchone()
     keys: dict[int, tuple[str, ...]] = {}
     for table, kind, own, parent, theirs in connection.execute(_CONSTRAINTS):
-        if table in names and kind != "f":
+        if table in tables and kind != "f":
             keys.setdefault(table, tuple(columns[table][number].name for number in own))
-        elif table in names and parent in names:
+        elif table in tables and parent in tables:
             for mine, target in zip(own, theirs, strict=True):
-                links[table][columns[table][mine].name] = names[parent][0], columns[parent][target].name
+                links[table][columns[table][mine].name] = tables[parent].name, columns[parent][target].name
     checks: dict[int, str] = defaultdict(str)
     for table, check in connection.execute(_CHECKS):
         checks[table] += f"{check}\n"
     schema = {}
-    for table, (name, sql) in names.items():
-        named = {each.name: each for each in columns[table].values()}
-        schema[name] = Table(
-            name,
-            sql,
-            named,
-            keys.get(table, ()),
-            links[table],
-            has_rules=table in ruled,
-            is_view=table in views,
-            constraints=checks[table],
-        )
+    for at, bare in tables.items():
+        named = {column.name: column for column in columns[at].values()}
+        schema[bare.name] = replace(bare, columns=named, key=keys.get(at, ()), links=links[at], constraints=checks[at])
     return schema | ({LARGE_OBJECTS.name: LARGE_OBJECTS} if has_large_objects else {})
 
 
