@@ -80,17 +80,13 @@ def table_named(schema: Schema, name: str) -> Table:
 
 def columns_named(schema: Schema, name: str) -> list[tuple[str, str]]:
     """The columns meant by `table.column` or `*.column`. Either name may itself hold a dot."""
-    table, _, column = name.partition(".")
-    if table in schema and column in schema[table].columns and "." not in column:
-        return [(table, column)]
-    found = [(each.name, column) for each in schema.values() if table == "*" and column in each.columns]
-    if found and not any(each.startswith("*") for each in schema):
-        return found
-    known = {f"{each.name}.{column}": (each.name, column) for each in schema.values() for column in each.columns}
-    if name in known:
-        return [known[name]]
+    splits = [(name[:at], name[at + 1 :]) for at, mark in enumerate(name) if mark == "."]
+    found = [(table, column) for table, column in splits if table in schema and column in schema[table].columns][-1:]
+    if not found and name.startswith("*."):
+        found = [(table.name, name[2:]) for table in schema.values() if name[2:] in table.columns]
     if found:
         return found
+    known = [f"{table.name}.{column}" for table in schema.values() for column in table.columns]
     raise InputError(f"There is no column {name!r}. Write table.column or *.column. {suggest(name, known)}")
 
 
