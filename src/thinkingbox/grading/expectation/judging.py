@@ -191,14 +191,8 @@ def _may_be_chance(found: Sequence[Difference], spelt: str) -> bool:
 
 
 def _unknown_reference(expected: Expected, found: Sequence[Difference]) -> Fault:
-    place, parent = next(
-        (
-            (each, table)
-            for each, table in expected.doubts.items()
-            if any(each == f"{d.table}.{d.column}" for d in found)
-        ),
-        next(iter(expected.doubts.items())),
-    )
+    differing = {f"{each.table}.{each.column}" for each in found}
+    place, parent = min(expected.doubts.items(), key=lambda doubt: doubt[0] not in differing)
     problem = (
         f"{place} holds a number that may be the key of a new row of {parent}, and the verdict depends on that. "
         f'If so, give the world links={{"{place}": "{parent}"}}. If not, give it links={{"{place}": None}}. '
