@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.background import Overdue, apart
@@ -52,7 +52,7 @@ class WorldInstance(Instance):
         self._limits, self._is_reference = trial.limits, bool(trial.conditions)
         conditions, world = trial.conditions, self._world
 
-        def start() -> None:
+        def start(no_session_yet: object) -> None:
             try:
                 image, now = self._seeded(conditions and conditions.shift)
             except ThinkingBoxError as error:
@@ -70,7 +70,7 @@ class WorldInstance(Instance):
             if conditions and conditions.as_outsider and image.outside_settings:
                 self._session.copy.execute(image.outside_settings)
 
-        await self._guarded(start, "Copying the database")
+        await self._run(start, "Copying the database")
         trial.sources |= dict.fromkeys(
             [world.source_address] if world.source_address else world.migrated.replaced, self
         )
@@ -190,18 +190,6 @@ class WorldInstance(Instance):
         *,
         threaded: bool = False,
     ) -> T:
-        session = self._session
-        assert session
-        return await self._guarded(lambda: work(session), what, party, seconds, threaded)
-
-    async def _guarded(
-        self,
-        work: Callable[[], T],
-        what: str,
-        party: Party = "tool_server",
-        seconds: float | None = None,
-        threaded: bool = False,
-    ) -> T:
         """Operations run one after another, in the order asked."""
         seconds = seconds or max(self._limits.tool_seconds, _OWN_WORK_SECONDS)
         async with self._turn:
@@ -225,9 +213,9 @@ class WorldInstance(Instance):
                 problem = f"{what} in the world {self._name} timed out after {seconds:g} seconds."
                 raise Fault(party, f"{problem} If it needs longer, raise limits.{setting}.") from None
 
-    def _work(self, work: Callable[[], T]) -> T:
+    def _work(self, work: Callable[[Session], T]) -> T:
         try:
-            return work()
+            return work(cast(Session, self._session))
         finally:
             with self._guard:
                 self._busy, late = False, self._closed
