@@ -342,14 +342,12 @@ class World:
         for name in self.natural_keys:
             mark(name, table_named(schema, name).key, generated=False, is_plain=True)
         for written, parent in self._links.items():
-            if not parent:
-                for name, column in columns_named(schema, written):
-                    mark(name, [column], is_plain=True)
-                continue
-            if len(key := table_named(schema, parent).key) != 1:
+            if parent and len(key := table_named(schema, parent).key) != 1:
                 raise InputError(f"`links` names {parent}, whose key is not one column.")
             for name, column in columns_named(schema, written):
-                if (name, column) != (parent, key[0]):
+                if not parent:
+                    mark(name, [column], is_plain=True)
+                elif (name, column) != (parent, key[0]):
                     schema[name] = replace(schema[name], links={**schema[name].links, column: (parent, key[0])})
         return schema
 
