@@ -13,7 +13,7 @@ import pytest
 
 from thinkingbox.core.trial import Trial
 from thinkingbox.fingerprints.inputs import Inputs
-from thinkingbox.processes.reading.log import watched
+from thinkingbox.processes.reading.log import descriptors, watched
 
 PROGRAM = """
 import glob, os, pathlib
@@ -108,6 +108,15 @@ def test_an_edit_during_the_run_is_no_output(is_read_again):
             subprocess.run("echo 1 > seed", shell=True, check=True)
 
     assert Inputs().changed([*records, recorded(inputs)]) == ["the file seed"]
+
+
+def test_a_process_that_cannot_follow_proc_uses_the_descriptor_that_it_inherits():
+    def in_a_namespace(code):
+        env = watched(None)
+        env["TB_READS"] = env["TB_READS"].replace("/proc/", "/hidden/")
+        subprocess.run([sys.executable, "-c", code], env=env, pass_fds=descriptors(), check=True)
+
+    assert "the file seed" in after(in_a_namespace, "open('seed').close()")[0]
 
 
 def test_an_upgraded_library_counts_and_a_new_one_does_not():

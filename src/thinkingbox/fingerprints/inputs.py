@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 
 from thinkingbox.core.paths import cache_dir
+from thinkingbox.core.text import printable
 from thinkingbox.core.trial import Trial
 from thinkingbox.fingerprints.variables import deciding
 from thinkingbox.processes.reading.log import Reads
@@ -85,7 +86,7 @@ class Inputs:
                 self._digests.setdefault(name, digest)
             elif now:
                 changed.add(name)
-        return sorted(changed)
+        return sorted(map(printable, changed))
 
     def _catch_up(self) -> None:
         for use in self._reads.news():
@@ -163,6 +164,9 @@ def _content_of(file: Path) -> str | None:
         return None
     if found.st_size > _MOST_BYTES:
         return stamp_of(found)
+    if not found.st_size:
+        # A record may name anything, and reading some of /proc never ends.
+        return _digest(b"")
     if _is_dotenv(file.name):
         return _digest(ascii(deciding(dict(_ASSIGNMENT.findall(file.read_text(errors="replace"))))).encode())
     return _digest(file.read_bytes().replace(b"\r\n", b"\n"))

@@ -14,7 +14,7 @@ from pathlib import Path
 from thinkingbox.core.jsonio import Json
 from thinkingbox.processes.child import Tail, read_pipe
 from thinkingbox.processes.forkserver import descendants
-from thinkingbox.processes.reading.log import watched
+from thinkingbox.processes.reading import log
 
 FORKSERVER = str(Path(__file__).with_name("forkserver") / "__main__.py")
 
@@ -60,8 +60,8 @@ class ForkServer:
                     stdin=no_input,
                     stdout=stdout,
                     stderr=stderr,
-                    pass_fds=[control],
-                    env=watched(self._env),
+                    pass_fds=[control, *log.descriptors()],
+                    env=log.watched(self._env),
                     cwd=self._cwd,
                     start_new_session=True,
                 )

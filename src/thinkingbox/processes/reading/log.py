@@ -38,6 +38,11 @@ def watched(env: Mapping[str, str] | None) -> Mapping[str, str] | None:
     return {**env, "PYTHONPATH": path, LOG: f"/proc/{os.getpid()}/fd/{_log()} {os.fstat(_log()).st_ino}"}
 
 
+def descriptors() -> list[int]:
+    """What a process that is `watched` should inherit."""
+    return [_log()] if _listening else []
+
+
 class Reads:
     """What this process and those that it starts have used."""
 

@@ -22,7 +22,7 @@ _OURS = os.path.join(os.path.abspath(__file__).rsplit(os.sep, 3)[0], "")
 _STANDARD = ("<frozen", os.path.join(os.path.dirname(os.__file__), ""))
 _LIBRARIES = ("/site-packages", "/dist-packages")
 _NOT_DATA = ("/proc/", "/sys/", "/dev/", *_STANDARD)
-_stat, _fstat = os.stat, os.fstat
+_stat = os.stat
 
 
 class _Spy:
@@ -73,7 +73,7 @@ def _caller() -> str:
 
 class Spies:
     def __init__(self, log: int, reader: str = "") -> None:
-        self._log, self._inode, self._reader = log, _fstat(log).st_ino, reader
+        self._log, self._inode, self._reader = log, str(_stat(log).st_ino), reader
         self._said: set[tuple[str, str, str]] = set()
 
     def install(self) -> Callable[[], None]:
@@ -112,7 +112,7 @@ class Spies:
             self._said.add((kind, name, stamp))
             try:
                 # A program that has closed every descriptor may have a file of its own under this number.
-                if _fstat(self._log).st_ino == self._inode:
+                if _has_inode(self._log, self._inode):
                     os.write(self._log, f"{(kind, name, stamp, self._reader)!a}\n".encode())
             except OSError:
                 pass
@@ -153,15 +153,22 @@ def library_folders() -> list[str]:
     return [os.path.abspath(each) for each in sys.path if each.endswith(_LIBRARIES)]
 
 
-def join_the_run() -> None:
-    path, _, inode = os.environ.get(LOG, "").partition(" ")
+def _has_inode(file: int | str, inode: str) -> bool:
     try:
-        # The run may be over, and its process id another's.
-        if str(_stat(path).st_ino) != inode:
-            return
-        spies = Spies(os.open(path, os.O_WRONLY | os.O_APPEND), os.environ.get(READER, ""))
+        return str(_stat(file).st_ino) == inode
     except OSError:
-        return
+        return False
+
+
+def join_the_run() -> None:
+    """By the inherited descriptor, or else through /proc, which a process in a user namespace may not follow."""
+    path, _, inode = os.environ.get(LOG, "0").partition(" ")
+    if not _has_inode(log := int(os.path.basename(path)), inode):
+        # The run may be over, and its process id another's.
+        if not (_has_inode(path, inode) and os.access(path, os.W_OK)):
+            return
+        log = os.open(path, os.O_WRONLY | os.O_APPEND)
+    spies = Spies(log, os.environ.get(READER, ""))
     for folder in library_folders():
         spies.say(LIBRARIES, folder)
     spies.install()
