@@ -80,7 +80,7 @@ def test_an_unknown_key_gets_a_warning_with_the_nearest_name(written, caplog):
         ("judge_type: strict", "'legacy' or 'motivation'"),
         ("judge_model: {deployment: m}", "endpoint_url.*account_name"),
         ("judge_model: {deployment: m, endpoint_url: 'localhost:8000'}", "http://"),
-        ("judge_model: {type: openai}", "aoai, aoai_responses"),
+        ("judge_model: {type: openai}", "type` must be one of 'aoai', 'aoai_responses'"),
         ("judge_model: {type: builtin, name: idle}", "only the agent"),
         (f"judge_model: {{{LLM}, disabled_params: [messages]}}", "cannot be disabled"),
         (f"judge_model: {{{LLM}, extra_body: {{stream: true}}}}", "streaming"),

@@ -208,3 +208,14 @@ async def test_a_server_that_knows_no_handshake_is_asked_what_it_speaks(host_for
         else:
             with pytest.raises(Fault, match="Method not found"):
                 await host.prepare(["s"])
+
+
+@pytest.mark.parametrize(
+    ("entry", "said"),
+    [("", "`servers.shop` must be a mapping"), ("{type: http}", "`servers.shop.type` must be one of 'mcp-process'")],
+)
+def test_a_server_of_no_known_kind_is_refused_in_the_files_own_words(tmp_path, entry, said):
+    (tmp_path / "servers.yaml").write_text(f"servers:\n  shop: {entry}\n")
+
+    with pytest.raises(InputError, match=f"servers.yaml:2: {said}"):
+        load_servers(tmp_path / "servers.yaml")

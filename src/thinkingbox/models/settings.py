@@ -4,11 +4,11 @@ import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit, urlunsplit
 
-from pydantic import AfterValidator, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.messages import Record
-from thinkingbox.models.outside import AgentSettings, CommandSettings, EndpointSettings, FunctionSettings
+from thinkingbox.models.outside import AgentSettings
 from thinkingbox.net.masking import masked, protect_within
 from thinkingbox.net.settings import HttpSettings, ServerError, Url
 
@@ -196,35 +196,17 @@ def deciding(settings: LlmSettings) -> tuple[str, list[tuple[str, Any]]]:
     return settings.type, sorted(masked(chosen).items())
 
 
-def _llm_type(value: Any) -> str | None:
-    if not isinstance(value, dict):
-        return getattr(value, "type", None)
-    if "type" in value:
-        return str(value["type"])
-    if "factory" in value:
-        return "custom"
+def _typed(value: Any) -> Any:
+    if not isinstance(value, dict) or "type" in value:
+        return value
     kinds: dict[str, type[Record]] = {
         "aoai": ChatSettings,
         "aoai_responses": ResponsesSettings,
         "anthropic": AnthropicSettings,
     }
-    return max(kinds, key=lambda kind: len(kinds[kind].model_fields.keys() & value.keys()))
+    likeliest = max(kinds, key=lambda kind: len(kinds[kind].model_fields.keys() & value.keys()))
+    return value | {"type": "custom" if "factory" in value else likeliest}
 
 
-LlmField = Annotated[
-    Annotated[ChatSettings, Tag("aoai")]
-    | Annotated[ResponsesSettings, Tag("aoai_responses")]
-    | Annotated[AnthropicSettings, Tag("anthropic")]
-    | Annotated[CustomSettings, Tag("custom")]
-    | Annotated[BuiltinSettings, Tag("builtin")]
-    | Annotated[FunctionSettings, Tag("python")]
-    | Annotated[CommandSettings, Tag("command")]
-    | Annotated[EndpointSettings, Tag("http")],
-    Discriminator(
-        _llm_type,
-        custom_error_type="model",
-        custom_error_message="Expected a model's settings, with a `type` of aoai, aoai_responses, anthropic, "
-        "custom or builtin, or for your own agent python, command or http",
-    ),
-]
+LlmField = Annotated[LlmSettings, Field(discriminator="type"), BeforeValidator(_typed)]
 """`LlmSettings` as a field: `type` picks the class, or else the class that knows most of the keys."""

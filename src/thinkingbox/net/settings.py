@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit, urlunsplit
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from thinkingbox.core.messages import Record
 from thinkingbox.core.secrets import protect, protect_setting
@@ -111,37 +111,23 @@ class AzureIdentity(Record):
         return self
 
 
-def _credential_type(value: Any) -> str | None:
-    if not isinstance(value, dict):
-        return getattr(value, "type", None)
-    if "type" in value:
-        return str(value["type"])
-    clues = {"api_key": "api-key", "name": "azure-identity", "scope": "azure-identity", "client_id": "managed-identity"}
-    implied = next((kind for key, kind in clues.items() if key in value), None)
-    # A misspelt `api_key` must not turn into a sign-in with the user's Azure account.
-    return implied or ("az-cli" if value.keys() <= {"resource", "duration"} else None)
-
-
 Credential = ApiKey | AzCli | ManagedIdentity | AzureIdentity
 
-_CredentialField = Annotated[
-    Annotated[ApiKey, Tag("api-key")]
-    | Annotated[AzCli, Tag("az-cli")]
-    | Annotated[ManagedIdentity, Tag("managed-identity")]
-    | Annotated[AzureIdentity, Tag("azure-identity")],
-    Discriminator(
-        _credential_type,
-        custom_error_type="credential",
-        custom_error_message="Expected {api_key: KEY}, or a `type` of api-key, az-cli, managed-identity or "
-        "azure-identity",
-    ),
-]
 
-
-def _credential(value: Any) -> Any:
-    if isinstance(value, str) and value != "az-cli":
+def _typed(value: Any) -> Any:
+    if isinstance(value, Credential | None) or (isinstance(value, dict) and "type" in value):
+        return value
+    if value == "az-cli":
+        return {"type": value}
+    clues = {"api_key": "api-key", "name": "azure-identity", "scope": "azure-identity", "client_id": "managed-identity"}
+    if isinstance(value, dict):
+        implied = next((kind for key, kind in clues.items() if key in value), None)
+        # A misspelt `api_key` must not turn into a sign-in with the user's Azure account.
+        if implied or value.keys() <= {"resource", "duration"}:
+            return value | {"type": implied or "az-cli"}
+    if isinstance(value, str):
         protect(value)
-    return {"type": value} if value == "az-cli" else value
+    raise ValueError("expected {api_key: KEY}, or a `type` of api-key, az-cli, managed-identity or azure-identity")
 
 
 class HttpSettings(Record):
@@ -151,7 +137,7 @@ class HttpSettings(Record):
     keep_alive: ClassVar[float] = 3.0
     """Below uvicorn's five seconds, so that no request goes out on a connection the server is closing."""
 
-    credential: Annotated[_CredentialField | None, BeforeValidator(_credential)] = None
+    credential: Annotated[Credential | None, Field(discriminator="type"), BeforeValidator(_typed)] = None
     client_certificate: _ExistingPath | None = None
     trust_ca_path: _ExistingPath | None = None
     headers: dict[Annotated[str, AfterValidator(_header_name)], _HeaderValue] | None = Field(default=None, repr=False)

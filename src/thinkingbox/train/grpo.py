@@ -3,7 +3,6 @@
 TRL's own tool loop ends at the first plain reply, where a user would answer, so this is a `rollout_func`.
 """
 
-import logging
 import random
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,12 +10,11 @@ from typing import Any
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.task import Task
+from thinkingbox.core.wording import warn_once
 from thinkingbox.train.environment import Environment
 from thinkingbox.train.rollouts import Rollout
 from thinkingbox.train.template import ChatTemplate, Parser
 from thinkingbox.train.tokens import Row
-
-log = logging.getLogger(__name__)
 
 Generate = Callable[[Any, list[list[int]]], list[tuple[list[int], list[float]]]]
 """From the trainer and a batch of prompts to the sampled ids and logprobs of each."""
@@ -46,7 +44,6 @@ class GrpoRollouts:
         self._generate = generate
         self._parse = parse
         self._groups: dict[str, tuple[Task, int]] = {}
-        self._has_split = False
 
     def prompts(self, groups: int) -> list[Json]:
         """Rows for `Dataset.from_list`. TRL shows us only their prompts, so each is the name of a task and seed."""
@@ -113,9 +110,8 @@ class GrpoRollouts:
         """TRL takes exactly one row for each prompt."""
         if rollout.reward is None or not rollout.rows:
             return Row([filler], [filler], [0.0], [0])
-        if len(rollout.rows) > 1 and not self._has_split:
-            self._has_split = True
-            log.warning("The chat template rewrote an earlier turn. Such a rollout is trained on one of its rows.")
+        if len(rollout.rows) > 1:
+            warn_once("The chat template rewrote an earlier turn. Such a rollout is trained on one of its rows.")
         # By weight, so that every sampled token has its share of the mean loss in expectation.
         weights = [sum(row.mask) for row in rollout.rows]
         return random.Random(str(rollout.rows[-1].completion_ids)).choices(rollout.rows, weights)[0]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import BeforeValidator, Field
 
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.messages import Record
@@ -118,21 +118,18 @@ class RemoteServer(_Server):
     credential: InteractiveCredential | None = None
 
 
-def _kind(entry: Any) -> str | None:
-    if isinstance(entry, dict):
-        return str(entry.get("type") or ("mcp-remote" if "endpoint" in entry else "mcp-process"))
-    return getattr(entry, "type", None)
+def _typed(entry: Any) -> Any:
+    if isinstance(entry, dict) and not entry.get("type"):
+        return entry | {"type": "mcp-remote" if "endpoint" in entry else "mcp-process"}
+    return entry
+
+
+_Entry = Annotated[ProcessServer | RemoteServer, Field(discriminator="type"), BeforeValidator(_typed)]
 
 
 class _ServersFile(Record):
     use_internal_servers: bool = True
-    servers: dict[
-        str,
-        Annotated[
-            Annotated[ProcessServer, Tag("mcp-process")] | Annotated[RemoteServer, Tag("mcp-remote")],
-            Discriminator(_kind),
-        ],
-    ] = Field(default_factory=dict)
+    servers: dict[str, _Entry] = Field(default_factory=dict)
 
 
 def _bundled() -> dict[str, ProcessServer | RemoteServer]:
