@@ -127,6 +127,7 @@ class Source(ABC):
         """Not a clock, which an application's tests may freeze at a later time."""
         self._looked = 0
         self._changed = False
+        self._advice = ""
 
     @property
     @abstractmethod
@@ -137,7 +138,7 @@ class Source(ABC):
     def copy(self) -> Copy: ...
 
     @abstractmethod
-    def keep(self) -> str:
+    def _keep(self) -> str:
         """Make the first copy outlive us, and say how to restore from it."""
 
     @abstractmethod
@@ -160,6 +161,11 @@ class Source(ABC):
                 self._changed = self._differs()
                 self._looked = began
             return self._changed
+
+    def keep(self) -> str:
+        with self._looking:
+            self._advice = self._advice or self._keep()
+            return self._advice
 
 
 def clock_ahead(read: Callable[[], float]) -> float:

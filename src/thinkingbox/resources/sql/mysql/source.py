@@ -40,7 +40,6 @@ class MysqlSource(Source):
             raise InputError("The MySQL URL names no database. Write mysql://user:password@host/name.")
         super().__init__(server.address)
         self._server, self._copy_of = server, copy_of
-        self._advice: str | None = None
         self._stamps: dict[str, object] = {}
         try:
             template = next(filter(None, (self._copied() for _ in range(_TRIES))), None)
@@ -130,17 +129,12 @@ class MysqlSource(Source):
             self._stamps = dict(stamps)
             return any(first[t] != now for t, now in self._template.blueprint.hashes(connection, unsure).items())
 
-    def keep(self) -> str:
-        with self._looking:
-            self._advice = self._advice or self._kept(self._template)
-            return self._advice
-
-    def _kept(self, template: Template) -> str:
-        first, original = template.database.name, shell_quote(self._server.database)
+    def _keep(self) -> str:
+        first, original = self._template.database.name, shell_quote(self._server.database)
         kept = f"tb_kept_{datetime.now(UTC):%Y%m%d_%H%M%S}_{first[-4:]}"
         with self._server.as_user() as connection:
             connection.run(f"CREATE DATABASE {kept} {self._parts[0].sql}")
-            moves = (f"{first}.{quote(table)} TO {kept}.{quote(table)}" for table in template.hashes)
+            moves = (f"{first}.{quote(table)} TO {kept}.{quote(table)}" for table in self._template.hashes)
             connection.run(f"RENAME TABLE {', '.join(moves)}")
         dump = "mysqldump" if self._server.is_mariadb else "mysqldump --set-gtid-purged=OFF"
         advice = (

@@ -46,7 +46,6 @@ class PostgresSource(Source):
     def __init__(self, server: Server, copy_of: Callable[[str], Copy]) -> None:
         super().__init__(server.address)
         self._server, self._copy_of = server, copy_of
-        self._kept: str | None = None
         try:
             with server.turn_at_source():
                 self._use = self._signs_of_use()
@@ -64,24 +63,21 @@ class PostgresSource(Source):
     def digest(self) -> str:
         contents = self._contents
         if any(kind == "writes" for _, kind in contents):
-            with self._looking, self._server.connect(self._kept or self._pristine) as connection:
+            with self._looking, self._server.connect(self._pristine) as connection:
                 contents = contents_of(connection, may_alter=True)
         stable = sorted(item for item in contents.items() if item[0][1] != "writes")
         return hashlib.sha256(repr(stable).encode()).hexdigest()
 
-    def keep(self) -> str:
-        original = quote(self._server.database)
-        with self._looking:
-            if self._kept is None:
-                stem = self._server.database.encode()[:30].decode(errors="ignore")
-                name = f"{stem}_kept_{datetime.now(UTC):%Y%m%d_%H%M%S}_{self._pristine[-4:]}"
-                self._server.keep(self._pristine, name)
-                self._drop.detach()
-                self._kept = name
+    def _keep(self) -> str:
+        original, stem = quote(self._server.database), self._server.database.encode()[:30].decode(errors="ignore")
+        kept = f"{stem}_kept_{datetime.now(UTC):%Y%m%d_%H%M%S}_{self._pristine[-4:]}"
+        self._server.keep(self._pristine, kept)
+        self._drop.detach()
+        self._pristine = kept
         return (
-            f"The copy taken at the start is the database {quote(self._kept)} on the same server. To restore from it, "
+            f"The copy taken at the start is the database {quote(kept)} on the same server. To restore from it, "
             f"close the connections to {original} and run: ALTER DATABASE {original} RENAME TO "
-            f"{quote(self._kept.replace('_kept_', '_changed_'))}; ALTER DATABASE {quote(self._kept)} RENAME TO "
+            f"{quote(kept.replace('_kept_', '_changed_'))}; ALTER DATABASE {quote(kept)} RENAME TO "
             f"{original}; then grant CONNECT on it to the other roles that use it."
         )
 

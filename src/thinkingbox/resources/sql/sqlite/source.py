@@ -31,7 +31,6 @@ class SqliteSource(Source):
         super().__init__(str(path))
         self.path = path.resolve()
         self._copy_in = copy_in
-        self._kept: Path | None = None
         self._signs = self._signs_of_use()
         try:
             self._pristine = self._copied()
@@ -65,16 +64,12 @@ class SqliteSource(Source):
         self._signs = signs
         return False
 
-    def keep(self) -> str:
-        with self._looking:
-            if self._kept is None:
-                (folder := cache_dir("kept")).mkdir(parents=True, exist_ok=True)
-                kept = Path(tempfile.mkdtemp(dir=folder, prefix="")) / self.path.name
-                self._kept = Path(shutil.copyfile(self._pristine.path / FILE, kept))
-        restore = shlex.join(["sqlite3", str(self._kept), f".backup {quote(str(self.path))}"])
-        return (
-            f"The copy taken at the start is {self._kept}. To restore from it, stop the application and run: {restore}"
-        )
+    def _keep(self) -> str:
+        (folder := cache_dir("kept")).mkdir(parents=True, exist_ok=True)
+        kept = Path(tempfile.mkdtemp(dir=folder, prefix="")) / self.path.name
+        shutil.copyfile(self._pristine.path / FILE, kept)
+        restore = shlex.join(["sqlite3", str(kept), f".backup {quote(str(self.path))}"])
+        return f"The copy taken at the start is {kept}. To restore from it, stop the application and run: {restore}"
 
     def _copied(self) -> Folder:
         """As one file, with nothing left in a journal."""
