@@ -47,20 +47,15 @@ class Unreadable(Exception):
 @dataclass
 class Loaded:
     data: Any = None
-    duplicates: list[tuple[int, Any]] = field(default_factory=list)
-    """Line and key."""
-    pasted_spaces: list[int] = field(default_factory=list)
-    """Lines where a no-break space, copied from a web page, stands where YAML needs a plain one."""
-    cut_off: list[int] = field(default_factory=list)
-    """Lines with a comment that looks like part of the text before it, as in `Cancel order #17`."""
+    warnings: list[tuple[int, str]] = field(default_factory=list)
     lookalikes: list[tuple[Keys, int, str, Any]] = field(default_factory=list)
     """Place, line, text and value of what may have been meant as text, such as `NO`, `01234` and `12:30`."""
 
 
-def load(text: str, *, spellings: bool = False) -> Loaded:
+def load(text: str, *, unique_keys: bool, spellings: bool) -> Loaded:
     """With `spellings`, numbers and truth values come as `Unquoted`, and keys as text."""
     try:
-        constructor = _Constructor(text, spellings)
+        constructor = _Constructor(text, unique_keys, spellings)
         if root := _compose(text):
             constructor.check(root, (), root)
             constructor.loaded.data = constructor.construct_document(root)
@@ -133,10 +128,10 @@ _composed_again = lru_cache(maxsize=1)(_compose)
 class _Constructor(SafeConstructor):
     """What it makes goes on as JSON, which has no dates, bytes, sets or tuples."""
 
-    def __init__(self, text: str, spellings: bool) -> None:
+    def __init__(self, text: str, unique_keys: bool, spellings: bool) -> None:
         super().__init__()
         self.loaded = Loaded()
-        self._spellings = spellings
+        self._unique_keys, self._spellings = unique_keys, spellings
         self._lines = LINE_BREAK.split(text) if _NUMBER_SIGN.search(text) else []
         self._sizes: dict[yaml.Node, tuple[int, int] | None] = {}
         self._aliased = 0
@@ -173,8 +168,10 @@ class _Constructor(SafeConstructor):
             if not isinstance(key, yaml.ScalarNode) or isinstance(value := self.construct_object(key), list | dict):
                 problem = "a key cannot be a list or a mapping. Put quotes around text that starts with '{' or '['."
                 raise _refusal(key, problem)
+            if value in seen and self._unique_keys:
+                raise _refusal(key, f"`{value}` is given twice. Remove one.")
             if value in seen:
-                self.loaded.duplicates.append((key.start_mark.line, value))
+                self._warn(key.start_mark, f"`{value}` is given twice, and this one wins. Remove one.")
             seen.add(value)
 
     def _check_unquoted(self, node: Any, keys: Keys) -> None:
@@ -182,10 +179,14 @@ class _Constructor(SafeConstructor):
         if node.tag in _SPELLED and _LOOKALIKE.fullmatch(text):
             self.loaded.lookalikes.append((keys, end.line, text, self._typed(node)))
         if "\xa0" in text and _PASTED_SPACE.match(text):
-            self.loaded.pasted_spaces.append(node.start_mark.line)
+            self._warn(node.start_mark, "YAML reads a no-break space as text. Type a plain space.")
         has_comment = end.line < len(self._lines) and _NUMBER_SIGN.match(self._lines[end.line], end.column)
         if has_comment and _WORDS.search(text) and (not text or isinstance(self.construct_object(node), str)):
-            self.loaded.cut_off.append(end.line)
+            # As in `Cancel order #17`. The comment is not quoted, since it may be an old key.
+            self._warn(end, "YAML drops the rest of the line from the # on. If it is text, put the value in quotes.")
+
+    def _warn(self, place: yaml.Mark, problem: str) -> None:
+        self.loaded.warnings.append((place.line, problem))
 
     def construct_object(self, node: Any, deep: bool = False) -> Any:
         """Text, which most nodes are, needs none of the bookkeeping for aliases."""

@@ -94,19 +94,11 @@ def parse_yaml(
     try:
         # Loading makes many objects and few cycles, so looking for cycles is wasted work.
         with no_garbage_collection():
-            loaded = load(text, spellings=spellings)
+            loaded = load(text, unique_keys=unique_keys, spellings=spellings)
     except Unreadable as error:
         raise InputError(f"{origin}:{first_line + error.line}: {error}") from None
-    for line, key in loaded.duplicates[:MOST_SHOWN]:
-        if unique_keys:
-            raise InputError(f"{origin}:{first_line + line}: `{key}` is given twice. Remove one.")
-        log.warning("%s:%d: `%s` is given twice, and this one wins. Remove one.", origin, first_line + line, key)
-    for line in loaded.pasted_spaces[:MOST_SHOWN]:
-        log.warning("%s:%d: YAML reads a no-break space as text. Type a plain space.", origin, first_line + line)
-    for line in loaded.cut_off[:MOST_SHOWN]:
-        # The comment is not quoted, since it may be an old key.
-        message = "%s:%d: YAML drops the rest of the line from the # on. If it is text, put the value in quotes."
-        log.warning(message, origin, first_line + line)
+    for line, problem in loaded.warnings[:MOST_SHOWN]:
+        log.warning("%s:%d: %s", origin, first_line + line, problem)
     return Document(loaded.data, str(origin), text, first_line, loaded.lookalikes)
 
 
