@@ -11,7 +11,7 @@ import sys
 from typing import Any
 from urllib.parse import quote, unquote
 
-from .signals import held_back
+from .signals import held_back, held_back_in
 from .trial import Database, Trial, current, replaced
 from .variables import OPENED, REPORT, SIDE_FILES
 
@@ -133,17 +133,22 @@ def _led(engine: str, given: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _patch_psycopg(psycopg: Any) -> None:
-    def leading(original: Any) -> Any:
-        @functools.wraps(original)
-        def connect(kind: Any, /, conninfo: str = "", **options: Any) -> Any:
-            led = _led("postgresql", psycopg.conninfo.conninfo_to_dict(conninfo) | options)
-            with held_back():
-                return original(kind, **led) if led else original(kind, conninfo, **options)
+    original, original_async = psycopg.Connection.connect.__func__, psycopg.AsyncConnection.connect.__func__
 
-        return classmethod(connect)
+    def led(conninfo: str, options: dict[str, Any]) -> dict[str, Any]:
+        given = psycopg.conninfo.conninfo_to_dict(conninfo) | options
+        return _led("postgresql", given) or {"conninfo": conninfo, **options}
 
-    for kind in (psycopg.Connection, psycopg.AsyncConnection):
-        kind.connect = leading(kind.connect.__func__)
+    @functools.wraps(original)
+    def connect(kind: Any, /, conninfo: str = "", **options: Any) -> Any:
+        with held_back():
+            return original(kind, **led(conninfo, options))
+
+    @functools.wraps(original_async)
+    async def connect_async(kind: Any, /, conninfo: str = "", **options: Any) -> Any:
+        return await held_back_in(original_async(kind, **led(conninfo, options)))
+
+    psycopg.Connection.connect, psycopg.AsyncConnection.connect = classmethod(connect), classmethod(connect_async)
     psycopg.connect = psycopg.Connection.connect
 
 

@@ -16,6 +16,7 @@ _PATCHES = {
     "django.conf": ".django_settings",
     "sqlalchemy.engine": ".sqlalchemy_engines",
     "smtplib": ".smtp_connections",
+    "os": ".signals",
     **dict.fromkeys(["socket", "uvloop"], ".outside_connections"),
     **dict.fromkeys(["sqlite3.dbapi2", "psycopg", "psycopg2", "pymysql.connections"], ".driver_connections"),
 }

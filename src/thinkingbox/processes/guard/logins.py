@@ -19,6 +19,11 @@ _ASKS_FOR_ENCRYPTION = re.compile(rb"\0\0\0\x08\x04\xd2\x16[\x2f\x30]")
 _POSTGRES_LOGIN = re.compile(rb"(?s)\0\0..\0\x03\0")
 _MYSQL_GREETING = re.compile(rb"(?s).\0\0\0\x0a(\d+\.\d+[^\0]*)\0.{13}..")
 _MYSQL_TLS_REQUEST_BYTES, _MYSQL_HAS_TLS, _MYSQL_NAMES_A_DATABASE = 36, 0x08, 0x08
+_MYSQL_WANTS_TLS = re.compile(rb"(?s)(\x02\0\0.\x01\x03)?....\xff\x57\x0c")
+"""Error 3159, from a server with `require_secure_transport`."""
+_MYSQL_WANTS_THE_PASSWORD = re.compile(rb"(?s)\x02\0\0.\x01\x04")
+"""Which many clients send only through TLS."""
+_MYSQL_ADMITS_IT = re.compile(rb"(?s)(\x02\0\0.\x01\x03)?..\0.\0")
 _NO_RULE_ADMITS_IT = b"\0C28000\0"
 _SECONDS_TO_COME_BACK = 2
 _ASKS_A_MODEL = re.compile(rb"POST \S*/(chat/completions|v1/(completions|embeddings|responses))\b")
@@ -50,17 +55,25 @@ class Logins:
         self._needs_tls = any(_NEEDS_TLS.match("=".join(option)) for each in allowed for option in each.options)
 
     async def pass_on(self, client: Stream, server: Stream, place: Place) -> None:
-        is_mysql = has_declined = False
+        is_mysql = has_declined = may_give_up = False
         hides_tls = place.is_own and place.is_local and not self._needs_tls
 
         async def to_client() -> None:
-            nonlocal is_mysql
+            nonlocal is_mysql, may_give_up
             first = bytearray(await server.read())
             if greeting := _MYSQL_GREETING.match(bytes(first)):
                 is_mysql = True
                 # MariaDB's clients insist on TLS, since its servers have offered it unasked.
-                if hides_tls and b"MariaDB" not in greeting[1]:
+                if hides_tls and b"MariaDB" not in greeting[1] and first[greeting.end() - 1] & _MYSQL_HAS_TLS:
                     first[greeting.end() - 1] &= ~_MYSQL_HAS_TLS
+                    while first and not _MYSQL_ADMITS_IT.match(first):
+                        may_give_up = bool(_MYSQL_GREETING.match(first) or _MYSQL_WANTS_THE_PASSWORD.match(first))
+                        self.lacking_tls = place.name if _MYSQL_WANTS_TLS.match(first) else self.lacking_tls
+                        client.writer.write(first)
+                        first = bytearray(await server.read())
+                    if first:
+                        may_give_up = False
+                        self._does_without_tls.set()
             elif first.startswith(b"R"):
                 self._does_without_tls.set()
             elif has_declined and _NO_RULE_ADMITS_IT in first:
@@ -95,6 +108,9 @@ class Logins:
                 self._refuse(f"a database at {place.name}")
                 raise ConnectionRefusedError
             await client.pass_on(first, server)
+            # One that only asks whether the port is open leaves the greeting unread.
+            if may_give_up and client.has_read_all():
+                await self._see_if_it_comes_back(place)
 
         await both_ways(server, to_client(), to_server())
 

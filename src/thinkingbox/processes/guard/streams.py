@@ -1,6 +1,7 @@
 """A connection that passes through us."""
 
 import asyncio
+import socket
 from collections.abc import Awaitable
 from contextlib import closing
 from typing import NamedTuple
@@ -14,6 +15,10 @@ class Stream(NamedTuple):
 
     async def read(self) -> bytes:
         return await self.reader.read(1 << 16)
+
+    def has_read_all(self) -> bool:
+        """Of an end that has hung up. If it had not, the kernel has reset the connection."""
+        return not self.writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
 
     async def pass_on(self, first: bytes, to: "Stream") -> None:
         """That, and all else that this end sends."""
