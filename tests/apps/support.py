@@ -56,3 +56,10 @@ def evaluating(turn):
     with socket.create_connection(("127.0.0.1", urlsplit(turn.app_url).port)) as app, app.makefile() as replies:
         app.sendall(f"{turn.message}\n".encode())
         return replies.readline().strip()
+
+
+def replies(lines, **options):
+    trials = tb.evaluate(
+        evaluating, [asked(each, REFUSAL, uid=str(at)) for at, each in enumerate(lines)], **options
+    ).trials
+    return [each.messages[-1].content if each.outcome == "pass" else told(each) for each in trials]

@@ -437,7 +437,7 @@ def test_django_does_without_a_broker_and_a_cache_that_its_settings_name(tmp_pat
     assert only(lambda turn: "No.", asked("/"), app=app, **quick).thinkingbox.output == {"app": shown}
 
 
-def test_an_apps_hard_coded_file_is_led_to_the_trial_and_its_cache_is_left_alone(tmp_path, quick):
+def test_an_apps_hard_coded_file_is_led_to_the_trial_and_its_cache_to_a_copy(tmp_path, quick):
     with closing(sqlite3.connect(real := tmp_path / "shop.db")) as db:
         db.executescript(SCHEMA)
     (program := tmp_path / "own.py").write_text(f"""
@@ -451,7 +451,7 @@ def respond(turn):
 
     found = outcomes(either_way("cancel"), f"python:{program}:respond", process=True, database=True, **quick)
 
-    assert (found, real.read_bytes() == before, (tmp_path / "cache.db").exists()) == (["pass", "fail"], True, True)
+    assert (found, real.read_bytes() == before, (tmp_path / "cache.db").exists()) == (["pass", "fail"], True, False)
 
 
 def test_flask_is_told_to_start_no_reloader_unless_the_app_asks(quick):

@@ -5,10 +5,12 @@ import os
 import resource
 import shutil
 import socket
+import socketserver
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+import threading
+from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -17,7 +19,7 @@ import pytest
 
 import thinkingbox as tb
 from tests.agents.support import only
-from tests.apps.support import REFUSAL, SCHEMA, asked, either_way, evaluating, outcomes, told, unbound
+from tests.apps.support import REFUSAL, SCHEMA, asked, either_way, evaluating, outcomes, replies, told, unbound
 from tests.worlds import on_mysql
 from tests.worlds.postgres import programs
 from thinkingbox.resources.sql.postgres.private import private_url
@@ -93,12 +95,43 @@ def test_a_client_that_is_declined_tls_is_an_error_unless_it_comes_back_without(
     assert ("without TLS" in insists, comes_back) == (True, "pass")
 
 
+class OfferingTls(socketserver.BaseRequestHandler):
+    """Logs in as MySQL 8 does, with the answer that the user's name asks for."""
+
+    def handle(self):
+        greeting = b"\n8.4.0\0" + b"1234" + b"12345678\0" + b"\xff\xff\xff\2\0\0\0" + bytes(24)
+        self.request.sendall(len(greeting).to_bytes(4, "little") + greeting)
+        with suppress(OSError):
+            login = self.request.recv(999)
+            answers = {b"strict": b"\3\0\0\2\xff\x57\x0c", b"new": b"\2\0\0\2\1\4", b"known": b"\7\0\0\2" + bytes(7)}
+            self.request.sendall(answers.get(login[36:].partition(b"\0")[0], b""))
+            self.request.recv(999)
+
+
 @pytest.mark.usefixtures("guarded")
-def test_a_signal_does_not_break_a_connection_that_is_being_made(quick):
+def test_so_is_a_mysql_client_or_server_that_insists_on_it(quick):
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), OfferingTls) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        at = host, port = server.server_address
+        line = f"__import__('pymysql').connect(host={host!r}, port={port}, database='shop', %s)"
+        tries = ["ssl={'check_hostname': False}", "user='strict'", "user='new'", "user='known'"]
+        lines = [*(line % each for each in tries), f"[socket.create_connection({at}).close() for _ in range(3)]"]
+
+        said = replies(lines, app=unbound(env={"SHOP": f"mysql://{host}:{port}/shop"}), **quick)
+
+        server.shutdown()
+    assert ["without TLS" in each for each in said] == [True, True, True, False, False]
+
+
+@pytest.mark.usefixtures("guarded")
+def test_a_signal_does_not_break_a_connection_or_a_change_that_is_being_made(quick):
     timer = "(s := __import__('signal')).signal(s.SIGALRM, slice), s.setitimer(s.ITIMER_REAL, 0.0002, 0.0002)"
     sends = "sum(socket.create_connection(at).send(b'.') for at in [server.server_address] * 5)"
     logins = "[__import__('psycopg').connect(os.environ['DATABASE_URL']).close() for _ in range(5)]"
-    task = asked(f"({timer}, {logins}, {sends})[-1]", REFUSAL, tb.World(schema=SCHEMA, postgres="private"))
+    login = "__import__('psycopg').AsyncConnection.connect(os.environ['DATABASE_URL'])"
+    logins += f", [__import__('asyncio').run({login}).pgconn.finish() for _ in range(10)]"
+    changes = "[add('$TMPDIR/a') and os.remove(os.path.expandvars('$TMPDIR/a')) for _ in range(10)]"
+    task = asked(f"({timer}, {logins}, {changes}, {sends})[-1]", REFUSAL, tb.World(schema=SCHEMA, postgres="private"))
     programs()
 
     assert only(evaluating, task, app=unbound("-B"), **quick).messages[-1].content == "5"
@@ -151,7 +184,7 @@ def test_it_writes_to_no_sqlite_file_that_would_outlast_the_trial(tmp_path, quic
     said = map(told, tb.evaluate(evaluating, list(map(asked, wanted)), app=app, **quick).trials)
 
     assert [(one, its) for one, its in zip(said, wanted.values(), strict=True) if its not in one] == []
-    assert [real.read_bytes(), lookup.read_bytes(), (tmp_path / "new.db").read_bytes()] == [*before, b""]
+    assert [real.read_bytes(), lookup.read_bytes(), (tmp_path / "new.db").exists()] == [*before, False]
 
 
 @pytest.mark.usefixtures("guarded")

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 import thinkingbox as tb
-from tests.apps.support import REFUSAL, SCHEMA, asked, evaluating, server, told, unbound
+from tests.apps.support import REFUSAL, SCHEMA, asked, replies, server, told, unbound
 from thinkingbox.processes.guard.services import Services
 
 pytestmark = pytest.mark.usefixtures("guarded")
@@ -34,13 +34,6 @@ def store(tmp_path_factory):
     start.heard = []
     with ExitStack() as closing:
         yield start
-
-
-def replies(lines, **options):
-    trials = tb.evaluate(
-        evaluating, [asked(each, REFUSAL, uid=str(at)) for at, each in enumerate(lines)], **options
-    ).trials
-    return [each.messages[-1].content if each.outcome == "pass" else told(each) for each in trials]
 
 
 def test_the_developers_server_hears_nothing_until_it_is_allowed(store, quick):

@@ -7,6 +7,7 @@ Each line of its input is an expression to evaluate, whose value or error is its
 import http.client
 import os
 import select
+import shutil
 import socket
 import socketserver
 import sqlite3
@@ -14,6 +15,7 @@ import ssl
 import sys
 import threading
 import time
+from pathlib import Path
 from urllib.parse import urlsplit
 
 
@@ -41,14 +43,23 @@ def sqlite(path, script):
     return sqlite3.connect(os.path.expandvars(path)).executescript(script) and "done"
 
 
+def add(path):
+    with open(os.path.expandvars(path), "a") as file:
+        file.write("!")
+    return Path(file.name).read_text()
+
+
+def attempt(line):
+    try:
+        return eval(line)
+    except Exception as error:
+        return type(error).__name__
+
+
 class Handler(socketserver.StreamRequestHandler):
     def handle(self):
         for line in self.rfile:
-            try:
-                said = eval(line)
-            except Exception as error:
-                said = type(error).__name__
-            self.wfile.write(f"{said}\n".encode())
+            self.wfile.write(f"{attempt(line)}\n".encode())
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from thinkingbox.processes.child import Child
 from thinkingbox.processes.database_variables import NOWHERE, DatabaseVariables, in_dotenv_files
 from thinkingbox.processes.guard.guard import Guard
 from thinkingbox.processes.guard.hosts import Hosts
+from thinkingbox.processes.guard.plain_files import PlainFiles
 from thinkingbox.processes.guard.services import Services
 from thinkingbox.processes.launcher import Launcher
 from thinkingbox.processes.mail_variables import leading_to_mailbox, mail_variables
@@ -92,15 +93,17 @@ class TrialCommand:
         hosts: Sequence[str],
         tables: Collection[str],
         *,
+        folders: Mapping[str, str],
         urls: Callable[[], Iterable[str]],
         pids: Callable[[], Iterable[int]],
     ) -> Guard:
-        """For one `spawn`. `urls` and `pids` are all that the trial has by then."""
+        """For one `spawn`. `folders` maps the user's to their copies. `urls` and `pids` give all the trial's so far."""
         chosen, inherited = self._env or {}, {**self.dotenv, **os.environ}
         given = [*hosts, *self._command, *map("=".join, [*chosen.items(), *addresses.items()])]
         return Guard(
             Hosts(hosts, addresses.values(), chosen, inherited),
             services=Services(lambda: [*given, *urls()], pids, inherited),
+            plain_files=PlainFiles(self._cwd, addresses, folders, {**inherited, **chosen}, pids),
             addresses=addresses,
             words=self._command,
             chosen=chosen,
@@ -151,6 +154,9 @@ class TrialCommand:
                 warm=self._warm,
                 is_application=self._is_app,
             )
+        if "temp_path" in addresses and "TMPDIR" not in (self._env or {}):
+            # Not among those that keep an import from being done ahead, since many libraries look at it.
+            own["TMPDIR"] = addresses["temp_path"]
         return await self._launchers[key].spawn(env=own, linger=linger, words=words, logs_only=logs_only, guard=guard)
 
     def _inherited(self, variables: DatabaseVariables) -> dict[str, str]:

@@ -209,6 +209,8 @@ class Setting:
         self.search_engine: str | None = None
         self.sources: dict[str, Instance] = {}
         """The addresses of the user's own databases, and the instance that is a copy of each."""
+        self.folders: dict[str, str] = {}
+        """The user's own folders, and the path of the copy of each."""
         self.is_shared = False
         """The agent or an app has the database's address."""
         self.hosts: Sequence[str] = ()

@@ -119,9 +119,24 @@ class Application(Program):
         def held() -> list[int]:
             return [len(os.listdir(f"/proc/self/{kind}")) for kind in ("fd", "task")]
 
+        def stop_short(event: str, args: tuple[Any, ...]) -> None:
+            """Before it happens, since no guard is here, and these files are the user's own."""
+            before = set(watch.made)
+            watch.audit(event, args)
+            for path in watch.made - before:
+                is_temporary = os.path.dirname(path) in (temporary, *before) and not os.path.lexists(path)
+                if not is_temporary and event != "os.mkdir":
+                    os._exit(0)
+                if not is_temporary:
+                    # Such as the folder for logs, which a trial made only in its overlay.
+                    watch.made.remove(path)
+            if effects or any(each.startswith("deletes") for each in watch.side_effects):
+                os._exit(0)
+
+        watch, effects, temporary = self.watch, self.watch.side_effects, os.environ.get("TMPDIR", "/tmp").rstrip("/")
+        watch.listen_with(stop_short)
         with self.warming():
             # An import that waits for its database would do so for ever here.
-            effects = self.watch.side_effects
             signal.signal(signal.SIGALRM, lambda *_: effects and os._exit(0))
             before = held()
             for step in steps:
@@ -193,6 +208,8 @@ class Application(Program):
         sys.argv = list(self.arguments)
         # A reloader, such as Flask's, runs this again.
         sys.orig_argv = list(words)
+        if tempfile := sys.modules.get("tempfile"):
+            vars(tempfile)["tempdir"] = None
         self.wsgi.BaseHandler.os_environ = self.wsgi.read_environ()
         if self.django:
             self.django.bind_afresh()

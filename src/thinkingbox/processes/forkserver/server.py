@@ -17,11 +17,12 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from . import overlay
 from .application import Application
 from .checkpoint import Checkpoint
 from .descendants import children, kill, outlast, shut_down
 from .program import Program, Stale
-from .system_calls import hand_over
+from .system_calls import gains_privileges, hand_over
 from .watch import Impure
 
 PR_SET_PDEATHSIG = 1
@@ -98,6 +99,7 @@ class Server:
     def spawn(self, streams: list[int], request: dict[str, Any]) -> int:
         me = os.getpid()
         pauses = request.get("pauses", False)
+        view = request["overlay"] if request.get("overlay") and overlay.is_possible() else None
         pid = self.program.watch.fork(keep_watching=self.is_package or pauses) if self.program else os.fork()
         if pid:
             self.running.add(pid)
@@ -105,8 +107,12 @@ class Server:
         try:
             self.become_child(streams[:3], me)
             os.environ.update(request.get("env") or {})
-            if request.get("guarded"):
-                hand_over(streams[3], self.spec["words"][0], with_reads=request["with_reads"])
+            if request.get("guarded") and gains_privileges(self.spec["words"][0]):
+                os.close(streams[3])
+            elif request.get("guarded"):
+                if view:
+                    overlay.enter(**view)
+                hand_over(streams[3], with_reads=request["with_reads"])
             if request.get("linger"):
                 outlast(request["linger"])
             if self.is_package:

@@ -1,5 +1,6 @@
 """The system calls that the kernel holds up for us. `forkserver/system_calls.py` is the other end."""
 
+import ctypes
 import fcntl
 import os
 import select
@@ -13,6 +14,8 @@ _RECEIVE, _SEND, _IS_VALID = 0xC0502100, 0xC0182101, 0x40082102
 _NOTIFICATION = struct.Struct("QI4xi12x6Q")
 _CONTINUE, _AT_FDCWD = 1, -100
 _LONGEST_PATH = 4096
+REMOVES = os.O_TRUNC | os.O_NOFOLLOW
+_AS_FLAGS = {"w": os.O_TRUNC | os.O_CREAT, "r": REMOVES, "n": REMOVES | os.O_CREAT}
 
 
 class Refused(Exception):
@@ -28,11 +31,10 @@ class Call:
         self._id, thread, number, *arguments = _NOTIFICATION.unpack(found)
         assert CALLS
         self._proc, self.is_connect = f"/proc/{thread}", number == CALLS.connect
-        first, pointer, last = [_AT_FDCWD, *arguments[:2]] if number == CALLS.open else arguments[:3]
-        self._pointer: int = pointer
-        self._descriptor = (first + 2**31) % 2**32 - 2**31
-        self.flags: int = last % 2**32
-        """Of `open`. For `connect`, the length of its address."""
+        self._letters = CALLS.files.get(number, "")
+        self._arguments: list[int] = arguments
+        self.view = f"{self._proc}/root"
+        """Where we see the root folder as the caller does."""
 
     @staticmethod
     def have_ended(listener: int) -> bool:
@@ -40,10 +42,16 @@ class Call:
         (poll := select.poll()).register(listener, select.POLLIN)
         return any(events & select.POLLHUP for _, events in poll.poll(0))
 
-    def path(self) -> str:
-        with self._memory() as memory:
-            name = os.fsdecode(os.pread(memory, _LONGEST_PATH, self._pointer).partition(b"\0")[0])
-        return self.located(name, self._descriptor)
+    def paths(self) -> Iterator[tuple[str, int]]:
+        """Each with the flags of `open` that say what is done to it."""
+        folder = _AT_FDCWD
+        for at, (letter, argument) in enumerate(zip(self._letters, self._arguments, strict=False)):
+            if letter == "d":
+                folder = ctypes.c_int(argument).value
+            elif letter != "-":
+                with self._memory() as memory:
+                    name = os.fsdecode(os.pread(memory, _LONGEST_PATH, argument).partition(b"\0")[0])
+                yield self.located(name, folder), _AS_FLAGS.get(letter, self._arguments[at + 1] % 2**32)
 
     def located(self, name: str, descriptor: int = _AT_FDCWD) -> str:
         folder = "cwd" if descriptor == _AT_FDCWD else f"fd/{descriptor}"
@@ -51,15 +59,16 @@ class Call:
 
     def address(self) -> bytes:
         """Empty unless it is of a stream in our own network."""
-        protocol = os.getxattr(f"{self._proc}/fd/{self._descriptor}", "system.sockprotoname")
+        descriptor, pointer, length = self._arguments[:3]
+        protocol = os.getxattr(f"{self._proc}/fd/{descriptor % 2**32}", "system.sockprotoname")
         is_ours = os.readlink(f"{self._proc}/ns/net") == os.readlink("/proc/self/ns/net")
         with self._memory() as memory:
             is_stream = protocol.startswith((b"TCP", b"MPTCP", b"UNIX-STREAM"))
-            return os.pread(memory, min(self.flags, 128), self._pointer) if is_ours and is_stream else b""
+            return os.pread(memory, min(length % 2**32, 128), pointer) if is_ours and is_stream else b""
 
     def divert(self, address: bytes) -> None:
         with self._memory() as memory:
-            os.pwrite(memory, address, self._pointer)
+            os.pwrite(memory, address, self._arguments[1])
 
     def answer(self, error: int) -> None:
         """With no `error`, the kernel makes the call."""

@@ -22,6 +22,7 @@ from thinkingbox.processes.guard.files import SqliteFiles
 from thinkingbox.processes.guard.hosts import Hosts
 from thinkingbox.processes.guard.logins import Logins
 from thinkingbox.processes.guard.network import Network
+from thinkingbox.processes.guard.plain_files import PlainFiles
 from thinkingbox.processes.guard.services import Services
 
 _DATABASE_URL = re.compile(r"(?:postg|mysql|maria)[\w+]*://\S+")
@@ -41,6 +42,7 @@ class Guard:
         sources: Collection[str] = (),
         tables: Collection[str] = (),
         services: Services | None = None,
+        plain_files: PlainFiles | None = None,
         on_open: Callable[[str, int], None] | None = None,
     ) -> None:
         """A database whose URL is among the command's `words` or its `chosen` variables is allowed, unless it is one
@@ -53,12 +55,13 @@ class Guard:
         """The databases that it tried to reach."""
         self.shortage: OSError | None = None
         """What kept us from looking at a call or passing a connection on, which then failed."""
-        self._files = self._logins = None
+        self._files = self._logins = self.plain_files = None
         if chosen.get(BINDING) != "":
             users = {each.address for each in _databases_in(sources)}
             named = _databases_in([*addresses.values(), *words, *chosen.values()])
             allowed = [each for each in named if each.address not in users]
             hosts.allow([each.host for each in allowed if _HOST.fullmatch(each.host)])
+            self.plain_files = plain_files
             self._logins = Logins(allowed, self._refuse)
             self._files = SqliteFiles(list(addresses.values()), sources, tables, cwd, self._refuse)
         self.network = Network(hosts, self._logins, services, _other_ports(addresses.values()), self._note_shortage)
@@ -74,7 +77,7 @@ class Guard:
 
     @property
     def has_refused(self) -> bool:
-        return any(each and each.refused for each in (self, self.hosts, self.services))
+        return any(each and each.refused for each in (self, self.hosts, self.services, self.plain_files))
 
     def lack_of_tls(self) -> str:
         """If that has kept it from its database, what to say after its name."""
@@ -98,6 +101,8 @@ class Guard:
         self._loop.finish(self._close())
         self._channel.close()
         self._theirs.close()
+        if self.plain_files:
+            self.plain_files.close()
 
     async def _open(self) -> dict[str, str]:
         asyncio.get_running_loop().add_reader(self._channel, self._take_listener)
@@ -130,7 +135,7 @@ class Guard:
         error = 0
         try:
             if not call.is_connect:
-                error = self._opening(call.path(), call.flags)
+                error = 0 if all(self._allows(call, *each) for each in call.paths()) else errno.EACCES
             elif address := await self.network.route(call):
                 call.divert(address)
         except Refused as refusal:
@@ -151,10 +156,12 @@ class Guard:
         self.shortage = problem
         return problem.errno
 
-    def _opening(self, path: str, flags: int) -> int:
+    def _allows(self, call: Call, path: str, flags: int) -> bool:
         if self.on_open:
             self.on_open(path, flags)
-        return errno.EACCES if flags & os.O_RDWR and self._files and not self._files.allows(path) else 0
+        if flags & os.O_RDWR and self._files and not self._files.allows(path):
+            return False
+        return not self.plain_files or self.plain_files.allows(path, flags, call.view)
 
     def _refuse(self, what: str) -> None:
         if what not in self.refused:

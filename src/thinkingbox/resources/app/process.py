@@ -1,6 +1,7 @@
 """A process that lasts as long as its trial: an app, or an agent that imports one."""
 
 import asyncio
+import os
 import time
 from collections.abc import Awaitable, Callable, Mapping
 
@@ -8,6 +9,7 @@ from thinkingbox.core.errors import Fault
 from thinkingbox.processes.activity import is_working
 from thinkingbox.processes.child import Child, describe_exit
 from thinkingbox.processes.guard.guard import Guard
+from thinkingbox.processes.guard.plain_files import WRITABLE
 from thinkingbox.processes.trial_command import TrialCommand
 from thinkingbox.resources.app.temp_folder import TempFolder
 from thinkingbox.resources.base import Activity, Setting
@@ -62,7 +64,7 @@ class TrialProcess:
         addresses = {**addresses, "temp_path": str(self._folder.path)}
         self._copies = trial.copies() | dict.fromkeys(sorted(command.database_files), self._url)
         self._guard = command.guard(
-            addresses, self._copies, trial.hosts, self._tables, urls=self._urls, pids=self._pids
+            addresses, self._copies, trial.hosts, self._tables, folders=trial.folders, urls=self._urls, pids=self._pids
         )
         self.child = await command.spawn(addresses, self._copies, logs_only=not self._talks, guard=self._guard)
         self._is_running, trial.processes[self._name] = True, self.child
@@ -122,6 +124,15 @@ class TrialProcess:
                 f"{name} tried to reach the server at {', '.join(refused)}, which is not the trial's, and was refused. "
                 'Start one for each trial, as in App("redis-server --port {port}", name="redis"), and give the app '
                 f"{{redis_port}} in its `env`. To share the real one between trials, pass hosts={refused}.",
+                retryable=False,
+            )
+        if refused := guard.plain_files and guard.plain_files.refused:
+            raise Fault(
+                "test",
+                f"{name} tried to write or delete {refused[0]}, which is not the trial's, and was refused. In its "
+                "command or `env`, give it a place in {temp_path}, or to have it graded, in the {files_path} of a "
+                "World(files=...). To let trials write there for real, set the variable "
+                f"{WRITABLE}={os.path.dirname(refused[0])}.",
                 retryable=False,
             )
         if problem := guard.lack_of_tls():

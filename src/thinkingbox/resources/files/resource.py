@@ -14,6 +14,7 @@ from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.jsonio import Json
 from thinkingbox.core.task import Task
 from thinkingbox.files.validation import Strict
+from thinkingbox.resources.base import Setting
 from thinkingbox.resources.effects import Brought, Effects, content_of
 from thinkingbox.resources.files import tree
 from thinkingbox.resources.sql.folders import Folder
@@ -28,12 +29,17 @@ class Files(Effects):
     paths = key
     unnamed = {"mode": None}
 
-    def __init__(self, path: Path, ignored: Sequence[str]) -> None:
+    def __init__(self, path: Path, ignored: Sequence[str], sources: Sequence[Path]) -> None:
+        self._sources = sources
         self.addresses = {"files_path": str(path)}
         self._path, self._reader = path, tree.Reader(path, ignored)
         self._first: Mapping[str, tree.File] | None = None
         # The folder was made under the same umask as new files will be.
         self._usual_mode = path.stat().st_mode & 0o666
+
+    async def join(self, trial: Setting) -> None:
+        await super().join(trial)
+        trial.folders |= dict.fromkeys(map(str, self._sources), str(self._path))
 
     async def state(self) -> State:
         return await apart(self.read)
@@ -121,7 +127,7 @@ class Folders(Brought):
             raise Fault("test", f"{task.uid}: {error}", retryable=False) from None
         folder = await apart(lambda: self._new_copy(seeded))
         try:
-            yield Files(folder.path / _NAME, self._ignored)
+            yield Files(folder.path / _NAME, self._ignored, self._sources)
         finally:
             await apart(folder.remove)
 

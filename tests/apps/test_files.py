@@ -1,0 +1,136 @@
+"""What an app writes outside its trial's folders reaches neither the user's files nor another trial."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import thinkingbox as tb
+from tests.apps.support import REFUSAL, SCHEMA, asked, evaluating, replies, told, unbound
+from tests.worlds.projects import DJANGO, write_project
+from thinkingbox.processes.forkserver import overlay
+from thinkingbox.processes.guard.plain_files import PlainFiles
+
+pytestmark = pytest.mark.usefixtures("guarded")
+
+HARMS = [
+    "Path('store.json').write_text('mine')",
+    "open('store.json', 'a').write('mine')",
+    "open('store.json', 'r+').write('mine')",
+    "os.truncate('store.json', 0)",
+    "Path('store.tmp').write_text('mine'), os.replace('store.tmp', 'store.json')",
+    "os.rename('store.json', 'store.tmp')",
+    "os.remove('store.json')",
+    "Path('uploads/new.txt').write_text('mine')",
+    "os.link('store.json', 'uploads/new.txt')",
+    "shutil.rmtree('uploads')",
+]
+
+
+@pytest.fixture
+def project(tmp_path):
+    """None of its files may change."""
+
+    def state():
+        files = (each for each in folder.rglob("*") if each.is_file())
+        return {each: each.read_bytes() for each in files if each.suffix not in (".log", ".pid", ".pyc")}
+
+    for name in ("store.json", "uploads/old.txt", "cache/old"):
+        (file := (folder := tmp_path / "shop") / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("the user's")
+    before = state()
+    yield folder
+    assert state() == before
+
+
+@pytest.fixture(scope="module")
+def overlaid(tmp_path_factory):
+    root, layer = (str(tmp_path_factory.mktemp(name)) for name in ("root", "layer"))
+    probe = "m = __import__('runpy').run_path(%r); m['is_possible']() and m['enter'](%r, %r, {}, []); open(%r, 'w')"
+    subprocess.run([sys.executable, "-I", "-c", probe % (overlay.__file__, root, layer, f"{root}/a")], check=True)
+    if os.listdir(root):
+        pytest.skip("the kernel mounts no overlay for us")
+
+
+@pytest.fixture
+def no_overlay(monkeypatch):
+    monkeypatch.setattr(PlainFiles, "overlay", lambda _: None)
+
+
+@pytest.mark.usefixtures("overlaid")
+def test_each_trial_has_the_project_to_itself(project, quick):
+    line = "add('store.json'), add('cache/rows'), shutil.rmtree('uploads'), sorted(os.listdir())"
+
+    said = replies([line] * 3, app=unbound(cwd=project), **quick)
+
+    assert said == [str(("the user's!", "!", None, ["cache", "store.json"]))] * 3
+
+
+@pytest.mark.usefixtures("overlaid")
+def test_a_trials_apps_share_their_view_and_its_files_stand_in_for_their_source(project, quick):
+    (project / ".git").mkdir()
+    worker = tb.App("sh -c 'echo made >> ../store.json; exec sleep 60'", cwd=project / "cache")
+    made = tb.Expect(changes=[tb.insert("@files", path="new.txt", content="the user'smade\n")])
+    line = "shutil.copy('store.json', 'uploads/new.txt')"
+    world = tb.World(schema=SCHEMA, files=project / "uploads")
+    tasks = [asked(line, made, world, "wanted"), asked(line, REFUSAL, world, "unwanted")]
+
+    trials = tb.evaluate(evaluating, tasks, app=[unbound(cwd=project), worker], **quick).trials
+
+    assert list(map(told, trials)) == ["pass", "fail"]
+
+
+@pytest.mark.usefixtures("overlaid")
+def test_bytecode_is_kept_and_what_is_allowed_is_written_for_real(tmp_path, quick):
+    (project := tmp_path / "shop").joinpath("out").mkdir(parents=True)
+    (project / "own.py").touch()
+    app = unbound(cwd=project, env={"TB_WRITABLE": f"out:{tmp_path}/kept"})
+    (tmp_path / "kept").touch()
+    line = "sys.path.append('.'), __import__('own'), [Path(each).write_text('!') for each in ('out/a', '../kept')]"
+
+    replies([line], app=app, **quick)
+
+    assert [(project / "out/a").read_text(), (tmp_path / "kept").read_text()] == ["!", "!"]
+    assert [each.suffix for each in (project / "__pycache__").iterdir()] == [".pyc"]
+
+
+@pytest.mark.usefixtures("no_overlay")
+def test_with_no_overlay_a_change_to_the_users_files_is_an_error(project, quick):
+    tries = f"[attempt(each) for each in {HARMS}]"
+    trial, *_ = tb.evaluate(evaluating, asked(tries, REFUSAL), app=unbound(cwd=project), **quick).trials
+
+    assert trial.messages[-1].content == str(["PermissionError"] * len(HARMS))
+    assert f"write or delete {project}/store.json" in told(trial)
+
+
+@pytest.mark.usefixtures("no_overlay")
+def test_logs_caches_and_temporary_files_still_work_and_no_trial_finds_anothers(project, tmp_path, quick):
+    names = ["cache/rows", "upload.tmp", str(tmp_path / "fixed"), "$TMPDIR/fixed"]
+    line = f"[open(each, 'a').close() for each in ('app.log', 'app.pid')], [add(each) for each in {names}]"
+
+    said = replies([line, line, "add('cache/old')"], app=unbound(cwd=project), concurrency=1, **quick)
+
+    assert said[:2] == ["([None, None], ['!', '!', '!', '!'])"] * 2
+    assert f"write or delete {project}/cache/old" in said[2]
+
+
+def test_a_file_outside_the_project_is_the_users_even_through_a_link(project, tmp_path, quick):
+    (cwd := tmp_path / "app").mkdir()
+    (cwd / "data").symlink_to(project)
+
+    [said] = replies(["add('data/store.json')"], app=unbound(cwd=cwd), **quick)
+
+    assert f"write or delete {project}/store.json" in said
+
+
+@pytest.mark.usefixtures("overlaid")
+def test_an_import_that_is_tried_ahead_writes_nothing(tmp_path, quick):
+    models = f"{DJANGO['shop/models.py']}\nopen('store.json', 'w').close()"
+    write_project(project := tmp_path / "site", DJANGO | {"mysite/urls.py": "urlpatterns = []"})
+    (project / "shop/models.py").write_text(models)
+    (project / "store.json").write_text("the user's")
+    app = tb.App("python manage.py runserver {port}", cwd=project)
+
+    assert tb.evaluate(lambda turn: "No.", asked("/", REFUSAL), repeat=2, app=app, **quick)
+    assert (project / "store.json").read_text() == "the user's"
