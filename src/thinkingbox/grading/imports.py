@@ -1,6 +1,5 @@
 """Giving the modules that a test imports the same asserts as the test itself."""
 
-import ast
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -9,7 +8,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import decode_source
 from types import CodeType, ModuleType
 
-from thinkingbox.grading.asserts import compile_checked, source_lines
+from thinkingbox.grading.asserts import parse_checked
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
@@ -19,8 +18,7 @@ class _Loader(SourceFileLoader):
         data = self.get_data(self.path)
         if b"assert" not in data:
             return super().get_code(fullname)
-        source = decode_source(data)
-        return compile_checked(ast.parse(source, self.path), source_lines(source), self.path)
+        return compile(parse_checked(decode_source(data), self.path), self.path, "exec", dont_inherit=True, optimize=0)
 
 
 class _Finder:
