@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 
+from thinkingbox.core.jsonio import dumps_strict
+
 DONE = "<DONE>"
 CLAIM = f"That's done: I have made every change you asked for. {DONE}"
 """How a script ends, whatever its task."""
@@ -127,9 +129,17 @@ class ToolDef(Record):
 
 
 class EpisodeTools(list[ToolDef]):
-    """They stay the same, so a model may keep its translation of them here."""
+    """They stay the same, so they are serialised once, for every request and for the record."""
 
-    translated: list[dict[str, Any]] | None = None
+    serialised = 0, b"[]"
+    """How many there were, and their JSON."""
+
+
+def tools_as_json(tools: Sequence[ToolDef]) -> bytes:
+    kept = tools if isinstance(tools, EpisodeTools) else EpisodeTools(tools)
+    if kept.serialised[0] != len(kept):
+        kept.serialised = len(kept), dumps_strict(list(map(vars, kept)))
+    return kept.serialised[1]
 
 
 class ToolCallResponse(Record):

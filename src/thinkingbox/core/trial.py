@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault, InputError, Party, ThinkingBoxError
-from thinkingbox.core.messages import MessageField, MessageT, Record, ToolDef
+from thinkingbox.core.messages import MessageField, MessageT, Record, ToolDef, tools_as_json
 from thinkingbox.core.model import Usage
 from thinkingbox.core.packing import pack, unpack
 from thinkingbox.core.secrets import redact
@@ -313,7 +313,7 @@ class Trial(Record):
             raise InputError(f"{self.uid}: the state stored with this trial is damaged. Run it again.") from None
 
     def store_tools(self, tools: list[ToolDef]) -> None:
-        self.thinkingbox.tools = _packed_tools(jsonio.dumps_strict(list(map(vars, tools))))
+        self.thinkingbox.tools = _packed_tools(tools_as_json(tools))
 
     def stored_tools(self) -> list[ToolDef] | None:
         """The tools that the agent was shown, if the record has them. Shared between trials: never modify them."""

@@ -6,12 +6,12 @@ what it takes to send it back unchanged: `joins` (part of the message before), `
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.jsonio import Json, Repeated
 from thinkingbox.core.messages import (
-    EpisodeTools,
     MessageT,
     ParallelToolCall,
     Text,
@@ -19,6 +19,7 @@ from thinkingbox.core.messages import (
     ToolDef,
     ToolResponse,
     calls_in,
+    tools_as_json,
 )
 from thinkingbox.core.model import Cutoff, Reply, Tokens
 from thinkingbox.models import gemini, reasoning
@@ -53,7 +54,7 @@ def encode(
     if tools and settings.is_gemini:
         body["tools"] = list(map(gemini.declaration, tools))
     elif tools:
-        body["tools"] = _translated(tools)
+        body["tools"] = _translated(tools_as_json(tools))
         body["parallel_tool_calls"] = settings.parallel_tool_calls
     if settings.is_reasoning and settings.reasoning_effort is not None:
         body["reasoning_effort"] = settings.reasoning_effort
@@ -63,12 +64,10 @@ def encode(
     return finished(settings, body)
 
 
-def _translated(tools: Sequence[ToolDef]) -> list[Json]:
-    if not isinstance(tools, EpisodeTools):
-        return tool_schemas(tools)
-    if tools.translated is None or len(tools.translated) != len(tools):
-        tools.translated = Repeated(tool_schemas(tools))
-    return tools.translated
+# The tasks of a scenario share their tools, so a run has few distinct lists.
+@lru_cache(64)
+def _translated(tools: bytes) -> list[Json]:
+    return Repeated(tool_schemas([ToolDef.model_construct(**each) for each in jsonio.loads(tools)]))
 
 
 def tool_schemas(tools: Sequence[ToolDef]) -> list[Json]:
