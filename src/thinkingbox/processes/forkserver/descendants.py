@@ -11,7 +11,7 @@ from typing import NoReturn
 
 def children() -> set[int]:
     me = os.getpid()
-    with contextlib.suppress(OSError), open(f"/proc/{me}/task/{me}/children") as listing:
+    with contextlib.suppress(OSError), open(f"/proc/{me}/task/{me}/children", "rb", 0) as listing:
         return set(map(int, listing.read().split()))
     found = set()
     for pid in filter(str.isdigit, os.listdir("/proc")):

@@ -35,7 +35,7 @@ def defer_certificates() -> None:
         def loaded(context: Any, *args: Any, **kwargs: Any) -> Any:
             # Forgotten only once loaded, so that a second thread never finds an empty store.
             for pem in vars(context).get("_deferred", ()):
-                load(context, None, None, pem)
+                load(context, None, None, pem.decode("ascii", "ignore"))
             vars(context).pop("_deferred", None)
             return method(context, *args, **kwargs)
 
@@ -47,12 +47,12 @@ def defer_certificates() -> None:
 
 
 @functools.lru_cache(4)
-def _bundle(path: Any, *version: int) -> str | None:
+def _bundle(path: Any, *version: int) -> bytes | None:
     with open(path, "rb") as file:
         pem = file.read()
     # Only as a file can it hold revocation lists or trust settings.
     is_plain = 0 < pem.count(b"-BEGIN ") == pem.count(b"-BEGIN CERTIFICATE-")
-    return pem.decode("ascii", "ignore") if is_plain else None
+    return pem if is_plain else None
 
 
 class Schemas:

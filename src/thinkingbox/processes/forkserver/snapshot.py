@@ -11,7 +11,8 @@ from typing import Any
 
 
 def surroundings() -> tuple[Any, ...]:
-    return dict(os.environ), os.getcwd(), list(sys.argv)
+    # The bytes behind `os.environ`, which each fork would otherwise decode one by one.
+    return dict(getattr(os.environ, "_data", os.environ)), os.getcwd(), list(sys.argv)
 
 
 def settings_in(names: dict[str, Any]) -> list[Any]:
