@@ -104,7 +104,7 @@ class Launcher:
         """
         if env and BINDING in self._own and "PYTHONPATH" in env:
             env = with_startup(env)
-        request = {"warm_up": warm_up, "env": env, "linger": linger, "words": list(words)}
+        request: Json = {"warm_up": warm_up, "env": env, "linger": linger, "words": list(words)}
         if guard and (channel := guard.channel()) is not None:
             request |= {"guarded": True, "with_reads": bool(guard.on_open)}
             request["overlay"] = guard.plain_files and guard.plain_files.overlay()

@@ -46,9 +46,9 @@ def enter(root: str, layer: str, binds: dict[str, str], peers: list[int]) -> Non
                 then.callback(os.close, real[path])
         with contextlib.suppress(OSError):
             _cover(root, layer)
-        for path, source in real.items():
-            if not (os.path.exists(path) and os.path.samefile(path, source)):
-                _libc.mount(b"/proc/self/fd/%d" % source, os.fsencode(path), None, _BIND | _RECURSIVE, None)
+        for path, descriptor in real.items():
+            if not (os.path.exists(path) and os.path.samefile(path, descriptor)):
+                _libc.mount(b"/proc/self/fd/%d" % descriptor, os.fsencode(path), None, _BIND | _RECURSIVE, None)
 
 
 def _unshare() -> None:

@@ -41,15 +41,15 @@ class Services:
         """`given` has the trial's addresses and all that the user has told this program, and `pids` the trial's
         processes. Both may grow. Of the `inherited` variables, only those that name a model's server count.
         """
-        models = [value for name, value in inherited.items() if _OF_A_MODEL.fullmatch(name)]
-        self._given, self._pids = lambda: [*given(), *models], lambda: {self.leader, *pids()}
+        self._models = [value for name, value in inherited.items() if _OF_A_MODEL.fullmatch(name)]
+        self._given, self._pids = given, pids
         self.leader = 0
         """The program's own first process, which may connect before the trial has heard of it."""
         self.refused: list[str] = []
         """Each as `hosts` or `env` would allow it."""
 
     def allows_port(self, port: int) -> bool:
-        if port in _HOLDING_NO_DATA or any(port in _ports_in(each) for each in self._given()):
+        if port in _HOLDING_NO_DATA or any(port in _ports_in(each) for each in [*self._given(), *self._models]):
             return True
         return bool(listeners(port) & self._sockets()) or self._refuse(f"localhost:{port}")
 
@@ -76,7 +76,7 @@ class Services:
     def _sockets(self) -> set[str]:
         """The inodes of those that the trial's processes hold."""
         found: set[str] = set()
-        for process in {each.split("/")[2] for root in self._pids() for each in threads(root)}:
+        for process in {each.split("/")[2] for root in {self.leader, *self._pids()} for each in threads(root)}:
             with suppress(OSError):
                 for descriptor in os.listdir(f"/proc/{process}/fd"):
                     with suppress(OSError):

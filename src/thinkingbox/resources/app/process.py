@@ -118,7 +118,7 @@ class TrialProcess:
                 "the real one, set TB_BINDING= in `env`.",
                 retryable=False,
             )
-        if refused := guard.services and guard.services.refused:
+        if guard.services and (refused := guard.services.refused):
             raise Fault(
                 "test",
                 f"{name} tried to reach the server at {', '.join(refused)}, which is not the trial's, and was refused. "
@@ -126,7 +126,7 @@ class TrialProcess:
                 f"{{redis_port}} in its `env`. To share the real one between trials, pass hosts={refused}.",
                 retryable=False,
             )
-        if refused := guard.plain_files and guard.plain_files.refused:
+        if guard.plain_files and (refused := guard.plain_files.refused):
             raise Fault(
                 "test",
                 f"{name} tried to write or delete {refused[0]}, which is not the trial's, and was refused. In its "
