@@ -27,6 +27,7 @@ def test_episodes_share_a_translation_of_their_tools_only_while_those_are_the_sa
         request = loads(dumps_strict(chat.encode(settings, [], tools)))
         return [each["function"]["parameters"]["required"] for each in request["tools"]]
 
-    assert [sent(tools := EpisodeTools([first])), sent(EpisodeTools([other]))] == [[["a"]], [["b"]]]
+    tools = EpisodeTools([first])
+    assert [sent(tools), sent(EpisodeTools([other]))] == [[["a"]], [["b"]]]
     tools.append(other)
     assert sent(tools) == [["a"], ["b"]]
