@@ -116,7 +116,7 @@ def test_what_an_app_writes_as_it_starts_is_nobodys_doing(quick):
 
     def agent(turn):
         with closing(sqlite3.connect(turn.database_path)) as db:
-            return db.executescript(turn.message) and "Done."
+            return db.executescript(turn.message) and "I ran it."
 
     tasks = [
         asked("SELECT 1", REFUSAL),
