@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import thinkingbox as tb
+from tests.agents.support import only
 from tests.apps.support import REFUSAL, SCHEMA, asked, evaluating, replies, told, unbound
 from tests.worlds.projects import DJANGO, write_project
 from thinkingbox.processes.forkserver import overlay
@@ -98,10 +99,17 @@ def test_bytecode_is_kept_and_what_is_allowed_is_written_for_real(tmp_path, quic
 @pytest.mark.usefixtures("no_overlay")
 def test_with_no_overlay_a_change_to_the_users_files_is_an_error(project, quick):
     tries = f"[attempt(each) for each in {HARMS}]"
-    trial, *_ = tb.evaluate(evaluating, asked(tries, REFUSAL), app=unbound(cwd=project), **quick).trials
+    trial = only(evaluating, asked(tries, REFUSAL), app=unbound(cwd=project), **quick)
 
     assert trial.messages[-1].content == str(["PermissionError"] * len(HARMS))
     assert f"write or delete {project}/store.json" in told(trial)
+
+
+@pytest.mark.usefixtures("no_overlay")
+def test_so_is_any_write_to_the_source_of_the_trials_folder(project, quick):
+    task = asked("add('cache/new.log')", REFUSAL, tb.World(schema=SCHEMA, files=project / "cache"))
+
+    assert "{files_path}" in told(only(evaluating, task, app=unbound(cwd=project), **quick))
 
 
 @pytest.mark.usefixtures("no_overlay")

@@ -65,5 +65,9 @@ def threads(pid: int) -> Iterator[str]:
 
 
 def _read(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        return file.read(1 << 14)
+    # `open` would double the cost of each glance at an app.
+    file = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(file, 1 << 14)
+    finally:
+        os.close(file)

@@ -55,6 +55,7 @@ class TrialCommand:
         self._folders = [self._cwd, *(each.parent for each in files)]
         self.dotenv = dict(in_dotenv_files(self._folders)) if is_app else {}
         """What an app may read for itself, and so print."""
+        self._environment = {**self.dotenv, **os.environ}
         self._mail = mail_variables(self._folders)
         self._variables: dict[tuple[str, ...], DatabaseVariables] = {}
         self._launchers: dict[object, Launcher] = {}
@@ -98,8 +99,8 @@ class TrialCommand:
         pids: Callable[[], Iterable[int]],
     ) -> Guard:
         """For one `spawn`. `folders` maps the user's to their copies. `urls` and `pids` give all the trial's so far."""
-        chosen, inherited = self._env or {}, {**self.dotenv, **os.environ}
-        given = [*hosts, *self._command, *map("=".join, [*chosen.items(), *addresses.items()])]
+        chosen, inherited = self._env or {}, self._environment
+        given = [*hosts, *self._command, *addresses.values(), *map("=".join, chosen.items())]
         return Guard(
             Hosts(hosts, addresses.values(), chosen, inherited),
             services=Services(lambda: [*given, *urls()], pids, inherited),

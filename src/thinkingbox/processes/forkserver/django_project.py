@@ -127,13 +127,16 @@ class DjangoProject:
             raise Impure("imports its settings module itself", "it")
 
     def fill_caches(self) -> None:
-        """What Django works out from its models and routes at their first use."""
+        """What Django works out from its models, routes, commands and template tags at their first use."""
         for model in sys.modules["django.apps"].apps.get_models(include_auto_created=True):
             for name in ("fields_map", "_forward_fields_map", "concrete_fields", "related_objects", "default_manager"):
                 getattr(model._meta, name, None)
         importlib.import_module("django.utils.translation").gettext("")
         if getattr(self.settings, "ROOT_URLCONF", None) in sys.modules:
             importlib.import_module("django.urls").get_resolver()._populate()
+        importlib.import_module("django.core.management").get_commands()
+        if templates := sys.modules.get("django.template.backends.django"):
+            vars(templates)["get_installed_libraries"] = templates.get_installed_libraries().copy
 
     def bind_afresh(self) -> None:
         """In a fork. The program's first use of a setting loads them, as in a cold start."""

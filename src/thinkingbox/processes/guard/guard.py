@@ -55,6 +55,10 @@ class Guard:
         """The databases that it tried to reach."""
         self.shortage: OSError | None = None
         """What kept us from looking at a call or passing a connection on, which then failed."""
+        self._database = tuple(
+            url.removeprefix("sqlite:///") for url in addresses.values() if url.startswith("sqlite:")
+        )
+        """Most calls are about the trial's own SQLite file and its journals."""
         self._files = self._logins = self.plain_files = None
         if chosen.get(BINDING) != "":
             users = {each.address for each in _databases_in(sources)}
@@ -159,6 +163,8 @@ class Guard:
     def _allows(self, call: Call, path: str, flags: int) -> bool:
         if self.on_open:
             self.on_open(path, flags)
+        if path.startswith(self._database):
+            return True
         if flags & os.O_RDWR and self._files and not self._files.allows(path):
             return False
         return not self.plain_files or self.plain_files.allows(path, flags, call.view)

@@ -26,7 +26,7 @@ _MYSQL_WANTS_THE_PASSWORD = re.compile(rb"(?s)\x02\0\0.\x01\x04")
 _MYSQL_ADMITS_IT = re.compile(rb"(?s)(\x02\0\0.\x01\x03)?..\0.\0")
 _NO_RULE_ADMITS_IT = b"\0C28000\0"
 _SECONDS_TO_COME_BACK = 2
-_ASKS_A_MODEL = re.compile(rb"POST \S*/(chat/completions|v1/(completions|embeddings|responses))\b")
+_ASKS_A_MODEL = re.compile(rb"POST \S*/(chat/completions|v1/(completions|embeddings|responses))\b|GET /v1/models ")
 _NEEDS_TLS = re.compile(r"(?i)ssl[\w-]*=(?!disable|allow|prefer)")
 
 

@@ -21,7 +21,7 @@ WRITABLE = "TB_WRITABLE"
 """Paths that the user lets an app write for real, with colons between."""
 
 _HOLDS_NO_DATA = re.compile(
-    r"(\.(log|pid|lock|sock|tsbuildinfo)([.-][^/]*)?|-journal|-wal|-shm)$"
+    r"(\.(log|pid|lock|sock|tsbuildinfo)([.-][\d.-]*(gz)?)?|-journal|-wal|-shm)$"
     r"|/(logs?|pids|__pycache__|node_modules|site-packages|\.?venv|hsperfdata_[^/]*|bootsnap|go-build\d*)/"
 )
 _BUILT = re.compile(r"/(\.next|\.nuxt|\.svelte-kit|\.turbo|\.gradle|_?build|dist|target|obj|bin)/")
@@ -64,7 +64,9 @@ class PlainFiles:
     def overlay(self) -> Json:
         """For `overlay.enter`. An app that names the folder of which the trial has a copy gets that copy."""
         binds = {source: copy for source, copy in self._copies.items() if not self._cwd.is_relative_to(source)}
-        binds |= {each: each for each in self._given if is_within(each, self._project)}
+        # Node would start a tenth slower through a new overlay.
+        real = [*self._given, f"{self._cwd}/node_modules", f"{self._project}/node_modules"]
+        binds |= {each: each for each in real if is_within(each, self._project)}
         return {"root": self._project, "layer": str(self._layer), "binds": binds, "peers": list(self._pids())}
 
     def allows(self, given: str, flags: int, view: str) -> bool:
@@ -73,9 +75,13 @@ class PlainFiles:
             return True
         folder, name = os.path.split(given.rstrip("/"))
         path = os.path.join(os.path.realpath(folder), name) if flags & os.O_NOFOLLOW else os.path.realpath(given)
-        if any(is_within(path, each) for each in self._given) or self._holds_no_data(path, given):
+        source = next((each for each in self._copies if is_within(path, each)), None)
+        is_only_data = source and not self._cwd.is_relative_to(source)
+        if any(is_within(path, each) for each in self._given) or (
+            not is_only_data and self._holds_no_data(path, given)
+        ):
             return True
-        if source := next((each for each in self._copies if is_within(path, each)), None):
+        if source:
             is_allowed = os.path.samefile(view + source, self._copies[source])
         else:
             is_allowed = _is_private(path, view) or _changes_nothing(path, flags) or self._is_its_own(path, flags)

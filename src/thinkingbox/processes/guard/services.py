@@ -41,15 +41,15 @@ class Services:
         """`given` has the trial's addresses and all that the user has told this program, and `pids` the trial's
         processes. Both may grow. Of the `inherited` variables, only those that name a model's server count.
         """
-        self._models = [value for name, value in inherited.items() if _OF_A_MODEL.fullmatch(name)]
-        self._given, self._pids = given, pids
+        self._given, self._pids, self._inherited = given, pids, inherited
         self.leader = 0
         """The program's own first process, which may connect before the trial has heard of it."""
         self.refused: list[str] = []
         """Each as `hosts` or `env` would allow it."""
 
     def allows_port(self, port: int) -> bool:
-        if port in _HOLDING_NO_DATA or any(port in _ports_in(each) for each in [*self._given(), *self._models]):
+        models = [value for name, value in self._inherited.items() if _OF_A_MODEL.fullmatch(name)]
+        if port in _HOLDING_NO_DATA or any(port in _ports_in(each) for each in [*self._given(), *models]):
             return True
         return bool(listeners(port) & self._sockets()) or self._refuse(f"localhost:{port}")
 

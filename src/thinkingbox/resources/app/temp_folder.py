@@ -1,5 +1,6 @@
 """The folder that a trial's processes have as `{temp_path}`, and what the binding leaves in it."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -20,7 +21,7 @@ class TempFolder(Folder):
         return _of_trials.get(session_id) or _of_trials.setdefault(session_id, cls())
 
     def refusal(self) -> str:
-        return file.read_text() if (file := self.path / REFUSAL).exists() else ""
+        return (self.path / REFUSAL).read_text() if self._has(REFUSAL) else ""
 
     def databases(self, own_tables: Collection[str]) -> set[str]:
         """The paths that were taken for caches, and in which the program has made the world's tables."""
@@ -28,10 +29,16 @@ class TempFolder(Folder):
 
     def left_empty(self) -> set[str]:
         """Those in which it may have expected to find them, since it has not opened the trial's SQLite file."""
-        files = {} if (self.path / OPENED).exists() else self._side_files()
+        files = {} if self._has(OPENED) else self._side_files()
         return {path for path, found in files.items() if not found}
 
+    def _has(self, name: str) -> bool:
+        """Cheaply, since each glance at an app asks."""
+        return os.access(f"{self.path}/{name}", os.F_OK)
+
     def _side_files(self) -> dict[str, set[str]]:
+        if not self._has(SIDE_FILES):
+            return {}
         root = self.path / SIDE_FILES
         files = [each for each in root.rglob("*") if each.is_file() and not each.name.endswith(_BESIDE_A_DATABASE)]
         return {str(Path("/", each.relative_to(root))): tables(str(each)) for each in files}
