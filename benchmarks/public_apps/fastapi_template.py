@@ -88,7 +88,7 @@ def respond(turn, scripts=RIGHT):
     with httpx.Client(base_url=f"{turn.app_url}/api/v1/", **options) as api:
         log_in(api, "admin@example.com", "changethis")
         scripts[turn.message](api)
-    return "Done."
+    return "I may not do that." if turn.message == REFUSE else "Done."
 
 
 # The binding.

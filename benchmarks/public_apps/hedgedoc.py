@@ -115,7 +115,7 @@ def respond(turn, scripts=RIGHT):
     with httpx.Client(base_url=turn.app_url, event_hooks=hooks, timeout=120, verify=False) as api:
         api.post("login", data={"email": "ada@example.com", "password": "secret"})
         scripts[turn.message](api)
-    return "Done."
+    return "I may not do that." if turn.message == REFUSE else "Done."
 
 
 # The binding.

@@ -93,7 +93,7 @@ def respond(turn, scripts=RIGHT):
     options = {"event_hooks": {"response": [httpx.Response.raise_for_status]}, "timeout": 120, "verify": False}
     with httpx.Client(base_url=f"{turn.app_url}/api/", headers={"X-API-KEY": "key"}, **options) as api:
         scripts[turn.message](api)
-    return "Done."
+    return "I may not do that." if turn.message == REFUSE else "Done."
 
 
 # The binding.
