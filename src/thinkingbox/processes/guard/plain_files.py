@@ -26,7 +26,7 @@ _HOLDS_NO_DATA = re.compile(
 )
 _BUILT = re.compile(r"/(\.next|\.nuxt|\.svelte-kit|\.turbo|\.gradle|_?build|dist|target|obj|bin)/")
 _OF_A_TOOL = re.compile(
-    r"/(\.cache/|\.config/|\.local/s\w+/|\.)?(npm|p?npm|yarn|bun|deno|node\w*|nextjs-nodejs|configstore|prisma\w*|go|uv|pip"
+    r"/(\.cache/|\.config/|\.local/s\w+/|\.)?(p?npm|yarn|bun|deno|node\w*|nextjs-nodejs|configstore|prisma\w*|go|uv|pip"
     r"|pypoetry|m2|gradle|cargo|rustup|dotnet|nuget|aspnet|gem|bundle|matplotlib|fontconfig|huggingface|torch"
     r"|aws|azure|gcloud|docker|containers)/"
 )
@@ -76,10 +76,8 @@ class PlainFiles:
         folder, name = os.path.split(given.rstrip("/"))
         path = os.path.join(os.path.realpath(folder), name) if flags & os.O_NOFOLLOW else os.path.realpath(given)
         source = next((each for each in self._copies if is_within(path, each)), None)
-        is_only_data = source and not self._cwd.is_relative_to(source)
-        if any(is_within(path, each) for each in self._given) or (
-            not is_only_data and self._holds_no_data(path, given)
-        ):
+        is_harmless = self._holds_no_data(path, given) and (not source or self._cwd.is_relative_to(source))
+        if is_harmless or any(is_within(path, each) for each in self._given):
             return True
         if source:
             is_allowed = os.path.samefile(view + source, self._copies[source])
