@@ -207,7 +207,7 @@ def test_an_apps_pool_of_connections_does_not_use_up_our_open_files(quick):
 def test_the_guard_can_be_turned_off(tmp_path, quick):
     app, task = unbound(cwd=tmp_path, env={"TB_BINDING": ""}), asked("sqlite('a.db', 'CREATE TABLE t (a)')", REFUSAL)
 
-    assert only(evaluating, task, app=app, **quick).messages[-1].content == "done"
+    assert only(evaluating, task, app=app, **quick).messages[-1].content == "ran"
 
 
 def test_each_trial_of_a_python_app_has_its_own_copy_of_a_cache(tmp_path, quick):
@@ -216,7 +216,7 @@ def test_each_trial_of_a_python_app_has_its_own_copy_of_a_cache(tmp_path, quick)
 
     trials = tb.evaluate(evaluating, task, repeat=2, app=unbound("-B", cwd=tmp_path), **quick).trials
 
-    assert [(each.outcome, each.messages[-1].content) for each in trials] == [("pass", "('done', 'done')")] * 2
+    assert [(each.outcome, each.messages[-1].content) for each in trials] == [("pass", "('ran', 'ran')")] * 2
     assert (cache.read_bytes(), (tmp_path / "new.db").exists()) == (before, False)
 
 

@@ -40,7 +40,7 @@ def say(address, words=b"SET order cancelled"):
 
 
 def sqlite(path, script):
-    return sqlite3.connect(os.path.expandvars(path)).executescript(script) and "done"
+    return sqlite3.connect(os.path.expandvars(path)).executescript(script) and "ran"
 
 
 def add(path):
