@@ -51,7 +51,7 @@ def loads(data: str | bytes) -> Any:
     # The fast parser aborts the process if memory runs out, where the standard one raises.
     if len(data) < _LARGE:
         with suppress(ValueError, TypeError):
-            return pydantic_core.from_json(data, cache_strings="keys")
+            return pydantic_core.from_json(data)
     # The standard parser also takes lone surrogates, and its messages are the ones users know.
     try:
         return json.loads(data)
