@@ -1,5 +1,4 @@
 import ast
-import marshal
 
 import pytest
 from hypothesis import given, settings
@@ -7,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.grading.conftest import one_liner, task_of
 from thinkingbox.core.verdict import TestContext
-from thinkingbox.grading.script import Compiled, Script, precompile
+from thinkingbox.grading.script import Script
 
 EFFECTS = {"rows": [{"id": n, "status": "open"} for n in range(500)], "note": "a" * 5000 + "end", "total": 3}
 
@@ -160,29 +159,3 @@ def test_a_wrapped_assert_reports_the_line_of_its_condition(grade):
     result = grade(one_liner("assert (\n        x.response == 'Done.'\n    ), 'unfinished'")).result
 
     assert (result.lineno, result.line_content) == (3, "        x.response == 'Done.'")
-
-
-GAP = "\n" * 25
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        f"{GAP}def shared(a):\n    assert a == 1{GAP}def test(x):\n    assert f'{{x}}'{GAP}__tb_test_fn = test\n",
-        f"\n{GAP}def shared(a):\n    assert a == 1{GAP}",
-        f"a = 1\r{GAP}assert a\rassert a{GAP}b = 2",
-        f"text = '''{GAP}assert a{GAP}'''{GAP}assert text",
-        f"if a:\n    b = 1{GAP}    assert b{GAP}else:{GAP}    assert a",
-        f"@decorated{GAP}def __tb_test_fn(x, judge): ...",
-        f"from __future__ import annotations{GAP}a: missing = 1",
-    ],
-)
-def test_code_between_blank_lines_compiles_as_the_whole_does(source):
-    ahead, whole = Compiled(*marshal.loads(precompile(source, "t.py"))), Script(source, "t.py").compile()
-
-    assert ahead == whole
-    assert list(ahead.code.co_positions()) == list(whole.code.co_positions())
-
-
-def test_code_that_is_broken_only_as_a_whole_is_not_compiled_ahead():
-    assert precompile(f"a = 1{GAP}from __future__ import annotations", "t.py") == b""

@@ -8,6 +8,7 @@ import ast
 import builtins
 import io
 from collections.abc import Sequence
+from types import CodeType
 from typing import TypeVar
 
 from thinkingbox.grading.explain import Operands
@@ -39,10 +40,10 @@ def source_lines(source: str) -> list[str]:
     return io.StringIO(source, newline=None).readlines()
 
 
-def parse_checked(source: str, filename: str) -> ast.Module:
-    """With its asserts rewritten."""
-    _rewrite_within(tree := ast.parse(source, filename), source_lines(source), in_class=False)
-    return tree
+def compile_checked(tree: ast.Module, lines: Sequence[str], filename: str) -> CodeType:
+    """Rewrite the asserts of `tree`, in place, and compile it."""
+    _rewrite_within(tree, lines, in_class=False)
+    return compile(tree, filename, "exec", dont_inherit=True, optimize=0)
 
 
 def _rewrite_within(node: ast.AST, lines: Sequence[str], *, in_class: bool) -> None:

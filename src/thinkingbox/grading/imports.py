@@ -1,5 +1,6 @@
 """Giving the modules that a test imports the same asserts as the test itself."""
 
+import ast
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -8,7 +9,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import decode_source
 from types import CodeType, ModuleType
 
-from thinkingbox.grading.asserts import parse_checked
+from thinkingbox.grading.asserts import compile_checked, source_lines
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
@@ -18,7 +19,8 @@ class _Loader(SourceFileLoader):
         data = self.get_data(self.path)
         if b"assert" not in data:
             return super().get_code(fullname)
-        return compile(parse_checked(decode_source(data), self.path), self.path, "exec", dont_inherit=True, optimize=0)
+        source = decode_source(data)
+        return compile_checked(ast.parse(source, self.path), source_lines(source), self.path)
 
 
 class _Finder:

@@ -4,7 +4,6 @@ import ast
 import linecache
 import marshal
 import os
-import re
 import traceback
 import warnings
 from collections.abc import Iterable
@@ -13,12 +12,10 @@ from functools import cached_property, lru_cache
 from types import CodeType
 from typing import NamedTuple
 
-from thinkingbox.grading.asserts import parse_checked, source_lines
+from thinkingbox.grading.asserts import compile_checked, source_lines
 
 ENTRY = "__tb_test_fn"
 _NO_LINE = "<no line of the test file>"
-_GAP = re.compile("(" + "\n" * 20 + "+)")
-"""Blank lines stand in for a file's other tests."""
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _OURS = (*(os.path.join(_PACKAGE, part, "") for part in ("grading", "fixtures", "common")), "<frozen importlib")
@@ -45,10 +42,10 @@ class Script:
     def lines(self) -> list[str]:
         return source_lines(self.source)
 
-    def compile(self, tree: ast.Module | None = None) -> Compiled:
-        tree = tree or parse_checked(self.source, self.filename)
+    def compile(self) -> Compiled:
+        tree = ast.parse(self.source, self.filename)
         found = _find_definition(tree, self.function)
-        code = compile(tree, self.filename, "exec", dont_inherit=True, optimize=0)
+        code = compile_checked(tree, self.lines, self.filename)
         if found is None:
             return Compiled(code)
         names = tuple(each.arg for each in found.args.posonlyargs + found.args.args)
@@ -87,26 +84,9 @@ def precompile(source: str, filename: str) -> bytes:
     """The marshalled `Compiled`, made once for all trials of a task. Empty if the grading must meet the error."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return marshal.dumps(tuple(Script(source, filename).compile(_parsed_in_parts(source))))
+            return marshal.dumps(tuple(Script(source, filename).compile()))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return b""
-
-
-def _parsed_in_parts(source: str) -> ast.Module | None:
-    """So that what a file's tests share is parsed once. None if a gap is inside a statement, or the code is broken."""
-    body, line, parts = [], 0, [source] if "\r" in source else _GAP.split(source)
-    for part, gap in zip(parts[::2], [*parts[1::2], ""], strict=True):
-        try:
-            body += _statements(part, line)
-        except SyntaxError:
-            return None
-        line += part.count("\n") + len(gap)
-    return ast.Module(body, [])
-
-
-@lru_cache(maxsize=64)
-def _statements(part: str, lines_above: int) -> list[ast.stmt]:
-    return ast.increment_lineno(parse_checked(part, ""), lines_above).body
 
 
 def _find_definition(tree: ast.Module, name: str) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
