@@ -34,10 +34,7 @@ class Exchange:
     @cached_property
     def data(self) -> Any:
         """The result, parsed if it is JSON."""
-        try:
-            return jsonio.loads(self.result or "null")
-        except ValueError:
-            return self.result
+        return jsonio.loads_or(self.result or "null", self.result)
 
     @cached_property
     def error(self) -> str | None:

@@ -59,6 +59,13 @@ def loads(data: str | bytes) -> Any:
         raise ValueError("JSON is nested too deeply") from None
 
 
+def loads_or(data: str | bytes, otherwise: Any = None) -> Any:
+    try:
+        return loads(data)
+    except ValueError:
+        return otherwise
+
+
 def well_formed(text: str) -> str:
     return _SURROGATE.sub("\ufffd", text)
 

@@ -51,10 +51,7 @@ class SessionClientFixture:
 
     def call_json_tool(self, server_name: str, tool_name: str, arguments: Json) -> dict[str, Any] | list[Any]:
         text = self.call_tool(server_name, tool_name, arguments)
-        try:
-            value = jsonio.loads(text)
-        except ValueError:
-            value = None
+        value = jsonio.loads_or(text)
         if not isinstance(value, dict | list):
             raise ValueError(f"{server_name} > {tool_name} gave no JSON object or array: {redact(text)[:300]!r}")
         return value

@@ -35,10 +35,7 @@ class HttpError(ThinkingBoxError):
 
     @classmethod
     def answered(cls, status: int, data: bytes, retry_after: float | None) -> "HttpError":
-        try:
-            body = jsonio.loads(data)
-        except ValueError:
-            body = None
+        body = jsonio.loads_or(data)
         if isinstance(body, list) and len(body) == 1 and isinstance(body[0], dict) and "error" in body[0]:
             # Google wraps its error in a list.
             body = body[0]

@@ -142,9 +142,8 @@ class Forwarding:
         self._response = web.Response(status=reply.status, body=content, headers=headers)
         if reply.status >= 400:
             raise HttpError.answered(reply.status, content, None)
-        with suppress(ValueError):
-            if isinstance(parsed := jsonio.loads(content), dict):
-                return parsed
+        if isinstance(parsed := jsonio.loads_or(content), dict):
+            return parsed
         raise HttpError("garbled", f"The reply is not a JSON object: {readable(content)}")
 
     async def _pass_on(self, reply: ClientResponse) -> Json:
@@ -152,9 +151,7 @@ class Forwarding:
         stream = self._stream
         async for block in self._events(reply):
             data = b"\n".join(line[5:].strip() for line in block.splitlines() if line.startswith(b"data:"))
-            event = None
-            with suppress(ValueError):
-                event = jsonio.loads(data)
+            event = jsonio.loads_or(data)
             if isinstance(event, dict) and (event.get("error") or event.get("type") == "error"):
                 self._held += block
                 raise HttpError("garbled", str(HttpError.answered(200, data, None)), body=event)

@@ -1,7 +1,6 @@
 """Gives a trial's instances their faults, and strikes the calls that no instance can undo."""
 
 from collections.abc import Awaitable, Callable, Collection, Iterable
-from contextlib import suppress
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import InputError
@@ -35,8 +34,6 @@ async def meeting(schedule: FaultSchedule, name: str, call: Callable[[], Awaitab
     result = await call()
     fault = schedule.fitted(name, fault, failed=result.failed, wrote=result.wrote is not False)
     if fault == "empty":
-        answer = None
-        with suppress(ValueError):
-            answer = jsonio.loads(result.text)
+        answer = jsonio.loads_or(result.text)
         return result._replace(text=jsonio.dumps(emptied(answer)).decode(), fault=fault)
     return refusal(TIMED_OUT, result.wrote, fault) if fault else result

@@ -144,22 +144,15 @@ def _is_jsonl(head: list[_Line]) -> bool:
     """Judged by two lines, so that damage to the first is reported without reading the whole file."""
     match [text for _, text in head]:
         case [only]:
-            value = _json_or_none(only)
+            value = jsonio.loads_or(only)
             if value is None:
                 return only.startswith((RECORD_START, "\0")) or RECORD_START.startswith(only)
             return isinstance(value, dict) and not tau.is_document(value)
         case [first, second]:
-            if _json_or_none(first) is not None:
+            if jsonio.loads_or(first) is not None:
                 return True
-            return first.strip() != "[" and second.startswith("{") and isinstance(_json_or_none(second), dict)
+            return first.strip() != "[" and second.startswith("{") and isinstance(jsonio.loads_or(second), dict)
     return True
-
-
-def _json_or_none(text: str) -> Any:
-    try:
-        return jsonio.loads(text)
-    except ValueError:
-        return None
 
 
 def _may_be_torn(text: str) -> bool:

@@ -4,7 +4,6 @@ Only visible tools are offered, and never a reserved one: the effects hold the g
 its own toolbox, so the transport keeps no state, and serves both the handshake revisions and the stateless one.
 """
 
-import contextlib
 import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -134,8 +133,7 @@ def _on_the_wire(result: ToolResult) -> Json:
     if structured is None:
         text = next((block.get("text") for block in result.content if block.get("type") == "text"), None)
         if isinstance(text, str) and text.lstrip().startswith("{"):
-            with contextlib.suppress(ValueError):
-                structured = jsonio.loads(text)
+            structured = jsonio.loads_or(text)
     wire = {"content": result.content, "isError": result.is_error}
     if structured is not None:
         wire["structuredContent"] = structured if isinstance(structured, dict) else {"result": structured}

@@ -59,10 +59,7 @@ class ChatTemplate:
         calls: list[Json] = []
 
         def take(found: re.Match[str]) -> str:
-            try:
-                call = jsonio.loads(found[1])
-            except ValueError:
-                return found[0]
+            call = jsonio.loads_or(found[1])
             if not (isinstance(call, dict) and isinstance(call.get("name"), str)):
                 return found[0]
             calls.append({"type": "function", "function": {"name": call["name"], "arguments": call.get("arguments")}})

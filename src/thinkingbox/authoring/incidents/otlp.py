@@ -174,10 +174,7 @@ def _message(name: str, body: Json) -> Json:
 
 
 def _parsed(value: Any) -> Any:
-    try:
-        return jsonio.loads(value) if isinstance(value, str) and value[:1] in "[{" else value
-    except ValueError:
-        return value
+    return jsonio.loads_or(value, value) if isinstance(value, str) and value[:1] in "[{" else value
 
 
 def _prompt(value: Any, role: str) -> list[Step]:

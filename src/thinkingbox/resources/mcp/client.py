@@ -66,8 +66,9 @@ class ToolResult:
         if not self.content:
             return "" if self.structured is None else json.dumps(self.structured)
         # Direct responses and the reserved tools read a JSON object, however it is wrapped.
-        if len(self.content) == 1 and _is_json_object(text := _resource_in(self.content[0]).get("text")):
-            return str(text)
+        text = _resource_in(self.content[0]).get("text")
+        if len(self.content) == 1 and isinstance(text, str) and isinstance(jsonio.loads_or(text), dict):
+            return text
         texts = list(map(_block_text, self.content))
         if self.structured is not None and not any(block.get("type") == "text" for block in self.content):
             texts.append(json.dumps(self.structured))
@@ -91,13 +92,6 @@ def _block_text(block: Json) -> str:
 
 def _resource_in(block: Json) -> Json:
     return block["resource"] if isinstance(block.get("resource"), dict) else {}
-
-
-def _is_json_object(text: Any) -> bool:
-    try:
-        return isinstance(text, str) and isinstance(jsonio.loads(text), dict)
-    except ValueError:
-        return False
 
 
 class McpClient:

@@ -115,8 +115,5 @@ class SseTransport(HttpTransport):
 
 
 def _message(data: bytes) -> Json | None:
-    try:
-        message = jsonio.loads(data)
-    except ValueError:
-        return None
+    message = jsonio.loads_or(data)
     return message if isinstance(message, dict) and "jsonrpc" in message else None

@@ -19,11 +19,8 @@ def parse_line(line: bytes) -> Json | None:
     if b'"jsonrpc"' not in line:
         return None
     for opening in itertools.islice(_OPENING.finditer(line), _MOST_OPENINGS):
-        try:
-            message: Json = jsonio.loads(line[opening.start() :])
-        except ValueError:
-            continue
-        return message if "jsonrpc" in message else None
+        if isinstance(message := jsonio.loads_or(line[opening.start() :]), dict):
+            return message if "jsonrpc" in message else None
     return None
 
 

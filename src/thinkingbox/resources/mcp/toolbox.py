@@ -80,7 +80,7 @@ class LocalToolbox:
         for name, config in state.items():
             self._initialised.append(name)
             result = self._servers[name].init or await self._reserved(name, INIT, {"config": config})
-            reply = _parsed(result.text) if result else {}
+            reply = jsonio.loads_or(result.text, _NOT_JSON) if result else {}
             if result and (result.is_error or not isinstance(reply, dict) or (reply and reply.get("status") != "ok")):
                 raise Fault("tool_server", f"Error calling {name} init: {result.text}")
             self.init_result[name] = {key: value for key, value in reply.items() if key != "status"}
@@ -94,7 +94,7 @@ class LocalToolbox:
     async def call_result(self, name: str, arguments: Json) -> ToolResult:
         result = await self._send(*self._route(name, arguments))
         if self._options.always_json_output:
-            value = _parsed(text := result.text)
+            value = jsonio.loads_or(text := result.text, _NOT_JSON)
             if value is _NOT_JSON:
                 value = {"result": text}
                 text = json.dumps(value)
@@ -158,18 +158,11 @@ class LocalToolbox:
 _NOT_JSON: Any = object()
 
 
-def _parsed(text: str) -> Any:
-    try:
-        return jsonio.loads(text)
-    except ValueError:
-        return _NOT_JSON
-
-
 def _state_in(server: str, result: ToolResult | None) -> Json:
     """Reading a failure as an empty state would let `assert not writes` pass."""
     if result is None:
         return {}
-    state = _parsed(result.text or "null")
+    state = jsonio.loads_or(result.text or "null", _NOT_JSON)
     if state is None and not result.is_error:
         return {}
     if result.is_error or not isinstance(state, dict) or reports_error(state):

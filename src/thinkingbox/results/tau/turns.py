@@ -47,10 +47,7 @@ def read_turns(turns: Iterable[Json]) -> tuple[list[MessageT], list[UserCalls]]:
 def _call(call: Json) -> ToolCall:
     function = call.get("function") or call
     name, given = function["name"], function.get("arguments") or {}
-    try:
-        arguments = jsonio.loads(given) if isinstance(given, str) else given
-    except ValueError:
-        arguments = None
+    arguments = jsonio.loads_or(given) if isinstance(given, str) else given
     if isinstance(arguments, dict):
         return ToolCall(name=name, arguments=arguments, id=call.get("id") or "")
     error = {"error": f"{name}: unusable arguments: {given}"}
