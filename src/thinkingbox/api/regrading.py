@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from pathlib import Path
 
+from thinkingbox.core.background import cancel_all
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.task import Task
 from thinkingbox.core.text import count
@@ -66,9 +67,7 @@ class Regrading:
             while window:
                 yield await window.popleft()
         finally:
-            for task in window:
-                task.cancel()
-            await asyncio.gather(*window, return_exceptions=True)
+            await cancel_all(window)
 
     async def _regrade(self, trial: Trial) -> Trial:
         if trial.is_altered and not trial.is_system_error:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
@@ -53,10 +53,7 @@ class BackgroundLoop:
         """Cancel whatever is running, run `closing`, and stop. A loop that never started runs nothing."""
 
         async def wind_down() -> None:
-            others = asyncio.all_tasks() - {asyncio.current_task()}
-            for task in others:
-                task.cancel()
-            await asyncio.gather(*others, return_exceptions=True)
+            await cancel_all(asyncio.all_tasks() - {asyncio.current_task()})
             await closing
 
         # A fork has the loop but not its thread.
@@ -117,11 +114,16 @@ async def together(work: Iterable[Awaitable[T]], *, cancel_on_error: bool = Fals
         await asyncio.sleep(0)
         await asyncio.gather(*running, return_exceptions=not cancel_on_error)
     except BaseException:
-        for each in running:
-            each.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
+        await cancel_all(running)
         raise
     return [each.result() for each in running]
+
+
+async def cancel_all(work: Collection[asyncio.Future[Any]]) -> None:
+    """Returns once they have ended."""
+    for each in work:
+        each.cancel()
+    await asyncio.gather(*work, return_exceptions=True)
 
 
 async def see_out(ending: asyncio.Future[Any]) -> None:
