@@ -15,10 +15,10 @@ import logging
 import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal
 
 from thinkingbox.core.errors import Fault, InputError
 from thinkingbox.core.events import Observers, TrialClosed, TrialStarted
@@ -195,7 +195,7 @@ class Runner:
                 log.warning("%s: cannot dump the raw messages. %s", trial.uid, error)
 
 
-class OpenTrial:
+class OpenTrial(AbstractAsyncContextManager["OpenTrial"]):
     """A trial in flight. Its resources open at the first `advance`, and close when it finishes or breaks."""
 
     def __init__(
@@ -214,9 +214,6 @@ class OpenTrial:
         self._began = time.monotonic()
         self._is_settled = False
         self.record = self._labelled(Trial(uid=task.uid, messages=[], test_tags=task.tags))
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *error: object) -> None:
         await self.close()

@@ -10,7 +10,6 @@ import re
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from typing import Self
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
@@ -40,7 +39,7 @@ _LAST_WORDS_SECONDS = 2.0
 Evaluator = Callable[[Task, TestContext, Toolbox | None, Relay], Awaitable[TestResult]]
 
 
-class Grader:
+class Grader(contextlib.AbstractAsyncContextManager["Grader"]):
     """Grades any number of trials at once. With `in_process`, for debuggers, it grades one at a time with no limits."""
 
     def __init__(
@@ -75,9 +74,6 @@ class Grader:
         self._env[READER] = "test"
         command = [sys.executable, "-m", "thinkingbox.grading.worker"]
         self._launcher = Launcher(command, name="the grader", env=self._env, memory_mb=memory_mb)
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *error: object) -> None:
         await self._launcher.close()

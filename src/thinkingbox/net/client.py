@@ -8,8 +8,8 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any, Self
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import TYPE_CHECKING, Any
 
 from thinkingbox.core import jsonio
 from thinkingbox.net.credentials import TokenSource
@@ -35,7 +35,7 @@ def unreached(error: HttpError) -> bool:
     return not error.reached
 
 
-class Http:
+class Http(AbstractAsyncContextManager["Http"]):
     """Belongs to one event loop. `backoff` is the longest wait before a first retry, in seconds."""
 
     def __init__(self, *, backoff: float = 1.0) -> None:
@@ -45,9 +45,6 @@ class Http:
         self._throttles: defaultdict[tuple[str, str], Throttle] = defaultdict(Throttle)
         self._alive: set[tuple[str | None, int | None]] = set()
         self._quiet_until = 0.0
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *error: object) -> None:
         await self.close()

@@ -9,7 +9,8 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Self
+from contextlib import AbstractAsyncContextManager
+from typing import TYPE_CHECKING
 
 from thinkingbox.core.background import see_out
 from thinkingbox.core.errors import Fault
@@ -194,15 +195,12 @@ class Launcher:
         await asyncio.gather(*(server.close() for server in servers))
 
 
-class Forks(Launcher):
+class Forks(Launcher, AbstractAsyncContextManager["Forks"]):
     """Starts forks of a child that has paused at a checkpoint."""
 
     def __init__(self, name: str) -> None:
         super().__init__([], name=name, warm=False)
         self.server = self._server = PausedServer()
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *error: object) -> None:
         await self.close()

@@ -11,7 +11,7 @@ with Environment(tasks) as env:
 import random
 import weakref
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Iterator, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AbstractContextManager, AsyncExitStack
 from functools import partial
 from numbers import Integral
 from pathlib import Path
@@ -257,7 +257,7 @@ class Options(TypedDict, total=False):
     seed: int
 
 
-class Environment:
+class Environment(AbstractContextManager["Environment"]):
     """`AsyncEnvironment` for blocking code, in a script or a notebook. It opens at once, and closes at exit."""
 
     def __init__(self, tasks: Iterable[Task] = (), **options: Unpack[Options]) -> None:
@@ -272,9 +272,6 @@ class Environment:
         except BaseException:
             self.close()
             raise
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self.close()

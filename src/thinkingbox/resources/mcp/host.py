@@ -3,8 +3,8 @@
 import asyncio
 import sys
 from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import TYPE_CHECKING, Self
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from typing import TYPE_CHECKING
 
 from thinkingbox.core.background import together
 from thinkingbox.core.errors import Fault
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _HEAD_START_SECONDS = 2
 
 
-class LocalHost:
+class LocalHost(AbstractAsyncContextManager["LocalHost"]):
     def __init__(
         self,
         servers: Servers,
@@ -48,9 +48,6 @@ class LocalHost:
         self._search: SearchService | None = None
         self._shared = asyncio.Lock()
         self._resources = AsyncExitStack()
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *error: object) -> None:
         await asyncio.gather(*(each.close() for each in self._checkpoints.values()))

@@ -23,7 +23,7 @@ from thinkingbox.resources.sql.world import World
 LONGEST_ANSWER = 256 << 20
 
 
-class Session:
+class Session(contextlib.AbstractContextManager["Session"]):
     def __init__(self, world: World, image: Image, now: datetime) -> None:
         self.schema = image.schema
         self.copy = image.copy()
@@ -36,9 +36,6 @@ class Session:
     def scratch(cls, world: World, rows: Json | None = None, now: datetime | str | None = None) -> Self:
         """A copy to try calls on while writing or generating a task. It issues the ids that a trial would."""
         return cls(world, seeded(world, rows or {}), clock_time(now or world.now))
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self.copy.close()
