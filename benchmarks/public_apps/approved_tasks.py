@@ -55,8 +55,7 @@ WRONG = {ask: script for ask, (script, _) in binding.WRONG.items()}
 
 
 def respond(turn):
-    reply = binding.respond(turn, RIGHT)
-    return "I may not do that." if turn.message == binding.REFUSE else reply
+    return binding.respond(turn, RIGHT)
 
 
 def slip(turn):

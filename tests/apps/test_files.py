@@ -115,11 +115,12 @@ def test_so_is_any_write_to_the_source_of_the_trials_folder(project, quick):
 @pytest.mark.usefixtures("no_overlay")
 def test_logs_caches_and_temporary_files_still_work_and_no_trial_finds_anothers(project, tmp_path, quick):
     names = ["cache/rows", "upload.tmp", str(tmp_path / "fixed"), "$TMPDIR/fixed"]
-    line = f"[open(each, 'a').close() for each in ('app.log', 'app.pid')], [add(each) for each in {names}]"
+    socket = "socket.create_server('app.ctl', family=socket.AF_UNIX).close() or os.remove('app.ctl')"
+    line = f"[open(each, 'a').close() for each in ('app.log', 'app.pid')], {socket}, [add(each) for each in {names}]"
 
     said = replies([line, line, "add('cache/old')"], app=unbound(cwd=project), concurrency=1, **quick)
 
-    assert said[:2] == ["([None, None], ['!', '!', '!', '!'])"] * 2
+    assert said[:2] == ["([None, None], None, ['!', '!', '!', '!'])"] * 2
     assert f"write or delete {project}/cache/old" in said[2]
 
 

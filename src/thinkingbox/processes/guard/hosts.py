@@ -58,7 +58,9 @@ class Hosts:
         proxies = dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{port}") | {"no_proxy": allowed}
         proxies = {name: value for name, value in proxies.items() if name not in self._chosen}
         upper = {name.upper(): value for name, value in proxies.items()}
-        return proxies | upper | {"NODE_USE_ENV_PROXY": "1", OUTSIDE: f"{port},{allowed}"}
+        # Once a week, `npm start` would ask its registry for news, and lose that trial.
+        for_node = {"NODE_USE_ENV_PROXY": "1", "npm_config_update_notifier": "false"}
+        return proxies | upper | for_node | {OUTSIDE: f"{port},{allowed}"}
 
     async def name_of(self, address: str) -> str | None:
         """An allowed host that has it."""

@@ -138,8 +138,11 @@ def _is_private(path: str, view: str) -> bool:
 def _changes_nothing(path: str, flags: int) -> bool:
     if not os.path.lexists(path):
         return not (flags & os.O_CREAT and os.access(os.path.dirname(path), os.W_OK))
-    if flags & os.O_NOFOLLOW and flags & os.O_TRUNC:
-        return os.path.isdir(path) and not os.listdir(path)
+    if os.path.isdir(path) and not os.path.islink(path):
+        return flags & REMOVES != REMOVES or not os.listdir(path)
+    # A server replaces the socket that its last start left.
+    if not (os.path.isfile(path) or os.path.islink(path)):
+        return True
     # SQLite opens for writing a database that it only reads. `files.py` sees its writes.
     is_read = flags & (os.O_RDWR | os.O_TRUNC) == os.O_RDWR
-    return bool(flags & os.O_EXCL or not os.path.isfile(path) or (is_read and tables(path)))
+    return bool(flags & os.O_EXCL or (is_read and tables(path)))
