@@ -112,7 +112,8 @@ def respond(turn):
             (each, False)
             for each in ["Q=redis://localhost:6380", "REDIS_URL=", "Q=redis://cache.test:6379", "TIMEOUT=6379"]
         ),
+        *((each, False) for each in ["Q=redis://localhost:{queue_port}", "REDIS_HOST=localhost REDIS_PORT={port}"]),
     ],
 )
 def test_a_port_may_be_given_in_several_ways(text, is_allowed):
-    assert Services(lambda: [text], list, {}).allows_port(6379) == is_allowed
+    assert Services(text.split, list, {}).allows_port(6379) == is_allowed

@@ -3,7 +3,7 @@
 import os
 import re
 import socket
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from thinkingbox.processes.activity import threads
@@ -24,12 +24,11 @@ _USUAL_PORTS = {
     "elastic": 9200,
     "kafka": 9092,
     "nats": 4222,
-    "http:": 80,
-    "https:": 443,
 }
 _PORT = re.compile(r"(?i)(?:^|port=|(?:^|[/@=,])(?:[\w-]*|[\d.]+|\[[\w:]+\]|[\w.-]+\.localhost):)(\d{2,5})(?![\w.@])")
 _SOCKET = re.compile(r"(?:^|[:=])/*(/[^\s?&,]+)")
 _LOCAL = re.compile(r"localhost|127\.0\.0\.1|::1")
+_WEB = re.compile(rf"http(s?)://(?:{_LOCAL.pattern})(?:/|$)")
 _OF_A_MODEL = re.compile(r"(?i)(.*_)?(openai|anthropic|ollama|\w*llm|model)_(.*_)?(url|base|host|endpoint)|\w+_proxy")
 _LISTENING = "0A"
 
@@ -49,7 +48,7 @@ class Services:
 
     def allows_port(self, port: int) -> bool:
         models = [value for name, value in self._inherited.items() if _OF_A_MODEL.fullmatch(name)]
-        if port in _HOLDING_NO_DATA or any(port in _ports_in(each) for each in [*self._given(), *models]):
+        if port in _HOLDING_NO_DATA or port in _ports_in([*self._given(), *models]):
             return True
         return bool(listeners(port) & self._sockets()) or self._refuse(f"localhost:{port}")
 
@@ -100,7 +99,11 @@ def _table(name: str, splits: int = -1) -> Iterator[list[str]]:
         yield from (line.rstrip("\n").split(None, splits) for line in table)
 
 
-def _ports_in(text: str) -> Iterable[int]:
-    """Such as `REDIS_PORT=6380`, `localhost:6380` or `redis://localhost`."""
-    usual = (port for word, port in _USUAL_PORTS.items() if word in text.lower() and _LOCAL.search(text))
-    return list(map(int, _PORT.findall(text))) or usual
+def _ports_in(texts: Sequence[str]) -> Iterator[int]:
+    """Such as `REDIS_PORT=6380` or `localhost:6380`. `redis://localhost` has the usual one, unless another is given."""
+    yield from (int(port) for text in texts for port in _PORT.findall(text))
+    yield from (443 if secure else 80 for text in texts for secure in _WEB.findall(text))
+    for word, port in _USUAL_PORTS.items():
+        about = [each for each in map(str.lower, texts) if word in each]
+        if any(map(_LOCAL.search, about)) and not any("{" in each or _PORT.search(each) for each in about):
+            yield port
