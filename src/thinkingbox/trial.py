@@ -89,9 +89,9 @@ class Runner:
             yield
 
     @asynccontextmanager
-    async def watched_for(self, tasks: Sequence[Task]) -> AsyncIterator[None]:
+    async def watched_for(self, tasks: Sequence[Task], *, us_too: bool = True) -> AsyncIterator[None]:
         """`ready_for`, in a run that may be resumed."""
-        with self.fingerprints.inputs.watching():
+        with self.fingerprints.inputs.watching(us_too=us_too):
             async with self.ready_for(tasks):
                 yield
 

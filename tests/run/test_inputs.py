@@ -1,12 +1,9 @@
 """What a run's processes are seen to use. `test_resume` shows what a run does about a change."""
 
-import builtins
 import os
-import pickle
 import shutil
 import subprocess
 import sys
-import traceback
 from pathlib import Path
 
 import pytest
@@ -143,16 +140,39 @@ def test_many_inputs_are_spread_over_the_records_and_outlive_the_first():
     assert Inputs().changed(records[10:]) == ["the file seeds/49"]
 
 
-def test_a_watched_program_behaves_as_before():
-    write({"theirs/sitecustomize.py": "import sys; sys.is_customised = True"})
-    original = builtins.open
-    with Inputs().watching():
-        in_a_child(
-            "import shutil, sys; assert sys.is_customised and shutil.rmtree.avoids_symlink_attacks", PYTHONPATH="theirs"
-        )
-        with pytest.raises(FileNotFoundError) as raised:
-            type("Reader", (), {"opener": open})().opener(file="absent")
-        assert pickle.loads(pickle.dumps(open)) is open
+ORDINARY = """
+import inspect, os, pickle, shutil, warnings
+from unittest import mock
+for each in (open, os.listdir, os.rename):
+    assert pickle.loads(pickle.dumps(each)) is each and inspect.isbuiltin(each)
+assert shutil.rmtree.avoids_symlink_attacks
+with warnings.catch_warnings(record=True) as caught, mock.patch("os.getcwd") as cwd, mock.patch("os.write") as write:
+    warnings.simplefilter("always")
+    open("seed", "rb", buffering=1).close()
+assert not (cwd.called or write.called) and not caught[0].filename.endswith("spies.py")
+"""
 
-    assert [each.filename for each in traceback.extract_tb(raised.tb)] == [__file__]
-    assert builtins.open is original
+
+@pytest.mark.parametrize("run", [in_a_child, in_this_process])
+def test_a_watched_program_behaves_as_before(run):
+    assert "the file seed" in after(run, ORDINARY)[0]
+
+
+def test_the_users_own_sitecustomize_still_runs():
+    write({"theirs/sitecustomize.py": "is_theirs = True"})
+
+    assert after(in_a_child, "import sitecustomize; assert sitecustomize.is_theirs", PYTHONPATH="theirs")
+
+
+def test_runs_that_overlap_each_see_all_and_the_last_to_end_takes_the_spies_out(monkeypatch):
+    look_up = os._Environ.__getitem__
+    with pytest.raises(KeyboardInterrupt), (first := Inputs()).watching():
+        in_this_process("open('seed').close()")
+        monkeypatch.setattr(os, "environ", dict(os.environ))
+        assert "the file seed" in after(in_this_process, "open('seed').close()")[0]
+        in_this_process("open('tally').close()")
+        raise KeyboardInterrupt
+    in_this_process("open('cache').close()")
+
+    assert {name for name in recorded(first) if "file" in name} == {"the file seed", "the file tally"}
+    assert os._Environ.__getitem__ is look_up

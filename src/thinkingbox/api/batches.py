@@ -55,7 +55,7 @@ async def ready_to_run(
     with_metadata: bool = True,
 ) -> AsyncIterator[None]:
     """Start what the tasks need, and only then resume the earlier results or move them aside."""
-    async with batch.runner.watched_for(batch.plan.tasks):
+    async with batch.runner.watched_for(batch.plan.tasks, us_too=with_metadata):
         started = datetime.now(UTC)
         if resume or previous:
             batch.resume(

@@ -42,9 +42,9 @@ class Inputs:
         self._written: set[str] = set()
         self._records = 0
 
-    def watching(self) -> AbstractContextManager[None]:
-        """Other processes are watched only if they start within the block."""
-        return self._reads.listening()
+    def watching(self, *, us_too: bool = True) -> AbstractContextManager[None]:
+        """Other processes are watched only if they start within the block. Ours keeps a slowing hook for good."""
+        return self._reads.listening(us_too=us_too)
 
     def add(self, files: Iterable[Path]) -> None:
         """Those that were read where nobody could watch."""
@@ -89,8 +89,8 @@ class Inputs:
         return sorted(map(printable, changed))
 
     def _catch_up(self) -> None:
-        for use in self._reads.news():
-            self._note(*use)
+        for kind, name, stamp, reader in self._reads.news():
+            self._note(kind, os.path.normpath(name), stamp, reader)
 
     def _note(self, kind: str, name: str, stamp: str, reader: str) -> None:
         if kind == VARIABLE and deciding({name: ""}):

@@ -20,8 +20,6 @@ from .descendants import children
 from .inputs import LISTED, READ, SOUGHT, noting_sought_paths
 
 _FILE_RELAYS = ("os", "genericpath", "posixpath", "pathlib", "glob", "shutil", "contextlib", __name__.partition(".")[0])
-_SPIES = "_tb_spies"
-"""The module of `reading/` that stands between a program and its calls."""
 _NOTHING: dict[str, object] = {}
 _SERVING = ("asyncio", "fastmcp", "mcp")
 _DRAWS = "draws a random value"
@@ -153,7 +151,7 @@ class Watch:
         """
         for frame, _ in traceback.walk_stack(sys._getframe()):
             module = frame.f_globals.get("__name__", "")
-            relays = module in ("uuid", "secrets", "random", "tempfile", _SPIES) or module.startswith("numpy.random")
+            relays = module in ("uuid", "secrets", "random", "tempfile") or module.startswith("numpy.random")
             if self.drawn is not None and effect == _DRAWS and not self.is_own(frame.f_globals):
                 relays = module.partition(".")[0] not in _SERVING
             # Finding the temporary folder draws a name, and throws it away.
@@ -212,7 +210,7 @@ class Watch:
     def looked(self, use: str, target: Any) -> None:
         """Only for the program's own code: libraries look all over the working directory, which a run fills."""
         frame: Any = sys._getframe() if self.active and isinstance(target, (str, bytes, os.PathLike)) else None
-        while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in (*_FILE_RELAYS, _SPIES):
+        while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _FILE_RELAYS:
             frame = frame.f_back
         if frame and self.is_own(frame.f_globals):
             self.inputs.add((use, os.path.abspath(os.fsdecode(target))))

@@ -9,11 +9,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 
-from thinkingbox.processes.reading.spies import LOG, Spies
+from thinkingbox.processes.reading.spies import LOG, Spies, identity_of
 
 _STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 _listening: list["Reads"] = []
 _installed, _lock = ExitStack(), threading.Lock()
+_spies = cache(Spies)
 
 
 @cache
@@ -23,11 +24,6 @@ def _log() -> int:
         return os.dup(file.fileno())
 
 
-@cache
-def _spies() -> Spies:
-    return Spies(_log())
-
-
 def watched(env: Mapping[str, str] | None) -> Mapping[str, str] | None:
     """The environment in which Python adds to the log, if a run is listening."""
     if not _listening:
@@ -35,7 +31,7 @@ def watched(env: Mapping[str, str] | None) -> Mapping[str, str] | None:
     env = os.environ if env is None else env
     others = [each for each in env.get("PYTHONPATH", "").split(os.pathsep) if each != _STARTUP]
     path = os.pathsep.join([_STARTUP, *(others if others != [""] else [])])
-    return {**env, "PYTHONPATH": path, LOG: f"/proc/{os.getpid()}/fd/{_log()} {os.fstat(_log()).st_ino}"}
+    return {**env, "PYTHONPATH": path, LOG: f"/proc/{os.getpid()}/fd/{_log()} {identity_of(_log())}"}
 
 
 def descriptors() -> list[int]:
@@ -51,12 +47,11 @@ class Reads:
         self._lines: set[bytes] = set()
 
     @contextmanager
-    def listening(self) -> Iterator[None]:
-        self._offset = os.fstat(_log()).st_size
+    def listening(self, *, us_too: bool) -> Iterator[None]:
         with _lock:
-            if not _listening:
-                _installed.callback(_spies().install())
-            _spies().forget()
+            self._offset = os.fstat(_log()).st_size
+            if us_too:
+                _installed.callback(_spies().turn_on(_log()))
             _listening.append(self)
         try:
             yield
