@@ -72,6 +72,33 @@ async def test_openssl_draws_other_bytes_in_each_fork(tmp_path):
         assert len({seen for (seen,) in await probes(host)}) == 3
 
 
+PLUGINS = """
+import abc
+
+admitted = []
+
+class Plain(abc.ABC):
+    @abc.abstractmethod
+    def run(self): ...
+
+class Hooked(abc.ABC):
+    @abc.abstractmethod
+    def run(self): ...
+
+    @classmethod
+    def __subclasshook__(cls, other):
+        return other in admitted
+
+class Late: ...
+"""
+
+
+async def test_a_class_that_the_server_admits_is_a_subclass(tmp_path):
+    top = "from helper import *\nadmitted.append(Late)\nhooked = issubclass(Late, Hooked)\nPlain.register(Late)"
+    async with host_of(write_server(tmp_path, top, "[hooked, issubclass(Late, Plain)]", helper=PLUGINS)) as host:
+        assert await probes(host) == [[True, True]] * 3
+
+
 async def test_a_tool_that_an_edit_adds_is_there_at_once(tmp_path):
     async with host_of(write_server(tmp_path)) as host:
         await probes(host)

@@ -23,8 +23,9 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from .descendants import shut_down
+from .first_use import warm_fastmcp
 from .inputs import READ, state_of
-from .shortcuts import Schemas, defer_certificates
+from .shortcuts import Schemas, cache_subclass_checks, defer_certificates
 from .snapshot import ModuleSnapshot, surroundings
 from .stdio import serve_without_threads
 from .watch import Impure, Watch
@@ -61,6 +62,7 @@ class Program:
         self.hints: list[list[Any]] = []
         self.schemas = Schemas()
         self.watch = Watch(self.is_own)
+        self.has_fastmcp = False
         self.retained = sys.modules["__main__"]
         self.main = sys.modules["__main__"] = types.ModuleType("__main__")
         sys.argv = [target, *arguments]
@@ -115,8 +117,12 @@ class Program:
             with self.watch.imports():
                 yield
             defer_certificates()
+            if "fastmcp" in sys.modules and not self.has_fastmcp:
+                self.has_fastmcp = True
+                warm_fastmcp(self.watch)
             self.stamp_sources()
             serve_without_threads()
+            cache_subclass_checks(self.own_modules())
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, earlier)

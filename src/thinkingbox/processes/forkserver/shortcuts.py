@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import abc
 import contextlib
 import functools
 import os
 import sys
+import types
 from collections.abc import Callable
 from typing import Any
 
 _BUNDLE_BYTES = 50_000
+_MOST_SUBCLASS_VISITS = 200_000
 
 
 def defer_certificates() -> None:
@@ -53,6 +56,27 @@ def _bundle(path: Any, *version: int) -> bytes | None:
     # Only as a file can it hold revocation lists or trust settings.
     is_plain = 0 < pem.count(b"-BEGIN ") == pem.count(b"-BEGIN CERTIFICATE-")
     return pem if is_plain else None
+
+
+def cache_subclass_checks(modules: list[types.ModuleType]) -> None:
+    """Programs find their plug-ins by asking which classes in their modules derive from an abstract one.
+
+    Python caches each answer, but a first "no" visits every subclass, and in a fork that copies their pages.
+    """
+    classes = {id(each): each for module in modules for each in vars(module).values() if issubclass(type(each), type)}
+    own, visits = {module.__name__ for module in modules}, 0
+    for base in classes.values():
+        if type(base) is abc.ABCMeta and base.__module__ in own and base.__abstractmethods__:
+            family: list[type] = [base]
+            for member in family:
+                family += type.__subclasses__(member)
+            # A hook or a metaclass could answer by the program's state.
+            hooked = any("__subclasshook__" in vars(each) for member in family for each in member.__mro__[:-1])
+            visits += len(family) * len(classes)
+            if not hooked and {*map(type, family)} == {abc.ABCMeta} and visits < _MOST_SUBCLASS_VISITS:
+                for candidate in classes.values():
+                    with contextlib.suppress(TypeError):
+                        issubclass(candidate, base)
 
 
 class Schemas:
