@@ -81,6 +81,7 @@ def test_what_a_program_reads_is_compared_and_what_it_writes_is_not(run, monkeyp
 def test_an_edit_is_noticed_from_another_folder_and_in_a_moved_project(tmp_path, monkeypatch):
     records = after(in_this_process)
     write({"seed": "2"})
+    monkeypatch.syspath_prepend(Path("tests").absolute())
     monkeypatch.chdir(tmp_path)
     assert Inputs().changed(records) == ["the file seed"]
     monkeypatch.chdir(shutil.move("project", "moved"))
@@ -127,6 +128,104 @@ def test_an_upgraded_library_counts_and_a_new_one_does_not():
     assert inputs.changed(records) == ["the library fees (1.0, now 3.0)"]
     os.rename("old/site-packages/fees-1.0.dist-info", "old/site-packages/fees-2.0.dist-info")
     assert Inputs().changed(records) == ["the library fees (1.0, now 2.0)"]
+
+
+def test_two_pythons_that_have_moved_are_not_compared_with_each_other():
+    def installed(home, pip):
+        write({f"{home}/{each}/site-packages/fees-{each}.dist-info/A": "" for each in "12"})
+        write({f"{home}/1/site-packages/pip-{pip}.dist-info/A": ""})
+        with (inputs := Inputs()).watching():
+            for each in "12":
+                in_a_child("", PYTHONPATH=f"{home}/{each}/site-packages")
+        return inputs
+
+    assert installed("second", pip=26).changed([recorded(installed("first", pip=25))]) == []
+
+
+def test_a_record_gives_away_no_secret_and_no_path_of_the_users(tmp_path, monkeypatch):
+    variables = ["DB_PASS", "ADMIN_PIN", "SMTP_CREDS", "DB"]
+    files = ["db_password", "token.json", "secrets/db", "client.pem", "prod.env", ".env", "app.yaml", "app.json"]
+    write({"reset_password.md": "Ask who they are."})
+    files.append("reset_password.md")
+    code = f"import os\nfor each in {files}: open(each).close()\n" + "".join(f"os.getenv({n!r})\n" for n in variables)
+
+    def record(secret):
+        write(dict.fromkeys(files[:4], secret) | dict.fromkeys(files[4:6], f"DB_PASS={secret}"))
+        write({"app.yaml": f"db:\n  password: {secret}\n  url: mysql://app:{secret}@db/shop"})
+        write({"app.json": f'{{"db":{{"apiKey":"{secret}"}},"token":1,"fee":1}}'})
+        for name in variables:
+            monkeypatch.setenv(name, f"host=db password={secret}" if name == "DB" else secret)
+        return after(in_this_process, code)[0]
+
+    assert (first := record("1234")) == record("9876") and tmp_path.name not in str(first)
+    write({"app.json": Path("app.json").read_text().replace('"fee":1', '"fee":2'), "reset_password.md": ""})
+    assert Inputs().changed([first]) == ["the file app.json", "the file reset_password.md"]
+
+
+def test_a_file_in_the_home_folder_is_named_from_there(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "ada"))
+    write({"../ada/rates": "1"})
+    records = after(in_this_process, "open('../ada/rates').close()")
+    write({"../ada/rates": "2"})
+
+    assert Inputs().changed(records) == ["the file ~/rates"]
+
+
+def test_another_job_on_a_fresh_checkout_has_changed_nothing(monkeypatch):
+    names = ["GITHUB_RUN_ID", "CI_JOB_ID", "TMPDIR", "XDG_SESSION_ID", "MAX_TOKENS"]
+    code = "import os\nopen('big').close()\n" + "".join(f"os.getenv({name!r})\n" for name in names)
+    write({"big": "1"})
+    os.truncate("big", 65 << 20)
+    records = after(in_this_process, code)
+    os.utime("big", (1, 1))
+    for name in names[:-1]:
+        monkeypatch.setenv(name, "2")
+    assert Inputs().changed(records) == []
+
+    monkeypatch.setenv("MAX_TOKENS", "2")
+    with open("big", "r+b") as big:
+        big.seek(-1, os.SEEK_END)
+        big.write(b"2")
+    assert Inputs().changed(records) == ["the file big", "the variable MAX_TOKENS"]
+
+
+def test_a_variable_that_the_run_sets_for_itself_is_no_change(monkeypatch):
+    monkeypatch.setenv("MODE", "")
+    records = after(in_this_process, "import os; os.environ['MODE'] = os.environ['MODE'] or 'strict'")
+    assert Inputs().changed(records) == []
+
+    monkeypatch.setenv("MODE", "lax")
+    assert Inputs().changed(records) == ["the variable MODE"]
+
+
+def test_results_and_logs_are_no_inputs_of_a_tool_that_reads_their_folder():
+    outputs = {"results.jsonl": '{"test_result": 1}\n', "results_run_metadata.yaml": "1", "run.log": "1"}
+    write(outputs | dict.fromkeys(["orders.jsonl", "fees.yaml", "seeds/server.log"], "{}"))
+    code = "import glob\nfor each in ['seed', 'seeds/server.log', *glob.glob('*.*')]: open(each).close()"
+    records = after(in_this_process, code)
+    write({name: text * 2 for name, text in outputs.items()} | {"out/a": ""})
+    write({f"other_{name}": text for name, text in outputs.items()})
+    assert Inputs().changed(records) == []
+
+    write({"seeds/server.log": "2", "more.jsonl": "{}"})
+    assert Inputs().changed(records) == ["the file *.jsonl", "the file seeds/server.log"]
+
+
+def test_looking_for_a_module_or_its_version_lists_no_folder():
+    code = "import importlib.metadata as m, json, sys; sys.path.insert(0, '.'); m.version('pytest'); open('seed')"
+    records = after(in_a_child, code)
+    write({"notes": ""})
+
+    assert Inputs().changed(records) == []
+
+
+def test_a_file_that_another_program_keeps_writing_for_the_run_is_an_output():
+    with (inputs := Inputs()).watching():
+        for _ in range(2):
+            subprocess.run("sleep 0.02; echo 1 >> outbox", shell=True, check=True)
+            in_this_process("open('outbox').close()")
+
+    assert Inputs().changed([recorded(inputs)]) == []
 
 
 def test_many_inputs_are_spread_over_the_records_and_outlive_the_first():

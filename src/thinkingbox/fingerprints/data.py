@@ -55,10 +55,16 @@ def _files_at(path: Path) -> Iterator[Path]:
 
 
 def _is_data(file: Path) -> bool:
-    if _OUTPUT.search(file.name) or not re.fullmatch(_DATA, file.suffix) or not file.is_file():
+    return not _OUTPUT.search(file.name) and bool(re.fullmatch(_DATA, file.suffix)) and may_be_input(file)
+
+
+def may_be_input(file: Path) -> bool:
+    """It is no run's results, and no log of one."""
+    if not os.path.isfile(file) or file.name.endswith("_run_metadata.yaml"):
         return False
-    if file.suffix != ".jsonl":
-        return not file.name.endswith("_run_metadata.yaml")
-    with suppress(OSError), file.open("rb") as lines:
-        return bool(first := lines.readline()) and b'"test_result"' not in first
+    with suppress(OSError):
+        if file.suffix != ".jsonl":
+            return not (file.suffix in (".log", ".out") and file.parent.samefile("."))
+        with file.open("rb") as lines:
+            return bool(first := lines.readline()) and b'"test_result"' not in first
     return False

@@ -3,20 +3,21 @@
 They are the run's and not one trial's: a fork server reads for all. What the run writes is its output, and no input.
 """
 
-import hashlib
 import os
-import re
-import stat
+import sys
 import tempfile
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
 from thinkingbox.core.paths import cache_dir
 from thinkingbox.core.text import printable
 from thinkingbox.core.trial import Trial
-from thinkingbox.fingerprints.variables import deciding
+from thinkingbox.fingerprints.contents import content_of, digest_of, is_dotenv, libraries_in, names_in, upgraded
+from thinkingbox.fingerprints.data import may_be_input
+from thinkingbox.fingerprints.variables import SECRET_FILE, deciding
 from thinkingbox.processes.reading.log import Reads
 from thinkingbox.processes.reading.spies import LIBRARIES, LISTED, READ, VARIABLE, WROTE, library_folders, stamp_of
 
@@ -25,26 +26,33 @@ _VARIABLE, _LIBRARIES, _BASE = "the variable ", "the libraries in ", "base"
 _WRITTEN, _EDITED = "written", "edited"
 """In place of a digest. The second is of a file that changed again before we could read it as the trial had."""
 _SYSTEM = ("/etc/", "/usr/lib", "/usr/share/", "/lib", "/run/", "/var/run/", "/var/cache/")
-_ASSIGNMENT = re.compile(r"^\s*(?:export )?(\w+)\s*=\s*(.*?)\s*$", re.MULTILINE)
-_MOST_BYTES = 64 << 20
-"""Past this, a file's size and time stand for it."""
 _FEW = 10
+_set_by_runs: dict[tuple[str, str], str | None] = {}
+"""By a variable's name and the value that a run in this process gave it, the value from before."""
 
 
 class Inputs:
     def __init__(self, base: Path | None = None) -> None:
         """Files are named from `base`, so that a project may be moved, or another checkout be given in its place."""
         self._base = os.path.abspath(base or "")
-        self._reads, self._environment, self._homes = Reads(), dict(os.environ), {self._base, os.getcwd()}
+        self._reads, self._homes, self._began = Reads(), {self._base, os.getcwd()}, time.time_ns()
+        self._environment = {name: _set_by_runs.get((name, value), value) for name, value in os.environ.items()}
+        self._first_stamps: dict[str, str] = {}
         self._digests: dict[str, str] = {}
         self._new: dict[str, str] = {}
         self._listed: set[str] = set()
         self._written: set[str] = set()
         self._records = 0
 
-    def watching(self, *, us_too: bool = True) -> AbstractContextManager[None]:
+    @contextmanager
+    def watching(self, *, us_too: bool = True) -> Iterator[None]:
         """Other processes are watched only if they start within the block. Ours keeps a slowing hook for good."""
-        return self._reads.listening(us_too=us_too)
+        before = set(os.environ.items())
+        try:
+            with self._reads.listening(us_too=us_too):
+                yield
+        finally:
+            _set_by_runs.update({each: self._environment.get(each[0]) for each in os.environ.items() - before})
 
     def add(self, files: Iterable[Path]) -> None:
         """Those that were read where nobody could watch."""
@@ -65,7 +73,7 @@ class Inputs:
         few = dict(islice((each for each in self._digests.items() if not each[0].startswith(_LIBRARIES)), _FEW + 1))
         held = self._digests if self._records.bit_count() == 1 else few if len(few) <= _FEW else {}
         if held or self._new:
-            trial.thinkingbox.inputs = {_BASE: self._base} | held | trial.thinkingbox.inputs | self._new
+            trial.thinkingbox.inputs = {_BASE: digest_of(self._base)} | held | trial.thinkingbox.inputs | self._new
         self._new = {}
 
     def changed(self, records: Iterable[Mapping[str, str]]) -> list[str]:
@@ -74,14 +82,20 @@ class Inputs:
         written = {name for name, digest, _ in earlier if digest == _WRITTEN}
         self._catch_up()
         self._digests |= dict.fromkeys(written, _WRITTEN)
-        # As when the servers have been given another Python.
-        unknown = self._digests.keys() - {name for name, _, _ in earlier}
-        others = [self._digests[name] for name in unknown if name.startswith(_LIBRARIES)]
+        # One folder of libraries may have taken another's place, as when the servers have been given another Python.
+        in_use = {each for name, each in self._digests.items() if name.startswith(_LIBRARIES)}
+        others = in_use - {digest for _, digest, _ in earlier}
+        # A record keeps its base to itself, but that is likely to be above the program or the working directory.
+        places = [Path(os.path.abspath(each)) for each in ("", *sys.path)]
+        bases = {digest_of(str(each)): str(each) for place in places for each in (place, *place.parents)}
         changed: set[str] = set()
         for name, digest, base in earlier:
-            now = None if name in written else self._now(name, self._base) or self._now(name, base)
+            now = (
+                None if name in written else self._now(name, self._base) or self._now(name, bases.get(base, self._base))
+            )
             if name.startswith(_LIBRARIES):
-                changed.update(each for listed in (now or "", *others) for each in _upgraded(digest, listed))
+                successors = () if name in self._digests or digest in in_use else others
+                changed.update(each for listed in (now or "", *successors) for each in upgraded(digest, listed))
             elif now == digest:
                 self._digests.setdefault(name, digest)
             elif now:
@@ -100,18 +114,27 @@ class Inputs:
         elif kind == LISTED:
             self._listed.add(name)
         elif kind in (READ, WROTE) and any(_is_the_users(name, home) for home in self._homes):
-            file, folder = self._short(name), os.path.dirname(name)
-            # Only files of its kind, since a folder may hold much else, such as the results.
-            alike = self._short(f"{folder}/*{os.path.splitext(name)[1]}")
-            if kind == WROTE:
-                self._written |= {file, alike}
-                for each in {FILE + file, FILE + alike, TEST_FILE + file, TEST_FILE + alike} & self._digests.keys():
-                    self._set(each)
-                return
             with suppress(OSError):
-                self._set((TEST_FILE if reader else FILE) + file, is_edited=stamp != stamp_of(os.stat(name)))
-            if folder in self._listed:
-                self._set((TEST_FILE if reader else FILE) + alike)
+                self._note_file(name, stamp, TEST_FILE if reader else FILE)
+
+    def _note_file(self, path: str, stamp: str, prefix: str) -> None:
+        """One that was written has no stamp."""
+        if stamp and not may_be_input(Path(path)):
+            return
+        file, folder = self._short(path), os.path.dirname(path)
+        # Only files of its kind, since a folder may hold much else.
+        alike = self._short(f"{folder}/*{os.path.splitext(path)[1]}")
+        if stamp:
+            first, is_edited = self._first_stamps.setdefault(file, stamp), stamp != stamp_of(os.stat(path))
+            # One that keeps changing, and was never read as it was before the run, is written by another language.
+            if not (is_edited or stamp != first) or int(first.split()[1]) <= self._began:
+                self._set(prefix + file, is_edited=is_edited)
+                if folder in self._listed:
+                    self._set(prefix + alike)
+                return
+        self._written |= {file, alike}
+        for each in {FILE + file, FILE + alike, TEST_FILE + file, TEST_FILE + alike} & self._digests.keys():
+            self._set(each)
 
     def _set(self, name: str, *, is_edited: bool = False) -> None:
         is_written = _path_in(name) in self._written or self._digests.get(name) == _WRITTEN
@@ -122,19 +145,19 @@ class Inputs:
 
     def _now(self, name: str, base: str) -> str | None:
         if (variable := name.removeprefix(_VARIABLE)) != name:
-            return _digest(ascii(deciding({variable: self._environment.get(variable)})).encode())
-        path = Path(os.path.normpath(os.path.join(base, _path_in(name))))
+            return digest_of(deciding({variable: self._environment.get(variable)}))
+        path = Path(os.path.normpath(os.path.join(base, os.path.expanduser(_path_in(name)))))
         with suppress(OSError, ValueError):
             if name.startswith(_LIBRARIES):
-                return " ".join(sorted(each.stem for each in path.glob("*.dist-info")))
-            if path.name.startswith("*"):
-                alike = (each for each in os.listdir(path.parent) if os.path.splitext(each)[1] == path.name[1:])
-                return _digest(ascii(sorted(each for each in alike if each[0] != ".")).encode())
-            return _content_of(path)
+                return libraries_in(path)
+            return names_in(path.parent, path.name[1:]) if path.name.startswith("*") else content_of(path)
         return None
 
     def _short(self, path: str) -> str:
-        return os.path.relpath(path, self._base)
+        """Without the name of the user's home."""
+        home = os.path.join(os.path.expanduser("~"), "")
+        is_in_home = path.startswith(home) and not f"{self._base}/".startswith(home)
+        return f"~/{path.removeprefix(home)}" if is_in_home else os.path.relpath(path, self._base)
 
 
 def forget_test_files(trial: Trial) -> None:
@@ -147,38 +170,10 @@ def _path_in(name: str) -> str:
 
 
 def _is_the_users(path: str, home: str) -> bool:
-    """Not a trial's own, a tool's settings or cache, or the machine's, unless the project's `home` is there too."""
+    """Not a trial's own, a secret, a tool's settings or cache, or the machine's, unless `home` is there too."""
     shared = os.path.commonpath([path, home])
     *folders, name = Path(path).relative_to(shared).parts or [""]
-    is_hidden = any(each.startswith(".") for each in folders) or (name.startswith(".") and not _is_dotenv(name))
+    is_hidden = any(each.startswith(".") for each in folders) or (name.startswith(".") and not is_dotenv(name))
+    is_hidden |= bool(SECRET_FILE.search("/".join([*folders, name])))
     elsewhere = (*_SYSTEM, f"{cache_dir('')}/", *(f"{tempfile.gettempdir()}/{each}" for each in ("tb_", "tmp")))
     return not is_hidden and not any(path.startswith(each) and not shared.startswith(each) for each in elsewhere)
-
-
-def _is_dotenv(name: str) -> bool:
-    return name.startswith(".env")
-
-
-def _content_of(file: Path) -> str | None:
-    if not stat.S_ISREG((found := file.stat()).st_mode):
-        return None
-    if found.st_size > _MOST_BYTES:
-        return stamp_of(found)
-    if not found.st_size:
-        # A record may name anything, and reading some of /proc never ends.
-        return _digest(b"")
-    if _is_dotenv(file.name):
-        return _digest(ascii(deciding(dict(_ASSIGNMENT.findall(file.read_text(errors="replace"))))).encode())
-    return _digest(file.read_bytes().replace(b"\r\n", b"\n"))
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
-
-
-def _upgraded(before: str, now: str) -> Iterator[str]:
-    """Installing or removing a library changes nothing that ran."""
-    old, new = (dict(each.partition("-")[::2] for each in listed.split()) for listed in (before, now))
-    for name, version in old.items():
-        if new.get(name, version) != version and name != "thinkingbox":
-            yield f"the library {name} ({version}, now {new[name]})"

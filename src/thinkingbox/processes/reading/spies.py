@@ -38,7 +38,7 @@ def _caller() -> str:
     """The file of the nearest frame outside the standard library. What an import looks through counts as ours."""
     frame = sys._getframe(1)
     while (file := frame.f_code.co_filename) == __file__ or (file.startswith(_STANDARD) and not _is_library(file)):
-        if file.startswith("<frozen importlib") and frame.f_code.co_name == "_fill_cache":
+        if "/importlib/metadata" in file or frame.f_code.co_name == "_fill_cache":
             return _OURS
         if frame.f_back is None:
             break
