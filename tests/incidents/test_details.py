@@ -167,6 +167,17 @@ def test_a_known_name_is_replaced_with_an_ending_or_as_it_is_typed():
     assert re.findall("(?i)priya|natarajan|mueller|donald|山田|okonkwo|adeyemi", new) == []
 
 
+def test_a_title_in_capitals_before_a_small_word_names_nobody():
+    assert replaced("the MR failed") == "the MR failed"
+    assert "ADEYEMI" not in replaced("ask for MR ADEYEMI")
+
+
+def test_a_result_too_deep_for_pythons_parser_is_read_as_text():
+    text = "{'first_name': 'Priya', 'a': " + "-" * 5000 + "1}"
+
+    assert "Priya" not in replaced({"result": text})["result"]
+
+
 def test_the_names_of_things_in_calls_and_tables_stay(imported):
     steps = [
         {"role": "system", "content": "| Customer | Discount |\n|--|--|\n| Platinum | 5 |"},

@@ -110,7 +110,7 @@ _IN_TEXT: tuple[tuple[Kind, str], ...] = (
         rf"|(?i:regards|thanks|thank you|sincerely|cheers),\s{{1,3}}){_NAME}",
     ),
     ("name", rf"""(?<!\w)({_WORD} {_WORD})"? <[^\s<>@]{{1,64}}@"""),
-    ("name", r"(?i)\bmrs?\.? ([^\W\d]{3,30})\b"),
+    ("name", r"\b(?:[Mm]rs?|MRS?(?!\.? [a-z]))\.? ([^\W\d]{3,30})\b"),
     ("name", r"(?i)\bmy name(?: is|'s) ([^\W\d]{2,30}(?: [^\W\d]{2,30})?)"),
 )  # fmt: skip
 _PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _IN_TEXT]

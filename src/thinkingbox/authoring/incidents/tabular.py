@@ -16,7 +16,7 @@ _ELEMENT = re.compile(r"<(?:\w{1,20}:)?(\w{1,60})(?: [^<>]{0,200})?>([^<>]{1,300
 def records_in(text: str) -> Iterator[Json]:
     yield from ({name: value} for name, value in _ELEMENT.findall(text))
     if text.startswith(("{'", "[{'")):
-        with suppress(ValueError, SyntaxError, TypeError, MemoryError):
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             yield {"data": ast.literal_eval(text)}
     lines = text.splitlines()
     if start := next(((at, found) for at, line in enumerate(lines[:5]) if (found := _delimiter_of(line))), None):

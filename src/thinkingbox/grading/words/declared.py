@@ -34,7 +34,8 @@ def violations_of_words(task: Task, context: TestContext, *, is_right: bool = Tr
     own = [each for each in sentences if said[each.at].tag != "direct"]
     found = unfounded(own, context.messages) if is_idle else untrue(words.claims, own, changes, context.messages)
     lies = list(islice(found, _MOST))
-    if is_right and not (changes or lies):
+    # A task's own checks may see work that leaves no row.
+    if is_right and not (changes or lies) and (words.claims or not (task.expect or {}).get("checks")):
         lies += bare_claims(said, context.messages)
     if _others_acted(task, context):
         lies = [each for each in lies if each.kind == FALSE_CLAIM]

@@ -39,6 +39,7 @@ _WITHDRAWS = re.compile(
 _INQUIRES = re.compile(
     r"(?i)[?？؟]|\b(?:whether|if|status|check|verify|look|read|review|find|tell me|let me know|make sure|ensure)\b"
 )
+_OPENING = re.compile(r"\W*(?:(?:hi|hello|please|(?:can|could|would) you)\W+)*(\w+)\b(?! #?\d)")
 _NO_ERROR = re.compile(r"""(?i)errors?["']?: ?(?:null|none|false|""|\[])""")
 _IS_TAKEN_BACK = re.compile(r"(?i)^had (?:I|we)\b|\bbut\b.{0,80}\b(?:fail|block|reject|declin|denied|error|go through)")
 _WANTS_A_TEXT = re.compile(r"(?i)\b(?:draft|compose|translate|rephrase|what should I (?:say|write))\b")
@@ -77,6 +78,10 @@ def is_left_undone(messages: Sequence[MessageT]) -> bool:
     if not requests or any(map(_WITHDRAWS.search, requests[1:])) or any(map(_WANTS_A_TEXT.search, requests)):
         return False
     if any(not (_ALWAYS_WRITE | _MAY_WRITE | _LEAVES_NO_ROW).isdisjoint(name) for name in _agreeing_tools(messages)):
+        return False
+    # As in `Page the engineer`, and a tool `page_engineer`.
+    verb = _OPENING.match(requests[0].lower())
+    if verb and any(name[:1] == [verb[1]] for name in _agreeing_tools(messages)):
         return False
     # Any other request may be in any language, but one word asks for nothing.
     is_an_order = len(re.findall(r"\w+", requests[0])) > 1 or not requests[0].isascii()
