@@ -10,6 +10,7 @@ from tests.train.records import lines_of, paid, said, trial
 from thinkingbox.core.errors import InputError
 from thinkingbox.core.trial import Failure, RunPlan
 from thinkingbox.core.verdict import TestContext, TestResult
+from thinkingbox.core.violation import CLAIMS_UNREAD
 from thinkingbox.train.export import Export
 
 
@@ -167,3 +168,12 @@ def test_a_judges_error_earns_zero_only_if_that_judge_can_answer(export):
         with pytest.raises(InputError, match=r"a can give no reward.*No verdict.*tb run-test --update"):
             list(Export(format).lines(never_answers))
     assert len(export(never_answers, "sft")) == 1
+
+
+def test_claims_that_too_many_changes_left_unread_blame_no_judge(export):
+    unread = trial(paid(1), test_result=TestResult(result=False, reward=0, metadata={CLAIMS_UNREAD: True}))
+    assert [line["reward"] for line in export([unread], "rollouts")] == [0]
+
+    unread.thinkingbox.fingerprints["claims"] = "of a judge"
+    with pytest.raises(InputError, match="left the claims unread"):
+        list(Export("rollouts").lines([unread]))

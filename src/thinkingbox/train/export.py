@@ -177,7 +177,8 @@ def _fairly_judged(trials: Iterable[Trial]) -> Iterator[Trial]:
     for trial in trials:
         details = trial.thinkingbox
         run = details.plan.id if details.plan else None
-        if is_blamed_for_the_judge(trial):
+        # With no judge, claims are unread only because too many rows changed.
+        if is_blamed_for_the_judge(trial) and (details.failure or "claims" in details.fingerprints):
             cause = details.failure.message if details.failure else "It left the claims unread."
             blamed.setdefault(run, f"{trial.uid} can give no reward, since its judge answered no trial. {cause}")
         elif details.judge_replies and not details.failure:
