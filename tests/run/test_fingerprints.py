@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from thinkingbox import Expect, World, world_task
+from thinkingbox import App, Expect, World, world_task
 from thinkingbox.config import Config
 from thinkingbox.core.task import AgentConfig, ScenarioConfig, Task
 from thinkingbox.core.trial import Trial
 from thinkingbox.fingerprints.digests import Fingerprints
+from thinkingbox.resources.app.app import with_app
 from thinkingbox.resources.mcp.servers import load_servers
 from thinkingbox.sandbox import Sandbox
 
@@ -232,3 +233,13 @@ def test_a_scripts_tools_and_checks_count_with_what_they_use(checkout, old, new,
     before, after = digests("a.py", SCRIPT, "ten"), digests("b.py", SCRIPT.replace(old, new), "ten".replace(old, new))
 
     assert {name for name, _ in before ^ after} == noticed
+
+
+def test_an_app_may_move_and_get_new_keys_but_no_other_settings():
+    task = world_task(World("shop", schema="CREATE TABLE t (a)"), "Hi", expect=Expect(refusal=True))
+
+    def digest(home="/first", key="a", program="serve", fee="1"):
+        app = App([program, f"{home}/app.ini", "--token", key], cwd=home, env={"API_KEY": key, "FEE": fee})
+        return Fingerprints(Sandbox(Config())).of(with_app(task, app, None, None))["task"]
+
+    assert digest("/second", "b") == digest() not in (digest(program="other"), digest(fee="2"))

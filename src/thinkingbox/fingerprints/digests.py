@@ -8,13 +8,18 @@ import hashlib
 import json
 import weakref
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from thinkingbox.core.task import Task
+from thinkingbox.core.errors import InputError
+from thinkingbox.core.jsonio import Json
+from thinkingbox.core.task import KIND, Task
+from thinkingbox.fingerprints import variables
 from thinkingbox.fingerprints.code import Code, Found, joined
 from thinkingbox.fingerprints.inputs import Inputs
 from thinkingbox.models.settings import LlmSettings, deciding
+from thinkingbox.resources.app.app import Entry
 from thinkingbox.resources.mcp.host import LocalHost
 from thinkingbox.sandbox import Sandbox
 
@@ -46,6 +51,18 @@ def _digest(*values: Any) -> str:
 
 def _model(settings: LlmSettings | None) -> Any:
     return settings and deciding(settings)
+
+
+def _portable(part: Json) -> Json:
+    """Like a server, an app counts without its folder, keys and addresses."""
+    for state in part.get("world_state", {}).values():
+        if isinstance(state, dict) and state.get(KIND) == "app":
+            # Opening the app says what is wrong with it.
+            with suppress(InputError):
+                for app, given in zip(Entry.parse(state).apps, state.get("apps", ()), strict=True):
+                    command = variables.deciding_arguments(["", *app.command])
+                    given |= {"command": command, "cwd": "", "env": variables.deciding(app.env)}
+    return part
 
 
 def _test(task: Task) -> str:
@@ -139,7 +156,7 @@ class Fingerprints:
 
     def _part(self, shared: Any, apart: set[str]) -> Any:
         if id(shared) not in self._known:
-            self._remember(shared, _digest(shared.model_dump(exclude=apart, exclude_defaults=True)))
+            self._remember(shared, _digest(_portable(shared.model_dump(exclude=apart, exclude_defaults=True))))
         return self._known[id(shared)][1]
 
     def _remember(self, owner: object, digests: Any) -> None:

@@ -90,9 +90,8 @@ class Inputs:
         bases = {digest_of(str(each)): str(each) for place in places for each in (place, *place.parents)}
         changed: set[str] = set()
         for name, digest, base in earlier:
-            now = (
-                None if name in written else self._now(name, self._base) or self._now(name, bases.get(base, self._base))
-            )
+            then = bases.get(base, self._base)
+            now = None if name in written else self._now(name, self._base) or self._now(name, then)
             if name.startswith(_LIBRARIES):
                 successors = () if name in self._digests or digest in in_use else others
                 changed.update(each for listed in (now or "", *successors) for each in upgraded(digest, listed))
