@@ -11,8 +11,9 @@ from typing import Any
 from thinkingbox.authoring.first_task import first_edit
 from thinkingbox.authoring.frameworks import Project, project_in
 from thinkingbox.authoring.project_binding import binding_for
-from thinkingbox.authoring.source_code import arguments, literal, task_fields
+from thinkingbox.authoring.source_code import arguments, task_fields
 from thinkingbox.core.errors import InputError, NotFoundError
+from thinkingbox.core.literals import literal
 from thinkingbox.grading.expectation.logins import logins_in
 from thinkingbox.resources.sql.engines import ENGINES, engine_at
 from thinkingbox.resources.sql.seeds.migrations import SUFFIXES

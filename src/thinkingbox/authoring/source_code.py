@@ -3,6 +3,7 @@
 import keyword
 
 from thinkingbox.authoring.first_task import Edit
+from thinkingbox.core.literals import literal
 
 _DRIVERS = {
     "sqlite": {
@@ -57,15 +58,3 @@ def _keywords(cells: dict[str, object]) -> list[str]:
     if all(name.isascii() and name.isidentifier() and not keyword.iskeyword(name) for name in cells):
         return [f"{name}={literal(value)}" for name, value in cells.items()]
     return [f"**{literal(cells)}"]
-
-
-def literal(value: object) -> str:
-    """As a formatter would write it, with double quotes."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(literal, value))}]"
-    if isinstance(value, tuple):
-        return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
-    text = repr(value)
-    return f'"{text[1:-1]}"' if isinstance(value, str) and '"' not in value else text

@@ -5,7 +5,7 @@ from pathlib import Path
 from string import Template
 
 from thinkingbox.authoring.located import Located
-from thinkingbox.authoring.source_code import literal
+from thinkingbox.core.literals import literal
 
 _TEMPLATE = Path(__file__).parents[1] / "templates" / "drafted.py.txt"
 

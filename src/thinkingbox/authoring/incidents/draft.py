@@ -10,10 +10,10 @@ from typing import Any
 
 from thinkingbox.authoring.located import Located
 from thinkingbox.core.jsonio import Json
+from thinkingbox.core.literals import WIDTH, literal
 from thinkingbox.core.text import one_line
 
 _TEMPLATE = Path(__file__).parents[1] / "templates" / "incident.py.txt"
-_WIDTH = 120
 
 _RIGHT = (
     "`reference` is what the traced agent did, its mistake included. Make it what the agent should have done. If "
@@ -57,7 +57,7 @@ class Draft:
         arguments += [f"user={literal(self.said[1:], 4)}"] if self.said[1:] else []
         arguments += ['policy=(HERE / "policy.md").read_text(encoding="utf-8")'] if self.has_policy else []
         arguments += [f"reference={literal(self.calls, 4)}", "expect=tb.Expect(unreviewed=True)"]
-        options = [f"{name}={literal(value)}" for name, value in self.options.items()]
+        options = [f"{name}={literal(value, 0)}" for name, value in self.options.items()]
         options += [f'now="{self.now:%Y-%m-%dT%H:%M:%SZ}"'] if self.now else []
         if self.tools:
             _, module, name = self.tools
@@ -80,21 +80,6 @@ class Draft:
         )
 
 
-def literal(value: Any, indent: int = 0) -> str:
-    """On one line if it fits. `repr` spells out whatever could end a string or hide from a reader."""
-    if isinstance(value, dict):
-        marks, items = "{}", [f"{literal(key)}: {literal(item, indent + 4)}" for key, item in value.items()]
-    elif isinstance(value, list | tuple):
-        marks, items = "[]" if isinstance(value, list) else "()", [literal(item, indent + 4) for item in value]
-    else:
-        text = repr(value)
-        return f'"{text[1:-1]}"' if isinstance(value, str) and '"' not in value else text
-    line = ", ".join(items)
-    if len(line) + indent < _WIDTH - 16 and "\n" not in line:
-        return marks[0] + line + marks[1]
-    return marks[0] + "".join(f"\n{' ' * (indent + 4)}{item}," for item in items) + f"\n{' ' * indent}{marks[1]}"
-
-
 def shown(value: Any) -> str:
     return one_line(json.dumps(value, ensure_ascii=False), 60)
 
@@ -103,7 +88,7 @@ def _call(start: str, arguments: list[str]) -> str:
     line = f"{start}({', '.join(arguments)})"
     return (
         line
-        if len(line) <= _WIDTH and "\n" not in line
+        if len(line) <= WIDTH and "\n" not in line
         else f"{start}(" + "".join(f"\n    {a}," for a in arguments) + "\n)"
     )
 
@@ -113,5 +98,5 @@ def _comment(number: int, point: str) -> str:
     for at, line in enumerate(point.split("\n")):
         line = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
         first = "#      " if at else f"# {number}. "
-        lines += textwrap.wrap(line, _WIDTH, initial_indent=first, subsequent_indent="#" + " " * (len(first) - 1))
+        lines += textwrap.wrap(line, WIDTH, initial_indent=first, subsequent_indent="#" + " " * (len(first) - 1))
     return "\n".join(lines)

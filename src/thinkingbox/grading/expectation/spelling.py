@@ -9,6 +9,7 @@ from typing import Any, cast
 import yaml
 
 from thinkingbox.core.jsonio import Json
+from thinkingbox.core.literals import literal
 from thinkingbox.core.task import Task
 from thinkingbox.diff.from_now import FromNow
 from thinkingbox.diff.matchers import FROM_NOW, TEXT, test_of
@@ -84,16 +85,16 @@ def _call(declared: Declared, schema: Schema) -> str:
 
 
 def _python(value: Any) -> str:
+    return literal(value, spell=_matcher)
+
+
+def _matcher(value: Any) -> str | None:
     if (test := test_of(value)) == FROM_NOW:
         return f"tb.from_now({', '.join(_distance(value[test]))})"
     if test:
         operands = [] if value[test] is True else value[test] if isinstance(value[test], list) else [value[test]]
         return f"tb.{'anything' if test == '$any' else test[1:]}({', '.join(map(_python, operands))})"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_python(name)}: {_python(each)}" for name, each in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_python, value))}]"
-    return f'"{repr(value)[1:-1]}"' if isinstance(value, str) and '"' not in value else repr(value)
+    return None
 
 
 def _distance(operand: Any) -> list[str]:
