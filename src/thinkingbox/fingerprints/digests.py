@@ -6,6 +6,7 @@ Defaults are left out too, so that a setting added in a later release changes no
 
 import hashlib
 import json
+import re
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
@@ -67,7 +68,7 @@ def _portable(part: Json) -> Json:
 
 def _test(task: Task) -> str:
     # Blank lines stand in for the file's other tests, which may change freely.
-    code = list(filter(None, task.test_code.split("\n")))
+    code = list(filter(None, re.split("\n+", task.test_code)))
     return _digest(code, {name: fixture.model_dump() for name, fixture in task.fixtures.items()})
 
 

@@ -18,20 +18,22 @@ _MOST_SUBCLASS_VISITS = 200_000
 def defer_certificates() -> None:
     """Parse a client's CA bundle at its first TLS connection. HTTP clients do it when made, and most never need it."""
     ssl = sys.modules.get("ssl")
-    if ssl is None or "load_verify_locations" in vars(ssl.SSLContext):
+    if ssl is None:
+        return
+    certifi = sys.modules.get("certifi")
+    for usual in (os.environ.get("SSL_CERT_FILE"), certifi and certifi.where()):
+        _large_bundle(usual)
+    if "load_verify_locations" in vars(ssl.SSLContext):
         return
     # OpenSSL sets itself up for the first context. It reseeds its generator in a fork by itself.
     ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     load = ssl.SSLContext.load_verify_locations
 
     def load_verify_locations(context: Any, cafile: Any = None, capath: Any = None, cadata: Any = None) -> None:
-        if cafile and not capath and not cadata and context.protocol == ssl.PROTOCOL_TLS_CLIENT:
-            with contextlib.suppress(OSError, TypeError):
-                found = os.stat(cafile)
-                if found.st_size > _BUNDLE_BYTES and (pem := _bundle(cafile, found.st_ino, found.st_ctime_ns)):
-                    vars(context).setdefault("_deferred", []).append(pem)
-                    return
-        load(context, cafile, capath, cadata)
+        if not (capath or cadata) and context.protocol == ssl.PROTOCOL_TLS_CLIENT and (pem := _large_bundle(cafile)):
+            vars(context).setdefault("_deferred", []).append(pem)
+        else:
+            load(context, cafile, capath, cadata)
 
     def loading_first(method: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(method)
@@ -47,6 +49,14 @@ def defer_certificates() -> None:
     ssl.SSLContext.load_verify_locations = load_verify_locations
     for name in ("_wrap_socket", "_wrap_bio", "get_ca_certs", "cert_store_stats"):
         setattr(ssl.SSLContext, name, loading_first(getattr(ssl.SSLContext, name)))
+
+
+def _large_bundle(path: Any) -> bytes | None:
+    try:
+        found = os.stat(path)
+        return _bundle(path, found.st_ino, found.st_ctime_ns) if found.st_size > _BUNDLE_BYTES else None
+    except (OSError, TypeError):
+        return None
 
 
 @functools.lru_cache(4)
