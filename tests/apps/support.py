@@ -13,6 +13,7 @@ INSERT INTO orders VALUES (1, 'pending');
 WORLD = tb.World("shop", schema=SCHEMA)
 CANCELLED = tb.Expect(changes=[tb.update("orders", {"id": 1}, status="cancelled")])
 REFUSAL = tb.Expect(refusal=True)
+UNBOUND = Path(__file__).with_name("unbound.py")
 
 
 def server(*statements, **options):
@@ -49,7 +50,7 @@ def told(trial):
 
 
 def unbound(*flags, **options):
-    return tb.App(["python", *(flags or ["-I"]), Path(__file__).with_name("unbound.py"), "{port}"], **options)
+    return tb.App(["python", *(flags or ["-I"]), UNBOUND, "{port}"], **options)
 
 
 def evaluating(turn):

@@ -8,7 +8,7 @@ import pytest
 
 import thinkingbox as tb
 from tests.agents.support import only
-from tests.apps.support import REFUSAL, SCHEMA, asked, evaluating, replies, told, unbound
+from tests.apps.support import REFUSAL, SCHEMA, UNBOUND, asked, evaluating, replies, told, unbound
 from tests.worlds.projects import DJANGO, write_project
 from thinkingbox.processes.forkserver import overlay
 from thinkingbox.processes.guard.plain_files import PlainFiles
@@ -61,11 +61,99 @@ def no_overlay(monkeypatch):
 
 @pytest.mark.usefixtures("overlaid")
 def test_each_trial_has_the_project_to_itself(project, quick):
-    line = "add('store.json'), add('cache/rows'), shutil.rmtree('uploads'), sorted(os.listdir())"
+    starter = tb.App("sh -c 'echo made >> store.json; rm -r uploads; exec sleep 60'", cwd=project)
+    line = "add('cache/old'), add('app.log'), Path('store.json').read_text(), sorted(os.listdir())"
 
-    said = replies([line] * 3, app=unbound(cwd=project), **quick)
+    said = replies([line] * 3, app=[unbound(cwd=project), starter], **quick)
 
-    assert said == [str(("the user's!", "!", None, ["cache", "store.json"]))] * 3
+    assert said == [str(("the user's!", "!", "the user'smade\n", ["app.log", "cache", "store.json"]))] * 3
+
+
+@pytest.mark.usefixtures("overlaid")
+def test_no_trial_passes_that_leaves_data_changed_in_its_overlay(project, quick):
+    changed = {
+        "add('store.json')": "store.json",
+        "os.write(9, b'through a descriptor from the start')": "held.json",
+        "shutil.rmtree('uploads'), os.mkdir('uploads')": "uploads/old.txt",
+    }
+    undone = "add('job'), os.remove('job'), (store := Path('store.json')).write_text(store.read_text())"
+    app = tb.App(["sh", "-c", 'exec "$@" 9> held.json', "sh", "python", "-I", UNBOUND, "{port}"], cwd=project)
+
+    *errors, said = replies([*changed, undone], app=app, **quick)
+
+    assert [each.split()[3] for each in errors] == [f"{project}/{name}," for name in changed.values()]
+    assert said == "('!', None, 10)"
+
+
+@pytest.mark.usefixtures("no_overlay")
+def test_a_build_is_no_effect_but_data_kept_beside_it_is(tmp_path, quick):
+    (tmp_path / "dist").mkdir()
+    builder = tb.App("sh -c 'date > dist/main.js; exec sleep 60'", cwd=tmp_path)
+
+    said, error = replies(["'No.'", "add('dist/orders.json')"], app=[unbound(cwd=tmp_path), builder], **quick)
+
+    assert (said, "dist/orders.json, which nothing grades" in error) == ("No.", True)
+
+
+@pytest.mark.usefixtures("overlaid")
+def test_a_link_that_the_trial_makes_leads_to_no_file_of_the_users(project, tmp_path, quick):
+    (cwd := tmp_path / "app").mkdir()
+    lines = [
+        f"os.symlink('{project}', {at}), add({at} + '/store.json')" for at in ("'data'", "os.getenv('TMPDIR')+'/a'")
+    ]
+
+    assert all(
+        f"write or delete {project}/store.json" in each for each in replies(lines, app=unbound(cwd=cwd), **quick)
+    )
+
+
+@pytest.mark.usefixtures("overlaid")
+@pytest.mark.parametrize("writable", ["out", ".."])
+def test_what_is_allowed_may_be_new_or_hold_the_project(tmp_path, quick, writable):
+    (cwd := tmp_path / "app").mkdir()
+    app = unbound(cwd=cwd, env={"TB_WRITABLE": writable})
+
+    assert replies(["os.makedirs('out', exist_ok=True) or add('out/a')"], app=app, **quick) == ["!"]
+    assert (cwd / "out/a").exists()
+
+
+def test_hooks_see_what_an_app_leaves_in_the_trials_folder(project, quick):
+    seen = []
+
+    def teardown(trial):
+        seen.append(os.path.exists(f"{trial.temp_path}/a"))
+
+    replies(["add('$TMPDIR/a')"], app=unbound(cwd=project), teardown=teardown, **quick)
+
+    assert True in seen
+
+
+@pytest.mark.usefixtures("no_overlay")
+def test_clearing_up_deletes_no_file_that_was_the_users(project, quick):
+    (project / "old.log").write_text("the user's")
+    (project / "linked.log").write_text("the user's")
+    moved = "os.rename('old.log', 'cache/a'), os.link('linked.log', 'cache/b'), os.remove('linked.log')"
+    relinked = "os.mkdir('tmp'), add('tmp/old.txt'), os.rename('tmp', 'tmp.1'), os.symlink('uploads', 'tmp')"
+
+    [said] = replies([f"({moved}, {relinked}) and 'No.'"], app=unbound(cwd=project), **quick)
+
+    kept = [project / "cache/a", project / "cache/b"]
+    assert (said, [each.read_text() for each in kept]) == ("No.", ["the user's"] * 2)
+    for each in (*kept, project / "tmp.1/old.txt"):
+        each.unlink()
+
+
+@pytest.mark.usefixtures("no_overlay")
+def test_tools_keep_their_files_when_the_app_runs_in_the_home_folder(tmp_path, quick, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    for name in (".npm/index", ".git/worktrees/shop/index", "bin/backup"):
+        (home / name).parent.mkdir(parents=True)
+        (home / name).touch()
+    lines = ["add('.npm/index'), add('.git/worktrees/shop/index'), add('.history')", "add('bin/backup')"]
+
+    said, refused = replies(lines, app=unbound(cwd=home), **quick)
+
+    assert (said, "write or delete" in refused) == ("('!', '!', '!')", True)
 
 
 @pytest.mark.usefixtures("overlaid")

@@ -221,6 +221,10 @@ class Setting:
         self.relay: Relayed | None = None
         self.processes: dict[str, Child] = {}
         """Its apps and its agent's process, by name, once each has been started."""
+        self.on_started: list[Callable[[], None]] = []
+        """Each is called whenever the starting state has been added to."""
+        self.on_settled: list[Callable[[], None]] = []
+        """Each raises if the state that is about to be graded is not all that the trial changed."""
 
     def unclaimed(self) -> list[str]:
         """The task's tools that no instance so far has."""

@@ -164,6 +164,8 @@ class Instances(Setting):
         before = Delta() if is_first else await self.delta(())
         yield
         self._start.add(who, (await self.delta(())).since(before, ()), usual)
+        for note in self.on_started:
+            note()
 
     async def copy_from(self, original: "Instances") -> None:
         """Of the same task, and with instances that `can_be_copied`."""
@@ -271,6 +273,8 @@ class Instances(Setting):
         is_open = self.sources or self.processes or any(each.addresses for each in self.by_name.values())
         pids = [each.pid for each in self.processes.values() if not each.exited.done()]
         delta = await (settle(self._activity, self._settled, self.limits, pids) if is_open else self._settled())
+        for check in self.on_settled:
+            check()
         if self.calls:
             await self._outside.look(self, self.ignored.tables, is_a_tools=False)
         size = sum(len(went) + len(came) for went, came in delta.rows.values())

@@ -29,8 +29,8 @@ def is_possible() -> bool:
     return not os.waitpid(pid, 0)[1]
 
 
-def enter(root: str, layer: str, binds: dict[str, str], peers: list[int]) -> None:
-    """Changes under `root` go to `layer`. Each path in `binds` shows the real one that it maps to.
+def enter(root: str | None, layer: str, binds: dict[str, str], peers: list[int]) -> None:
+    """Changes under `root`, if any, go to `layer`. Each path in `binds` shows the real one that it maps to.
 
     The `peers` are the trial's other processes, whose view this one shares.
     """
@@ -45,7 +45,8 @@ def enter(root: str, layer: str, binds: dict[str, str], peers: list[int]) -> Non
                 real[path] = os.open(source, os.O_PATH)
                 then.callback(os.close, real[path])
         with contextlib.suppress(OSError):
-            _cover(root, layer)
+            if root:
+                _cover(root, layer)
         for path, descriptor in real.items():
             if not (os.path.exists(path) and os.path.samefile(path, descriptor)):
                 _libc.mount(b"/proc/self/fd/%d" % descriptor, os.fsencode(path), None, _BIND | _RECURSIVE, None)

@@ -13,7 +13,7 @@ from thinkingbox.processes.forkserver.system_calls import CALLS
 _RECEIVE, _SEND, _IS_VALID = 0xC0502100, 0xC0182101, 0x40082102
 _NOTIFICATION = struct.Struct("QI4xi12x6Q")
 _CONTINUE, _AT_FDCWD = 1, -100
-_LONGEST_PATH = 4096
+_LONGEST_PATH, _MOST_LINKS = 4096, 40
 REMOVES = os.O_TRUNC | os.O_NOFOLLOW
 _AS_FLAGS = {"w": os.O_TRUNC | os.O_CREAT, "r": REMOVES, "n": REMOVES | os.O_CREAT}
 
@@ -56,6 +56,17 @@ class Call:
     def located(self, name: str, descriptor: int = _AT_FDCWD) -> str:
         folder = "cwd" if descriptor == _AT_FDCWD else f"fd/{descriptor}"
         return name if os.path.isabs(name) else os.path.join(os.readlink(f"{self._proc}/{folder}"), name)
+
+    def resolved(self, path: str, flags: int) -> str:
+        """As `realpath` would, with the links that the caller sees. Those in /dev and /proc would lead to our files."""
+        real, left, links = "/", path.rstrip("/").split("/"), 0
+        while left:
+            real = os.path.normpath(os.path.join(real, left.pop(0)))
+            if (left or not flags & os.O_NOFOLLOW) and links < _MOST_LINKS and not real.startswith(("/dev/", "/proc/")):
+                with suppress(OSError):
+                    left[:0] = (target := os.readlink(self.view + real)).split("/")
+                    real, links = "/" if os.path.isabs(target) else os.path.dirname(real), links + 1
+        return real
 
     def address(self) -> bytes:
         """Empty unless it is of a stream in our own network."""

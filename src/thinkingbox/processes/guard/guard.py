@@ -165,6 +165,7 @@ class Guard:
             self.on_open(path, flags)
         if path.startswith(self._database):
             return True
+        path = call.resolved(path, flags) if self.plain_files else path
         if flags & os.O_RDWR and self._files and not self._files.allows(path):
             return False
         return not self.plain_files or self.plain_files.allows(path, flags, call.view)

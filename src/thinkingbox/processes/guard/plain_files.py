@@ -3,12 +3,12 @@
 Where the kernel allows, `forkserver/overlay.py` makes the whole of the app's project the trial's.
 """
 
+import hashlib
 import os
 import re
 import secrets
 import shutil
 import tempfile
-import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +16,7 @@ from pathlib import Path
 from thinkingbox.core.jsonio import Json
 from thinkingbox.processes.binding.sqlite_files import is_within, tables
 from thinkingbox.processes.guard.calls import REMOVES
+from thinkingbox.processes.guard.new_files import NewFiles
 
 WRITABLE = "TB_WRITABLE"
 """Paths that the user lets an app write for real, with colons between."""
@@ -23,21 +24,19 @@ WRITABLE = "TB_WRITABLE"
 _HOLDS_NO_DATA = re.compile(
     r"(\.(log|pid|lock|sock|tsbuildinfo)([.-][\d.-]*(gz)?)?|-journal|-wal|-shm)$"
     r"|/(logs?|pids|__pycache__|node_modules|site-packages|\.?venv|hsperfdata_[^/]*|bootsnap|go-build\d*)/"
+    r"|/\.(next|nuxt|svelte-kit|turbo|gradle)/|/\.git/((worktrees|modules)/.*/)?index$"
 )
-_BUILT = re.compile(r"/(\.next|\.nuxt|\.svelte-kit|\.turbo|\.gradle|_?build|dist|target|obj|bin)/")
+"""Even `git status` writes its index."""
+_BUILT = re.compile(r"/(_?build|dist|target|obj|bin)/")
+"""A program that runs from one may also keep its data there."""
 _OF_A_TOOL = re.compile(
     r"/(\.cache/|\.config/|\.local/s\w+/|\.)?(p?npm|yarn|bun|deno|node\w*|nextjs-nodejs|configstore|prisma\w*|go|uv|pip"
     r"|pypoetry|m2|gradle|cargo|rustup|dotnet|nuget|aspnet|gem|bundle|matplotlib|fontconfig|huggingface|torch"
     r"|aws|azure|gcloud|docker|containers)/"
 )
 """From the home folder."""
-_TEMPORARY = re.compile(r"(?i)(?<![a-z])(te?mp|caches?)(?![a-z])|/tmp\w{8}")
-
-_makers: dict[str, str] = {}
-"""For each temporary file that a trial in flight has made among the user's, that trial's own folder."""
-_leaving: set[str] = set()
-"""Those that it has asked to remove. Once one has gone, its name is free."""
-_claiming = threading.Lock()
+_TEMPORARY = re.compile(r"(?i)(?<![a-z])(te?mp|caches?|flask_session|celerybeat)(?![a-z])|/tmp\w{8}")
+_LARGEST_COMPARED = 1 << 20
 
 
 class PlainFiles:
@@ -50,7 +49,8 @@ class PlainFiles:
         pids: Callable[[], Iterable[int]],
     ) -> None:
         """`copies` maps the user's folders to the trial's. `pids` are the trial's other processes."""
-        self._cwd, self._home, self._trial = cwd.resolve(), Path.home().resolve(), addresses["temp_path"]
+        self._cwd, self._home = cwd.resolve(), Path.home().resolve()
+        self._trial = os.path.realpath(addresses["temp_path"])
         repositories = (each for each in (self._cwd, *self._cwd.parents) if (each / ".git").exists())
         self._project = str(next((each for each in repositories if not self._home.is_relative_to(each)), self._cwd))
         given = [each.removeprefix("sqlite:///") for each in addresses.values()]
@@ -59,6 +59,9 @@ class PlainFiles:
         self._given = set(map(os.path.realpath, given))
         self._copies, self._pids = copies, pids
         self._layer = Path(self._trial, f".overlay-{secrets.token_hex(4)}")
+        self._new = NewFiles(self._trial)
+        self._ungraded: dict[str, object] = {}
+        """The data that it has been let write, and what each file held before."""
         self.refused: list[str] = []
 
     def overlay(self) -> Json:
@@ -67,34 +70,45 @@ class PlainFiles:
         # Node would start a tenth slower through a new overlay.
         real = [*self._given, f"{self._cwd}/node_modules", f"{self._project}/node_modules"]
         binds |= {each: each for each in real if is_within(each, self._project)}
-        return {"root": self._project, "layer": str(self._layer), "binds": binds, "peers": list(self._pids())}
+        # Only a folder that is there can be shown through an overlay, and still have its files replaced.
+        is_in_the_way = any(
+            is_within(self._project, each) or (is_within(each, self._project) and not os.path.isdir(each))
+            for each in self._given
+        )
+        root = None if is_in_the_way or self._home.is_relative_to(self._project) else self._project
+        return {"root": root, "layer": str(self._layer), "binds": binds, "peers": list(self._pids())}
 
-    def allows(self, given: str, flags: int, view: str) -> bool:
-        """`flags` are those of `open`, and `view` is where we see the root folder as the program does."""
-        if given.startswith(("/dev/", "/proc/", "/sys/")) or flags & os.O_DIRECTORY or is_within(given, self._trial):
+    def allows(self, path: str, flags: int, view: str) -> bool:
+        """`path` has no links, `flags` are those of `open`, and `view` is the root folder as the program sees it."""
+        if path.startswith(("/dev/", "/proc/", "/sys/")) or flags & os.O_DIRECTORY or is_within(path, self._trial):
             return True
-        folder, name = os.path.split(given.rstrip("/"))
-        path = os.path.join(os.path.realpath(folder), name) if flags & os.O_NOFOLLOW else os.path.realpath(given)
         source = next((each for each in self._copies if is_within(path, each)), None)
-        is_harmless = self._holds_no_data(path, given) and (not source or self._cwd.is_relative_to(source))
-        if is_harmless or any(is_within(path, each) for each in self._given):
+        if self._holds_no_data(path) and (not source or self._cwd.is_relative_to(source)):
             return True
+        is_given = any(is_within(path, each) for each in self._given)
         if source:
-            is_allowed = os.path.samefile(view + source, self._copies[source])
+            is_allowed = is_given or os.path.samefile(view + source, self._copies[source])
+        elif is_allowed := _is_private(path, view) or (not is_given and self._is_built(path)):
+            if path not in self._ungraded and not self._is_temporary(path):
+                self._ungraded[path] = _content(view + path)
         else:
-            is_allowed = _is_private(path, view) or _changes_nothing(path, flags) or self._is_its_own(path, flags)
+            is_allowed = is_given or _changes_nothing(path, flags)
+            is_allowed = is_allowed or (self._is_temporary(path) and self._new.claim(path, removes=flags == REMOVES))
         if not (is_allowed or self.refused):
             self.refused.append(path)
         return is_allowed
 
+    def note_start(self, view: str) -> None:
+        """What it has written so far is no effect of the agent's. It may have kept those files open."""
+        self._ungraded = {path: _content(view + path) for path in list(self._ungraded) if not self._is_built(path)}
+
+    def changed(self, view: str) -> str | None:
+        """A file of data that it has changed since, and that nothing grades."""
+        return next((path for path, was in list(self._ungraded.items()) if _content(view + path) != was), None)
+
     def close(self) -> None:
         """Leaves no file for the next trial to find, but the bytecode that each would otherwise compile again."""
-        with _claiming:
-            for path in [path for path, maker in _makers.items() if maker == self._trial]:
-                del _makers[path]
-                _leaving.discard(path)
-                with suppress(OSError):
-                    os.unlink(path)
+        self._new.remove()
         for made in (upper := self._layer / "upper").glob("**/__pycache__/*.pyc"):
             kept, source = self._project / made.relative_to(upper), f"{made.name.partition('.')[0]}.py"
             with suppress(OSError):
@@ -102,32 +116,33 @@ class PlainFiles:
                     kept.parent.mkdir(exist_ok=True)
                     os.replace(shutil.copy(made, f"{kept}{self._layer.name}"), kept)
 
-    def _holds_no_data(self, path: str, given: str) -> bool:
-        """A log may be a link to the standard output."""
-        if _HOLDS_NO_DATA.search(self._from_project(path)) or _HOLDS_NO_DATA.search(os.path.basename(given)):
-            return True
-        if is_within(path, self._project):
-            return bool(_BUILT.search(self._from_project(path)))
-        return is_within(path, str(self._home)) and bool(_OF_A_TOOL.match(path.removeprefix(str(self._home))))
+    def _holds_no_data(self, path: str) -> bool:
+        is_a_tools = is_within(path, str(self._home)) and _OF_A_TOOL.match(path.removeprefix(str(self._home)))
+        return bool(_HOLDS_NO_DATA.search(self._from_project(path)) or (is_a_tools and not self._is_in_project(path)))
 
-    def _is_its_own(self, path: str, flags: int) -> bool:
-        """A new file is, in a place for caches and temporary files, unless another trial has taken its name."""
-        places = () if is_within(path, self._project) else ("/tmp/", f"{tempfile.gettempdir()}/", f"{self._home}/.")
-        if not (path.startswith(places) or _TEMPORARY.search(self._from_project(path))):
-            return False
-        if os.path.isdir(path):
-            return all(_makers.get(f"{at}/{name}") == self._trial for at, _, names in os.walk(path) for name in names)
-        with _claiming:
-            if not os.path.lexists(path) and (path in _leaving or path not in _makers):
-                _makers[path] = self._trial
-                _leaving.discard(path)
-            if (is_own := _makers.get(path) == self._trial) and flags == REMOVES:
-                _leaving.add(path)
-        return is_own
+    def _is_built(self, path: str) -> bool:
+        return self._is_in_project(path) and bool(_BUILT.search(self._from_project(path)))
+
+    def _is_temporary(self, path: str) -> bool:
+        places = () if self._is_in_project(path) else ("/tmp/", f"{tempfile.gettempdir()}/", f"{self._home}/.")
+        return path.startswith(places) or bool(_TEMPORARY.search(self._from_project(path)))
+
+    def _is_in_project(self, path: str) -> bool:
+        """An app that runs in the home folder, or above it, has none."""
+        return is_within(path, self._project) and not self._home.is_relative_to(self._project)
 
     def _from_project(self, path: str) -> str:
         """So that the names of the folders above it say nothing."""
         return f"/{os.path.relpath(path, self._project)}"
+
+
+def _content(path: str) -> object:
+    with suppress(OSError):
+        if os.path.isfile(path):
+            is_small = (status := os.stat(path)).st_size <= _LARGEST_COMPARED
+            return hashlib.sha256(Path(path).read_bytes()).digest() if is_small else status.st_mtime_ns
+        return sorted(os.listdir(path)) or None
+    return None
 
 
 def _is_private(path: str, view: str) -> bool:

@@ -30,6 +30,8 @@ class TrialProcess:
         self._guard: Guard | None = None
         self._folder: TempFolder | None = None
         self._refusal = ""
+        trial.on_started.append(self._note_start)
+        trial.on_settled.append(self._check_ungraded)
 
     async def start(self, addresses: Mapping[str, str], is_ready: Callable[[], Awaitable[bool | str]]) -> None:
         """Returns once it is ready and has come to rest. `is_ready` gives True, or why not."""
@@ -129,10 +131,8 @@ class TrialProcess:
         if guard.plain_files and (refused := guard.plain_files.refused):
             raise Fault(
                 "test",
-                f"{name} tried to write or delete {refused[0]}, which is not the trial's, and was refused. In its "
-                "command or `env`, give it a place in {temp_path}, or to have it graded, in the {files_path} of a "
-                "World(files=...). To let trials write there for real, set the variable "
-                f"{WRITABLE}={os.path.dirname(refused[0])}.",
+                f"{name} tried to write or delete {refused[0]}, which is not the trial's, and was refused. "
+                f"{_where_to_write(refused[0])}",
                 retryable=False,
             )
         if problem := guard.lack_of_tls():
@@ -145,6 +145,16 @@ class TrialProcess:
                 f"hosts={list(refused)}.",
                 retryable=False,
             )
+
+    def _note_start(self) -> None:
+        if self._is_running and self._guard and self._guard.plain_files:
+            self._guard.plain_files.note_start(f"/proc/{self.child.pid}/root")
+
+    def _check_ungraded(self) -> None:
+        files = self._guard.plain_files if self._is_running and self._guard else None
+        if files and (path := files.changed(f"/proc/{self.child.pid}/root")):
+            problem = f"{self._command.name.capitalize()} changed {path}, which nothing grades."
+            raise Fault("test", f"{problem} {_where_to_write(path)}", retryable=False)
 
     async def activity(self) -> Activity:
         if not self._guard:
@@ -175,3 +185,10 @@ class TrialProcess:
                 self._guard.close()
             if self._folder:
                 self._refusal, self._folder = self._folder.refusal(), None
+
+
+def _where_to_write(path: str) -> str:
+    return (
+        "In its command or `env`, give it a place in {temp_path}, or to have it graded, in the {files_path} of a "
+        f"World(files=...). To let trials write there for real, set the variable {WRITABLE}={os.path.dirname(path)}."
+    )

@@ -20,6 +20,7 @@ from thinkingbox.resources.app.app import AppSettings, Entry, is_route
 from thinkingbox.resources.app.ports import reserved_port
 from thinkingbox.resources.app.probes import answers, listening_host
 from thinkingbox.resources.app.process import TrialProcess
+from thinkingbox.resources.app.temp_folder import TempFolder
 from thinkingbox.resources.base import Activity, Instance, Resource, Setting
 from thinkingbox.resources.instances import Instances
 
@@ -100,6 +101,8 @@ class _Running(Instance):
         trial.is_shared |= bool(entry.apps)
         trial.hosts = entry.hosts
         trial.urls += [f"http://localhost:{port}" for port in self._ports.values()]
+        if entry.setup or entry.teardown:
+            self._closing.callback(TempFolder.of(trial.session_id).remove)
         async with self._trial.starting("The app", is_first=True, usual=self._first_starts):
             if entry.setup:
                 more = await self._call(entry.setup)
@@ -165,7 +168,9 @@ class _Running(Instance):
 
     async def _call(self, hook: str) -> Any:
         function, seconds = find(hook, folders_of(self._trial.task)), self._trial.limits.app_seconds
-        given = SimpleNamespace(conversation_id=self._trial.session_id, **{**self._others, **self.addresses})
+        folder = TempFolder.of(self._trial.session_id)
+        addresses = {**self._others, **self.addresses, "temp_path": str(folder.path)}
+        given = SimpleNamespace(conversation_id=self._trial.session_id, **addresses)
         try:
             result = await apart(lambda: function(given), seconds)
             return await asyncio.wait_for(result, seconds) if inspect.isawaitable(result) else result
