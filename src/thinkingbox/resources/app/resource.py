@@ -102,7 +102,8 @@ class _Running(Instance):
         trial.hosts = entry.hosts
         trial.urls += [f"http://localhost:{port}" for port in self._ports.values()]
         if entry.setup or entry.teardown:
-            self._closing.callback(TempFolder.of(trial.session_id).remove)
+            # It lasts while something holds it.
+            self._closing.callback(lambda held: held.remove(), TempFolder.of(trial.session_id))
         async with self._trial.starting("The app", is_first=True, usual=self._first_starts):
             if entry.setup:
                 more = await self._call(entry.setup)
