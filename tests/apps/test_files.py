@@ -231,3 +231,20 @@ def test_an_import_that_is_tried_ahead_writes_nothing(tmp_path, quick):
 
     assert tb.evaluate(lambda turn: "No.", asked("/", REFUSAL), repeat=2, app=app, **quick)
     assert (project / "store.json").read_text() == "the user's"
+
+
+@pytest.mark.usefixtures("no_overlay")
+def test_trials_at_once_do_not_meet_at_a_pid_file(project, quick):
+    script = 'set -C; echo $$ > server.pid && echo 1 >> other.pid && exec python -I "$@"'
+    app = tb.App(["sh", "-c", script, "sh", UNBOUND, "{port}"], cwd=project)
+
+    assert replies(["'No.'"] * 4, app=app, **quick) == ["No."] * 4
+    assert [each.name for each in project.glob("*.pid")] == ["other.pid"]
+
+
+def test_a_signal_does_not_break_a_commit_to_a_side_database(project, quick):
+    timer = "(s := __import__('signal')).signal(s.SIGALRM, slice), s.setitimer(s.ITIMER_REAL, 0.0001, 0.0001)"
+    writes = "{sqlite('cache.db', 'CREATE TABLE IF NOT EXISTS t (a); INSERT INTO t VALUES (1)') for _ in range(60)}"
+    line = f"({timer}, {writes}, s.setitimer(s.ITIMER_REAL, 0))[-2]"
+
+    assert replies([line], app=unbound("-B", cwd=project), **quick) == ["{'ran'}"]

@@ -117,3 +117,22 @@ def respond(turn):
 )
 def test_a_port_may_be_given_in_several_ways(text, is_allowed):
     assert Services(text.split, list, {}).allows_port(6379) == is_allowed
+
+
+def test_a_migration_reaches_only_a_server_that_it_is_given(store, tmp_path):
+    (tmp_path / "make.py").write_text(f"""
+import os, socket, sqlite3, sys
+sqlite3.connect(sys.argv[1]).executescript({SCHEMA!r})
+with socket.create_connection({(address := store())}) as cache:
+    cache.sendall(b"FLUSHALL") or cache.recv(2)
+""")
+
+    def run(**env):
+        world = tb.World(migrate=tb.Migrate("python make.py {database_path}", cwd=tmp_path, env=env))
+        return tb.evaluate(lambda turn: "No.", asked("/", REFUSAL, world))
+
+    with pytest.raises(tb.ThinkingBoxError, match=f"server at localhost:{address[1]}"):
+        run()
+    assert store.heard == []
+    assert run(CACHE_PORT=str(address[1]))
+    assert set(store.heard) == {b"FLUSHALL"}

@@ -46,6 +46,8 @@ class TrialCommand:
         """
         self.name = name
         self.has_started = False
+        self.starts_in_turn = False
+        """It has a pid file that all trials see, and would not start while that names another."""
         self.database_files: set[str] = set()
         """Those that it has turned out to take for its database."""
         self._cwd, self._env, self._secrets, self._is_app, self._warm = cwd.absolute(), env, secrets, is_app, warm
@@ -80,11 +82,11 @@ class TrialCommand:
     @asynccontextmanager
     async def starting(self) -> AsyncIterator[None]:
         """The first start has the machine to itself, so that the others can be forks of what it imported."""
-        async with nullcontext() if self.has_started else self._first_start:
-            if is_first := not self.has_started:
+        async with nullcontext() if self.has_started and not self.starts_in_turn else self._first_start:
+            if is_alone := self.starts_in_turn or not self.has_started:
                 yield
                 self.has_started = True
-        if not is_first:
+        if not is_alone:
             yield
 
     def guard(

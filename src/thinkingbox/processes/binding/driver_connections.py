@@ -67,7 +67,7 @@ def _is_given_both(old: Database, main: Database) -> bool:
 
 def _patch_sqlite(dbapi: Any) -> None:
     # Here, because it imports `sqlite3`.
-    from .sqlite_files import copy_once, has_most, is_private, tables
+    from .sqlite_files import copy_once, has_most, is_private, is_within, keeping_its_journal, tables
 
     original = dbapi.connect
 
@@ -108,6 +108,8 @@ def _patch_sqlite(dbapi: Any) -> None:
                 trial.leave(OPENED)
             if path != old.name:
                 database = f"file:{quote(path)}?{query}" if query else path
+            if is_side and is_within(path, trial.addresses.get("temp_path") or os.devnull):
+                return keeping_its_journal(original(database, *args, **options))
         return original(database, *args, **options)
 
     dbapi.connect = connect

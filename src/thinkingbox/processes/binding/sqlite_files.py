@@ -43,6 +43,14 @@ def copy_once(path: str, to: str, scratch: str) -> None:
             return
 
 
+def keeping_its_journal(file: sqlite3.Connection) -> sqlite3.Connection:
+    """A signal can end a deletion that the guard holds up, and SQLite would then fail the commit."""
+    with suppress(sqlite3.Error):
+        if not file.in_transaction and ("delete",) in sqlite3.Cursor(file).execute("PRAGMA journal_mode").fetchall():
+            sqlite3.Cursor(file).execute("PRAGMA journal_mode = TRUNCATE").fetchall()
+    return file
+
+
 def is_private(path: str, addresses: Iterable[str], cwd: str) -> bool:
     """Whether the trial gave it, or the program made it up for the moment, as `mkstemp` and `mkdtemp` do."""
     given = (each.removeprefix("sqlite:///") for each in addresses)

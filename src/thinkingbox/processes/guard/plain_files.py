@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from thinkingbox.core.jsonio import Json
+from thinkingbox.processes.activity import threads
 from thinkingbox.processes.binding.sqlite_files import is_within, tables
 from thinkingbox.processes.guard.calls import REMOVES
 from thinkingbox.processes.guard.new_files import NewFiles
@@ -60,6 +61,7 @@ class PlainFiles:
         self._copies, self._pids = copies, pids
         self._layer = Path(self._trial, f".overlay-{secrets.token_hex(4)}")
         self._new = NewFiles(self._trial)
+        self._pid_files: set[str] = set()
         self._ungraded: dict[str, object] = {}
         """The data that it has been let write, and what each file held before."""
         self.refused: list[str] = []
@@ -84,6 +86,8 @@ class PlainFiles:
             return True
         source = next((each for each in self._copies if is_within(path, each)), None)
         if self._holds_no_data(path) and (not source or self._cwd.is_relative_to(source)):
+            if path.endswith(".pid"):
+                self._pid_files.add(path)
             return True
         is_given = any(is_within(path, each) for each in self._given)
         if source:
@@ -97,6 +101,16 @@ class PlainFiles:
         if not (is_allowed or self.refused):
             self.refused.append(path)
         return is_allowed
+
+    def remove_pid_files(self, pid: int) -> bool:
+        """Those among the user's files that name that process or a descendant. True if there were any."""
+        own, found = {each.split("/")[2].encode() for each in threads(pid)}, False
+        for path in map(Path, list(self._pid_files)):
+            with suppress(OSError):
+                if path.is_file() and path.read_bytes().strip() in own:
+                    path.unlink()
+                    found = True
+        return found
 
     def note_start(self, view: str) -> None:
         """What it has written so far is no effect of the agent's. It may have kept those files open."""

@@ -58,6 +58,8 @@ class TrialProcess:
                     problem = f"{command.name.capitalize()} did not start: {problem}.\n{said}"
                     raise Fault("test", problem, retryable=command.has_started, fatal=not command.has_started)
                 await command.go_cold(f"when it was forked, {problem}")
+            if self._guard and self._guard.plain_files:
+                command.starts_in_turn |= self._guard.plain_files.remove_pid_files(self.child.pid)
         self._check()
 
     async def _spawn(self, addresses: Mapping[str, str]) -> None:

@@ -24,6 +24,7 @@ from thinkingbox.processes.child import Child, Tail, describe_exit
 from thinkingbox.processes.database_variables import DatabaseVariables, in_dotenv_files
 from thinkingbox.processes.guard.guard import Guard
 from thinkingbox.processes.guard.hosts import Hosts
+from thinkingbox.processes.guard.services import Services
 from thinkingbox.processes.launcher import Launcher
 from thinkingbox.processes.mail_variables import leading_to_mailbox, mail_variables
 from thinkingbox.resources.sql.folders import Folder
@@ -102,7 +103,16 @@ def run(step: Step, url: str) -> Outcome:
     launcher = Launcher(words, name=str(step), env=env, cwd=str(step.cwd), warm=False, own=[BINDING])
     # What a native library opens, Python cannot see.
     opened, hosts = Inputs(str(report), Database.at(url)), Hosts(["*"], [url], {}, {})
-    guard = Guard(hosts, addresses=addresses, words=words, chosen=chosen, cwd=step.cwd, on_open=opened.note_open)
+    services = Services(lambda: [url, *words, *map("=".join, chosen.items())], list, env)
+    guard = Guard(
+        hosts,
+        addresses=addresses,
+        words=words,
+        chosen=chosen,
+        cwd=step.cwd,
+        services=services,
+        on_open=opened.note_open,
+    )
     try:
         failure = loop.wait(_run(step, launcher, guard))
         guard.close()
@@ -113,6 +123,11 @@ def run(step: Step, url: str) -> Outcome:
                 f"{step} tried to reach {guard.refused[0]}, which is not the world's, and was refused. Make it read "
                 "DATABASE_URL, or pass {database_url} in its arguments or in the `env` of a `Migrate`. To reach the "
                 "real one, set TB_BINDING= in `env`."
+            )
+        if services.refused:
+            raise InputError(
+                f"{step} tried to reach the server at {services.refused[0]}, which is not the world's, and was "
+                "refused. Turn that off in the `env` of a `Migrate`, or to allow it, name that address there."
             )
         return _outcome(failure, report, words[0], opened, guard)
     finally:
