@@ -1,6 +1,7 @@
 """What an app writes outside its trial's folders reaches neither the user's files nor another trial."""
 
 import os
+import socket
 import subprocess
 import sys
 
@@ -23,6 +24,7 @@ HARMS = [
     "Path('store.tmp').write_text('mine'), os.replace('store.tmp', 'store.json')",
     "os.rename('store.json', 'store.tmp')",
     "os.remove('store.json')",
+    "os.remove('dev.db-wal')",
     "Path('uploads/new.txt').write_text('mine')",
     "os.link('store.json', 'uploads/new.txt')",
     "shutil.rmtree('uploads')",
@@ -37,7 +39,7 @@ def project(tmp_path):
         files = (each for each in folder.rglob("*") if each.is_file())
         return {each: each.read_bytes() for each in files if each.suffix not in (".log", ".pid", ".pyc")}
 
-    for name in ("store.json", "uploads/old.txt", "cache/old"):
+    for name in ("store.json", "uploads/old.txt", "cache/old", "dev.db-wal"):
         (file := (folder := tmp_path / "shop") / name).parent.mkdir(parents=True, exist_ok=True)
         file.write_text("the user's")
     before = state()
@@ -56,7 +58,7 @@ def overlaid(tmp_path_factory):
 
 @pytest.fixture
 def no_overlay(monkeypatch):
-    monkeypatch.setattr(PlainFiles, "overlay", lambda _: None)
+    monkeypatch.setattr(PlainFiles, "overlay", lambda *_: None)
 
 
 @pytest.mark.usefixtures("overlaid")
@@ -66,7 +68,7 @@ def test_each_trial_has_the_project_to_itself(project, quick):
 
     said = replies([line] * 3, app=[unbound(cwd=project), starter], **quick)
 
-    assert said == [str(("the user's!", "!", "the user'smade\n", ["app.log", "cache", "store.json"]))] * 3
+    assert said == [str(("the user's!", "!", "the user'smade\n", ["app.log", "cache", "dev.db-wal", "store.json"]))] * 3
 
 
 @pytest.mark.usefixtures("overlaid")
@@ -248,3 +250,35 @@ def test_a_signal_does_not_break_a_commit_to_a_side_database(project, quick):
     line = f"({timer}, {writes}, s.setitimer(s.ITIMER_REAL, 0))[-2]"
 
     assert replies([line], app=unbound("-B", cwd=project), **quick) == ["{'ran'}"]
+
+
+@pytest.mark.usefixtures("overlaid")
+@pytest.mark.skipif(os.geteuid(), reason="the kernel lets only root do so")
+def test_a_folder_in_the_overlay_can_be_renamed(project, quick):
+    assert replies(["os.rename('cache', 'cache.old')"], app=unbound(cwd=project), **quick) == ["None"]
+
+
+@pytest.mark.usefixtures("overlaid")
+def test_a_socket_that_the_app_is_given_works_in_its_repository(project, quick):
+    with socket.create_server(path := str(project / "q"), family=socket.AF_UNIX):
+        line = f"socket.socket(socket.AF_UNIX).connect({path!r})"
+
+        assert replies([line], app=unbound(cwd=project, env={"QUEUE": f"unix://{path}"}), **quick) == ["None"]
+
+
+def test_a_project_of_another_group_gets_no_overlay_in_which_writes_would_fail(project, tmp_path, monkeypatch):
+    files, owner = PlainFiles(project, {"temp_path": str(tmp_path / "trial")}, {}, {}, list), project.stat()
+    assert files.overlay()["root"] == str(project)
+
+    monkeypatch.setattr(os, "geteuid", lambda: owner.st_uid or 1000)
+    monkeypatch.setattr(os, "getegid", lambda: owner.st_gid + 1)
+
+    assert files.overlay()["root"] is None
+
+
+def test_the_user_hears_of_a_file_that_other_trials_could_read(project, tmp_path, quick, caplog):
+    line = f"add('{tmp_path}/gone'), os.remove('{tmp_path}/gone'), add('{tmp_path}/orders.json')"
+
+    replies([line], app=unbound(cwd=project), **quick)
+
+    assert [f"keeps files in {tmp_path}," in each for each in caplog.messages] == [True]

@@ -108,7 +108,8 @@ class Launcher:
         request: Json = {"warm_up": warm_up, "env": env, "linger": linger, "words": list(words)}
         if guard and (channel := guard.channel()) is not None:
             request |= {"guarded": True, "with_reads": bool(guard.on_open)}
-            request["overlay"] = guard.plain_files and guard.plain_files.overlay()
+            if guard.plain_files and guard.services:
+                request["overlay"] = guard.plain_files.overlay(guard.services.named_sockets())
             return await self._start(request, logs_only, None, [channel])
         return await self._start(request, logs_only, pausing_for)
 

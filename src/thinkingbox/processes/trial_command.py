@@ -48,6 +48,8 @@ class TrialCommand:
         self.has_started = False
         self.starts_in_turn = False
         """It has a pid file that all trials see, and would not start while that names another."""
+        self.shared_folder = ""
+        """The first of the user's in which it was seen to keep temporary files."""
         self.database_files: set[str] = set()
         """Those that it has turned out to take for its database."""
         self._cwd, self._env, self._secrets, self._is_app, self._warm = cwd.absolute(), env, secrets, is_app, warm

@@ -85,7 +85,9 @@ def _cover(root: str, layer: str) -> None:
         for name in ("upper", "work"):
             os.makedirs(os.path.join(layer, name))
         os.chdir(root)
-        options = f"lowerdir=.,upperdir={layer}/upper,workdir={layer}/work,volatile" + ",userxattr" * bool(os.geteuid())
+        options = f"lowerdir=.,upperdir={layer}/upper,workdir={layer}/work,volatile"
+        # With the second, folders can be renamed. Only root may have it.
+        options += ",userxattr" if os.geteuid() else ",redirect_dir=on"
         _call("mount", _SOURCE, folder, b"overlay", 0, os.fsencode(options))
 
 

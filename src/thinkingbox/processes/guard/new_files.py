@@ -37,6 +37,10 @@ class NewFiles:
                     _leaving[path] = _birth(path)
         return is_own
 
+    def left(self) -> list[str]:
+        with _claiming:
+            return [each for each in self._claimed if _makers.get(each) == self._trial and os.path.lexists(each)]
+
     def remove(self) -> None:
         with _claiming:
             for path in (each for each in self._claimed if _makers.get(each) == self._trial):

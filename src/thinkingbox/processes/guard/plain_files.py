@@ -60,24 +60,19 @@ class PlainFiles:
         self._given = set(map(os.path.realpath, given))
         self._copies, self._pids = copies, pids
         self._layer = Path(self._trial, f".overlay-{secrets.token_hex(4)}")
-        self._new = NewFiles(self._trial)
-        self._pid_files: set[str] = set()
+        self.new = NewFiles(self._trial)
+        self._harmless: set[str] = set()
         self._ungraded: dict[str, object] = {}
-        """The data that it has been let write, and what each file held before."""
+        """The data that it has been allowed to write, and what each file held before."""
         self.refused: list[str] = []
 
-    def overlay(self) -> Json:
+    def overlay(self, sockets: Iterable[str] = ()) -> Json:
         """For `overlay.enter`. An app that names the folder of which the trial has a copy gets that copy."""
         binds = {source: copy for source, copy in self._copies.items() if not self._cwd.is_relative_to(source)}
         # Node would start a tenth slower through a new overlay.
-        real = [*self._given, f"{self._cwd}/node_modules", f"{self._project}/node_modules"]
+        real = [*self._given, *sockets, f"{self._cwd}/node_modules", f"{self._project}/node_modules"]
         binds |= {each: each for each in real if is_within(each, self._project)}
-        # Only a folder that is there can be shown through an overlay, and still have its files replaced.
-        is_in_the_way = any(
-            is_within(self._project, each) or (is_within(each, self._project) and not os.path.isdir(each))
-            for each in self._given
-        )
-        root = None if is_in_the_way or self._home.is_relative_to(self._project) else self._project
+        root = self._project if self._can_be_overlaid() else None
         return {"root": root, "layer": str(self._layer), "binds": binds, "peers": list(self._pids())}
 
     def allows(self, path: str, flags: int, view: str) -> bool:
@@ -85,9 +80,10 @@ class PlainFiles:
         if path.startswith(("/dev/", "/proc/", "/sys/")) or flags & os.O_DIRECTORY or is_within(path, self._trial):
             return True
         source = next((each for each in self._copies if is_within(path, each)), None)
-        if self._holds_no_data(path) and (not source or self._cwd.is_relative_to(source)):
-            if path.endswith(".pid"):
-                self._pid_files.add(path)
+        # A journal that it has not opened may hold the user's last commits.
+        is_anothers = flags == REMOVES and path.endswith(("-wal", "-journal")) and path not in self._harmless
+        if self._holds_no_data(path) and not is_anothers and (not source or self._cwd.is_relative_to(source)):
+            self._harmless.add(path)
             return True
         is_given = any(is_within(path, each) for each in self._given)
         if source:
@@ -97,7 +93,7 @@ class PlainFiles:
                 self._ungraded[path] = _content(view + path)
         else:
             is_allowed = is_given or _changes_nothing(path, flags)
-            is_allowed = is_allowed or (self._is_temporary(path) and self._new.claim(path, removes=flags == REMOVES))
+            is_allowed = is_allowed or (self._is_temporary(path) and self.new.claim(path, removes=flags == REMOVES))
         if not (is_allowed or self.refused):
             self.refused.append(path)
         return is_allowed
@@ -105,7 +101,7 @@ class PlainFiles:
     def remove_pid_files(self, pid: int) -> bool:
         """Those among the user's files that name that process or a descendant. True if there were any."""
         own, found = {each.split("/")[2].encode() for each in threads(pid)}, False
-        for path in map(Path, list(self._pid_files)):
+        for path in (Path(each) for each in list(self._harmless) if each.endswith(".pid")):
             with suppress(OSError):
                 if path.is_file() and path.read_bytes().strip() in own:
                     path.unlink()
@@ -122,13 +118,23 @@ class PlainFiles:
 
     def close(self) -> None:
         """Leaves no file for the next trial to find, but the bytecode that each would otherwise compile again."""
-        self._new.remove()
+        self.new.remove()
         for made in (upper := self._layer / "upper").glob("**/__pycache__/*.pyc"):
             kept, source = self._project / made.relative_to(upper), f"{made.name.partition('.')[0]}.py"
             with suppress(OSError):
                 if kept.parent.with_name(source).exists() and not made.parent.with_name(source).exists():
                     kept.parent.mkdir(exist_ok=True)
                     os.replace(shutil.copy(made, f"{kept}{self._layer.name}"), kept)
+
+    def _can_be_overlaid(self) -> bool:
+        owner, project = os.stat(self._project), self._project
+        # In a namespace of users, no file of another user or group can be copied up to be written.
+        is_ours = not os.geteuid() or (owner.st_uid, owner.st_gid) == (os.geteuid(), os.getegid())
+        # Only a folder that is there can be shown through an overlay, and still have its files replaced.
+        is_in_the_way = any(
+            is_within(project, each) or (is_within(each, project) and not os.path.isdir(each)) for each in self._given
+        )
+        return is_ours and not (is_in_the_way or self._home.is_relative_to(project))
 
     def _holds_no_data(self, path: str) -> bool:
         is_a_tools = is_within(path, str(self._home)) and _OF_A_TOOL.match(path.removeprefix(str(self._home)))

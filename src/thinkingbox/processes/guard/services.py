@@ -5,6 +5,7 @@ import re
 import socket
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from thinkingbox.processes.activity import threads
 
@@ -52,10 +53,13 @@ class Services:
             return True
         return bool(listeners(port) & self._sockets()) or self._refuse(f"localhost:{port}")
 
+    def named_sockets(self) -> list[str]:
+        paths = (os.path.realpath(each) for text in self._given() for each in _SOCKET.findall(text))
+        return [each for each in paths if os.path.exists(each) and Path(each).is_socket()]
+
     def allows_socket(self, path: str) -> bool:
         real = os.path.realpath(path)
-        named = (os.path.realpath(each) for text in self._given() for each in _SOCKET.findall(text))
-        if _SYSTEMS_SOCKET.fullmatch(path) or real in named:
+        if _SYSTEMS_SOCKET.fullmatch(path) or real in self.named_sockets():
             return True
         own = self._sockets()
         # The kernel has each name as it was written, which may be from the server's own folder.

@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 
 from thinkingbox.core.errors import Fault
+from thinkingbox.core.wording import warn_once
 from thinkingbox.processes.activity import is_working
 from thinkingbox.processes.child import Child, describe_exit
 from thinkingbox.processes.guard.guard import Guard
@@ -157,6 +158,12 @@ class TrialProcess:
         if files and (path := files.changed(f"/proc/{self.child.pid}/root")):
             problem = f"{self._command.name.capitalize()} changed {path}, which nothing grades."
             raise Fault("test", f"{problem} {_where_to_write(path)}", retryable=False)
+        if files and (left := files.new.left()):
+            self._command.shared_folder = self._command.shared_folder or os.path.dirname(left[0])
+            warn_once(
+                f"{self._command.name.capitalize()} keeps files in {self._command.shared_folder}, "
+                "which nothing grades and which trials that run at once can read. Give it a place in {temp_path}."
+            )
 
     async def activity(self) -> Activity:
         if not self._guard:
