@@ -27,7 +27,9 @@ async def app(scope, receive, send):
         await send({"type": "http.response.body", "body": os.environ["PAYMENTS_URL"].encode()})
 """
     reader.write({"shop/api.py": api, "shop/worker.py": "import time\ntime.sleep(300)"})
-    reader.write({"worker": '#!/bin/sh\necho "$2" > queue\nexec sleep 300\n'})
+    (seen := reader.folder.parent / "seen").mkdir()
+    reader.env["TB_WRITABLE"] = str(seen)
+    reader.write({"worker": '#!/bin/sh\necho "$2" > "$TB_WRITABLE/queue"\nexec sleep 300\n'})
     (reader.folder / "worker").chmod(0o755)
     reader.env["PATH"] += f":{reader.folder}"
     reader.program += """
@@ -45,7 +47,7 @@ def drop_queue(trial):
     reader.after["[api, worker]"] = "test_apps = test_agent"
     with_few_trials(reader)
     yield
-    assert (reader.folder / "queue").read_text().startswith("jobs-") and (reader.folder / "dropped").exists()
+    assert (seen / "queue").read_text().startswith("jobs-") and (reader.folder / "dropped").exists()
     test = {"uid": "hello", "scenario": "shop", "query": "Hello.", "init": {"shop": {"expect": {"refusal": True}}}}
     server = """
 import os
