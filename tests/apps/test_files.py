@@ -173,6 +173,33 @@ def test_a_trials_apps_share_their_view_and_its_files_stand_in_for_their_source(
 
 
 @pytest.mark.usefixtures("overlaid")
+@pytest.mark.parametrize("first", ["upload.tmp", "$TMPDIR/upload"])
+def test_a_file_renamed_into_the_trials_files_arrives_and_is_graded(project, quick, first):
+    made = tb.Expect(changes=[tb.insert("@files", path="new.txt", content="!")])
+    first = f"(first := os.path.expandvars({first!r}))"
+    line = f"add({first}), os.replace(first, 'uploads/new.txt'), os.path.exists(first)"
+    world = tb.World(schema=SCHEMA, files=project / "uploads")
+    tasks = [asked(line, made, world, "wanted"), asked(line, REFUSAL, world, "unwanted")]
+
+    trials = tb.evaluate(evaluating, tasks, app=unbound(cwd=project), **quick).trials
+
+    assert [(told(each), each.messages[-1].content) for each in trials] == [
+        (outcome, "('!', None, False)") for outcome in ("pass", "fail")
+    ]
+
+
+@pytest.mark.usefixtures("overlaid")
+def test_a_rename_that_cannot_be_made_fails_and_moves_nothing(project, quick):
+    moves = [f"os.rename('a.tmp', 'uploads{to}')" for to in ("/no/a", "")]
+    line = f"add('a.tmp'), all(map(attempt, {moves})), os.listdir('uploads'), add('a.tmp'), os.remove('a.tmp')"
+    task = asked(line, REFUSAL, tb.World(schema=SCHEMA, files=project / "uploads"))
+
+    trial = only(evaluating, task, app=unbound(cwd=project), **quick)
+
+    assert trial.messages[-1].content == "('!', True, ['old.txt'], '!!', None)"
+
+
+@pytest.mark.usefixtures("overlaid")
 def test_bytecode_is_kept_and_what_is_allowed_is_written_for_real(tmp_path, quick):
     (project := tmp_path / "shop").joinpath("out").mkdir(parents=True)
     (project / "own.py").touch()

@@ -20,7 +20,7 @@ class Calls(NamedTuple):
     connect: int
     files: dict[int, str]
     """Each that opens or changes a file, with a letter for each argument: `d` is the folder of the next path, which is
-    `o`pened with the flags that follow it, `w`ritten, `r`emoved or `n`amed anew."""
+    `o`pened with the flags that follow it, `w`ritten, `r`emoved or `n`amed anew. A `-` is any other argument."""
 
 
 _X86 = {
@@ -34,11 +34,11 @@ _X86 = {
     263: "dr",
     264: "drdn",
     265: "--dn",
-    316: "drdn",
+    316: "drdn-",
 }
 CALLS = {
     "x86_64": Calls(0xC000003E, 317, 42, _X86),
-    "aarch64": Calls(0xC00000B7, 277, 203, {35: "dr", 37: "--dn", 38: "drdn", 45: "w", 56: "do", 276: "drdn"}),
+    "aarch64": Calls(0xC00000B7, 277, 203, {35: "dr", 37: "--dn", 38: "drdn", 45: "w", 56: "do", 276: "drdn-"}),
 }.get(os.uname().machine)
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 

@@ -33,6 +33,7 @@ class Call:
         self._proc, self.is_connect = f"/proc/{thread}", number == CALLS.connect
         self._letters = CALLS.files.get(number, "")
         self._arguments: list[int] = arguments
+        self.is_made = False
         self.view = f"{self._proc}/root"
         """Where we see the root folder as the caller does."""
 
@@ -52,6 +53,11 @@ class Call:
                 with self._memory() as memory:
                     name = os.fsdecode(os.pread(memory, _LONGEST_PATH, argument).partition(b"\0")[0])
                 yield self.located(name, folder), _AS_FLAGS.get(letter, self._arguments[at + 1] % 2**32)
+
+    def is_rename_among_mounts(self) -> bool:
+        """Whether it is a plain rename, with no flags, by a process that has mounts of its own."""
+        is_plain = self._letters in ("rn", "drdn") or (self._letters == "drdn-" and not self._arguments[4] % 2**32)
+        return is_plain and os.readlink(f"{self._proc}/ns/mnt") != os.readlink("/proc/self/ns/mnt")
 
     def located(self, name: str, descriptor: int = _AT_FDCWD) -> str:
         folder = "cwd" if descriptor == _AT_FDCWD else f"fd/{descriptor}"
@@ -82,9 +88,10 @@ class Call:
             os.pwrite(memory, address, self._arguments[1])
 
     def answer(self, error: int) -> None:
-        """With no `error`, the kernel makes the call."""
+        """With no `error`, the kernel makes the call, unless it `is_made`."""
+        flags = 0 if error or self.is_made else _CONTINUE
         with suppress(OSError):
-            fcntl.ioctl(self._listener, _SEND, struct.pack("QqiI", self._id, 0, -error, 0 if error else _CONTINUE))
+            fcntl.ioctl(self._listener, _SEND, struct.pack("QqiI", self._id, 0, -error, flags))
 
     @contextmanager
     def _memory(self) -> Iterator[int]:

@@ -23,6 +23,7 @@ from thinkingbox.processes.guard.hosts import Hosts
 from thinkingbox.processes.guard.logins import Logins
 from thinkingbox.processes.guard.network import Network
 from thinkingbox.processes.guard.plain_files import PlainFiles
+from thinkingbox.processes.guard.renames import renamed
 from thinkingbox.processes.guard.services import Services
 
 _DATABASE_URL = re.compile(r"(?:postg|mysql|maria)[\w+]*://\S+")
@@ -140,6 +141,7 @@ class Guard:
         try:
             if not call.is_connect:
                 error = 0 if all(self._allows(call, *each) for each in call.paths()) else errno.EACCES
+                call.is_made = not error and self._has_renamed(call)
             elif address := await self.network.route(call):
                 call.divert(address)
         except Refused as refusal:
@@ -169,6 +171,12 @@ class Guard:
         if flags & os.O_RDWR and self._files and not self._files.allows(path):
             return False
         return not self.plain_files or self.plain_files.allows(path, flags, call.view)
+
+    def _has_renamed(self, call: Call) -> bool:
+        if not (self.plain_files and call.is_rename_among_mounts()):
+            return False
+        paths = [call.resolved(*each) for each in call.paths()]
+        return any(map(self.plain_files.is_mounted, paths)) and renamed(call.view, *paths)
 
     def _refuse(self, what: str) -> None:
         if what not in self.refused:

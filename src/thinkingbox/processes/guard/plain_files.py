@@ -98,6 +98,10 @@ class PlainFiles:
             self.refused.append(path)
         return is_allowed
 
+    def is_mounted(self, path: str) -> bool:
+        """Whether the trial's overlay may have put it on another mount than the user has it on."""
+        return any(is_within(path, each) for each in (self._project, *self._copies))
+
     def remove_pid_files(self, pid: int) -> bool:
         """Those among the user's files that name that process or a descendant. True if there were any."""
         own, found = {each.split("/")[2].encode() for each in threads(pid)}, False
