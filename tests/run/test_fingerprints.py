@@ -144,8 +144,9 @@ def rewrite(name, text):
     Path(name).write_text(text)
 
 
-def test_what_cannot_be_watched_counts_with_the_data_that_it_names(checkout):
-    rewrite("servers/index.js", "\n".join((READS | WRITES).values()))
+@pytest.mark.parametrize("code", ["servers/index.js", "my_prompts.py", "servers/beside_script.py", "helpers.py"])
+def test_code_counts_with_the_data_that_it_names_since_a_native_library_may_read_it_unseen(checkout, code):
+    rewrite(code, "\n".join((READS | WRITES).values()))
     for name in READS | WRITES:
         rewrite(name, '{"test_result": 1}')
     noticed = {}
@@ -154,7 +155,8 @@ def test_what_cannot_be_watched_counts_with_the_data_that_it_names(checkout):
         rewrite(name, '{"test_result": 2}')
         noticed |= {name: changed} if (changed := changed_since(earlier)) else {}
 
-    assert noticed == {name: [f"the file {name}"] for name in READS}
+    whose = "the test's file" if code == "helpers.py" else "the file"
+    assert noticed == {name: [f"{whose} {name}"] for name in READS}
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ class Code:
     def __init__(self, sandbox: Sandbox, inputs: Inputs) -> None:
         self._sandbox, self._inputs = sandbox, inputs
         self._sources = Sources()
-        self._searched: set[str] = set()
+        self._searched: dict[bool, set[str]] = {False: set(), True: set()}
         self._servers: dict[str, Found] = {}
         self._of_program = cache(self._read_program)
         self._of_functions = lru_cache(1024)(self._read_functions)
@@ -59,7 +59,7 @@ class Code:
             function = find(agent.function)
             return self.of_functions([function])._replace(code=functions_digest([function]))
         if isinstance(agent, FunctionSettings):
-            return self._of_command([agent.function], Path(), os.environ, is_imported=True)
+            return self._of_command([agent.function], Path(), os.environ)
         return self._of_command(agent.command, Path(), os.environ) if isinstance(agent, CommandSettings) else Found()
 
     def of_servers(self, task: Task) -> Found:
@@ -78,10 +78,12 @@ class Code:
         from thinkingbox.core.locate import folders_of
 
         modules = (*imports_in(task.test_code), *filter(may_be_own, (each.type for each in task.fixtures.values())))
-        return Found(self._sources.digest((), modules, (Path(), *folders_of(task))))
+        folders, given = (Path(), *folders_of(task)), [each.model_dump() for each in task.fixtures.values()]
+        self._inputs.add(named_in(f"{task.test_code}\n{given}", folders), by_a_test=True)
+        return self._of_program((), modules, folders, is_a_test=True)
 
     def of_files(self, files: Iterable[Path]) -> Found:
-        return self._of_program(tuple(files), (), (), True)
+        return self._of_program(tuple(files), (), ())
 
     def of_functions(self, things: Iterable[object]) -> Found:
         """Without `code`, which is their own source."""
@@ -92,21 +94,18 @@ class Code:
         used = used_by(functions)
         folders = (*dict.fromkeys(used.folders), Path())
         self._inputs.add(named_in("\n".join(used.texts), folders))
-        imported = self._of_program((), (*used.modules, *imports_in("\n".join(used.texts))), folders, True)
+        imported = self._of_program((), (*used.modules, *imports_in("\n".join(used.texts))), folders)
         return Found("", hashlib.sha256(ascii(used.texts).encode()).hexdigest() + imported.code)
 
     def _read_program(
-        self, files: tuple[Path, ...], modules: tuple[str, ...], folders: tuple[Path, ...], is_imported: bool
+        self, files: tuple[Path, ...], modules: tuple[str, ...], folders: tuple[Path, ...], is_a_test: bool = False
     ) -> Found:
-        """With `is_imported`, this process has run it already."""
-        scripts = scripts_behind(files)
-        unwatched = [each for each in (*files, *scripts) if is_imported or each.suffix != ".py"]
-        for path in self._sources.reached(unwatched, modules if is_imported else (), folders).keys() - self._searched:
-            self._searched.add(path)
+        scripts, searched = scripts_behind(files), self._searched[is_a_test]
+        for path in self._sources.reached([*files, *scripts], modules, folders).keys() - searched:
+            searched.add(path)
             file = Path(path)
-            self._inputs.add(
-                named_in(file.read_text(errors="replace"), [file.parent, *folders[:1], file.parent.parent])
-            )
+            named = named_in(file.read_text(errors="replace"), [file.parent, *folders[:1], file.parent.parent])
+            self._inputs.add(named, by_a_test=is_a_test)
         return Found(self._sources.digest(files, modules, folders), self._sources.digest(scripts, (), ()))
 
     def _of_server(self, name: str) -> Found:
@@ -134,7 +133,6 @@ class Code:
         inherited: Mapping[str, str],
         env: Mapping[str, str] | None = None,
         folders: Sequence[Path] = (),
-        is_imported: bool = False,
     ) -> Found:
         """Of each script that it names, and each module, as `-m module` or `module:name`."""
         files, modules = [], []
@@ -149,4 +147,4 @@ class Code:
         path = [cwd / folder for folder in {**inherited, **(env or {})}.get("PYTHONPATH", "").split(os.pathsep)]
         given = (each.rpartition("=")[2] for each in [*words, *(env or {}).values()])
         self._inputs.add(named_in(" ".join(f"'{each}'" for each in given if os.path.isfile(cwd / each)), [cwd]))
-        return self._of_program(tuple(files), tuple(modules), (cwd, *path, *folders), is_imported)
+        return self._of_program(tuple(files), tuple(modules), (cwd, *path, *folders))

@@ -1,4 +1,4 @@
-"""The files that code names, for what cannot be watched: other languages, and imports that ran before the run."""
+"""The files that code names, for what cannot be watched: other languages, native libraries and earlier imports."""
 
 import os
 import re
@@ -24,6 +24,8 @@ _MOST_FILES = 2000
 
 
 def named_in(code: str, folders: Sequence[Path]) -> Iterator[Path]:
+    if not (_FILE.search(code) or _FOLDER.search(code)):
+        return
     code = "\n".join(line for line in code.splitlines() if not _WRITES.search(line))
     # As in `HERE / "data" / "orders.json"`.
     inner = [each / word for word in set(_WORD.findall(code)) for each in folders if os.path.isdir(each / word)]

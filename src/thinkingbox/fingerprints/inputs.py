@@ -54,11 +54,11 @@ class Inputs:
         finally:
             _set_by_runs.update({each: self._environment.get(each[0]) for each in os.environ.items() - before})
 
-    def add(self, files: Iterable[Path]) -> None:
-        """Those that were read where nobody could watch."""
+    def add(self, files: Iterable[Path], *, by_a_test: bool = False) -> None:
+        """Those that may be read where nobody can watch."""
         for file in files:
             with suppress(OSError):
-                self._note(READ, os.path.abspath(file), stamp_of(file.stat()), "")
+                self._note(READ, os.path.abspath(file), stamp_of(file.stat()), "test" if by_a_test else "")
 
     def add_our_libraries(self) -> None:
         for folder in library_folders():
