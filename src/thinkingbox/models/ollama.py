@@ -3,15 +3,14 @@
 Its own route can be told to refuse instead. So the prompt goes there too, for one token, while the server still has it.
 """
 
-import logging
 from contextlib import suppress
-from functools import cache
 from urllib.parse import urljoin
 from weakref import WeakKeyDictionary
 
 from thinkingbox.core import jsonio
 from thinkingbox.core.errors import Fault
 from thinkingbox.core.jsonio import Json
+from thinkingbox.core.wording import warn_once
 from thinkingbox.models.failures import cutoff_of, may_heal
 from thinkingbox.models.settings import HostedSettings
 from thinkingbox.net.client import Http
@@ -38,7 +37,7 @@ async def refuse_truncation(http: Http, settings: HostedSettings, request: Json,
         await http.post(url, body, settings, may_retry=may_heal)
     except HttpError as error:
         if cutoff_of(error) != "context_overflow":
-            _warn_once(settings.name, str(error))
+            warn_once(f"Cannot ask Ollama whether {settings.name} saw the whole conversation: {error}")
             if error.status in _NOT_SERVED:
                 _lacking.setdefault(http, set()).add(url)
             return
@@ -52,8 +51,3 @@ def _native(message: Json) -> Json:
         with suppress(ValueError):
             calls.append({"function": call["function"] | {"arguments": jsonio.loads(call["function"]["arguments"])}})
     return message | {"thinking": message.get("reasoning"), "tool_calls": calls}
-
-
-@cache
-def _warn_once(model: str, reason: str) -> None:
-    logging.getLogger(__name__).warning("Cannot ask Ollama whether %s saw the whole conversation: %s", model, reason)

@@ -26,7 +26,7 @@ _FUTEX_WAIT_BITSET, _FUTEX_CLOCK_REALTIME, _TIMER_ABSTIME = 9, 256, 1
 
 def is_working(pid: int) -> bool:
     """Whether a thread of it or of a descendant is running, is ready to run, or waits for the disk."""
-    for thread in threads(pid):
+    for thread in _threads(pid):
         with suppress(OSError):
             if _read(f"{thread}/stat").rpartition(b") ")[2][:1] in (b"R", b"D"):
                 return True
@@ -35,7 +35,7 @@ def is_working(pid: int) -> bool:
 
 def sleeps(pid: int) -> Iterator[float]:
     """For each such thread that waits with a timeout, the most seconds that may be left of that."""
-    for thread in threads(pid):
+    for thread in _threads(pid):
         with suppress(OSError, ValueError, KeyError, IndexError, OverflowError, struct.error):
             number, *arguments = (int(each, 0) for each in _read(f"{thread}/syscall").split())
             yield _seconds(thread, *_TIMEOUTS[number], arguments)
@@ -54,14 +54,19 @@ def _seconds(thread: str, form: int, at: int, arguments: list[int]) -> float:
     return seconds - time.clock_gettime(arguments[0]) if is_a_moment else seconds
 
 
-def threads(pid: int) -> Iterator[str]:
+def family(pid: int) -> set[int]:
+    """It and its descendants."""
+    return {int(thread.split("/")[2]) for thread in _threads(pid)}
+
+
+def _threads(pid: int) -> Iterator[str]:
     """The folder in /proc of each of its own and of its descendants'."""
     with suppress(OSError):
         for name in os.listdir(f"/proc/{pid}/task"):
             yield (thread := f"/proc/{pid}/task/{name}")
             with suppress(OSError):
                 for child in _read(f"{thread}/children").split():
-                    yield from threads(int(child))
+                    yield from _threads(int(child))
 
 
 def _read(path: str) -> bytes:

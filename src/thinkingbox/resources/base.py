@@ -226,6 +226,10 @@ class Setting:
         self.on_settled: list[Callable[[], None]] = []
         """Each raises if the state that is about to be graded is not all that the trial changed."""
 
+    def pids(self) -> list[int]:
+        """Of its processes that are running. Guards ask from their own threads."""
+        return [each.pid for each in list(self.processes.values()) if not each.exited.done()]
+
     def unclaimed(self) -> list[str]:
         """The task's tools that no instance so far has."""
         offered = {tool.definition.name for each in self.by_name.values() for tool in each.tools}

@@ -271,8 +271,7 @@ class Instances(Setting):
     async def changes(self) -> tuple[list[Change], Delta]:
         """The rows that changed, and what else did, once every instance has settled."""
         is_open = self.sources or self.processes or any(each.addresses for each in self.by_name.values())
-        pids = [each.pid for each in self.processes.values() if not each.exited.done()]
-        delta = await (settle(self._activity, self._settled, self.limits, pids) if is_open else self._settled())
+        delta = await (settle(self._activity, self._settled, self.limits, self.pids()) if is_open else self._settled())
         for check in self.on_settled:
             check()
         if self.calls:

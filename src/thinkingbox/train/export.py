@@ -183,7 +183,8 @@ def _fairly_judged(trials: Iterable[Trial]) -> Iterator[Trial]:
             blamed.setdefault(run, f"{trial.uid} can give no reward, since its judge answered no trial. {cause}")
         elif details.judge_replies and not details.failure:
             is_read = any(read_verdict(each) is not None for each in details.judge_replies)
-            cleared |= {run} if is_read or details.claims_checked or trial.outcome == "pass" else set()
+            if is_read or details.claims_checked or trial.outcome == "pass":
+                cleared.add(run)
         yield trial
     if problem := next((each for run, each in blamed.items() if run not in cleared), None):
         raise InputError(f"{problem} Grade the run again with `tb run-test --update` and a judge that works.")

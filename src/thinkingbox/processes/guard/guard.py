@@ -140,8 +140,9 @@ class Guard:
         error = 0
         try:
             if not call.is_connect:
-                error = 0 if all(self._allows(call, *each) for each in call.paths()) else errno.EACCES
-                call.is_made = not error and self._has_renamed(call)
+                paths = list(call.paths())
+                error = 0 if all(self._allows(call, *each) for each in paths) else errno.EACCES
+                call.is_made = not error and self._has_renamed(call, paths)
             elif address := await self.network.route(call):
                 call.divert(address)
         except Refused as refusal:
@@ -172,10 +173,10 @@ class Guard:
             return False
         return not self.plain_files or self.plain_files.allows(path, flags, call.view)
 
-    def _has_renamed(self, call: Call) -> bool:
+    def _has_renamed(self, call: Call, named: list[tuple[str, int]]) -> bool:
         if not (self.plain_files and call.is_rename_among_mounts()):
             return False
-        paths = [call.resolved(*each) for each in call.paths()]
+        paths = [call.resolved(*each) for each in named]
         return any(map(self.plain_files.is_mounted, paths)) and renamed(call.view, *paths)
 
     def _refuse(self, what: str) -> None:

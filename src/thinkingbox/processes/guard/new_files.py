@@ -10,6 +10,7 @@ from contextlib import suppress
 _CLOCK_OF_FILES = 5
 """CLOCK_REALTIME_COARSE."""
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
+_statx = getattr(ctypes.CDLL(None), "statx", None)
 
 _makers: dict[str, str] = {}
 """For each, the trial's own folder."""
@@ -55,8 +56,8 @@ class NewFiles:
 
 def _birth(path: str) -> int:
     """Or its last change, where the file system keeps none."""
-    found, statx = ctypes.create_string_buffer(256), getattr(ctypes.CDLL(None), "statx", None)
-    if statx:
-        statx(_AT_FDCWD, os.fsencode(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, found)
+    found = ctypes.create_string_buffer(256)
+    if _statx:
+        _statx(_AT_FDCWD, os.fsencode(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, found)
     known, seconds, nanoseconds = struct.unpack_from("I76xqI", found)
     return int(seconds * 10**9 + nanoseconds) if known & _STATX_BTIME else os.lstat(path).st_mtime_ns

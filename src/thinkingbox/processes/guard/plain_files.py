@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from thinkingbox.core.jsonio import Json
-from thinkingbox.processes.activity import threads
+from thinkingbox.processes.activity import family
 from thinkingbox.processes.binding.sqlite_files import is_within, tables
 from thinkingbox.processes.guard.calls import REMOVES
 from thinkingbox.processes.guard.new_files import NewFiles
@@ -104,7 +104,7 @@ class PlainFiles:
 
     def remove_pid_files(self, pid: int) -> bool:
         """Those among the user's files that name that process or a descendant. True if there were any."""
-        own, found = {each.split("/")[2].encode() for each in threads(pid)}, False
+        own, found = {b"%d" % each for each in family(pid)}, False
         for path in (Path(each) for each in list(self._harmless) if each.endswith(".pid")):
             with suppress(OSError):
                 if path.is_file() and path.read_bytes().strip() in own:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from thinkingbox.processes.activity import threads
+from thinkingbox.processes.activity import family
 
 _HOLDING_NO_DATA = (514, 601, 4317, 4318, 8126, 24224, 11434)
 """Syslog, OpenTelemetry, Datadog, Fluentd and Ollama."""
@@ -79,7 +79,7 @@ class Services:
     def _sockets(self) -> set[str]:
         """The inodes of those that the trial's processes hold."""
         found: set[str] = set()
-        for process in {each.split("/")[2] for root in {self.leader, *self._pids()} for each in threads(root)}:
+        for process in {each for root in {self.leader, *self._pids()} for each in family(root)}:
             with suppress(OSError):
                 for descriptor in os.listdir(f"/proc/{process}/fd"):
                     with suppress(OSError):

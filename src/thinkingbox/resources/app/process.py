@@ -69,7 +69,7 @@ class TrialProcess:
         addresses = {**addresses, "temp_path": str(self._folder.path)}
         self._copies = trial.copies() | dict.fromkeys(sorted(command.database_files), self._url)
         self._guard = command.guard(
-            addresses, self._copies, trial.hosts, self._tables, folders=trial.folders, urls=self._urls, pids=self._pids
+            addresses, self._copies, trial.hosts, self._tables, folders=trial.folders, urls=self._urls, pids=trial.pids
         )
         self.child = await command.spawn(addresses, self._copies, logs_only=not self._talks, guard=self._guard)
         self._is_running, trial.processes[self._name] = True, self.child
@@ -77,9 +77,6 @@ class TrialProcess:
     def _urls(self) -> list[str]:
         relay = self._trial.relay
         return [*self._trial.urls, *([relay.url] if relay else [])]
-
-    def _pids(self) -> list[int]:
-        return [each.pid for each in list(self._trial.processes.values()) if not each.exited.done()]
 
     def _was_refused(self) -> bool:
         return bool(self._guard and self._guard.has_refused)
