@@ -47,6 +47,7 @@ class Code:
         self._searched: dict[bool, set[str]] = {False: set(), True: set()}
         self._servers: dict[str, Found] = {}
         self._of_program = cache(self._read_program)
+        self._of_test = lru_cache(4096)(self._read_test)
         self._of_functions = lru_cache(1024)(self._read_functions)
 
     def of_agent(self) -> Found:
@@ -77,10 +78,13 @@ class Code:
             return Found()
         from thinkingbox.core.locate import folders_of
 
-        modules = (*imports_in(task.test_code), *filter(may_be_own, (each.type for each in task.fixtures.values())))
-        folders, given = (Path(), *folders_of(task)), [each.model_dump() for each in task.fixtures.values()]
-        self._inputs.add(named_in(f"{task.test_code}\n{given}", folders), by_a_test=True)
-        return self._of_program((), modules, folders, is_a_test=True)
+        fixtures = task.fixtures.values()
+        given, types = str([each.model_dump() for each in fixtures]), tuple(each.type for each in fixtures)
+        return self._of_test(task.test_code, given, types, (Path(), *folders_of(task)))
+
+    def _read_test(self, code: str, given: str, fixtures: tuple[str, ...], folders: tuple[Path, ...]) -> Found:
+        self._inputs.add(named_in(f"{code}\n{given}", folders), by_a_test=True)
+        return self._of_program((), (*imports_in(code), *filter(may_be_own, fixtures)), folders, is_a_test=True)
 
     def of_files(self, files: Iterable[Path]) -> Found:
         return self._of_program(tuple(files), (), ())

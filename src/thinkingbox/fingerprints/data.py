@@ -24,6 +24,8 @@ _MOST_FILES = 2000
 
 
 def named_in(code: str, folders: Sequence[Path]) -> Iterator[Path]:
+    # Blank lines stand in for a test file's other tests, and may be most of it.
+    code = re.sub("\n\n+", "\n", code)
     if not (_FILE.search(code) or _FOLDER.search(code)):
         return
     code = "\n".join(line for line in code.splitlines() if not _WRITES.search(line))
